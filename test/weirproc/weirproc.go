@@ -1,0 +1,159 @@
+// Package weirproc builds the real weir binary, and runs `weir serve` as a
+// process that a test can kill and restart.
+//
+// Go's test cache does not see the binary's sources, so run tests that use this
+// package with -count=1.
+package weirproc
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/weirmq/weir/test/child"
+	"github.com/weirmq/weir/test/workspace"
+)
+
+const startTimeout = time.Minute
+
+var readyLine = regexp.MustCompile(`^weir ready kafka=(\S+)(?: http=(\S+))?\n$`)
+
+var build = sync.OnceValues(func() (string, error) {
+	ctx := context.Background()
+	binary := workspace.Path(".cache", "bin", "weir")
+	if runtime.GOOS == "windows" {
+		binary += ".exe"
+	}
+	return binary, workspace.Locked(ctx, "weir", func() error {
+		command := exec.CommandContext(ctx, "go", "build", "-o", binary, "./cmd/weir")
+		command.Dir = workspace.Path()
+		if output, err := command.CombinedOutput(); err != nil {
+			return fmt.Errorf("building weir: %w\n%s", err, output)
+		}
+		return nil
+	})
+})
+
+// Binary returns the path of a weir binary built from this checkout.
+func Binary(t testing.TB) string {
+	t.Helper()
+	binary, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return binary
+}
+
+// Server is a `weir serve` process. Call Kill, Stop and Restart from the test's
+// own goroutine; Addr and DataDir are safe from any.
+type Server struct {
+	t           testing.TB
+	flags       []string
+	dataDir     string
+	address     string
+	httpAddress string
+	process     *child.Process // nil while the test has it down
+}
+
+// Start runs `weir serve` on a free loopback port, with HTTP off and a new data
+// directory, and returns once it is ready. The flags come last, so they beat
+// those. The process ends with the test, which fails if it ended by itself.
+func Start(t testing.TB, flags ...string) *Server {
+	t.Helper()
+	server := &Server{t: t, flags: flags}
+	if !slices.Contains(flags, "--memory") {
+		server.dataDir = filepath.Join(t.TempDir(), "data")
+	}
+	t.Cleanup(func() {
+		if t.Failed() && server.process != nil {
+			t.Logf("weir's log:\n%s", server.Log())
+		}
+		server.Kill()
+	})
+	server.address = server.launch("127.0.0.1:0")
+	return server
+}
+
+// Addr returns the HOST:PORT for Kafka clients. It stays the same over restarts.
+func (s *Server) Addr() string { return s.address }
+
+// HTTPAddr returns what the latest ready line gave for http.
+func (s *Server) HTTPAddr() string { return s.httpAddress }
+
+// DataDir returns the data directory, which is empty under --memory.
+func (s *Server) DataDir() string { return s.dataDir }
+
+// ProcessID returns the id of the running process.
+func (s *Server) ProcessID() int { return s.process.ID() }
+
+// Log returns the end of what the running process wrote to standard error.
+func (s *Server) Log() string { return s.process.Log() }
+
+// Kill ends the process as `kill -9` does. It does nothing when it is down.
+func (s *Server) Kill() {
+	s.t.Helper()
+	if s.process == nil {
+		return
+	}
+	select {
+	case <-s.process.Exited():
+		s.t.Errorf("weir ended by itself (%v):\n%s", s.process.Wait(), s.Log())
+	default:
+		s.process.Kill()
+	}
+	s.process = nil
+}
+
+// Stop sends SIGTERM, and fails the test unless the process ends cleanly.
+func (s *Server) Stop() {
+	s.t.Helper()
+	if err := s.process.Stop(); err != nil {
+		s.t.Errorf("stopping weir: %v\n%s", err, s.Log())
+	}
+	s.process = nil
+}
+
+// Restart kills the process if it is up, and starts another with the same
+// address, data directory and flags.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.Kill()
+	s.launch(s.address)
+}
+
+func (s *Server) launch(listen string) (address string) {
+	s.t.Helper()
+	arguments := []string{"serve", "--listen", listen, "--http", "off"}
+	if s.dataDir != "" {
+		arguments = append(arguments, "--data-dir", s.dataDir)
+	}
+	command := exec.CommandContext(context.Background(), Binary(s.t), append(arguments, s.flags...)...)
+	output, outputWriter := io.Pipe()
+	command.Stdout = outputWriter
+	process, err := child.Start(command)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	go func() { outputWriter.CloseWithError(errors.Join(errors.New("it exited"), process.Wait())) }()
+	timeout := time.AfterFunc(startTimeout, func() { outputWriter.CloseWithError(errors.New("timed out")) })
+	line, err := bufio.NewReader(output).ReadString('\n')
+	timeout.Stop()
+	go func() { _, _ = io.Copy(io.Discard, output) }() // a full pipe would stall the process
+	fields := readyLine.FindStringSubmatch(line)
+	if fields == nil {
+		process.Kill()
+		s.t.Fatalf("weir printed %q in place of its ready line (%v):\n%s", line, err, process.Log())
+	}
+	s.process, s.httpAddress = process, fields[2]
+	return fields[1]
+}
