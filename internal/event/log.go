@@ -1,0 +1,63 @@
+package event
+
+// Written is a producer's batch that was acknowledged, or would have been but
+// for acks=0.
+type Written struct {
+	Client
+	Partition
+	FirstOffset, LastOffset int64
+	ProducerID              int64 // -1 without idempotence
+	// Duplicate marks a retry that was recognised and not stored again.
+	Duplicate bool
+}
+
+// Served is a run of records that was put in a Fetch response.
+type Served struct {
+	Client
+	Partition
+	// FetchOffset is the first offset that the client asked for. The first batch
+	// may begin before it.
+	FetchOffset, LastOffset int64
+	ReadCommitted           bool
+}
+
+// OutOfRange is a Fetch for an offset that the log does not hold.
+type OutOfRange struct {
+	Client
+	Partition
+	FetchOffset int64
+}
+
+// OffsetListed is an answer to ListOffsets, by which consumers reset.
+type OffsetListed struct {
+	Client
+	Partition
+	// Timestamp is what was asked: a time, -1 for latest, -2 for earliest.
+	Timestamp, Offset int64
+}
+
+// Trimmed is a move of a partition's first offset.
+type Trimmed struct {
+	Partition
+	OldStart, NewStart int64
+	// ByRetention is false for DeleteRecords.
+	ByRetention bool
+}
+
+// Compacted is a pass of compaction over the offsets below UpTo.
+type Compacted struct {
+	Partition
+	UpTo           int64
+	RecordsRemoved int64
+}
+
+// Disconnected is the end of a client's connection.
+type Disconnected struct{ Client }
+
+func (Written) Kind() string      { return "written" }
+func (Served) Kind() string       { return "served" }
+func (OutOfRange) Kind() string   { return "out-of-range" }
+func (OffsetListed) Kind() string { return "offset-listed" }
+func (Trimmed) Kind() string      { return "trimmed" }
+func (Compacted) Kind() string    { return "compacted" }
+func (Disconnected) Kind() string { return "disconnected" }

@@ -1,0 +1,47 @@
+package sys
+
+import (
+	"net/netip"
+
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// Listener accepts connections.
+type Listener interface {
+	// Accept fails only once the listener is closed.
+	Accept(t *sched.Task) (Conn, error)
+	Addr() netip.AddrPort
+	Close() error
+}
+
+// Conn is a byte stream, with one reading and one writing task at a time.
+// Canceling a task need not interrupt its read or write; Close does.
+type Conn interface {
+	// Read returns at least one byte, or an error: io.EOF if the peer closed.
+	Read(t *sched.Task, p []byte) (int, error)
+	// Write sends every run, in order, and keeps none of them.
+	Write(t *sched.Task, runs ...[]byte) error
+	// SendFile sends length bytes of file, without a copy where the host can.
+	SendFile(t *sched.Task, file File, position, length int64) error
+	LocalAddr() netip.AddrPort
+	RemoteAddr() netip.AddrPort
+	Close() error
+}
+
+// CopyFile is SendFile for a connection that has no shorter way.
+func CopyFile(t *sched.Task, conn Conn, file File, position, length int64) error {
+	const chunkBytes = 256 << 10
+	buffer := make([]byte, min(length, chunkBytes))
+	for length > 0 {
+		chunk := buffer[:min(length, chunkBytes)]
+		if n, err := file.ReadAt(chunk, position); n < len(chunk) {
+			return err
+		}
+		if err := conn.Write(t, chunk); err != nil {
+			return err
+		}
+		position += int64(len(chunk))
+		length -= int64(len(chunk))
+	}
+	return nil
+}

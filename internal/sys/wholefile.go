@@ -1,0 +1,48 @@
+package sys
+
+import (
+	"errors"
+	"io"
+	"path"
+
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// TempSuffix marks a file that ReplaceFile had not finished with.
+const TempSuffix = ".tmp"
+
+// ReadFile returns a whole file.
+func ReadFile(fs FS, name string) ([]byte, error) {
+	file, err := fs.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	size, err := file.Size()
+	if err != nil {
+		return nil, err
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(io.NewSectionReader(file, 0, size), data)
+	return data, err
+}
+
+// ReplaceFile makes data the durable content of a file. After a crash the file
+// is whole, with the old content or the new.
+func ReplaceFile(t *sched.Task, fs FS, name string, data []byte) error {
+	temp := name + TempSuffix
+	file, err := fs.Create(temp)
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteAt(data, 0); err == nil {
+		err = file.Sync(t)
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, fs.RemoveAll(temp))
+	}
+	if err := fs.Rename(temp, name); err != nil {
+		return err
+	}
+	return fs.SyncDir(t, path.Dir(name))
+}
