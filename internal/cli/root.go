@@ -1,0 +1,149 @@
+// Package cli is the weir command line. It assembles the commands, each of which has a package below this one, runs the
+// one that was asked for, and turns its error into a message and an exit status.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirmq/weir/internal/cli/command"
+	"github.com/weirmq/weir/internal/cli/output"
+)
+
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// version is set by a release build, with -ldflags "-X github.com/weirmq/weir/internal/cli.version=...".
+var version string
+
+// Main runs a command line, given as in os.Args, and returns the exit status. The first SIGINT or SIGTERM cancels the
+// command's context, and a second one ends the process.
+func Main(arguments []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	started := false
+	root := newRoot()
+	prepare(root, &started)
+	stdout := output.NewStream(os.Stdout)
+	root.SetOut(stdout)
+	root.SetArgs(command.JoinOptionalValues(root, append(linkedTool(arguments[0]), arguments[1:]...)))
+	root.InitDefaultCompletionCmd()
+
+	ran, err := root.ExecuteContextC(ctx)
+	if err == nil && stdout.Err() != nil {
+		err = fmt.Errorf("cannot write to standard output: %w", stdout.Err())
+	}
+	if err == nil {
+		return exitDone
+	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", ran.CommandPath(), output.EscapeText(strings.TrimSpace(err.Error())))
+	// Whatever cobra refuses before the command starts is wrong usage too.
+	if _, isUsage := errors.AsType[*command.UsageError](err); isUsage || !started {
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", ran.CommandPath())
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "weir",
+		Short: "A Kafka-compatible broker that shows what happened to every record",
+		Long: `Weir is a Kafka-compatible broker that shows what happened to every record.
+
+Start one with 'weir serve'. Kafka's tools are built in: 'weir topics' does what
+kafka-topics.sh does, against Weir or any Kafka cluster.`,
+		SilenceErrors:              true,
+		SilenceUsage:               true,
+		SuggestionsMinimumDistance: 2,
+	}
+	root.SetVersionTemplate("weir {{.Version}}\n")
+	addGroup(root, "Weir:", weirCommands())
+	addGroup(root, "Kafka's tools:", kafkaTools())
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands []*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, each := range commands {
+		each.GroupID = title
+		root.AddCommand(each)
+	}
+}
+
+// prepare gives cmd and its descendants what all commands share, and has each note in started that it began to run.
+func prepare(cmd *cobra.Command, started *bool) {
+	cmd.Version = buildVersion()
+	if !cmd.Runnable() {
+		cmd.Args = cobra.ArbitraryArgs
+		cmd.RunE = requireSubcommand
+	}
+	if cmd.Args == nil {
+		cmd.Args = refuseArguments
+	}
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, arguments []string) error {
+			*started = true
+			return run(cmd, arguments)
+		}
+	}
+	for _, child := range cmd.Commands() {
+		prepare(child, started)
+	}
+}
+
+func requireSubcommand(cmd *cobra.Command, arguments []string) error {
+	if len(arguments) == 0 {
+		var names []string
+		for _, child := range cmd.Commands() {
+			if child.IsAvailableCommand() {
+				names = append(names, child.Name())
+			}
+		}
+		return command.Usagef("give one of the commands %s", strings.Join(names, ", "))
+	}
+	if similar := cmd.SuggestionsFor(arguments[0]); len(similar) > 0 {
+		return command.Usagef("unknown command %q; did you mean %s?", arguments[0], strings.Join(similar, " or "))
+	}
+	return command.Usagef("unknown command %q", arguments[0])
+}
+
+func refuseArguments(_ *cobra.Command, arguments []string) error {
+	if len(arguments) > 0 {
+		return command.Usagef("unexpected argument %q; this command takes only flags", arguments[0])
+	}
+	return nil
+}
+
+// linkedTool returns the command that the program's own name asks for, as in kafka-topics.sh, if it asks for one.
+func linkedTool(program string) []string {
+	name, isLink := strings.CutPrefix(filepath.Base(program), "kafka-")
+	if !isLink {
+		return []string{}
+	}
+	return []string{strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".sh")}
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
