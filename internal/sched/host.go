@@ -29,6 +29,7 @@ type Thread interface {
 }
 
 // LockChecker is told of every Mutex that the current task takes and releases.
+// It stands in for the lock, so its host must never suspend a task that holds one.
 type LockChecker interface {
 	// BeforeLock may let other tasks run first if the caller holds no lock.
 	BeforeLock(Rank)

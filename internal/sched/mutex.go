@@ -31,14 +31,16 @@ func (m *Mutex) Init(h Host, rank Rank) { m.checker, m.rank = h.LockChecker(), r
 func (m *Mutex) Lock() {
 	if m.checker != nil {
 		m.checker.BeforeLock(m.rank)
+		return
 	}
 	m.mu.Lock()
 }
 
 // Unlock releases the mutex.
 func (m *Mutex) Unlock() {
-	m.mu.Unlock()
 	if m.checker != nil {
 		m.checker.AfterUnlock(m.rank)
+		return
 	}
+	m.mu.Unlock()
 }

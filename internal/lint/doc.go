@@ -1,0 +1,3 @@
+// Package lint holds the house rules, as tests: core packages are deterministic,
+// and imports point only down the tiers of the architecture.
+package lint

@@ -1,0 +1,84 @@
+package lint
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	loader "golang.org/x/tools/go/packages"
+)
+
+// check type-checks the packages that match pattern, without their tests, and
+// applies every rule.
+func check(t *testing.T, pattern string) (problems, dirs []string) {
+	t.Helper()
+	mode := loader.NeedName | loader.NeedImports | loader.NeedSyntax | loader.NeedTypes | loader.NeedTypesInfo | loader.NeedFiles
+	loaded, err := loader.Load(&loader.Config{Context: t.Context(), Mode: mode}, pattern)
+	if err != nil || loader.PrintErrors(loaded) > 0 {
+		t.Fatalf("loading %s failed: %v", pattern, err)
+	}
+	imports := map[string][]string{}
+	for _, pkg := range loaded {
+		dir, _ := local(pkg.PkgPath)
+		dir = strings.Replace(dir, "lint/testdata/", "", 1)
+		dirs = append(dirs, dir)
+		for importPath := range pkg.Imports {
+			if imported, ok := local(importPath); ok {
+				imports[dir] = append(imports[dir], imported)
+			}
+		}
+		// The test cache knows nothing of what the go command read.
+		if _, err := os.ReadDir(pkg.Dir); err != nil {
+			t.Fatal(err)
+		}
+		for _, file := range pkg.Syntax {
+			problems = append(problems, checkDeterminism(source{dir: dir, fset: pkg.Fset, file: file, info: pkg.TypesInfo})...)
+		}
+	}
+	return append(problems, checkTiers(imports)...), dirs
+}
+
+func TestHouseRules(t *testing.T) {
+	problems, dirs := check(t, module+"/...")
+	for _, problem := range problems {
+		t.Error(problem)
+	}
+	if !slices.Contains(dirs, "internal/sched") {
+		t.Errorf("only %v were checked", dirs)
+	}
+}
+
+func TestPlantedViolationsAreCaught(t *testing.T) {
+	text, err := os.ReadFile("testdata/planted/planted.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	problems, _ := check(t, "./testdata/planted")
+	for i, line := range strings.Split(string(text), "\n") {
+		_, want, planted := strings.Cut(line, "// want ")
+		at := slices.IndexFunc(problems, func(problem string) bool {
+			return strings.Contains(problem, fmt.Sprintf("planted.go:%d: ", i+1))
+		})
+		if planted != (at >= 0) || planted && !strings.Contains(problems[at], want) {
+			t.Errorf("line %d, %q, is misjudged in %q", i+1, line, problems)
+		}
+	}
+}
+
+func TestUpwardImportsAreCaught(t *testing.T) {
+	got := checkTiers(map[string][]string{
+		"internal/broker":    {"internal/partition", "internal/unlisted"},
+		"internal/partition": {"internal/coord", "internal/meta"},
+		"internal/seglog":    {"internal/unlisted"},
+		"internal/unlisted":  {"internal/group/assign"},
+	})
+	want := []string{
+		"internal/partition (tier 3) imports internal/coord (tier 4)",
+		"internal/seglog (tier 2) imports internal/unlisted (tier 5)",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
