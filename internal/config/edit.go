@@ -1,0 +1,32 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// EditList returns a list setting's text with the items of text appended, or
+// subtracted. It starts from the setting's default where current lacks it.
+func EditList(scope Scope, current Overrides, name, text string, subtract bool) (string, error) {
+	d := Lookup(scope, name)
+	if d == nil {
+		return "", Check(scope, name, text)
+	}
+	if d.kind.wire != TypeList {
+		return "", fmt.Errorf("%s is not a list, so nothing can be appended to it or subtracted from it; set it instead", name)
+	}
+	old, found := current.Lookup(name)
+	if !found {
+		old = d.Default
+	}
+	items, edits := splitList(old), splitList(text)
+	if !subtract {
+		return strings.Join(splitList(strings.Join(append(items, edits...), ",")), ","), nil
+	}
+	slices.Sort(edits)
+	return strings.Join(slices.DeleteFunc(items, func(item string) bool {
+		_, listed := slices.BinarySearch(edits, item)
+		return listed
+	}), ","), nil
+}

@@ -1,0 +1,134 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	listeners = brokerSetting(listOf(), Definition{
+		Name: "listeners", Default: "PLAINTEXT://127.0.0.1:9092",
+		Doc: "Where clients connect, as `NAME://HOST:PORT`. An empty host is every interface. `--listen` beats it.",
+	})
+	advertisedListeners = brokerSetting(listOf(), Definition{
+		Name: "advertised.listeners", Unset: true,
+		Doc: "What metadata tells the clients of each listener; without it, the address that they connected to. `--advertise` beats it.",
+	})
+	controllerListenerNames = brokerSetting(listOf(), Definition{
+		Name: "controller.listener.names", Default: "CONTROLLER",
+		Doc: "Listeners that are skipped, since Weir has no separate controller.",
+	})
+	securityProtocols = brokerSetting(listOf(), Definition{
+		Name:    "listener.security.protocol.map",
+		Default: "PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
+		Doc:     "Each listener's protocol, as `NAME:PROTOCOL`. A client listener that is not `PLAINTEXT` is refused.",
+	})
+
+	_ = require(Broker, func(v Values) error {
+		_, err := v.Listeners()
+		return err
+	})
+)
+
+// Listener is one address that clients connect to.
+type Listener struct {
+	Name    string
+	Address string // HOST:PORT
+	// Advertised is HOST:PORT, or empty for the address that a client connected to.
+	Advertised string
+}
+
+// Listeners returns the client listeners, of which there is at least one.
+func (v Values) Listeners() ([]Listener, error) {
+	all, err := v.clientEndpoints(listeners)
+	if err != nil {
+		return nil, err
+	}
+	if len(all) == 0 {
+		return nil, errors.New("listeners has no entry for clients; add one such as PLAINTEXT://127.0.0.1:9092")
+	}
+	for _, l := range all {
+		if err := v.checkProtocol(l.Name); err != nil {
+			return nil, err
+		}
+	}
+	advertised, err := v.clientEndpoints(advertisedListeners)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range advertised {
+		i := slices.IndexFunc(all, func(l Listener) bool { return l.Name == entry.Name })
+		if i < 0 {
+			return nil, fmt.Errorf("advertised.listeners names %s, which listeners lacks; add it there or remove it here", entry.Name)
+		}
+		if _, _, err := SplitAdvertised(entry.Address); err != nil {
+			return nil, fmt.Errorf("advertised.listeners: %w", err)
+		}
+		all[i].Advertised = entry.Address
+	}
+	return all, nil
+}
+
+func (v Values) clientEndpoints(setting Setting[[]string]) ([]Listener, error) {
+	var all []Listener
+	for _, entry := range setting.Get(v) {
+		name, address, _ := strings.Cut(entry, "://")
+		name = strings.ToUpper(name)
+		if _, _, err := SplitAddress(address); err != nil || name == "" {
+			return nil, fmt.Errorf("%s must hold entries such as PLAINTEXT://localhost:9092, not %.100q", setting.Name(), entry)
+		}
+		if slices.ContainsFunc(all, func(l Listener) bool { return l.Name == name }) {
+			return nil, fmt.Errorf("%s names %s twice; give each listener its own name", setting.Name(), name)
+		}
+		if !slices.ContainsFunc(controllerListenerNames.Get(v), func(c string) bool { return strings.EqualFold(c, name) }) {
+			all = append(all, Listener{Name: name, Address: address})
+		}
+	}
+	return all, nil
+}
+
+func (v Values) checkProtocol(listener string) error {
+	protocol := listener
+	for _, entry := range securityProtocols.Get(v) {
+		if name, mapped, _ := strings.Cut(strings.ToUpper(entry), ":"); strings.TrimSpace(name) == listener {
+			protocol = strings.TrimSpace(mapped)
+		}
+	}
+	switch protocol {
+	case "PLAINTEXT":
+		return nil
+	case "SSL", "SASL_PLAINTEXT", "SASL_SSL":
+		return fmt.Errorf("listeners asks for %s on %s, but Weir serves only PLAINTEXT; remove that listener, or change it in listener.security.protocol.map", protocol, listener)
+	default:
+		return fmt.Errorf("listeners names %s, whose protocol is unknown; add %s:PLAINTEXT to listener.security.protocol.map", listener, listener)
+	}
+}
+
+// SplitAddress splits HOST:PORT. The host may be empty, and an IPv6 one is in brackets.
+func SplitAddress(address string) (host string, port uint16, err error) {
+	colon := strings.LastIndexByte(address, ':')
+	number, err := strconv.ParseUint(address[colon+1:], 10, 16)
+	host = address[:max(colon, 0)]
+	forbidden := ":/[], \t"
+	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
+		host, forbidden = host[1:len(host)-1], forbidden[1:]
+	}
+	const longestHost = 255
+	if colon < 0 || err != nil || strings.ContainsAny(host, forbidden) || len(host) > longestHost {
+		return "", 0, fmt.Errorf("%.100q is not HOST:PORT with a port up to 65535, such as 127.0.0.1:9092", address)
+	}
+	return host, uint16(number), nil
+}
+
+// SplitAdvertised is [SplitAddress] for an address that clients are told. An empty
+// host, or port 0, stands for the one that the client connected to.
+func SplitAdvertised(address string) (host string, port uint16, err error) {
+	host, port, err = SplitAddress(address)
+	if host == "0.0.0.0" || host == "::" {
+		return "", 0, fmt.Errorf("clients cannot connect to %s; advertise a name or address that they can reach", address)
+	}
+	return host, port, err
+}

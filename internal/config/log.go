@@ -1,0 +1,33 @@
+package config
+
+// The settings of the tasks that look after every log.
+var (
+	RetentionCheckInterval = brokerSetting(millis(longFrom(1)), Definition{
+		Name: "log.retention.check.interval.ms", Default: "300000",
+		Doc: "How often logs are checked for segments that retention lets go.",
+	})
+	CleanerBackoff = brokerSetting(millis(longFrom(0)), Definition{
+		Name: "log.cleaner.backoff.ms", Default: "15000", Dynamic: true,
+		Doc: "How long compaction rests when no log needs it.",
+	})
+	CleanerDedupeBufferBytes = brokerSetting(longFrom(1), Definition{
+		Name: "log.cleaner.dedupe.buffer.size", Default: "134217728", Dynamic: true,
+		Doc: "The most memory that compaction uses to remember keys. A log with more keys takes several passes.",
+	})
+	CheckpointInterval = brokerSetting(millis(intFrom(0)), Definition{
+		Name: "log.flush.offset.checkpoint.interval.ms", Default: "60000",
+		Doc: "How often each log records the point from which recovery must scan.",
+	})
+	ProducerIDExpiration = brokerSetting(millis(intFrom(1)), Definition{
+		Name: "producer.id.expiration.ms", Default: "86400000", Dynamic: true,
+		Doc: "How long a partition remembers an idle producer's sequence numbers.",
+	})
+	ProducerIDExpirationCheckInterval = brokerSetting(millis(intFrom(1)), Definition{
+		Name: "producer.id.expiration.check.interval.ms", Default: "600000",
+		Doc: "How often idle producers are looked for.",
+	})
+	MaxOpenSegmentFiles = brokerSetting(intFrom(1), Definition{
+		Name: "weir.max.open.segment.files", Default: "2048",
+		Doc: "How many log files are kept open. The rest are opened when they are needed.",
+	})
+)

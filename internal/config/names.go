@@ -1,0 +1,55 @@
+package config
+
+import (
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// kafkaSettings lists the names of Apache Kafka's broker settings, one a line, so
+// that a setting which Weir ignores can be told from a typo. " dynamic" follows
+// those that Weir accepts at run time.
+//
+//go:embed kafka_settings.txt
+var kafkaSettings string
+
+func kafkaSetting(name string) (known, dynamic bool) {
+	for line := range strings.Lines(kafkaSettings) {
+		if listed, mark, _ := strings.Cut(strings.TrimSpace(line), " "); listed == name {
+			return true, mark == "dynamic"
+		}
+	}
+	return strings.HasPrefix(name, "listener.name.") || strings.HasPrefix(name, "zookeeper."), false
+}
+
+// nearest returns the setting that an unknown name was probably meant to be, or "".
+func nearest(scope Scope, name string) string {
+	const longestName = 100
+	if len(name) > longestName {
+		return ""
+	}
+	name = strings.ToLower(strings.NewReplacer("_", ".", "-", ".").Replace(name))
+	best, bestDistance := "", min(len(name)/5, 3)+1
+	for _, d := range table {
+		switch {
+		case d.scope == scope && d.Broker == name:
+			return d.Name
+		case scope == Broker && d.Broker != "" && d.Name == name:
+			return d.Broker
+		case d.scope == scope:
+			if distance := levenshtein.ComputeDistance(name, d.Name); distance < bestDistance {
+				best, bestDistance = d.Name, distance
+			}
+		}
+	}
+	return best
+}
+
+func suggestion(scope Scope, name string) string {
+	if meant := nearest(scope, name); meant != "" {
+		return fmt.Sprintf("; did you mean %s?", meant)
+	}
+	return ""
+}

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The rest of Kafka's topic settings. Tools and Kafka Streams set them, so they are checked, stored and described.
+var (
+	_ = inert(gzipLevel(), "compression.gzip.level", "compression.gzip.level", "-1", "Kafka's gzip level for recompression.")
+	_ = inert(intBetween(1, 17), "compression.lz4.level", "compression.lz4.level", "9", "Kafka's lz4 level for recompression.")
+	_ = inert(intBetween(-131072, 22), "compression.zstd.level", "compression.zstd.level", "3", "Kafka's zstd level for recompression.")
+	_ = inert(boolean(), "errors.deadletterqueue.group.enable", "", "false", "Whether Kafka's share groups may use the topic for dead letters.")
+	_ = inert(longFrom(0), "file.delete.delay.ms", "log.segment.delete.delay.ms", "60000", "How long Kafka waits before it removes a dropped segment's file.")
+	_ = inert(longFrom(0), "flush.ms", "log.flush.interval.ms", maxLong, "How long Kafka lets a write go unsynced; see `--fsync`.")
+	_ = inert(throttledReplicas(), "follower.replication.throttled.replicas", "", "", "Followers whose replication Kafka throttles.")
+	_ = inert(throttledReplicas(), "leader.replication.throttled.replicas", "", "", "Leaders whose replication Kafka throttles.")
+	_ = inert(longFrom(-2), "local.retention.bytes", "log.local.retention.bytes", "-2", "Bytes that Kafka's tiered storage leaves on the local disk.")
+	_ = inert(longFrom(-2), "local.retention.ms", "log.local.retention.ms", "-2", "How long Kafka's tiered storage leaves a segment on the local disk.")
+	_ = inert(intFrom(1), "max.decompressed.message.bytes", "max.decompressed.message.bytes", "2147483639", "Kafka's limit on a record's size once decompressed.")
+	_ = inert(boolean(), "preallocate", "log.preallocate", "false", "Whether Kafka reserves a segment's space in advance.")
+	_ = inert(longFrom(-1), "remote.copy.lag.bytes", "log.remote.copy.lag.bytes", "-1", "Bytes by which Kafka's tiered storage delays its copies.")
+	_ = inert(longFrom(-1), "remote.copy.lag.ms", "log.remote.copy.lag.ms", "0", "How long Kafka's tiered storage delays its copies.")
+	_ = inert(boolean(), "remote.log.copy.disable", "", "false", "Whether Kafka's tiered storage stops copying.")
+	_ = inert(boolean(), "remote.log.delete.on.disable", "", "false", "Whether turning Kafka's tiered storage off deletes its copies.")
+	_ = inert(noTieredStorage(), "remote.storage.enable", "", "false", "Whether the topic uses Kafka's tiered storage.")
+	_ = inert(intFrom(4), "segment.index.bytes", "log.index.size.max.bytes", "10485760", "The index size at which Kafka starts a new segment.")
+	_ = inert(boolean(), "unclean.leader.election.enable", "unclean.leader.election.enable", "false", "Whether Kafka may elect a replica that lacks committed records.")
+	_ = inert(longFrom(0), "segment.jitter.ms", "log.roll.jitter.ms", "0", "The most that Kafka takes off `segment.ms` at random.").orElse(
+		inUnits(time.Hour, 0, Definition{Name: "log.roll.jitter.hours", Default: "0", NoEffect: true, Doc: "`log.roll.jitter.ms` in hours."}),
+	)
+)
+
+func inert[T any](k kind[T], name, brokerName, defaultText, doc string) Setting[T] {
+	return topicSetting(k, Definition{Name: name, Broker: brokerName, Default: defaultText, Doc: doc, NoEffect: true})
+}
+
+func gzipLevel() kind[int] {
+	return custom(TypeInt, "-1 or a whole number from 1 to 9", func(text string) (int, bool) {
+		level, err := strconv.Atoi(text)
+		return level, err == nil && (level == -1 || level >= 1 && level <= 9)
+	})
+}
+
+func noTieredStorage() kind[bool] {
+	return custom(TypeBoolean, "false, as Weir has no tiered storage", func(text string) (bool, bool) {
+		return false, strings.EqualFold(text, "false")
+	})
+}
+
+func throttledReplicas() kind[[]string] {
+	isID := func(text string) bool {
+		id, err := strconv.ParseUint(text, 10, 32)
+		return err == nil && id <= math.MaxInt32
+	}
+	return custom(TypeList, "* or a comma-separated list of PARTITION:BROKER", func(text string) ([]string, bool) {
+		items := splitList(text)
+		for _, item := range items {
+			if partition, broker, _ := strings.Cut(item, ":"); text != "*" && (!isID(partition) || !isID(broker)) {
+				return nil, false
+			}
+		}
+		return items, true
+	})
+}
