@@ -1,0 +1,99 @@
+// Package datadir recognises and initialises a data directory. The directory
+// carries a format number that only rises, so that no Weir writes into one that
+// it does not understand, or into somebody else's.
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/textfile"
+)
+
+// Format is the layout that this version reads and writes.
+const Format = 1
+
+// The names at the top of a data directory.
+const (
+	FormatFile = "weir.format" // the format number in decimal, and a newline
+	LockFile   = "weir.lock"   // empty; held by the running process
+	Topics     = "topics"
+	Metadata   = "metadata"
+)
+
+// harmless are the names in a directory that still counts as empty: what a new
+// file system holds, and what a crash during initialisation leaves.
+var harmless = []string{"lost+found", LockFile, FormatFile + sys.TempSuffix}
+
+// Check refuses a directory that this version must not write to. It changes nothing.
+func Check(fs sys.FS) error {
+	_, err := readFormat(fs)
+	return err
+}
+
+// Prepare checks the directory, and initialises it if it is empty.
+func Prepare(t *sched.Task, fs sys.FS) error {
+	format, err := readFormat(fs)
+	if err != nil {
+		return err
+	}
+	if format < Format {
+		err = sys.ReplaceFile(t, fs, FormatFile, []byte(strconv.Itoa(Format)+"\n"))
+	} else {
+		// A killed process may have left the file's name unsynced, and it must be durable before any other.
+		err = fs.SyncDir(t, ".")
+	}
+	if err == nil {
+		err = errors.Join(fs.MkdirAll(Topics), fs.MkdirAll(Metadata), fs.SyncDir(t, "."))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot prepare the data directory: %w", err)
+	}
+	return nil
+}
+
+// readFormat returns 0 for an empty directory.
+func readFormat(fs sys.FS) (int, error) {
+	entries, err := fs.List(".")
+	if err != nil {
+		return 0, fmt.Errorf("cannot read the data directory: %w", err)
+	}
+	if !holds(entries, FormatFile) {
+		return 0, refuseUnlessEmpty(fs.Display("."), entries)
+	}
+	data, err := sys.ReadFile(fs, FormatFile)
+	if err != nil {
+		return 0, fmt.Errorf("cannot read the data directory's format: %w", err)
+	}
+	text, decodeErr := textfile.Decode(data)
+	format, err := strconv.Atoi(strings.TrimSpace(text))
+	if decodeErr != nil || err != nil || format < 1 {
+		return 0, fmt.Errorf("%s is damaged: it should hold a format number; restore it from a backup", fs.Display(FormatFile))
+	}
+	if format > Format {
+		return 0, fmt.Errorf("%s has format %d, and this Weir knows formats up to %d; run the newer Weir that wrote it", fs.Display("."), format, Format)
+	}
+	return format, nil
+}
+
+func refuseUnlessEmpty(dir string, entries []sys.Entry) error {
+	if holds(entries, "meta.properties") {
+		return fmt.Errorf("%s holds Apache Kafka's data, which Weir cannot use and has not touched; choose an empty or new directory", dir)
+	}
+	for _, entry := range entries {
+		if !slices.Contains(harmless, entry.Name) {
+			return fmt.Errorf("%s is not a Weir data directory (it holds %q and no %s) and has not been touched; choose an empty or new directory",
+				dir, entry.Name, FormatFile)
+		}
+	}
+	return nil
+}
+
+func holds(entries []sys.Entry, name string) bool {
+	return slices.ContainsFunc(entries, func(entry sys.Entry) bool { return entry.Name == name })
+}
