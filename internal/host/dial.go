@@ -1,0 +1,25 @@
+package host
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/sys"
+)
+
+const dialTimeout = 10 * time.Second
+
+// Dial connects to a TCP address. Canceling the task gives up.
+func (h *Host) Dial(t *sched.Task, address string) (sys.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), dialTimeout)
+	defer cancel()
+	defer t.Scope().OnCancel(cancel)()
+	c, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	tcp, _ := c.(*net.TCPConn)
+	return conn{tcp}, nil
+}

@@ -1,0 +1,153 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// collect returns buffered records, and moves the positions past them. A position
+// also moves, with no record, over markers and aborted batches.
+func (c *Consumer) collect() (records []Record, moved bool) {
+	for _, cur := range slices.Clone(c.buffered) {
+		room := c.config.maxPollRecords - len(records)
+		if room == 0 {
+			break
+		} else if cur.paused {
+			continue
+		}
+		taken := cur.buffer[:min(room, len(cur.buffer))]
+		records, cur.buffer, moved = append(records, taken...), cur.buffer[len(taken):], true
+		if len(taken) == room { // it has not yet looked at what follows the last one
+			cur.position = taken[room-1].Offset + 1
+		} else {
+			cur.position = cur.bufferEnd
+		}
+		if cur.position == cur.bufferEnd {
+			c.dropBuffer(cur)
+		}
+	}
+	return records, moved
+}
+
+// sendFetches asks each broker that has no fetch under way, and whose last one
+// has been used up.
+func (c *Consumer) sendFetches() {
+	byLeader := map[string][]*cursor{}
+	for _, cur := range c.assigned {
+		if cur.position != noPosition && !cur.paused && !slices.Contains(c.buffered, cur) {
+			leader := c.leader(cur.Partition)
+			byLeader[leader] = append(byLeader[leader], cur)
+		}
+	}
+	delete(byLeader, "")
+	for _, cur := range c.buffered {
+		if !cur.paused {
+			delete(byLeader, c.leader(cur.Partition))
+		}
+	}
+	for _, leader := range slices.Sorted(maps.Keys(byLeader)) {
+		if !c.fetching[leader] {
+			c.fetch(leader, byLeader[leader])
+		}
+	}
+}
+
+func (c *Consumer) fetch(leader string, cursors []*cursor) {
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxWaitMillis, request.IsolationLevel, request.SessionEpoch = millis(c.config.fetchWait), isolationLevel(c.config.readCommitted), -1
+	request.MinBytes, request.MaxBytes = int32(c.config.fetchMinBytes), int32(c.config.fetchMaxBytes)
+	asked := map[Partition]int64{}
+	for name, run := range byTopic(cursors, func(cur *cursor) Partition { return cur.Partition }) {
+		topic := kmsg.FetchRequestTopic{Topic: name, TopicID: c.topics[name].id}
+		for _, cur := range run {
+			p := kmsg.NewFetchRequestTopicPartition()
+			p.Partition, p.FetchOffset, p.PartitionMaxBytes = cur.Index, cur.position, int32(c.config.partitionBytes)
+			topic.Partitions, asked[cur.Partition] = append(topic.Partitions, p), cur.position
+		}
+		request.Topics = append(request.Topics, topic)
+	}
+	c.fetching[leader] = true
+	wait := send[*kmsg.FetchResponse](&c.base, c.conn(leader, dataLane), request)
+	c.background("fetch", func(t *sched.Task) {
+		response, err := wait(t)
+		if err == nil {
+			err = c.absorb(response, asked)
+		}
+		if err != nil {
+			c.stale = true
+			c.progress++ // other partitions may have brought records
+			c.failed(t, err)
+		}
+		c.fetching[leader] = false
+	})
+}
+
+func (c *Consumer) absorb(response *kmsg.FetchResponse, asked map[Partition]int64) error {
+	failure := kerr.ErrorForCode(response.ErrorCode)
+	for _, topic := range response.Topics {
+		for i := range topic.Partitions {
+			result := &topic.Partitions[i]
+			cur := c.cursor(Partition{Topic: c.topicName(topic.Topic, topic.TopicID), Index: result.Partition})
+			if cur == nil {
+				continue
+			} else if offset, wanted := asked[cur.Partition]; !wanted || offset != cur.position {
+				continue // it has moved since
+			}
+			err := kerr.ErrorForCode(result.ErrorCode)
+			if errors.Is(err, kerr.OffsetOutOfRange) {
+				if c.requestReset(cur, c.config.reset, FromOutOfRange); cur.reset != nil {
+					continue
+				}
+			} else if err == nil {
+				err = c.buffer(cur, result)
+			}
+			failure = cmp.Or(failure, err)
+		}
+	}
+	return failure
+}
+
+// buffer decodes a partition's part of a response. Under read_committed it is the
+// client that leaves out aborted batches.
+func (c *Consumer) buffer(cur *cursor, result *kmsg.FetchResponseTopicPartition) error {
+	var records []Record
+	end := cur.position
+	aborted := slices.SortedFunc(slices.Values(result.AbortedTransactions), func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
+		return cmp.Compare(a.FirstOffset, b.FirstOffset)
+	})
+	aborting := map[int64]bool{}
+	err := eachBatch(result.RecordBatches, func(b batch.Batch) error {
+		end = max(end, b.NextOffset())
+		for ; c.config.readCommitted && len(aborted) > 0 && aborted[0].FirstOffset <= b.LastOffset(); aborted = aborted[1:] {
+			aborting[aborted[0].ProducerID] = true
+		}
+		if b.Control() {
+			if marker, err := b.Marker(); err == nil && !marker.Commit {
+				delete(aborting, b.ProducerID())
+			}
+			return nil
+		} else if b.Transactional() && aborting[b.ProducerID()] {
+			return nil
+		}
+		decoded, err := decodeRecords(cur.Partition, b)
+		records = append(records, slices.DeleteFunc(decoded, func(r Record) bool { return r.Offset < cur.position })...)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("reading partition %d of %s from offset %d: %w", cur.Index, cur.Topic, cur.position, err)
+	}
+	if end > cur.position {
+		cur.buffer, cur.bufferEnd, c.buffered = records, end, append(c.buffered, cur)
+		c.emit(Fetched{Actor: c.env.Actor, Group: c.config.group, Partition: cur.Partition, FirstOffset: cur.position, LastOffset: end - 1})
+	}
+	return nil
+}
