@@ -68,3 +68,13 @@ func OnlyWith(cmd *cobra.Command, owners string, names ...string) error {
 	}
 	return nil
 }
+
+// FirstError returns the first of the results of several checks that is not nil.
+func FirstError(results ...error) error {
+	for _, err := range results {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
