@@ -2,6 +2,16 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+
+	"github.com/weirmq/weir/internal/cli/configs"
+	"github.com/weirmq/weir/internal/cli/consume"
+	"github.com/weirmq/weir/internal/cli/consumergroups"
+	"github.com/weirmq/weir/internal/cli/deleterecords"
+	"github.com/weirmq/weir/internal/cli/getoffsets"
+	"github.com/weirmq/weir/internal/cli/produce"
+	"github.com/weirmq/weir/internal/cli/sharegroups"
+	"github.com/weirmq/weir/internal/cli/topics"
+	"github.com/weirmq/weir/internal/cli/transactions"
 )
 
 // weirCommands are the commands that have no counterpart in Kafka.
@@ -11,5 +21,16 @@ func weirCommands() []*cobra.Command {
 
 // kafkaTools are the commands that also answer to a link named kafka-NAME or kafka-NAME.sh.
 func kafkaTools() []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{
+		topics.New(),
+		configs.New(),
+		produce.New(),
+		consume.NewConsumer(),
+		consume.NewShareConsumer(),
+		consumergroups.New(),
+		sharegroups.New(),
+		transactions.New(),
+		getoffsets.New(),
+		deleterecords.New(),
+	}
 }

@@ -18,8 +18,8 @@ import (
 
 // Partition names one partition of a topic.
 type Partition struct {
-	Topic string `json:"topic"`
-	Number int32 `json:"partition"`
+	Topic  string `json:"topic"`
+	Number int32  `json:"partition"`
 }
 
 func (p Partition) String() string { return fmt.Sprintf("%s-%d", p.Topic, p.Number) }

@@ -63,7 +63,9 @@ func offsetRows(ctx context.Context, c *client.Client, name string) ([]offsetRow
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("cannot get the offsets of group '%s': %w", name, err)
 	}
-	slices.SortFunc(rows, func(a, b offsetRow) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition)) })
+	slices.SortFunc(rows, func(a, b offsetRow) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
 	return rows, nil
 }
 
