@@ -152,6 +152,8 @@ type Acquired struct {
 	DeliveryCount           int
 	AskedAt                 time.Time
 	LockDuration            time.Duration
+	// Session counts the share sessions that the consumer has opened.
+	Session int
 }
 
 // Acknowledged is the outcome of a share consumer's acknowledgements for one
@@ -160,6 +162,7 @@ type Acknowledged struct {
 	Actor, Group string
 	Partition
 	Acks    []Ack
+	Session int
 	AskedAt time.Time
 	Err     error
 }

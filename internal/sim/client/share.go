@@ -77,7 +77,8 @@ type ShareConsumer struct {
 	sentTopics   []string
 	assigned     []Partition
 
-	sessions []*shareSession
+	sessions       []*shareSession
+	sessionsOpened int
 	// hungry is set from a Poll that found nothing until records arrive, even if
 	// that Poll has returned by then.
 	hungry   bool

@@ -41,6 +41,10 @@ func (c *ShareConsumer) fetchRequest(s *shareSession) *kmsg.ShareFetchRequest {
 }
 
 func (c *ShareConsumer) fetch(t *sched.Task, s *shareSession, askedAt time.Time) error {
+	if s.epoch == openingEpoch {
+		c.sessionsOpened++
+		s.serial = c.sessionsOpened
+	}
 	response, err := send[*kmsg.ShareFetchResponse](&c.base, s.conn, c.fetchRequest(s))(t)
 	if err == nil {
 		err = refusal(response.ErrorCode, response.ErrorMessage)
@@ -56,18 +60,18 @@ func (c *ShareConsumer) fetch(t *sched.Task, s *shareSession, askedAt time.Time)
 		}
 	}
 	c.settleAcks(s, askedAt, nil, results)
-	s.lockDuration = time.Duration(response.AcquisitionLockTimeoutMillis) * time.Millisecond
+	lock := time.Duration(response.AcquisitionLockTimeoutMillis) * time.Millisecond
 	for _, topic := range response.Topics {
 		for i, p := range topic.Partitions {
 			partition := Partition{Topic: c.topicName("", topic.TopicID), Index: p.Partition}
-			err = cmp.Or(err, refusal(p.ErrorCode, p.ErrorMessage), c.takeLeases(s, partition, &topic.Partitions[i], askedAt))
+			err = cmp.Or(err, refusal(p.ErrorCode, p.ErrorMessage), c.takeLeases(s, partition, &topic.Partitions[i], askedAt, lock))
 		}
 	}
 	return err
 }
 
 // takeLeases keeps the records that were acquired, out of the whole batches sent.
-func (c *ShareConsumer) takeLeases(s *shareSession, p Partition, result *kmsg.ShareFetchResponseTopicPartition, askedAt time.Time) error {
+func (c *ShareConsumer) takeLeases(s *shareSession, p Partition, result *kmsg.ShareFetchResponseTopicPartition, askedAt time.Time, lock time.Duration) error {
 	found, batchEnds := map[int64]Record{}, map[int64]int64{}
 	err := eachBatch(result.Records, func(b batch.Batch) error {
 		if b.Control() {
@@ -87,7 +91,7 @@ func (c *ShareConsumer) takeLeases(s *shareSession, p Partition, result *kmsg.Sh
 		c.hungry = false
 		c.emit(Acquired{
 			Actor: c.env.Actor, Group: c.config.group, Partition: p, FirstOffset: run.FirstOffset, LastOffset: run.LastOffset,
-			DeliveryCount: int(run.DeliveryCount), AskedAt: askedAt, LockDuration: s.lockDuration,
+			DeliveryCount: int(run.DeliveryCount), AskedAt: askedAt, LockDuration: lock, Session: s.serial,
 		})
 		for offset := run.FirstOffset; offset <= run.LastOffset; offset++ {
 			record, exists := found[offset]

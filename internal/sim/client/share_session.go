@@ -24,10 +24,10 @@ type shareSession struct {
 	address       string
 	conn          *rpc.Conn // the session ends with it
 	epoch         int32
+	serial        int
 	partitions    []Partition // those that the broker has for it
 	busy, closing bool
 	unsent, sent  []*lease
-	lockDuration  time.Duration
 }
 
 func (c *ShareConsumer) keepSessionsBusy(t *sched.Task) {
@@ -162,7 +162,7 @@ func (c *ShareConsumer) settleAcks(s *shareSession, askedAt time.Time, requestEr
 			}
 		}
 		c.ackFailure = cmp.Or(c.ackFailure, err)
-		c.emit(Acknowledged{Actor: c.env.Actor, Group: c.config.group, Partition: p, Acks: acks, AskedAt: askedAt, Err: err})
+		c.emit(Acknowledged{Actor: c.env.Actor, Group: c.config.group, Partition: p, Acks: acks, Session: s.serial, AskedAt: askedAt, Err: err})
 	}
 	s.sent = nil
 }

@@ -1,0 +1,127 @@
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/sim/check"
+	"github.com/weirmq/weir/internal/sim/client"
+)
+
+const (
+	inputTopic    = "orders"
+	outputTopic   = "orders-enriched"
+	pipelineGroup = "enrichers"
+)
+
+// Pipeline is read-process-write: two members of a group turn each input into one
+// output, in transactions that carry their offsets and that they sometimes abort.
+type Pipeline struct {
+	Load
+	// Generation is that of the transaction protocol, 1 or 2. Like Kafka's, the first
+	// is not safe against a request that arrives after its sender has given up on it.
+	Generation int
+	// Consumer has the members' group protocol and its timers.
+	Consumer client.Properties
+	// ForgetToRewind plants an application's fault: after an abort it polls on.
+	ForgetToRewind bool
+}
+
+func (w *Pipeline) prepare(t *sched.Task, r *Run) error {
+	r.cast("feeder", w.feed(w.Prefix+inputTopic))
+	r.cast("worker-a", w.work(w.Prefix+"enricher-a"))
+	r.cast("worker-b", w.work(w.Prefix+"enricher-b"))
+	r.cast("reader", tail(w.Prefix+outputTopic))
+	return cmp.Or(r.admin.CreateTopic(t, w.Prefix+inputTopic, partitionCount, w.Topics), r.admin.CreateTopic(t, w.Prefix+outputTopic, partitionCount, w.Topics))
+}
+
+func (w *Pipeline) work(transactionalID string) role {
+	return func(t *sched.Task, l *life) error {
+		l.recordReads()
+		producer, err := l.newWriter(t, client.Properties{
+			"transactional.id": transactionalID, "transaction.timeout.ms": "5000", "weir.transaction.version": strconv.Itoa(w.Generation),
+		})
+		if err != nil {
+			return err
+		}
+		properties := with(w.Consumer)
+		properties["group.id"], properties["enable.auto.commit"], properties["auto.offset.reset"] = w.Prefix+pipelineGroup, "false", "earliest"
+		properties["isolation.level"], properties["max.poll.records"], properties["max.poll.interval.ms"] = "read_committed", pick(l, "4", "50"), "6000"
+		consumer, err := client.NewConsumer(t.Scope(), l.env, properties)
+		if err != nil {
+			return err
+		}
+		err = cmp.Or(producer.InitTransactions(t), consumer.Subscribe(nil, w.Prefix+inputTopic))
+		for err == nil {
+			var inputs []client.Record
+			if inputs, err = consumer.Poll(t, time.Second); len(inputs) > 0 {
+				err = w.transact(t, producer, consumer, inputs)
+			}
+		}
+		l.tolerate(err, fencing...)
+		return errExpected
+	}
+}
+
+// fencing is how a worker learns that its transaction timed out or its group moved on.
+var fencing = []error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, client.ErrCommitFailed}
+
+func (w *Pipeline) transact(t *sched.Task, p *writer, c *client.Consumer, inputs []client.Record) error {
+	transaction := &check.Transaction{Name: fmt.Sprintf("%s after #%d", p.name, p.count)}
+	learn := func(outcome check.Outcome) { p.record(func(*check.History) { transaction.Outcome = outcome }) }
+	err := p.BeginTransaction()
+	for _, input := range inputs {
+		if err == nil {
+			err = p.write(t, w.Prefix+outputTopic, transaction, &check.Place{Partition: input.Partition, Offset: input.Offset})
+		}
+	}
+	if err == nil {
+		err = cmp.Or(p.SendOffsetsToTransaction(t, c.GroupMetadata(), c.Positions()...), p.rest(t, w.Pause/4))
+	}
+	if err == nil && p.random.IntN(6) > 0 {
+		learn(check.MaybeCommitted)
+		if err = p.CommitTransaction(t); err == nil {
+			learn(check.Committed)
+			return nil
+		}
+	}
+	if err != nil && !errors.Is(err, client.ErrMustAbort) {
+		return err
+	}
+	p.tolerate(err, fencing...)
+	if err := p.AbortTransaction(t); err != nil {
+		return err
+	}
+	if learn(check.NeverCommitted); !w.ForgetToRewind {
+		c.Rewind()
+	}
+	return nil
+}
+
+func (w *Pipeline) settle(t *sched.Task, r *Run) ([]check.Anomaly, error) {
+	if err := r.awaitActors(t, "feeder"); err != nil {
+		return nil, err
+	}
+	ends, err := r.ends(t, w.Prefix+inputTopic)
+	if err != nil {
+		return nil, err
+	}
+	var commits []client.Offset
+	stuck := until(t, func() (_ string, err error) {
+		commits, err = r.admin.Commits(t, w.Prefix+pipelineGroup)
+		return behind("the group", commits, ends), err
+	})
+	r.record(func(h *check.History) {
+		for _, commit := range commits {
+			h.Consumed = append(h.Consumed, check.Place(commit))
+		}
+	})
+	anomalies, err := r.judge(t, w.Prefix+inputTopic, w.Prefix+outputTopic)
+	return anomalies, cmp.Or(stuck, err)
+}
