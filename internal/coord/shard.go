@@ -1,0 +1,216 @@
+package coord
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+const (
+	// CommitTimeout bounds an operation's wait for its commit.
+	CommitTimeout = 30 * time.Second
+	reloadDelay   = time.Second
+)
+
+// Env is what the shards of a node share.
+type Env struct {
+	Scope    *sched.Scope
+	Logger   *slog.Logger
+	Observer event.Observer
+}
+
+// Shard runs one machine over one partition, of which it must be the only writer.
+type Shard[M Machine] struct {
+	env        Env
+	scope      *sched.Scope
+	log        *partition.Partition
+	newMachine func() M
+
+	mu      sched.Mutex
+	current *run  // nil unless active
+	refusal error // the answer while it is not
+}
+
+// NewShard returns a shard that refuses operations until it is loaded. Call it when
+// this node becomes the partition's leader.
+func NewShard[M Machine](env Env, log *partition.Partition, newMachine func() M) *Shard[M] {
+	s := &Shard[M]{env: env, scope: env.Scope.Child(), log: log, newMachine: newMachine, refusal: kerr.CoordinatorLoadInProgress}
+	s.mu.Init(env.Scope.Host(), sched.RankShard)
+	return s
+}
+
+// Log is the shard's partition, for reading and for guards.
+func (s *Shard[M]) Log() *partition.Partition { return s.log }
+
+// Load replays the log into a fresh machine, off the lock, and makes the shard active.
+func (s *Shard[M]) Load(t *sched.Task) error {
+	end := s.log.Bounds().End
+	if err := s.log.AwaitCommit(t, partition.Receipt{LastOffset: end - 1, LeaderEpoch: s.log.LeaderEpoch()}, sched.Forever); err != nil {
+		return err
+	}
+	machine := s.newMachine()
+	if err := s.log.Scan(t, 0, func(b batch.Batch) error { return replayBatch(machine, b) }); err != nil {
+		name := s.log.Name()
+		return fmt.Errorf("loading %s-%d: %w", name.Topic, name.Index, err)
+	}
+	r := &run{machine: machine, log: s.log, scope: s.scope.Child(), observer: s.env.Observer, written: end}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current = r
+	r.execute(t.Now(), machine.Loaded)
+	r.release()
+	r.scope.Go("shard", func(t *sched.Task) { s.serve(t, r) })
+	return nil
+}
+
+func replayBatch(machine Machine, b batch.Batch) error {
+	if b.Control() {
+		marker, err := b.Marker()
+		if transactional, ok := machine.(Transactional); ok && err == nil {
+			transactional.EndTransaction(nil, marker.ProducerID, marker.Commit)
+		}
+		return err
+	}
+	var replayErr error
+	err := b.Each(func(r *batch.Record) bool {
+		entry := Entry{Offset: r.Offset, Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value), ProducerID: b.ProducerID()}
+		if err := machine.Replay(entry); err != nil {
+			replayErr = fmt.Errorf("the record at offset %d: %w", r.Offset, err)
+		}
+		return replayErr == nil
+	})
+	return cmp.Or(err, replayErr)
+}
+
+// Unload ends the shard for good, failing its waiters with NOT_COORDINATOR. Call it
+// when this node stops leading the partition.
+func (s *Shard[M]) Unload() { s.scope.Cancel() }
+
+// serve fires timers and releases effects for as long as r lives, then replaces it.
+func (s *Shard[M]) serve(t *sched.Task, r *run) {
+	s.log.Watch(&r.wake)
+	defer s.log.Unwatch(&r.wake)
+	for t.Err() == nil {
+		s.mu.Lock()
+		now := t.Now()
+		fire, due := r.timers.popDue(now)
+		if due && r.failure == nil {
+			r.execute(now, fire)
+		}
+		r.release()
+		deadline := r.timers.next()
+		r.wakeAt = deadline
+		s.mu.Unlock()
+		if !due {
+			_ = t.Wait(&r.wake, deadline)
+		}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current, s.refusal = nil, kerr.NotCoordinator
+	if r.failure != nil {
+		s.refusal = unavailable(r.failure)
+		s.scope.Go("reload", s.reload)
+	}
+}
+
+func unavailable(cause error) error {
+	return errcode.New(kerr.CoordinatorNotAvailable, "the coordinator cannot write its log: %s", cause.Error())
+}
+
+func (s *Shard[M]) reload(t *sched.Task) {
+	for t.Sleep(reloadDelay) == nil {
+		if _, failure := s.log.Committed(); failure != nil {
+			return // the partition has said why, and only a restart mends it
+		}
+		err := s.Load(t)
+		if err == nil || errors.Is(err, sched.ErrCanceled) {
+			return
+		}
+		s.env.Logger.Error("cannot reload a coordinator", "error", err)
+	}
+}
+
+// Do runs an operation and waits until what it wrote or read is committed. The
+// operation leaves its answer in variables of the caller, which may use them only if
+// Do returns nil. An error carries a code that makes clients retry; after one, the
+// operation may or may not have taken effect.
+func (s *Shard[M]) Do(t *sched.Task, operation func(M, *Op)) error {
+	pending, err := s.Start(t.Now(), operation)
+	if err != nil {
+		return err
+	}
+	return pending.Wait(t)
+}
+
+// Start is the first half of Do, for a caller that has several operations share a commit.
+func (s *Shard[M]) Start(now time.Time, operation func(M, *Op)) (Pending, error) {
+	return s.start(func(r *run) error {
+		r.execute(now, func(op *Op) { operation(r.machine.(M), op) })
+		return nil
+	})
+}
+
+// StartMarker ends a transaction through the shard, so that the log and the machine
+// see it in the same order. The machine must be Transactional.
+func (s *Shard[M]) StartMarker(now time.Time, m batch.Marker) (Pending, error) {
+	return s.start(func(r *run) error {
+		receipt, err := r.log.AppendMarker(now, m)
+		if err != nil {
+			return err
+		}
+		r.written = receipt.LastOffset + 1
+		r.execute(now, func(op *Op) { r.machine.(Transactional).EndTransaction(op, m.ProducerID, m.Commit) })
+		return nil
+	})
+}
+
+func (s *Shard[M]) start(step func(*run) error) (Pending, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.current
+	if r == nil {
+		return Pending{}, s.refusal
+	}
+	if r.failure == nil {
+		if err := step(r); err != nil {
+			return Pending{}, err
+		}
+	}
+	if r.release() {
+		return Pending{}, nil
+	}
+	if r.failure != nil {
+		return Pending{}, unavailable(r.failure)
+	}
+	ticket := &Ticket[struct{}]{loaded: r.scope}
+	r.held = append(r.held, heldEffects{until: r.written, effects: []func(){func() { ticket.settle(struct{}{}) }}})
+	return Pending{ticket}, nil
+}
+
+// Pending is an operation that has run and may not be committed yet.
+type Pending struct{ ticket *Ticket[struct{}] }
+
+// Wait returns nil once the operation is committed and its effects have run.
+func (p Pending) Wait(t *sched.Task) error {
+	if p.ticket == nil {
+		return nil
+	}
+	_, err := p.ticket.Wait(t, t.Now().Add(CommitTimeout))
+	if errors.Is(err, sched.ErrDeadline) || errors.Is(err, sched.ErrCanceled) {
+		return errcode.New(kerr.CoordinatorNotAvailable, "the coordinator's write was not confirmed: %w", err)
+	}
+	return err
+}

@@ -1,0 +1,173 @@
+// Package partition is one partition as its leader sees it: it admits writes,
+// applies them to the log, keeps producers' state and the commit point, and tells
+// waiters when that point moves. It never calls upward; it only notifies signals.
+package partition
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/seglog"
+)
+
+// Env is what the partitions of a node share.
+type Env struct {
+	// Scope runs flushers and checkpoints.
+	Scope    *sched.Scope
+	Store    *seglog.Store
+	Observer event.Observer
+}
+
+// Spec identifies a partition and says where it is kept.
+type Spec struct {
+	Name        event.Partition
+	Dir         string
+	LeaderEpoch int32
+}
+
+// Partition is safe for concurrent use. Its errors carry Kafka's codes.
+type Partition struct {
+	env    Env
+	spec   Spec
+	config atomic.Pointer[Config]
+	log    *seglog.Log
+
+	mu            sched.Mutex
+	state         logState
+	committed     int64 // the high watermark
+	failure       error // why nothing more will be committed
+	watchers      sched.Watchers
+	flusher       groupCommit
+	checkpointing bool
+}
+
+// New returns a partition that has never been written to. It touches no file.
+func New(env Env, spec Spec, config *Config) *Partition {
+	p := newPartition(env, spec, config)
+	p.log = seglog.New(env.Store, spec.Dir, (*recoverable)(p))
+	return p
+}
+
+// Open recovers a partition from its directory, if it has one.
+func Open(t *sched.Task, env Env, spec Spec, config *Config) (*Partition, error) {
+	p := newPartition(env, spec, config)
+	var err error
+	if p.log, err = seglog.Open(t, env.Store, spec.Dir, (*recoverable)(p), config.layout()); err != nil {
+		return nil, err
+	}
+	// A killed process leaves writes that are only in the page cache.
+	if config.Sync {
+		if _, err := p.log.Sync(t); err != nil {
+			return nil, err
+		}
+	}
+	_, p.state.end = p.log.Range()
+	p.commit(p.state.end)
+	return p, nil
+}
+
+func newPartition(env Env, spec Spec, config *Config) *Partition {
+	p := &Partition{env: env, spec: spec}
+	p.mu.Init(env.Scope.Host(), sched.RankPartition)
+	p.config.Store(config)
+	p.flusher.partition = p
+	return p
+}
+
+func (p *Partition) Name() event.Partition { return p.spec.Name }
+func (p *Partition) LeaderEpoch() int32    { return p.spec.LeaderEpoch }
+func (p *Partition) Config() *Config       { return p.config.Load() }
+func (p *Partition) Configure(c *Config)   { p.config.Store(c) }
+
+// Bytes is the size of the partition's data on disk.
+func (p *Partition) Bytes() int64 { return p.log.Bytes() }
+
+// CheckLeaderEpoch judges the epoch that a request names; -1 names none.
+func (p *Partition) CheckLeaderEpoch(epoch int32) error {
+	switch {
+	case epoch == -1 || epoch == p.spec.LeaderEpoch:
+		return nil
+	case epoch < p.spec.LeaderEpoch:
+		return kerr.FencedLeaderEpoch
+	default:
+		return kerr.UnknownLeaderEpoch
+	}
+}
+
+// Bounds are a partition's offsets at one moment: Start ≤ Stable ≤ HighWatermark ≤ End.
+type Bounds struct {
+	Start int64
+	// Stable is the last stable offset: every transaction below it is decided.
+	Stable        int64
+	HighWatermark int64
+	End           int64
+}
+
+// Visible is the offset below which a reader may see records.
+func (b Bounds) Visible(readCommitted bool) int64 {
+	if readCommitted {
+		return b.Stable
+	}
+	return b.HighWatermark
+}
+
+// Bounds returns the partition's offsets.
+func (p *Partition) Bounds() Bounds {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	start, _ := p.log.Range()
+	start = min(start, p.committed)
+	stable := max(start, p.state.transactions.stable(p.committed))
+	return Bounds{Start: start, Stable: stable, HighWatermark: p.committed, End: p.state.end}
+}
+
+// Watch has s notified whenever the bounds move or the partition fails or is
+// deleted. Register first and look afterwards, or a change can fall between.
+func (p *Partition) Watch(s *sched.Signal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.watchers.Add(s)
+}
+
+// Unwatch undoes Watch.
+func (p *Partition) Unwatch(s *sched.Signal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.watchers.Remove(s)
+}
+
+// Delete fails every waiter and removes the partition's files.
+func (p *Partition) Delete(t *sched.Task) error {
+	p.mu.Lock()
+	p.failure = kerr.UnknownTopicOrPartition
+	p.mu.Unlock()
+	err := p.log.Delete(t)
+	p.notify()
+	return err
+}
+
+func (p *Partition) notify() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.watchers.Notify()
+}
+
+// translate gives a log's error its code. It reports a fault of the disk, since
+// many responses have no room for a message.
+func (p *Partition) translate(err error) error {
+	switch {
+	case err == nil || errors.Is(err, sched.ErrCanceled):
+		return err
+	case errors.Is(err, seglog.ErrOutOfRange):
+		return kerr.OffsetOutOfRange
+	case errors.Is(err, seglog.ErrClosed):
+		return kerr.UnknownTopicOrPartition
+	}
+	p.log.Report(err)
+	return errcode.New(kerr.KafkaStorageError, "%w", err)
+}

@@ -1,0 +1,100 @@
+package partition
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/seglog"
+)
+
+// logState is all that a partition derives from its batches. follow is its only
+// writer, for live appends and for recovery alike.
+type logState struct {
+	end          int64
+	epochs       epochHistory
+	producers    producerTable
+	transactions transactionList
+}
+
+func (s *logState) admit(b batch.Batch, guard Guard) error {
+	if !b.HasProducer() {
+		return nil
+	}
+	return s.producers.admit(b, guard, s.transactions.find(b.ProducerID()) != nil)
+}
+
+func (s *logState) follow(b batch.Batch) {
+	s.end = b.NextOffset()
+	s.epochs.follow(b.LeaderEpoch(), b.BaseOffset())
+	if b.HasProducer() {
+		s.producers.follow(b)
+		s.transactions.follow(b)
+	}
+}
+
+// snapshotHeader counts the three lists that follow it. All is big-endian.
+type snapshotHeader struct{ Epochs, Producers, Transactions int32 }
+
+func (s *logState) encode() []byte {
+	producers := make([]producer, 0, len(s.producers.byID))
+	for _, id := range slices.Sorted(maps.Keys(s.producers.byID)) {
+		producers = append(producers, *s.producers.byID[id])
+	}
+	open := s.transactions.open()
+	var data []byte
+	for _, part := range []any{snapshotHeader{int32(len(s.epochs)), int32(len(producers)), int32(len(open))}, s.epochs, producers, open} {
+		data, _ = binary.Append(data, binary.BigEndian, part) // fixed-size values cannot fail
+	}
+	return data
+}
+
+func (s *logState) decode(data []byte) error {
+	in := bytes.NewBuffer(data)
+	var header snapshotHeader
+	err := binary.Read(in, binary.BigEndian, &header)
+	s.epochs = readList[epochStart](in, header.Epochs, &err)
+	producers := readList[producer](in, header.Producers, &err)
+	for i := range producers {
+		s.producers.put(&producers[i])
+	}
+	for _, txn := range readList[transaction](in, header.Transactions, &err) {
+		s.transactions.begin(txn.ProducerID, txn.FirstOffset)
+	}
+	return err
+}
+
+func readList[T any](in *bytes.Buffer, count int32, err *error) []T {
+	var element T
+	if *err == nil && (count < 0 || int(count) > in.Len()/binary.Size(element)) {
+		*err = fmt.Errorf("the producer state claims a list of %d entries", count)
+	}
+	if *err != nil {
+		return nil
+	}
+	list := make([]T, count)
+	*err = binary.Read(in, binary.BigEndian, list)
+	return list
+}
+
+// recoverable is a partition in its role as the log's seglog.State.
+type recoverable Partition
+
+func (r *recoverable) Restore(snapshot []byte) error { return r.state.decode(snapshot) }
+
+func (r *recoverable) Replay(b batch.Batch) *seglog.Aborted {
+	aborted := r.state.transactions.abortedBy(b)
+	r.state.follow(b)
+	r.state.transactions.forgetEnded(b.NextOffset())
+	return aborted
+}
+
+func (r *recoverable) Snapshot(capture func()) []byte {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	capture()
+	return r.state.encode()
+}

@@ -1,0 +1,183 @@
+package seglog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/sys"
+)
+
+const (
+	checkpointFileName = "checkpoint"
+	checkpointVersion  = 1
+)
+
+// checkpoint lists the segments as they stood at one moment, all of it synced,
+// with the owner's state at that moment. Replacing it is also the one step by which
+// a compaction takes effect.
+type checkpoint struct {
+	compaction compactionProgress
+	segments   []segmentSummary
+	state      []byte
+}
+
+// The fields of these two are stored in this order, big-endian.
+type (
+	checkpointHeader struct {
+		Version    int32
+		Segments   int32
+		Compaction compactionProgress
+	}
+	segmentSummary struct {
+		ID                        segmentID
+		End                       Mark
+		FirstTimestamp, WrittenAt int64
+		IndexRows, AbortedRows    int64
+	}
+)
+
+func (c *checkpoint) encode() []byte {
+	header := checkpointHeader{checkpointVersion, int32(len(c.segments)), c.compaction}
+	data, _ := binary.Append(nil, binary.BigEndian, header) // fixed-size values cannot fail
+	data, _ = binary.Append(data, binary.BigEndian, c.segments)
+	return seal(append(data, c.state...), 0)
+}
+
+func decodeCheckpoint(sealed []byte) (*checkpoint, error) {
+	body, err := unseal(sealed)
+	if err != nil {
+		return nil, err
+	}
+	in := bytes.NewBuffer(body)
+	var header checkpointHeader
+	if err := binary.Read(in, binary.BigEndian, &header); err != nil {
+		return nil, err
+	}
+	if header.Version != checkpointVersion {
+		return nil, fmt.Errorf("it has version %d, not %d", header.Version, checkpointVersion)
+	}
+	if header.Segments < 1 || int(header.Segments) > in.Len()/binary.Size(segmentSummary{}) {
+		return nil, fmt.Errorf("it claims %d segments", header.Segments)
+	}
+	c := &checkpoint{compaction: header.Compaction, segments: make([]segmentSummary, header.Segments)}
+	err = binary.Read(in, binary.BigEndian, c.segments)
+	c.state = in.Bytes()
+	return c, err
+}
+
+// unsavedWork is what a recovery would have to scan.
+type unsavedWork struct {
+	since time.Time
+	bytes int64
+}
+
+func (u *unsavedWork) add(now time.Time, bytes int64) {
+	if u.since.IsZero() || now.Before(u.since) {
+		u.since = now
+	}
+	u.bytes += bytes
+}
+
+// Unsaved says how many bytes were appended since the last checkpoint, and since
+// when. The time is zero if a checkpoint has nothing to add.
+func (l *Log) Unsaved() (bytes int64, since time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unsaved.bytes, l.unsaved.since
+}
+
+// Checkpoint syncs the log and records its state, so that recovery starts from here.
+func (l *Log) Checkpoint(t *sched.Task) error {
+	if err := l.maintaining.Acquire(t, 1); err != nil {
+		return err
+	}
+	defer l.maintaining.Release(1)
+	return l.checkpoint(t)
+}
+
+func (l *Log) checkpoint(t *sched.Task) error {
+	if _, since := l.Unsaved(); since.IsZero() {
+		return nil
+	}
+	var (
+		c        checkpoint
+		indexes  []*handle
+		saving   unsavedWork
+		replaced []*segment
+		err      error
+	)
+	c.state = l.state.Snapshot(func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		saving, l.unsaved = l.unsaved, unsavedWork{}
+		c.compaction, replaced = l.compaction, l.replaced
+		c.segments, indexes, err = l.summarize()
+	})
+	if err == nil {
+		err = l.storeCheckpoint(t, &c, indexes)
+	}
+
+	l.mu.Lock()
+	if err != nil {
+		l.unsaved.add(saving.since, saving.bytes)
+		l.mu.Unlock()
+		return err
+	}
+	l.replaced = nil
+	for i, summary := range c.segments {
+		l.segments[i].savedRows = [2]int64{summary.IndexRows, summary.AbortedRows}
+	}
+	l.mu.Unlock()
+	unpinAll(replaced)
+	return nil
+}
+
+// summarize writes out pending index rows, and returns the index files that have
+// grown since the last checkpoint.
+func (l *Log) summarize() (summaries []segmentSummary, grown []*handle, err error) {
+	if l.refusal != nil {
+		return nil, nil, l.refusal
+	}
+	for _, s := range l.segments {
+		for i, tb := range []*table{&s.index, &s.aborted} {
+			if err := tb.flush(); err != nil {
+				return nil, nil, err
+			}
+			if tb.stored > s.savedRows[i] {
+				grown = append(grown, tb.file)
+			}
+		}
+		summaries = append(summaries, segmentSummary{
+			ID: s.segmentID, End: s.end, FirstTimestamp: s.firstTimestamp, WrittenAt: s.writtenAt,
+			IndexRows: s.index.stored, AbortedRows: s.aborted.stored,
+		})
+	}
+	return summaries, grown, nil
+}
+
+func (l *Log) storeCheckpoint(t *sched.Task, c *checkpoint, indexes []*handle) error {
+	if _, err := l.Sync(t); err != nil {
+		return err
+	}
+	for _, index := range indexes {
+		if err := index.sync(t); err != nil {
+			l.refuseAfterFailedSync(err)
+			return err
+		}
+	}
+	// An index whose name a power cut loses is rebuilt, so one directory sync serves both.
+	return sys.ReplaceFile(t, l.store.fs, path.Join(l.dir, checkpointFileName), c.encode())
+}
+
+func (l *Log) refuseAfterFailedSync(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, fatal := errors.AsType[*SyncError](err); fatal && l.refusal == nil {
+		l.refusal = err
+	}
+}

@@ -1,0 +1,303 @@
+package seglog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/sys"
+)
+
+var errFileMissing = errors.New("the file is missing")
+
+// recovery is one attempt to open a log. It changes no data file until it knows
+// that the log is sound.
+type recovery struct {
+	*Log
+	layout Layout
+	sizes  map[string]int64
+	found  []segmentID // of data files, ascending
+	saved  *checkpoint // nil if there is none
+	// Offsets below checkpointed must all be there. Those below acknowledged were
+	// synced too, so bad bytes among them are damage and not a torn tail.
+	checkpointed, acknowledged int64
+}
+
+// Open recovers the log in dir, giving state the last checkpoint and each batch
+// after it. It cuts a torn tail, and returns a *DamageError for anything else.
+// What it recovered may be only in the page cache until the next Sync.
+func Open(t *sched.Task, store *Store, dir string, state State, layout Layout) (*Log, error) {
+	r := recovery{Log: New(store, dir, state), layout: layout, sizes: map[string]int64{}}
+	entries, err := store.fs.List(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r.Log, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r.survey(entries)
+	if err := r.readCheckpoint(); err != nil {
+		return nil, err
+	}
+	firstUnscanned, err := r.adoptSegments()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.scanFrom(t, firstUnscanned); err != nil {
+		return nil, err
+	}
+	return r.Log, r.removeLeftovers(t, entries)
+}
+
+func (r *recovery) exists(name string) bool {
+	_, ok := r.sizes[name]
+	return ok
+}
+
+func (r *recovery) survey(entries []sys.Entry) {
+	for _, entry := range entries {
+		r.sizes[entry.Name] = entry.Size
+		switch id, suffix, ok := parseFileName(entry.Name); {
+		case ok && suffix == DataSuffix:
+			r.found = append(r.found, id)
+		case ok && suffix == startSuffix:
+			r.start = max(r.start, id.Base)
+		}
+	}
+	slices.SortFunc(r.found, func(a, b segmentID) int {
+		return cmp.Or(cmp.Compare(a.Base, b.Base), cmp.Compare(a.Generation, b.Generation))
+	})
+	r.syncedFile.exists = r.exists(syncedFileName)
+	r.checkpointed, r.acknowledged = r.start, r.readSynced()
+}
+
+func (r *recovery) readCheckpoint() error {
+	if !r.exists(checkpointFileName) {
+		return nil
+	}
+	sealed, err := sys.ReadFile(r.store.fs, path.Join(r.dir, checkpointFileName))
+	if err != nil {
+		return err
+	}
+	if r.saved, err = decodeCheckpoint(sealed); err != nil {
+		return r.damage(checkpointFileName, 0, err)
+	}
+	r.compaction = r.saved.compaction
+	r.checkpointed = max(r.start, r.saved.segments[len(r.saved.segments)-1].End.Offset)
+	return nil
+}
+
+func (r *recovery) damage(name string, position int64, cause error) error {
+	file := r.store.fs.Display(path.Join(r.dir, name))
+	return &DamageError{File: file, Position: position, Cause: cause, Derived: name == checkpointFileName}
+}
+
+// liveSegments lists the segments of the checkpoint and those begun after it,
+// less those that lie wholly below the start.
+func (r *recovery) liveSegments() (listed []segmentSummary, later []segmentID) {
+	lastBase := int64(-1)
+	if r.saved != nil {
+		listed = r.saved.segments
+		lastBase = listed[len(listed)-1].ID.Base
+	}
+	for _, id := range r.found {
+		// Of several generations that no checkpoint names, only the first is sure to be whole.
+		if id.Base > lastBase {
+			later, lastBase = append(later, id), id.Base
+		}
+	}
+	for len(later) > 1 && later[1].Base <= r.start {
+		later = later[1:]
+	}
+	for len(listed) > 1 && listed[1].ID.Base <= r.start {
+		listed = listed[1:]
+	}
+	if len(later) > 0 && later[0].Base <= r.start {
+		listed = nil
+	}
+	return listed, later
+}
+
+// adoptSegments fills the log's list, and returns the first one to scan.
+func (r *recovery) adoptSegments() (int, error) {
+	listed, later := r.liveSegments()
+	// Retention on a full disk can outrun the checkpoint, whose state is then no use.
+	resume := r.saved != nil &&
+		(len(listed) > 0 || later[0].Base == r.saved.segments[len(r.saved.segments)-1].End.Offset)
+	for i, summary := range listed {
+		name := summary.ID.fileName(DataSuffix)
+		switch size := r.sizes[name]; {
+		case !r.exists(name):
+			return 0, r.damage(name, 0, errFileMissing)
+		case size < summary.End.Position, size > summary.End.Position && i < len(listed)-1:
+			return 0, r.damage(name, min(size, summary.End.Position), fmt.Errorf("it has %d bytes, and had %d", size, summary.End.Position))
+		}
+		s := r.newSegment(summary.ID, r.exists)
+		r.segments = append(r.segments, s)
+		if resume && (r.lacksRows(&s.index, summary.IndexRows) || r.lacksRows(&s.aborted, summary.AbortedRows)) {
+			r.store.logger.Warn("rebuilding the indexes of a log, as one is missing or short", "segment", s.data.name())
+			resume = false
+		}
+	}
+	for _, id := range later {
+		r.segments = append(r.segments, r.newSegment(id, r.exists))
+	}
+	if !resume {
+		return 0, nil
+	}
+	for i, summary := range listed {
+		r.segments[i].restore(summary)
+	}
+	if err := r.state.Restore(r.saved.state); err != nil {
+		return 0, r.damage(checkpointFileName, 0, err)
+	}
+	r.synced, r.dirSynced = r.checkpointed, true
+	return max(len(listed)-1, 0), nil
+}
+
+func (r *recovery) lacksRows(tb *table, rows int64) bool {
+	return r.sizes[path.Base(tb.file.path)] < rows*tb.rowBytes()
+}
+
+func (s *segment) restore(summary segmentSummary) {
+	s.end, s.firstTimestamp, s.writtenAt = summary.End, summary.FirstTimestamp, summary.WrittenAt
+	s.index.stored, s.aborted.stored = summary.IndexRows, summary.AbortedRows
+	s.savedRows = [2]int64{summary.IndexRows, summary.AbortedRows}
+	s.inherited, s.nameSynced = summary.End.Position, true
+}
+
+func (r *recovery) scanFrom(t *sched.Task, first int) error {
+	for i := first; i < len(r.segments); i++ {
+		s := r.segments[i]
+		err := r.scanSegment(t, s)
+		if err == nil && i+1 < len(r.segments) {
+			s.recent = nil
+			if next := r.segments[i+1].Base; next < s.end.Offset || next > s.end.Offset && s.Generation == 0 {
+				err = r.damage(s.fileName(DataSuffix), s.end.Position, fmt.Errorf("it ends at offset %d, and the next segment begins at %d", s.end.Offset, next))
+			}
+		}
+		if damage, ok := errors.AsType[*DamageError](err); ok && r.isTornTail(i, damage) {
+			return r.cutAfter(t, i, damage)
+		} else if err != nil {
+			return err
+		}
+	}
+	if end := r.end(); end < r.checkpointed || len(r.segments) == 0 && r.start > 0 {
+		return r.damage(segmentID{Base: end}.fileName(DataSuffix), 0, errFileMissing)
+	}
+	if len(r.segments) > 0 {
+		r.start = max(r.start, r.segments[0].Base)
+	}
+	return r.lowerAcknowledged(t)
+}
+
+func (r *recovery) scanSegment(t *sched.Task, s *segment) error {
+	sc := s.scan(s.end, r.sizes[s.fileName(DataSuffix)], scanChunkBytes)
+	defer sc.close()
+	now := t.Now()
+	for sc.more() {
+		b, err := sc.next()
+		if err = cmp.Or(err, t.Err()); err != nil {
+			return err
+		}
+		s.note(b, r.state.Replay(b), now.UnixMilli(), r.layout.IndexIntervalBytes)
+		r.unsaved.add(now, b.Size())
+	}
+	return nil
+}
+
+// isTornTail judges bad bytes at the end of what segment i has yielded so far.
+func (r *recovery) isTornTail(i int, damage *DamageError) bool {
+	s := r.segments[i]
+	if s.end.Offset < r.checkpointed || s.Generation > 0 {
+		return false
+	}
+	if s.end.Offset >= r.acknowledged {
+		return true
+	}
+	// A disk that lied about a sync leaves the last file short. Cutting it then
+	// destroys nothing, unless the length that reaches past the end is itself the damage.
+	return i == len(r.segments)-1 && errors.Is(damage, batch.ErrIncomplete) && r.endsWithinLastBatch(s)
+}
+
+// endsWithinLastBatch tells whether the bytes past s.end hold no later batch, by
+// looking for the header that would follow the one that was cut.
+func (r *recovery) endsWithinLastBatch(s *segment) bool {
+	size := r.sizes[s.fileName(DataSuffix)]
+	header := make(batch.Batch, batch.HeaderBytes)
+	if size-s.end.Position < batch.HeaderBytes {
+		return true
+	}
+	return s.data.readAt(header, s.end.Position) == nil && header.NextOffset() >= r.acknowledged
+}
+
+// cutAfter ends the log with the good part of segment i. The cut is synced, or a
+// later power cut could bring the old bytes back behind new ones.
+func (r *recovery) cutAfter(t *sched.Task, i int, damage *DamageError) error {
+	s := r.segments[i]
+	r.store.logger.Warn("cutting a torn tail", "file", damage.File, "byte", damage.Position,
+		"offset", s.end.Offset, "later_segments", len(r.segments)-i-1, "reason", damage.Cause.Error())
+	unpinAll(r.segments[i+1:])
+	r.segments = r.segments[:i+1]
+	r.start = max(r.start, r.segments[0].Base)
+	if err := r.store.fs.SyncDir(t, r.dir); err != nil {
+		return err
+	}
+	if err := s.data.truncate(s.end.Position); err != nil {
+		return err
+	}
+	if err := s.data.sync(t); err != nil {
+		return err
+	}
+	return r.lowerAcknowledged(t)
+}
+
+func (r *recovery) lowerAcknowledged(t *sched.Task) error {
+	if r.end() >= r.acknowledged {
+		return nil
+	}
+	r.store.logger.Error("the disk lost records that it had reported as synced",
+		"file", r.store.fs.Display(path.Join(r.dir, r.lastFileName())), "first_offset", r.end(), "last_offset", r.acknowledged-1)
+	if err := r.writeSynced(r.end()); err != nil {
+		return err
+	}
+	return r.syncedFile.sync(t)
+}
+
+func (r *recovery) lastFileName() string {
+	if len(r.segments) == 0 {
+		return ""
+	}
+	return r.active().fileName(DataSuffix)
+}
+
+// removeLeftovers removes the files of an interrupted compaction or trim.
+func (r *recovery) removeLeftovers(t *sched.Task, entries []sys.Entry) error {
+	live := map[segmentID]bool{}
+	for _, s := range r.segments {
+		live[s.segmentID] = true
+	}
+	var leftovers []string
+	for _, entry := range entries {
+		id, suffix, ok := parseFileName(entry.Name)
+		ofSegment := suffix == DataSuffix || suffix == IndexSuffix || suffix == AbortedSuffix
+		if ok && (ofSegment && !live[id] || suffix == startSuffix && id.Base < r.start) {
+			leftovers = append(leftovers, path.Join(r.dir, entry.Name))
+		}
+	}
+	if len(leftovers) == 0 {
+		return nil
+	}
+	// The names that make these files needless may not be durable yet.
+	if err := r.store.fs.SyncDir(t, r.dir); err != nil {
+		return err
+	}
+	for _, name := range leftovers {
+		r.store.remove(name)
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package seglog
+
+import (
+	"encoding/binary"
+	"path"
+
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// syncedFileName holds an offset below which everything had been synced when it was
+// written. It is not synced itself, so it can only err on the low side. It lets
+// recovery tell damage to acknowledged records from a torn tail.
+const syncedFileName = "synced"
+
+// Sync makes durable all that was appended before the call, and returns the offset
+// below which the log is so. After a *SyncError it never succeeds again; any other
+// error may pass.
+func (l *Log) Sync(t *sched.Task) (int64, error) {
+	if err := l.syncing.Acquire(t, 1); err != nil {
+		return 0, err
+	}
+	defer l.syncing.Release(1)
+
+	l.mu.Lock()
+	first := len(l.segments)
+	for first > 0 && (l.segments[first-1].end.Offset > l.synced || !l.segments[first-1].nameSynced) {
+		first--
+	}
+	dirty := viewsOf(l.segments[first:])
+	end, refusal, newLog := l.end(), l.refusal, !l.dirSynced
+	newNames := len(dirty) > 0 && !l.active().nameSynced
+	l.mu.Unlock()
+	defer releaseAll(dirty)
+	if refusal != nil || len(dirty) == 0 {
+		return end, refusal
+	}
+
+	if err := l.syncFiles(t, dirty, newNames, newLog); err != nil {
+		l.refuseAfterFailedSync(err)
+		return 0, err
+	}
+	_ = l.writeSynced(end) // without it recovery is only less strict
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range dirty {
+		dirty[i].segment.nameSynced = true
+	}
+	l.synced, l.dirSynced = end, true
+	return end, nil
+}
+
+func (l *Log) syncFiles(t *sched.Task, dirty []view, newNames, newLog bool) error {
+	for i := range dirty {
+		if err := dirty[i].segment.data.sync(t); err != nil {
+			return err
+		}
+	}
+	if newNames || newLog {
+		if err := l.store.fs.SyncDir(t, l.dir); err != nil {
+			return err
+		}
+	}
+	for dir := l.dir; newLog && dir != "."; {
+		dir = path.Dir(dir)
+		if err := l.store.fs.SyncDir(t, dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Log) writeSynced(offset int64) error {
+	return l.syncedFile.writeAt(seal(binary.BigEndian.AppendUint64(nil, uint64(offset)), 0), 0)
+}
+
+// readSynced gives 0 for a file that a power cut has torn.
+func (l *Log) readSynced() int64 {
+	sealed := make([]byte, 8+checksumBytes)
+	if !l.syncedFile.exists || l.syncedFile.readAt(sealed, 0) != nil {
+		return 0
+	}
+	r, err := decodeRow(sealed)
+	if err != nil {
+		return 0
+	}
+	return r[0]
+}
