@@ -1,0 +1,52 @@
+package group
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/event"
+)
+
+// List returns the groups of every type that pass the request's filters.
+func (m *Machine) List(req *kmsg.ListGroupsRequest) []kmsg.ListGroupsResponseGroup {
+	passes := func(filter []string, value string) bool {
+		return len(filter) == 0 || slices.ContainsFunc(filter, func(wanted string) bool {
+			return strings.EqualFold(strings.TrimSpace(wanted), value)
+		})
+	}
+	var listed []kmsg.ListGroupsResponseGroup
+	for _, g := range m.groups.Values() {
+		if about := g.summary(); passes(req.StatesFilter, about.state) && passes(req.TypesFilter, about.groupType) {
+			listed = append(listed, kmsg.ListGroupsResponseGroup{
+				Group: g.groupID(), ProtocolType: about.protocolType, GroupState: about.state, GroupType: about.groupType,
+			})
+		}
+	}
+	return listed
+}
+
+// Delete removes an empty group of any type, with its offsets.
+func (m *Machine) Delete(op *coord.Op, id string) error {
+	g := m.group(id)
+	if g == nil {
+		return groupNotFound(id)
+	}
+	if !g.empty() {
+		return kerr.NonEmptyGroup
+	}
+	s := m.begin(op)
+	for _, slot := range m.offsets.ofGroup(id) {
+		s.removeOffset(slot, event.RemovedWithGroup)
+	}
+	s.removeGroup(g, event.RemovedOnRequest)
+	return nil
+}
+
+func (s *step) removeGroup(g group, reason event.RemovalReason) {
+	g.erase(s)
+	s.Emit(event.GroupRemoved{Group: g.groupID(), Reason: reason})
+}
