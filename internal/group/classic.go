@@ -45,6 +45,8 @@ type classicGroup struct {
 	// invited is the ids that were given out with MEMBER_ID_REQUIRED and not yet used.
 	invited map[string]bool
 	support protocolSupport
+	// protocolBytes is the size of all that the members offer.
+	protocolBytes int
 	// topics is the members' subscriptions at the last join, or nil if they cannot be read.
 	topics map[string]bool
 
@@ -95,13 +97,26 @@ func (g *classicGroup) member(id string) *classicMember {
 
 func (g *classicGroup) attach(member *classicMember) {
 	g.members.Set(member.id, member)
-	g.support.count(member.protocols, +1)
+	g.countProtocols(member.protocols, +1)
 	if member.instanceID != nil {
 		g.instances[*member.instanceID] = member
 	}
 	if g.leader == "" {
 		g.leader = member.id
 	}
+}
+
+func (g *classicGroup) countProtocols(protocols []record.Protocol, change int) {
+	g.support.count(protocols, change)
+	g.protocolBytes += change * sizeOf(protocols)
+}
+
+func sizeOf(protocols []record.Protocol) int {
+	size := 0
+	for _, protocol := range protocols {
+		size += len(protocol.Name) + len(protocol.Metadata)
+	}
+	return size
 }
 
 // identify returns the member that a request names.

@@ -19,6 +19,8 @@ import (
 const (
 	// maxMemberBytes bounds one member's subscription, and its assignment.
 	maxMemberBytes = 1 << 20
+	// maxGroupBytes bounds a classic group's subscriptions, which go in one record and one response.
+	maxGroupBytes = 64 << 20
 	// maxProtocols bounds the protocols that one classic member offers.
 	maxProtocols = 100
 	// maxInvited bounds the member ids that a group has given out and not seen again.
@@ -99,15 +101,13 @@ func (j *joinRequest) read(settings config.Values) error {
 	if j.Version == 0 {
 		j.RebalanceTimeoutMillis = j.SessionTimeoutMillis
 	}
-	size, longest := 0, max(len(j.ProtocolType), len(j.MemberID), len(orEmpty(j.InstanceID)))
+	longest := max(len(j.ProtocolType), len(j.MemberID), len(orEmpty(j.InstanceID)))
 	for _, protocol := range j.Protocols {
-		size, longest = size+len(protocol.Name)+len(protocol.Metadata), max(longest, len(protocol.Name))
-	}
-	if len(j.Protocols) > maxProtocols || size > maxMemberBytes || longest > record.MaxStringBytes {
-		return kerr.InvalidRequest
-	}
-	for _, protocol := range j.Protocols {
+		longest = max(longest, len(protocol.Name))
 		j.protocols = append(j.protocols, record.Protocol{Name: protocol.Name, Metadata: bytes.Clone(protocol.Metadata)})
+	}
+	if len(j.protocols) > maxProtocols || sizeOf(j.protocols) > maxMemberBytes || longest > record.MaxStringBytes {
+		return kerr.InvalidRequest
 	}
 	return nil
 }
@@ -185,6 +185,13 @@ func (g *classicGroup) hasRoomFor(s *step, j *joinRequest) bool {
 	member, limit := g.member(j.MemberID), config.GroupMaxSize.Get(s.settings())
 	if j.MemberID == "" && j.InstanceID != nil {
 		member = g.instances[*j.InstanceID]
+	}
+	growth := sizeOf(j.protocols)
+	if member != nil {
+		growth -= sizeOf(member.protocols)
+	}
+	if g.protocolBytes+growth > maxGroupBytes {
+		return false
 	}
 	if g.state == statePreparing {
 		// Places go to those who join first, so an oversized group shrinks.
@@ -277,8 +284,8 @@ func (g *classicGroup) replace(s *step, j *joinRequest, old *classicMember) {
 func (g *classicGroup) park(s *step, j *joinRequest, member *classicMember) {
 	j.announce(s, member.id)
 	g.answerJoin(s, member, RefuseJoin(member.id, kerr.RebalanceInProgress))
-	g.support.count(member.protocols, -1)
-	g.support.count(j.protocols, +1)
+	g.countProtocols(member.protocols, -1)
+	g.countProtocols(j.protocols, +1)
 	member.protocols, member.client, member.join = j.protocols, j.client, j.ticket
 	member.sessionTimeoutMillis, member.rebalanceTimeoutMillis = j.SessionTimeoutMillis, j.RebalanceTimeoutMillis
 	g.joined++

@@ -149,7 +149,7 @@ func (g *classicGroup) remove(s *step, member *classicMember, who event.GroupMem
 	g.excuseSync(s, member)
 	s.cancel(g, member.id, sessionTimer)
 	g.members.Delete(member.id)
-	g.support.count(member.protocols, -1)
+	g.countProtocols(member.protocols, -1)
 	if member.instanceID != nil {
 		delete(g.instances, *member.instanceID)
 	}
