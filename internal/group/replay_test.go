@@ -147,6 +147,8 @@ func (r *trial) act() {
 }
 
 func (r *trial) reload() {
+	// Every timer is a whole number of seconds, so none is due at the new instant.
+	r.must(r.task.Sleep(time.Millisecond))
 	// A classic rebalance is not stored, so such a group goes back to an earlier state.
 	rebalancing := map[string]bool{}
 	var live, replayed map[string]string
