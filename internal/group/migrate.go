@@ -8,6 +8,7 @@ import (
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/group/assignor"
 	"github.com/weirmq/weir/internal/group/record"
+	"github.com/weirmq/weir/internal/meta"
 )
 
 // upgrade turns a classic group into a consumer group for a KIP-848 member that is
@@ -42,13 +43,23 @@ func (s *step) upgrade(classic *classicGroup, memberID string, instanceID *strin
 	}
 	s.put(g.key(record.TypeConsumerTargetEpoch, ""), &record.TargetEpoch{Epoch: classic.generation})
 	epoch := record.ConsumerEpoch{Epoch: classic.generation, TopicsHash: g.topicsHash(s.image)}
-	if classic.state != stateStable {
-		// The assignments are from before a rebalance that will now never finish. A
-		// digest that cannot match makes the joining member's heartbeat raise the epoch.
+	if classic.state != stateStable || len(g.holders) != g.partitionCount(s.image) {
+		// The leader had yet to catch up with the members or the topics, and now never
+		// will. A digest that cannot match makes the joining member's heartbeat raise the epoch.
 		epoch.TopicsHash = ^epoch.TopicsHash
 	}
 	s.put(g.key(record.TypeConsumerEpoch, ""), &epoch)
 	return g, nil
+}
+
+func (g *consumerGroup) partitionCount(image *meta.Image) int {
+	count := 0
+	for _, name := range g.topics.Keys() {
+		if topic := image.Topic(name); topic != nil {
+			count += int(topic.Partitions)
+		}
+	}
+	return count
 }
 
 func (s *step) upgradedMembers(classic *classicGroup) ([]consumerMember, error) {

@@ -2,6 +2,7 @@ package group
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -23,12 +24,14 @@ import (
 	"github.com/weirmq/weir/internal/simhost"
 )
 
+var seeds = flag.Int("seeds", 60, "how many seeds the replay test runs")
+
 // TestReplayReproducesLiveState runs the workload on a real shard and log. Now and
 // then it loads a new machine from the log, compacted or not, which must match the
 // live one. No partition ever has two holders, and in the end every group settles.
 func TestReplayReproducesLiveState(t *testing.T) {
 	seen := map[string]int{}
-	for seed := range uint64(60) {
+	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			world := simhost.New(simhost.Options{Seed: seed})
 			err := world.Run(func(task *sched.Task) {
@@ -240,16 +243,8 @@ func (r *trial) settle() {
 			if state := each.summary().state; state != stateStable && state != stateEmpty {
 				r.Errorf("group %s is still %s", each.groupID(), state)
 			}
-			if g, ok := each.(*consumerGroup); ok {
-				subscribed := 0
-				for _, name := range g.topics.Keys() {
-					if topic := r.image.Topic(name); topic != nil {
-						subscribed += int(topic.Partitions)
-					}
-				}
-				if len(g.holders) != subscribed {
-					r.Errorf("group %s holds %d of its %d partitions", g.id, len(g.holders), subscribed)
-				}
+			if g, ok := each.(*consumerGroup); ok && len(g.holders) != g.partitionCount(r.image) {
+				r.Errorf("group %s holds %d of its %d partitions", g.id, len(g.holders), g.partitionCount(r.image))
 			}
 		}
 	})
