@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,6 +41,7 @@ type Options struct {
 type Server struct {
 	address   string
 	directory string
+	log       io.Writer
 	process   *child.Process // nil when someone else runs the broker
 }
 
@@ -48,6 +50,18 @@ type Server struct {
 func New(t testing.TB) *Server {
 	t.Helper()
 	server, err := Open(t.Context())
+	return closedWithTest(t, server, err)
+}
+
+// NewPrivate starts a broker that only this test uses, and closes it with the test.
+func NewPrivate(t testing.TB, settings ...string) *Server {
+	t.Helper()
+	server, err := Start(t.Context(), Options{Settings: settings})
+	return closedWithTest(t, server, err)
+}
+
+func closedWithTest(t testing.TB, server *Server, err error) *Server {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +88,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &Server{directory: directory}
+	server := &Server{directory: directory, log: options.Log}
 	if err := server.start(ctx, options); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the reference Kafka: %w", err), server.Close())
 	}
@@ -92,6 +106,15 @@ func (s *Server) Exited() <-chan struct{} {
 	return s.process.Exited()
 }
 
+// Restart stops a broker that this process started, cleanly, and starts it again.
+func (s *Server) Restart(ctx context.Context) error {
+	var signalled *exec.ExitError // a JVM's status after SIGTERM is never zero
+	if err := s.process.Stop(); !errors.As(err, &signalled) && err != nil {
+		return err
+	}
+	return s.launch(ctx)
+}
+
 // Close ends a broker that this process started, and deletes its data.
 func (s *Server) Close() error {
 	if s.process != nil {
@@ -101,22 +124,25 @@ func (s *Server) Close() error {
 }
 
 func (s *Server) start(ctx context.Context, options Options) error {
-	properties, err := s.writeProperties(ctx, options)
-	if err != nil {
+	if err := s.writeProperties(ctx, options); err != nil {
 		return err
 	}
-	format, err := Java(ctx, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", properties)
+	format, err := Java(ctx, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", s.propertiesPath())
 	if err != nil {
 		return err
 	}
 	if output, err := format.CombinedOutput(); err != nil {
 		return fmt.Errorf("formatting its storage: %w\n%s", err, output)
 	}
-	broker, err := Java(context.WithoutCancel(ctx), "kafka.Kafka", properties)
+	return s.launch(ctx)
+}
+
+func (s *Server) launch(ctx context.Context) error {
+	broker, err := Java(context.WithoutCancel(ctx), "kafka.Kafka", s.propertiesPath())
 	if err != nil {
 		return err
 	}
-	broker.Stderr = options.Log
+	broker.Stderr = s.log
 	if s.process, err = child.Start(broker); err != nil {
 		return err
 	}
@@ -126,10 +152,12 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	return nil
 }
 
-func (s *Server) writeProperties(ctx context.Context, options Options) (path string, err error) {
+func (s *Server) propertiesPath() string { return filepath.Join(s.directory, "server.properties") }
+
+func (s *Server) writeProperties(ctx context.Context, options Options) error {
 	addresses, err := freeAddresses(ctx, 2)
 	if err != nil {
-		return "", err
+		return err
 	}
 	controller := addresses[1]
 	if s.address = options.Listen; s.address == "" {
@@ -140,8 +168,7 @@ func (s *Server) writeProperties(ctx context.Context, options Options) (path str
 		"controller.quorum.voters=1@" + controller,
 		"log.dirs=" + filepath.ToSlash(filepath.Join(s.directory, "data")),
 	}, options.Settings)
-	path = filepath.Join(s.directory, "server.properties")
-	return path, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600)
+	return os.WriteFile(s.propertiesPath(), []byte(strings.Join(lines, "\n")+"\n"), 0o600)
 }
 
 // awaitReady waits until the broker lists itself, which it does once its

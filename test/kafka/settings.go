@@ -12,6 +12,7 @@ func Settings() []string {
 		"group.share.assignment.interval.ms=0",
 		"group.share.min.record.lock.duration.ms=1000",
 		"transaction.abort.timed.out.transaction.cleanup.interval.ms=250",
+		"producer.id.expiration.check.interval.ms=250",
 		"log.cleaner.backoff.ms=250",
 		"log.retention.check.interval.ms=500",
 	}
