@@ -7,6 +7,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/consume"
 	"github.com/weirmq/weir/internal/cli/consumergroups"
 	"github.com/weirmq/weir/internal/cli/deleterecords"
+	"github.com/weirmq/weir/internal/cli/dumplog"
 	"github.com/weirmq/weir/internal/cli/getoffsets"
 	"github.com/weirmq/weir/internal/cli/produce"
 	"github.com/weirmq/weir/internal/cli/sharegroups"
@@ -32,5 +33,6 @@ func kafkaTools() []*cobra.Command {
 		transactions.New(),
 		getoffsets.New(),
 		deleterecords.New(),
+		dumplog.New(),
 	}
 }

@@ -1,9 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,6 +23,7 @@ import (
 
 const (
 	defaultServer     = "localhost:9092"
+	serverVariable    = "WEIR_BOOTSTRAP_SERVER"
 	defaultAPITimeout = 30 * time.Second
 )
 
@@ -62,7 +65,7 @@ func WarnUnread(cmd *cobra.Command, kind string, properties *props.Set) {
 
 func bootstrapServers(properties *props.Set) []string {
 	const key = "bootstrap.servers"
-	servers := strings.Split(properties.Text(key, defaultServer), ",")
+	servers := strings.Split(properties.Text(key, cmp.Or(os.Getenv(serverVariable), defaultServer)), ",")
 	for i, server := range servers {
 		// Kafka takes a listener's name before the address, and ignores it.
 		if _, address, found := strings.Cut(server, "://"); found {

@@ -28,7 +28,7 @@ type shortcut struct{ flag, key string }
 func AddFlags(cmd *cobra.Command) *Flags {
 	f := &Flags{cmd: cmd}
 	flags := cmd.PersistentFlags()
-	flags.String("bootstrap-server", defaultServer, "brokers to connect to first, as `HOST:PORT,...`")
+	flags.String("bootstrap-server", defaultServer, "brokers to connect to first, as `HOST:PORT,...`; or set "+serverVariable)
 	flags.StringVar(&f.configFile, "command-config", "", "`FILE` of client properties, such as those for TLS and SASL")
 	flags.StringArrayVar(&f.pairs, "command-property", nil, "one client property, as `KEY=VALUE`; repeatable")
 	f.Shortcut("bootstrap-server", "bootstrap.servers")

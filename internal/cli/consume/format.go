@@ -22,6 +22,9 @@ null.literal (null), and key.deserializer, value.deserializer and headers.deseri
 On a terminal, control characters in a record are shown as escapes such as \x1b.
 To a pipe or file, its bytes go unchanged.`
 
+const formatterClasses = "DefaultMessageFormatter, NoOpMessageFormatter, OffsetsMessageFormatter, " +
+	"GroupMetadataMessageFormatter, TransactionLogMessageFormatter"
+
 // formatter appends a record's text to buffer.
 type formatter func(buffer []byte, record *kgo.Record) ([]byte, error)
 
@@ -34,7 +37,7 @@ type formatFlags struct {
 func (f *formatFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.pairs, "formatter-property", nil, "one formatter property, as `KEY=VALUE`; repeatable")
 	flags.StringVar(&f.file, "formatter-config", "", "`FILE` of formatter properties")
-	flags.StringVar(&f.class, "formatter", "DefaultMessageFormatter", "this `CLASS`, or NoOpMessageFormatter to print nothing")
+	flags.StringVar(&f.class, "formatter", "DefaultMessageFormatter", "the `CLASS` that prints records: "+formatterClasses)
 	flags.StringVar(&f.keyDeserializer, "key-deserializer", "", "read keys with this `CLASS` of Kafka's, such as LongDeserializer")
 	flags.StringVar(&f.valueDeserializer, "value-deserializer", "", "read values with this `CLASS` of Kafka's")
 	command.OlderNames(flags, "formatter-property", "property")
@@ -51,14 +54,15 @@ func (f *formatFlags) formatter(cmd *cobra.Command) (formatter, error) {
 		}
 	}
 	var format formatter
-	switch client.ClassName(f.class) {
-	case "DefaultMessageFormatter":
-		format = defaultFormatter(properties, output.IsTerminal(cmd.OutOrStdout()))
-	case "NoOpMessageFormatter":
+	switch class, forTerminal := client.ClassName(f.class), output.IsTerminal(cmd.OutOrStdout()); {
+	case class == "DefaultMessageFormatter":
+		format = defaultFormatter(properties, forTerminal)
+	case stateFormatters[class].decode != nil:
+		format = stateFormatter(class, forTerminal)
+	case class == "NoOpMessageFormatter":
 		format = func(buffer []byte, _ *kgo.Record) ([]byte, error) { return buffer, nil }
 	default:
-		return nil, command.Usagef("--formatter names %q, but weir cannot load Java classes; use DefaultMessageFormatter or "+
-			"NoOpMessageFormatter, or 'weir dump-log' to decode an internal topic", f.class)
+		return nil, command.Usagef("--formatter names %q, but weir cannot load Java classes; use one of %s", f.class, formatterClasses)
 	}
 	if err := properties.Err(); err != nil {
 		return nil, err
