@@ -105,7 +105,7 @@ func (s *Shard[M]) serve(t *sched.Task, r *run) {
 		s.mu.Lock()
 		now := t.Now()
 		fire, due := r.timers.popDue(now)
-		if due && r.failure == nil {
+		if due && t.Err() == nil {
 			r.execute(now, fire)
 		}
 		r.release()
@@ -183,6 +183,9 @@ func (s *Shard[M]) start(step func(*run) error) (Pending, error) {
 	r := s.current
 	if r == nil {
 		return Pending{}, s.refusal
+	}
+	if s.scope.Canceled() {
+		return Pending{}, kerr.NotCoordinator
 	}
 	if r.failure == nil {
 		if err := step(r); err != nil {

@@ -22,7 +22,6 @@ type Config struct {
 	LogAppendTime bool
 	// How far a record's own timestamp may be from the broker's time.
 	TimestampBeforeMaxMillis, TimestampAfterMaxMillis int64
-	MinInSyncReplicas                                 int
 
 	// Delete and Compact are the cleanup policies.
 	Delete, Compact bool

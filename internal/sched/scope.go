@@ -26,6 +26,9 @@ func NewScope(h Host) *Scope { return &Scope{host: h} }
 // Host is the host that runs the scope's tasks.
 func (s *Scope) Host() Host { return s.host }
 
+// Canceled tells whether Cancel has been called on the scope or an ancestor.
+func (s *Scope) Canceled() bool { return s.canceled.Load() }
+
 // Child returns a scope that is canceled with s. Cancel it when it is done
 // with, or s keeps it for as long as s lives.
 func (s *Scope) Child() *Scope {

@@ -1,0 +1,60 @@
+package broker
+
+import (
+	"regexp"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// v3 adds the client's name and the features. v4 shows features whose lowest level is 0.
+var _ = serve(0, 4, (*Broker).apiVersions)
+
+// feature is a capability that is in force at its highest level.
+type feature struct {
+	name     string
+	min, max int16
+}
+
+// features are sorted by name.
+var features = []feature{}
+
+var softwareLabel = regexp.MustCompile(`^[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
+
+func (b *Broker) apiVersions(_ *sched.Task, _ *call, req *kmsg.ApiVersionsRequest) kmsg.Response {
+	resp := kmsg.NewPtrApiVersionsResponse()
+	if req.Version >= 3 && (!softwareLabel.MatchString(req.ClientSoftwareName) || !softwareLabel.MatchString(req.ClientSoftwareVersion)) {
+		resp.ErrorCode = kerr.InvalidRequest.Code
+		return resp
+	}
+	for _, api := range APIs() {
+		resp.ApiKeys = append(resp.ApiKeys, advertise(&api))
+	}
+	resp.FinalizedFeaturesEpoch = int64(b.Image().Starts())
+	for _, f := range features {
+		if f.min > 0 || req.Version >= 4 {
+			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.name, MinVersion: f.min, MaxVersion: f.max})
+		}
+		resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: f.name, MinVersionLevel: f.max, MaxVersionLevel: f.max})
+	}
+	return resp
+}
+
+func advertise(api *API) kmsg.ApiVersionsResponseApiKey {
+	key := kmsg.ApiVersionsResponseApiKey{ApiKey: int16(api.Key), MinVersion: api.MinVersion, MaxVersion: api.MaxVersion}
+	if api.Key == kmsg.Produce {
+		// As Kafka does: librdkafka compresses only for a broker that lists v0, though it never sends it.
+		key.MinVersion = 0
+	}
+	return key
+}
+
+// refuseAPIVersions tells a client that is newer than the node which version to ask in.
+func refuseAPIVersions(*sched.Task) kmsg.Response {
+	resp := kmsg.NewPtrApiVersionsResponse()
+	resp.ErrorCode = kerr.UnsupportedVersion.Code
+	resp.ApiKeys = append(resp.ApiKeys, advertise(apiFor(kmsg.ApiVersions)))
+	return resp
+}

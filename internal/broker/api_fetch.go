@@ -1,0 +1,161 @@
+package broker
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/wire"
+)
+
+// v7 adds sessions. v9 checks the leader epoch. v12 detects a diverged log. v13 names
+// topics by id. v16 points a client with an old epoch to the leader.
+var _ = serve(4, 18, (*Broker).fetch)
+
+const isolationReadCommitted = 1
+
+// fetchedPartition is one partition's part of a Fetch.
+type fetchedPartition struct {
+	fetchPosition
+	partition *partition.Partition
+	refusal   error // which no second look can change
+
+	partition.Fetched
+	err       error
+	diverging *kmsg.FetchResponseTopicPartitionDivergingEpoch
+}
+
+func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Response {
+	resp := &wire.FetchResponse{FetchResponse: kmsg.NewFetchResponse()}
+	session, positions, err := b.fetchSessions.begin(c.arrived, req)
+	if err != nil {
+		resp.ErrorCode = errcode.Of(err)
+		return resp
+	}
+	parts := make([]fetchedPartition, len(positions))
+	for i, position := range positions {
+		parts[i].fetchPosition = position
+		parts[i].partition, parts[i].refusal = b.partitionAt(position.topic, position.index, position.leaderEpoch)
+	}
+	b.awaitRecords(t, c, req, parts)
+	resp.SessionID, parts = b.fetchSessions.end(session, parts)
+
+	for i := range parts {
+		part := &parts[i]
+		if i == 0 || part.topic != parts[i-1].topic {
+			resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: part.topic.name, TopicID: part.topic.id})
+		}
+		row := part.row(req)
+		if req.Version >= 16 && errors.Is(part.err, kerr.FencedLeaderEpoch) {
+			row.CurrentLeader.LeaderID, row.CurrentLeader.LeaderEpoch = b.nodeID, part.partition.LeaderEpoch()
+			host, port := c.endpoint()
+			resp.Brokers = []kmsg.FetchResponseBroker{{NodeID: b.nodeID, Host: host, Port: port}}
+		}
+		topic := &resp.Topics[len(resp.Topics)-1]
+		topic.Partitions = append(topic.Partitions, row)
+		resp.Records = append(resp.Records, part.Region)
+		if t.Err() == nil {
+			b.reportFetched(c, req, part)
+		}
+	}
+	return resp
+}
+
+// awaitRecords looks until there is enough to send or the wait is over.
+func (b *Broker) awaitRecords(t *sched.Task, c *call, req *kmsg.FetchRequest, parts []fetchedPartition) {
+	maxBytes := int64(min(int(req.MaxBytes), config.FetchMaxBytes.Get(b.options.Settings)))
+	if look(req, parts, maxBytes) || req.MaxWaitMillis <= 0 || len(parts) == 0 {
+		return
+	}
+	var moved sched.Signal
+	for i := range parts {
+		parts[i].partition.Watch(&moved)
+	}
+	deadline := c.arrived.Add(millis(req.MaxWaitMillis))
+	for !look(req, parts, maxBytes) && t.Wait(&moved, deadline) == nil {
+		// Each move of any partition is worth another look.
+	}
+	for i := range parts {
+		parts[i].partition.Unwatch(&moved)
+	}
+}
+
+// look reads every partition, and tells whether the result should be sent now.
+func look(req *kmsg.FetchRequest, parts []fetchedPartition, maxBytes int64) (enough bool) {
+	readCommitted := req.IsolationLevel == isolationReadCommitted
+	var taken, available int64
+	for i := range parts {
+		part := &parts[i]
+		part.Release()
+		part.Fetched, part.err = partition.Fetched{}, part.refusal
+		if part.err == nil {
+			part.read(partition.ReadRequest{
+				Offset: part.offset, MaxBytes: min(int64(part.maxBytes), maxBytes-taken),
+				AtLeastOne: taken == 0, ReadCommitted: readCommitted,
+			})
+		}
+		taken += part.Length
+		available += part.Length
+		if part.Length > 0 && part.NextOffset < part.Bounds.Visible(readCommitted) {
+			available += max(int64(part.maxBytes)-part.Length, 0) // waiting would add nothing to this one
+		}
+		enough = enough || part.err != nil || part.diverging != nil
+	}
+	return enough || available >= min(int64(req.MinBytes), maxBytes)
+}
+
+func (f *fetchedPartition) read(request partition.ReadRequest) {
+	if f.lastFetchedEpoch >= 0 {
+		epoch, end := f.partition.EndOfEpoch(f.lastFetchedEpoch)
+		switch f.Bounds = f.partition.Bounds(); {
+		case epoch < 0 || f.offset < f.Bounds.Start:
+			f.err = kerr.OffsetOutOfRange
+			return
+		case epoch < f.lastFetchedEpoch || end < f.offset:
+			f.diverging = &kmsg.FetchResponseTopicPartitionDivergingEpoch{Epoch: epoch, EndOffset: end}
+			return
+		}
+	}
+	f.Fetched, f.err = f.partition.Read(request)
+}
+
+func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPartition {
+	row := kmsg.NewFetchResponseTopicPartition()
+	row.Partition, row.HighWatermark, row.ErrorCode = f.index, -1, errcode.Of(f.err)
+	if req.Version <= 5 && errors.Is(f.err, kerr.KafkaStorageError) {
+		row.ErrorCode = kerr.NotLeaderForPartition.Code // the nearest that such a client knows
+	}
+	if f.partition == nil || f.err == nil && f.diverging == nil && req.IsolationLevel == isolationReadCommitted && f.Length > 0 {
+		row.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(f.Aborted))
+	}
+	if f.err != nil {
+		return row
+	}
+	row.HighWatermark, row.LastStableOffset, row.LogStartOffset = f.Bounds.HighWatermark, f.Bounds.Stable, f.Bounds.Start
+	for i, aborted := range f.Aborted {
+		row.AbortedTransactions[i].ProducerID, row.AbortedTransactions[i].FirstOffset = aborted.ProducerID, aborted.FirstOffset
+	}
+	if f.diverging != nil {
+		row.DivergingEpoch = *f.diverging
+	}
+	return row
+}
+
+func (b *Broker) reportFetched(c *call, req *kmsg.FetchRequest, part *fetchedPartition) {
+	switch {
+	case b.options.Observer == nil:
+	case part.Length > 0:
+		b.emit(event.Served{
+			Client: c.client, Partition: part.partition.Name(), FetchOffset: part.offset, LastOffset: part.NextOffset - 1,
+			ReadCommitted: req.IsolationLevel == isolationReadCommitted,
+		})
+	case errors.Is(part.err, kerr.OffsetOutOfRange):
+		b.emit(event.OutOfRange{Client: c.client, Partition: part.partition.Name(), FetchOffset: part.offset})
+	}
+}

@@ -1,0 +1,85 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/seglog"
+)
+
+// v2 adds the isolation level, and v4 leader epochs. Later versions each add a target below.
+var _ = serve(1, 11, (*Broker).listOffsets)
+
+// What a negative timestamp asks for.
+const (
+	listLatest                = -1
+	listEarliest              = -2
+	listNewestTimestamp       = -3
+	listEarliestLocal         = -4
+	listLatestTiered          = -5
+	listEarliestPendingUpload = -6
+)
+
+var firstVersionToList = map[int64]int16{
+	listLatest: 1, listEarliest: 1, listNewestTimestamp: 7, listEarliestLocal: 8, listLatestTiered: 9, listEarliestPendingUpload: 11,
+}
+
+var noOffset = seglog.Timed{Offset: -1, Timestamp: -1, LeaderEpoch: -1}
+
+func (b *Broker) listOffsets(t *sched.Task, c *call, req *kmsg.ListOffsetsRequest) kmsg.Response {
+	mentions := map[event.Partition]int{}
+	for _, topic := range req.Topics {
+		for _, part := range topic.Partitions {
+			mentions[event.Partition{Topic: topic.Topic, Index: part.Partition}]++
+		}
+	}
+	resp := kmsg.NewPtrListOffsetsResponse()
+	for _, topic := range req.Topics {
+		rows := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
+		for _, part := range topic.Partitions {
+			name := event.Partition{Topic: topic.Topic, Index: part.Partition}
+			found := noOffset
+			p, err := b.partitionAt(topicNamed(topic.Topic), part.Partition, part.CurrentLeaderEpoch)
+			switch since, known := firstVersionToList[part.Timestamp]; {
+			case mentions[name] > 1:
+				err = kerr.InvalidRequest
+			case part.Timestamp < 0 && (!known || req.Version < since):
+				err = kerr.UnsupportedVersion
+			case err == nil:
+				found, err = listOffset(t, p, part.Timestamp, req.IsolationLevel == isolationReadCommitted)
+			}
+			if err == nil {
+				b.emit(event.OffsetListed{Client: c.client, Partition: name, Timestamp: part.Timestamp, Offset: found.Offset})
+			}
+			rows.Partitions = append(rows.Partitions, kmsg.ListOffsetsResponseTopicPartition{
+				Partition: part.Partition, ErrorCode: errcode.Of(err),
+				Timestamp: found.Timestamp, Offset: found.Offset, LeaderEpoch: found.LeaderEpoch,
+			})
+		}
+		resp.Topics = append(resp.Topics, rows)
+	}
+	return resp
+}
+
+func listOffset(t *sched.Task, p *partition.Partition, target int64, readCommitted bool) (found seglog.Timed, err error) {
+	ok := false
+	switch target {
+	case listLatest:
+		return seglog.Timed{Offset: p.Bounds().Visible(readCommitted), Timestamp: -1, LeaderEpoch: p.LeaderEpoch()}, nil
+	case listEarliest, listEarliestLocal:
+		return seglog.Timed{Offset: p.Bounds().Start, Timestamp: -1, LeaderEpoch: p.FirstEpoch()}, nil
+	case listLatestTiered, listEarliestPendingUpload: // nothing is tiered
+	case listNewestTimestamp:
+		found, ok, err = p.Newest(t, readCommitted)
+	default:
+		found, ok, err = p.OffsetForTime(t, target, readCommitted)
+	}
+	if !ok || err != nil {
+		return noOffset, err
+	}
+	return found, nil
+}

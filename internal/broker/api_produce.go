@@ -1,0 +1,137 @@
+package broker
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// v7 allows zstd. v8 adds messages and refusals by record. v13 names topics by id.
+var _ = servePipelined(3, 13, (*Broker).produce)
+
+// minCommitWait stands in for a shorter timeout. In Kafka the timeout covers only
+// replication, so clients that set a tiny one do not expect a sync to trip it.
+const minCommitWait = 30 * time.Second
+
+// write is one partition's part of a Produce.
+type write struct {
+	partition  *partition.Partition
+	batch      batch.Batch // only until it is appended
+	guard      partition.Guard
+	producerID int64
+	receipt    partition.Receipt
+	err        error
+}
+
+func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finisher {
+	writes := b.planWrites(req)
+	// Transactional writes are confirmed with their coordinator here, and given their guards.
+	now := t.Now()
+	for i := range writes { // every partition starts before any is awaited
+		if w := &writes[i]; w.err == nil {
+			w.receipt, w.err = w.partition.Produce(now, w.batch, w.guard)
+		}
+	}
+	return func(t *sched.Task) kmsg.Response {
+		deadline := c.arrived.Add(max(millis(req.TimeoutMillis), minCommitWait))
+		var failure error
+		for i := range writes {
+			w := &writes[i]
+			if w.err == nil && req.Acks != 0 {
+				w.err = w.partition.AwaitCommit(t, w.receipt, deadline)
+			}
+			if w.err != nil {
+				failure = w.err
+			} else if b.options.Observer != nil {
+				b.emit(event.Written{
+					Client: c.client, Partition: w.partition.Name(), ProducerID: w.producerID,
+					FirstOffset: w.receipt.FirstOffset, LastOffset: w.receipt.LastOffset, Duplicate: w.receipt.Duplicate,
+				})
+			}
+		}
+		switch {
+		case req.Acks != 0:
+			return produceResponse(req, writes)
+		case failure != nil:
+			b.logger.Warn("closing a connection, as a write with acks=0 failed", "client", c.client.ID, "error", failure)
+			return nil
+		default:
+			return noResponse
+		}
+	}
+}
+
+// planWrites finds each partition and its batch, in the order of the request.
+func (b *Broker) planWrites(req *kmsg.ProduceRequest) []write {
+	var writes []write
+	for _, topic := range req.Topics {
+		ref := topicRef{name: topic.Topic, id: topic.TopicID, byID: req.Version >= 13}
+		for _, part := range topic.Partitions {
+			var w write
+			if w.partition, w.err = b.partition(ref, part.Partition); w.err == nil {
+				w.batch, w.err = acceptableBatch(req, w.partition, part.Records)
+			}
+			if w.err == nil {
+				w.producerID = w.batch.ProducerID()
+			}
+			writes = append(writes, w)
+		}
+	}
+	return writes
+}
+
+func acceptableBatch(req *kmsg.ProduceRequest, p *partition.Partition, records []byte) (batch.Batch, error) {
+	found, err := batch.FromProduce(records)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.Codec() == batch.Zstd && req.Version < 7:
+		return nil, kerr.UnsupportedCompressionType
+	case req.Acks < -1 || req.Acks > 1:
+		return nil, kerr.InvalidRequiredAcks
+	case meta.IsInternal(p.Name().Topic):
+		return nil, errcode.New(kerr.InvalidTopicException, "only the broker writes to %s", p.Name().Topic)
+	}
+	return found, nil
+}
+
+func produceResponse(req *kmsg.ProduceRequest, writes []write) kmsg.Response {
+	resp := kmsg.NewPtrProduceResponse()
+	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
+	for i, topic := range req.Topics {
+		parts := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
+		for j := range parts {
+			parts[j] = writes[0].outcome(topic.Partitions[j].Partition)
+			writes = writes[1:]
+		}
+		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: parts}
+	}
+	return resp
+}
+
+func (w *write) outcome(index int32) kmsg.ProduceResponseTopicPartition {
+	part := kmsg.NewProduceResponseTopicPartition()
+	part.Partition, part.BaseOffset = index, -1
+	if w.batch != nil && !errors.Is(w.err, kerr.CorruptMessage) && !errors.Is(w.err, kerr.MessageTooLarge) && !errors.Is(w.err, kerr.RecordListTooLarge) {
+		part.LogStartOffset = w.partition.Bounds().Start
+	}
+	if w.err == nil {
+		part.BaseOffset, part.LogAppendTime = w.receipt.FirstOffset, w.receipt.AppendTime
+		return part
+	}
+	part.ErrorCode, part.ErrorMessage = errcode.Of(w.err), errcode.Message(w.err)
+	faults, _ := errors.AsType[batch.RecordFaults](w.err)
+	for _, f := range faults {
+		part.ErrorRecords = append(part.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: f.Index, ErrorMessage: new("the record " + f.Message)})
+	}
+	return part
+}

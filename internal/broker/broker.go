@@ -1,0 +1,132 @@
+// Package broker assembles one node: its partitions, coordinators and connections.
+// Each API has a file, api_NAME.go, that declares the versions it serves. The same
+// code runs on the real host and in a simulation.
+package broker
+
+import (
+	"errors"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/fault"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/sys"
+)
+
+// Options is what a node is made of.
+type Options struct {
+	// Scope is the parent of the node's tasks, and so chooses the host.
+	Scope    *sched.Scope
+	Disk     sys.FS
+	Settings config.Values
+	// NoFsync acknowledges writes once the kernel has them. Metadata is synced regardless.
+	NoFsync bool
+	Logger  *slog.Logger
+	// Observer and Faults may be nil.
+	Observer event.Observer
+	Faults   fault.Hook
+	// SegmentBytes, if it is above 0, replaces every log's segment size. It lets a test
+	// go below the smallest that the setting allows.
+	SegmentBytes int64
+}
+
+// Broker is one node. Its methods are safe for concurrent use.
+type Broker struct {
+	options Options
+	host    sched.Host
+	logger  *slog.Logger
+	nodeID  int32
+
+	// Close ends these in order, so that each outlives its users.
+	serving    *sched.Scope // listeners and connections
+	background *sched.Scope // coordinators and housekeeping
+	storage    partition.Env
+
+	controller   *coord.Shard[*controller]
+	catalog      atomic.Pointer[catalog]
+	coordinators []*coordinator
+	topicHooks   []topicHook
+	producerIDs  producerIDs
+
+	connections   connectionTable
+	fetchSessions fetchSessionCache
+}
+
+// Open recovers a node from its disk. When it returns, every partition and
+// coordinator is ready, and the caller may Serve.
+func Open(t *sched.Task, options Options) (*Broker, error) {
+	if err := datadir.Prepare(t, options.Disk); err != nil {
+		return nil, err
+	}
+	host := options.Scope.Host()
+	b := &Broker{
+		options: options, host: host, logger: options.Logger,
+		nodeID:  int32(config.NodeID.Get(options.Settings)),
+		serving: options.Scope.Child(), background: options.Scope.Child(),
+		storage: partition.Env{
+			Scope:    options.Scope.Child(),
+			Store:    seglog.NewStore(host, options.Disk, options.Logger, config.MaxOpenSegmentFiles.Get(options.Settings)),
+			Observer: options.Observer,
+		},
+	}
+	b.producerIDs.init()
+	b.connections.init(host, config.QueuedMaxRequestBytes.Get(options.Settings))
+	b.fetchSessions.init(host, config.FetchSessionSlots.Get(options.Settings))
+	b.addCoordinators()
+
+	if err := b.recover(t); err != nil {
+		b.stop(t, b.serving, b.background, b.storage.Scope)
+		b.storage.Store.Close()
+		return nil, err
+	}
+	b.startHousekeeping()
+	return b, nil
+}
+
+// addCoordinators runs before anything is recovered. They load in this order.
+func (b *Broker) addCoordinators() {
+}
+
+func (b *Broker) recover(t *sched.Task) error {
+	image, err := b.openController(t)
+	if err != nil {
+		return err
+	}
+	if err := b.openPartitions(t, image); err != nil {
+		return err
+	}
+	return b.leadCoordinators(t)
+}
+
+// Close disconnects clients, syncs every log and records where recovery may begin,
+// so that the next start scans nothing.
+func (b *Broker) Close(t *sched.Task) error {
+	b.stop(t, b.serving, b.background)
+	partitions := b.everyLog()
+	failures := make([]error, len(partitions))
+	sched.FanOut(t, "close", len(partitions), diskWidth, func(t *sched.Task, i int) {
+		failures[i] = partitions[i].Checkpoint(t, t.Now())
+	})
+	b.stop(t, b.storage.Scope)
+	b.storage.Store.Close()
+	return errors.Join(failures...)
+}
+
+func (b *Broker) stop(t *sched.Task, scopes ...*sched.Scope) {
+	for _, scope := range scopes {
+		scope.Cancel()
+		scope.Join(t)
+	}
+}
+
+func (b *Broker) emit(e event.Event) {
+	if b.options.Observer != nil {
+		b.options.Observer(b.host.Now(), e)
+	}
+}

@@ -1,0 +1,118 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// controller is the metadata as a machine of the coordinator runtime.
+type controller struct{ *meta.State }
+
+func (c *controller) Replay(e coord.Entry) error {
+	return c.State.Replay(meta.Record{Key: e.Key, Value: e.Value})
+}
+
+func (c *controller) Loaded(*coord.Op) {}
+
+func (c *controller) write(op *coord.Op, draft *meta.Draft) *meta.Image {
+	for _, record := range draft.Records() {
+		op.Write(record.Key, record.Value)
+	}
+	return c.Image()
+}
+
+// openController loads the metadata and counts this start in it.
+func (b *Broker) openController(t *sched.Task) (*meta.Image, error) {
+	env := b.storage
+	env.Observer = nil // the log is not one of the users' topics
+	logConfig := partition.InternalConfig(true)
+	logConfig.SegmentBytes = cmp.Or(b.options.SegmentBytes, logConfig.SegmentBytes)
+	log, err := partition.Open(t, env, partition.Spec{Name: event.Partition{Topic: datadir.Metadata}, Dir: datadir.Metadata}, logConfig)
+	if err != nil {
+		return nil, err
+	}
+	if log.Bounds().End == 0 {
+		if dirs, err := b.options.Disk.List(datadir.Topics); err == nil && len(dirs) > 0 {
+			return nil, fmt.Errorf("%s holds no metadata, but %s holds partitions; restore the former from a backup",
+				b.options.Disk.Display(datadir.Metadata), b.options.Disk.Display(datadir.Topics))
+		}
+	}
+	b.controller = coord.NewShard(b.coordinatorEnv(), log, func() *controller { return &controller{meta.NewState(b.options.Settings)} })
+	if err := b.controller.Load(t); err != nil {
+		return nil, err
+	}
+	var image *meta.Image
+	err = b.controller.Do(t, func(c *controller, op *coord.Op) {
+		draft := c.Draft()
+		draft.StartNode(meta.NewID(b.host))
+		image = c.write(op, draft)
+	})
+	return image, err
+}
+
+// ChangeMetadata stores what change drafts, unless it fails. change runs under the
+// controller's lock. On success the new image is the one that requests see, new
+// partitions take writes, and the hooks on topics have run.
+func (b *Broker) ChangeMetadata(t *sched.Task, change func(*meta.Draft) error) error {
+	var refusal error
+	// The follow-up belongs to the node, so that it finishes even if the caller has gone.
+	var followUp *sched.Scope
+	err := b.controller.Do(t, func(c *controller, op *coord.Op) {
+		draft := c.Draft()
+		if refusal = change(draft); refusal != nil || len(draft.Records()) == 0 {
+			return
+		}
+		image, changed := c.write(op, draft), draft.ChangedTopics()
+		op.Then(func() {
+			if changes := b.publish(image, changed); len(changes) > 0 {
+				scope := b.background.Child()
+				followUp = scope
+				scope.Go("topic changes", func(t *sched.Task) {
+					defer scope.Cancel()
+					b.followUp(t, changes)
+				})
+			}
+		})
+	})
+	if err != nil {
+		return err
+	}
+	if followUp != nil {
+		followUp.Join(t)
+	}
+	return refusal
+}
+
+// topicHook is told of a topic that was created, changed or deleted, once the
+// change is visible. Hooks of different changes may run at once, and none runs for
+// a change that a crash interrupted.
+type topicHook func(t *sched.Task, change topicChange)
+
+// topicChange has a nil before for a new topic, and a nil after for a deleted one.
+type topicChange struct {
+	before, after *meta.Topic
+	removed       []*partition.Partition
+}
+
+func (b *Broker) followUp(t *sched.Task, changes []topicChange) {
+	for _, change := range changes {
+		for _, p := range change.removed {
+			_ = p.Delete(t) // it fails only if the node is stopping, and the next start finishes it
+		}
+		if c := b.coordinatorOf(change.after); c != nil && change.before == nil {
+			if err := b.lead(t, c); err != nil && t.Err() == nil {
+				b.logger.Error("cannot start a coordinator", "error", err)
+			}
+		}
+		for _, hook := range b.topicHooks {
+			hook(t, change)
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package broker
+
+import (
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// producerIDs is the unused part of the last block that was reserved in the metadata.
+// A restart abandons it, so no id is ever given twice.
+type producerIDs struct {
+	turn      *sched.Semaphore
+	next, end int64
+}
+
+func (p *producerIDs) init() { p.turn = sched.NewSemaphore(1) }
+
+func (b *Broker) newProducerID(t *sched.Task) (int64, error) {
+	ids := &b.producerIDs
+	if err := ids.turn.Acquire(t, 1); err != nil {
+		return -1, err
+	}
+	defer ids.turn.Release(1)
+	if ids.next == ids.end {
+		var first int64
+		err := b.ChangeMetadata(t, func(draft *meta.Draft) error {
+			first = draft.ReserveProducerIDs()
+			return nil
+		})
+		if err != nil {
+			return -1, err
+		}
+		ids.next, ids.end = first, first+meta.ProducerIDBlock
+	}
+	ids.next++
+	return ids.next - 1, nil
+}
