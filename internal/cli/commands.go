@@ -10,6 +10,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/dumplog"
 	"github.com/weirmq/weir/internal/cli/getoffsets"
 	"github.com/weirmq/weir/internal/cli/produce"
+	"github.com/weirmq/weir/internal/cli/serve"
 	"github.com/weirmq/weir/internal/cli/sharegroups"
 	"github.com/weirmq/weir/internal/cli/topics"
 	"github.com/weirmq/weir/internal/cli/transactions"
@@ -17,7 +18,9 @@ import (
 
 // weirCommands are the commands that have no counterpart in Kafka.
 func weirCommands() []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{
+		serve.Command(),
+	}
 }
 
 // kafkaTools are the commands that also answer to a link named kafka-NAME or kafka-NAME.sh.

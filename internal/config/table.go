@@ -87,6 +87,7 @@ type tableKey struct {
 var (
 	table  []*Definition
 	byName = map[tableKey]*Definition{}
+	sorted = map[Scope][]*Definition{}
 )
 
 func declare[T any](scope Scope, k kind[T], d Definition) Setting[T] {
@@ -111,6 +112,8 @@ func declare[T any](scope Scope, k kind[T], d Definition) Setting[T] {
 	d.index = len(table)
 	table = append(table, &d)
 	byName[key] = &d
+	place, _ := slices.BinarySearchFunc(sorted[scope], d.Name, func(other *Definition, name string) int { return strings.Compare(other.Name, name) })
+	sorted[scope] = slices.Insert(sorted[scope], place, &d)
 	return Setting[T]{&d}
 }
 
@@ -142,14 +145,5 @@ func (d *Definition) Scope() Scope { return d.scope }
 // Lookup returns a setting's row, or nil.
 func Lookup(scope Scope, name string) *Definition { return byName[tableKey{scope, name}] }
 
-// Definitions returns a scope's rows, sorted by name.
-func Definitions(scope Scope) []*Definition {
-	var found []*Definition
-	for _, d := range table {
-		if d.scope == scope {
-			found = append(found, d)
-		}
-	}
-	slices.SortFunc(found, func(a, b *Definition) int { return strings.Compare(a.Name, b.Name) })
-	return found
-}
+// Definitions returns a scope's rows, sorted by name. The slice must not be changed.
+func Definitions(scope Scope) []*Definition { return sorted[scope] }

@@ -24,6 +24,7 @@ var packages = map[string]entry{
 	"internal/cli":       {tier: 8, edge: true},
 	"weirtest":           {tier: 8, edge: true},
 	".":                  {tier: 7, edge: true},
+	"internal/server":    {tier: 7, edge: true},
 	"internal/web":       {tier: 7, edge: true},
 	"internal/sim":       {tier: 7},
 	"internal/broker":    {tier: 6},

@@ -36,6 +36,9 @@ func (d *Draft) ChangedTopics() []string {
 	return slices.Compact(slices.Sorted(slices.Values(d.topics)))
 }
 
+// Discard drops the changes, for a request that only asks whether they would succeed. It must be the draft's last use.
+func (d *Draft) Discard() { d.records, d.topics = nil, nil }
+
 func (d *Draft) write(record Record) {
 	if err := d.apply(record); err != nil {
 		panic(fmt.Sprintf("meta: cannot read back its own record: %v", err))

@@ -1,0 +1,55 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+var _ = serve(0, 3, (*Broker).createPartitions)
+
+// createPartitions serves CreatePartitions. A request gives each topic's new total.
+func (b *Broker) createPartitions(t *sched.Task, _ *call, req *kmsg.CreatePartitionsRequest) kmsg.Response {
+	wanted, repeated := distinct(req.Topics, func(topic kmsg.CreatePartitionsRequestTopic) string { return topic.Topic })
+	addedSoFar := 0
+	refusals := b.changeEach(t, len(wanted), req.ValidateOnly, func(draft *meta.Draft, i int) error {
+		if repeated[wanted[i].Topic] {
+			return errRepeatedTopic
+		}
+		// A missing topic, or a count that is no increase, is for GrowTopic to refuse.
+		if topic := draft.Topic(wanted[i].Topic); topic != nil && wanted[i].Count > topic.Partitions {
+			added := int(wanted[i].Count - topic.Partitions)
+			if err := b.checkGrowth(draft.Image, wanted[i], added); err != nil {
+				return err
+			}
+			if added > maxPartitionsPerRequest-addedSoFar {
+				return errTooManyPartitions(addedSoFar + added)
+			}
+			addedSoFar += added
+		}
+		return draft.GrowTopic(wanted[i].Topic, wanted[i].Count)
+	})
+
+	resp := kmsg.NewPtrCreatePartitionsResponse()
+	for i, err := range refusals {
+		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{
+			Topic: wanted[i].Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		})
+	}
+	return resp
+}
+
+func (b *Broker) checkGrowth(image *meta.Image, topic kmsg.CreatePartitionsRequestTopic, added int) error {
+	if topic.Assignment != nil && len(topic.Assignment) != added {
+		return errcode.New(kerr.InvalidReplicaAssignment, "the request adds %d partitions but places %d; place each new one, or none", added, len(topic.Assignment))
+	}
+	for _, assignment := range topic.Assignment {
+		if err := b.checkReplicas(assignment.Replicas); err != nil {
+			return err
+		}
+	}
+	return refuseInternal(image, topic.Topic, "given more partitions")
+}

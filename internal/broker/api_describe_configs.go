@@ -1,0 +1,119 @@
+package broker
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// maxDescribedSettings bounds a response, since a few bytes of request ask for kilobytes.
+const maxDescribedSettings = 500_000
+
+var _ = serve(1, 4, (*Broker).describeConfigs)
+
+// describeConfigs serves DescribeConfigs.
+//
+//	v3  each setting has its type, and its documentation if that is asked for
+func (b *Broker) describeConfigs(_ *sched.Task, _ *call, req *kmsg.DescribeConfigsRequest) kmsg.Response {
+	// As in Kafka, one resource of an unknown type fails them all.
+	var refusal error
+	for _, resource := range req.Resources {
+		if !slices.Contains(configResourceTypes, resource.ResourceType) {
+			refusal = errUnknownResourceType(resource.ResourceType)
+		}
+	}
+	image, described := b.Image(), 0
+	resp := kmsg.NewPtrDescribeConfigsResponse()
+	for _, resource := range req.Resources {
+		result := kmsg.DescribeConfigsResponseResource{ResourceType: resource.ResourceType, ResourceName: resource.ResourceName, ErrorMessage: new("")}
+		err := refusal
+		if err == nil {
+			result.Configs, err = b.describeResource(image, req, resource)
+		}
+		if err != nil {
+			result.ErrorCode, result.ErrorMessage = errcode.Of(err), errcode.Message(err)
+		}
+		resp.Resources = append(resp.Resources, result)
+		if described += len(result.Configs); described > maxDescribedSettings && refusal == nil {
+			refusal = errcode.New(kerr.PolicyViolation, "one request can describe %d settings; ask for fewer resources at a time", maxDescribedSettings)
+		}
+	}
+	return resp
+}
+
+func (b *Broker) describeResource(
+	image *meta.Image, req *kmsg.DescribeConfigsRequest, resource kmsg.DescribeConfigsRequestResource,
+) ([]kmsg.DescribeConfigsResponseResourceConfig, error) {
+	settings, err := b.settingsOf(image, resource.ResourceType, resource.ResourceName)
+	var entries []kmsg.DescribeConfigsResponseResourceConfig
+	for _, setting := range settings {
+		if len(resource.ConfigNames) > 0 && !slices.Contains(resource.ConfigNames, setting.Name) {
+			continue
+		}
+		entry := kmsg.DescribeConfigsResponseResourceConfig{
+			Name: setting.Name, Value: setting.Value, ReadOnly: setting.ReadOnly, IsSensitive: setting.Sensitive,
+			Source: kmsg.ConfigSource(setting.Source), ConfigType: kmsg.ConfigType(setting.Type),
+		}
+		if req.IncludeDocumentation {
+			entry.Documentation = new(setting.Doc)
+		}
+		if req.IncludeSynonyms {
+			for _, synonym := range setting.Synonyms {
+				entry.ConfigSynonyms = append(entry.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+					Name: synonym.Name, Value: synonym.Value, Source: kmsg.ConfigSource(synonym.Source),
+				})
+			}
+		}
+		entries = append(entries, entry)
+	}
+	return entries, err
+}
+
+func (b *Broker) settingsOf(image *meta.Image, kind kmsg.ConfigResourceType, name string) ([]config.Description, error) {
+	switch {
+	case kind == kmsg.ConfigResourceTypeTopic:
+		topic := image.Topic(name)
+		if topic == nil {
+			return nil, missingTopic(name)
+		}
+		return image.TopicValues(topic).Describe(config.Topic), nil
+	case kind == kmsg.ConfigResourceTypeBroker && name == "":
+		return image.Values().DescribeCluster(), nil
+	case name == "":
+		return nil, errUnnamedResource
+	case kind == kmsg.ConfigResourceTypeGroupConfig:
+		return image.GroupValues(name).Describe(config.Group), nil
+	case kind == kmsg.ConfigResourceTypeClientMetrics:
+		return nil, nil // Weir collects none
+	}
+	if err := b.checkBrokerName(name); err != nil || kind == kmsg.ConfigResourceTypeBrokerLogger {
+		return nil, err // Weir has no named loggers
+	}
+	return image.Values().Describe(config.Broker), nil
+}
+
+// configResourceTypes are those that Kafka knows.
+var configResourceTypes = []kmsg.ConfigResourceType{
+	kmsg.ConfigResourceTypeTopic, kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger,
+	kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig,
+}
+
+var errUnnamedResource = errcode.New(kerr.InvalidRequest, "the resource needs a name; only brokers have defaults under the empty one")
+
+func errUnknownResourceType(kind kmsg.ConfigResourceType) error {
+	return errcode.New(kerr.InvalidRequest, "there is no config resource type %d", kind)
+}
+
+func (b *Broker) checkBrokerName(name string) error {
+	if id, err := strconv.Atoi(name); err != nil || id != int(b.nodeID) {
+		return errcode.New(kerr.InvalidRequest, "this is broker %d, not %.100q; name it, or use the empty name for every broker", b.nodeID, name)
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package broker
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+var _ = serve(0, 0, (*Broker).describeTopicPartitions)
+
+// describeTopicPartitions serves DescribeTopicPartitions: one page of partitions,
+// in the order of their topics' names, and a cursor if there are more.
+func (b *Broker) describeTopicPartitions(_ *sched.Task, _ *call, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
+	resp := kmsg.NewPtrDescribeTopicPartitionsResponse()
+	var cursor kmsg.DescribeTopicPartitionsRequestCursor
+	if req.Cursor != nil {
+		cursor = *req.Cursor
+	}
+	listed := make([]string, len(req.Topics))
+	for i, topic := range req.Topics {
+		listed[i] = topic.Topic
+	}
+	if cursor.Partition < 0 || req.Cursor != nil && len(listed) > 0 && !slices.Contains(listed, cursor.Topic) {
+		for _, name := range listed {
+			result := kmsg.NewDescribeTopicPartitionsResponseTopic()
+			result.Topic, result.ErrorCode = &name, kerr.InvalidRequest.Code
+			resp.Topics = append(resp.Topics, result)
+		}
+		return resp
+	}
+
+	image := b.Image()
+	room := max(min(req.ResponsePartitionLimit, int32(config.MaxRequestPartitions.Get(image.Values()))), 1)
+	for name := range namesFrom(image, listed, cursor.Topic) {
+		if room == 0 {
+			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
+			break
+		}
+		var first int32
+		if name == cursor.Topic {
+			first = cursor.Partition
+		}
+		page, more := b.topicPage(image, name, first, room)
+		resp.Topics = append(resp.Topics, page)
+		if more {
+			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: first + room}
+			break
+		}
+		room -= int32(len(page.Partitions))
+	}
+	return resp
+}
+
+// namesFrom yields the listed names, or every topic's if none is listed, in order from first.
+func namesFrom(image *meta.Image, listed []string, first string) iter.Seq[string] {
+	if len(listed) > 0 {
+		listed = slices.Compact(slices.Sorted(slices.Values(listed)))
+		start, _ := slices.BinarySearch(listed, first)
+		return slices.Values(listed[start:])
+	}
+	return func(yield func(string) bool) {
+		for topic := range image.TopicsFrom(first) {
+			if !yield(topic.Name) {
+				return
+			}
+		}
+	}
+}
+
+func (b *Broker) topicPage(image *meta.Image, name string, first, room int32) (page kmsg.DescribeTopicPartitionsResponseTopic, more bool) {
+	page = kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, IsInternal: meta.IsInternal(name), AuthorizedOperations: topicOperations}
+	topic := image.Topic(name)
+	if topic == nil {
+		page.ErrorCode = errcode.Of(missingTopic(name))
+		return page, false
+	}
+	page.TopicID = topic.ID
+	replicas, none := []int32{b.nodeID}, []int32{}
+	for i := range min(topic.Partitions-first, room) {
+		page.Partitions = append(page.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
+			Partition: first + i, LeaderID: b.nodeID, LeaderEpoch: image.LeaderEpoch(topic, first+i),
+			Replicas: replicas, ISR: replicas, EligibleLeaderReplicas: none, LastKnownELR: none,
+		})
+	}
+	return page, topic.Partitions-first > room
+}

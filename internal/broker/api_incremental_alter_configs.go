@@ -1,0 +1,126 @@
+package broker
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// maxEditsPerResource is far above the number of settings that exist, and bounds the work on a request that invents more.
+const maxEditsPerResource = 1000
+
+var _ = serve(0, 1, (*Broker).incrementalAlterConfigs)
+
+// incrementalAlterConfigs serves IncrementalAlterConfigs. One resource's edits succeed or fail together.
+func (b *Broker) incrementalAlterConfigs(t *sched.Task, _ *call, req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
+	for i, err := range b.editConfigs(t, req.Resources, editOptions{validateOnly: req.ValidateOnly}) {
+		resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource{
+			ResourceType: req.Resources[i].ResourceType, ResourceName: req.Resources[i].ResourceName,
+			ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+		})
+	}
+	return resp
+}
+
+type editOptions struct {
+	// replace applies the edits to nothing, and not to what is set.
+	replace      bool
+	validateOnly bool
+}
+
+// editConfigs returns each change's refusal, or nil.
+func (b *Broker) editConfigs(t *sched.Task, changes []kmsg.IncrementalAlterConfigsRequestResource, options editOptions) []error {
+	_, repeated := distinct(changes, resourceOf)
+	before, after := make([]config.Overrides, len(changes)), make([]config.Overrides, len(changes))
+	refusals := b.changeEach(t, len(changes), options.validateOnly, func(draft *meta.Draft, i int) (err error) {
+		resource := resourceOf(changes[i])
+		if repeated[resource] {
+			return errcode.New(kerr.InvalidRequest, "the request lists this resource more than once")
+		}
+		if err := cmp.Or(checkEdits(changes[i].Configs), b.checkEditable(changes[i].ResourceType, resource.Name)); err != nil {
+			return err
+		}
+		if resource.Scope == config.Broker && resource.Name != "" {
+			resource.Name = strconv.Itoa(int(b.nodeID)) // "01" is broker 1 too
+		}
+		before[i] = draft.Configs(resource)
+		if !options.replace {
+			after[i] = before[i]
+		}
+		for _, edit := range changes[i].Configs {
+			if after[i], err = applyEdit(resource.Scope, after[i], edit); err != nil {
+				return errcode.New(kerr.InvalidConfig, "%w", err)
+			}
+		}
+		return draft.SetConfigs(resource, after[i])
+	})
+	for i, err := range refusals {
+		if err == nil && !options.validateOnly {
+			b.warnOfNoEffect(resourceOf(changes[i]), before[i], after[i])
+		}
+	}
+	return refusals
+}
+
+func resourceOf(change kmsg.IncrementalAlterConfigsRequestResource) meta.Resource {
+	return meta.Resource{Scope: config.Scope(change.ResourceType), Name: change.ResourceName}
+}
+
+func checkEdits(edits []kmsg.IncrementalAlterConfigsRequestResourceConfig) error {
+	if len(edits) > maxEditsPerResource {
+		return errcode.New(kerr.InvalidRequest, "the request has %d edits for this resource, and the limit is %d", len(edits), maxEditsPerResource)
+	}
+	_, repeated := distinct(edits, func(edit kmsg.IncrementalAlterConfigsRequestResourceConfig) string { return edit.Name })
+	for _, edit := range edits {
+		switch {
+		case repeated[edit.Name]:
+			return errcode.New(kerr.InvalidRequest, "the request lists %.100q more than once", edit.Name)
+		case edit.Op < kmsg.IncrementalAlterConfigOpSet || edit.Op > kmsg.IncrementalAlterConfigOpSubtract:
+			return errcode.New(kerr.InvalidRequest, "%.100q has the unknown operation %d", edit.Name, edit.Op)
+		case edit.Value == nil && edit.Op != kmsg.IncrementalAlterConfigOpDelete:
+			return errcode.New(kerr.InvalidRequest, "%.100q has a null value; give one, or delete the setting", edit.Name)
+		}
+	}
+	return nil
+}
+
+func (b *Broker) checkEditable(kind kmsg.ConfigResourceType, name string) error {
+	switch {
+	case kind == kmsg.ConfigResourceTypeBroker && name == "":
+		return nil
+	case name == "":
+		return errUnnamedResource
+	case kind == kmsg.ConfigResourceTypeBroker:
+		return b.checkBrokerName(name)
+	case kind == kmsg.ConfigResourceTypeTopic:
+		return meta.CheckTopicName(name)
+	case kind == kmsg.ConfigResourceTypeGroupConfig:
+		return nil
+	case kind == kmsg.ConfigResourceTypeBrokerLogger:
+		return errcode.New(kerr.InvalidRequest, "Weir has no named loggers whose level could be set")
+	case kind == kmsg.ConfigResourceTypeClientMetrics:
+		return errcode.New(kerr.InvalidRequest, "Weir does not collect client metrics")
+	default:
+		return errUnknownResourceType(kind)
+	}
+}
+
+func applyEdit(scope config.Scope, configs config.Overrides, edit kmsg.IncrementalAlterConfigsRequestResourceConfig) (config.Overrides, error) {
+	switch edit.Op {
+	case kmsg.IncrementalAlterConfigOpDelete:
+		return configs.Without(edit.Name), nil
+	case kmsg.IncrementalAlterConfigOpSet:
+		return configs.With(scope, edit.Name, *edit.Value), nil
+	default:
+		text, err := config.EditList(scope, configs, edit.Name, *edit.Value, edit.Op == kmsg.IncrementalAlterConfigOpSubtract)
+		return configs.With(scope, edit.Name, text), err
+	}
+}

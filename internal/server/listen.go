@@ -1,0 +1,101 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+
+	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/host"
+)
+
+const defaultListen = "127.0.0.1:9092"
+
+// planListeners applies the two flags to the listeners that the settings name.
+func planListeners(values config.Values, listen, advertise string) ([]config.Listener, error) {
+	planned, err := values.Listeners()
+	if err != nil {
+		return nil, err
+	}
+	first := &planned[0]
+	if listen != "" {
+		if _, _, err := config.SplitAddress(listen); err != nil {
+			return nil, fmt.Errorf("the address to listen on: %w", err)
+		}
+		// The same port in both means that there is no port mapping, so the advertised one follows the listener.
+		_, oldPort, _ := config.SplitAddress(first.Address)
+		if name, port, err := config.SplitAdvertised(first.Advertised); err == nil && port == oldPort {
+			first.Advertised = net.JoinHostPort(name, "0")
+		}
+		first.Address, planned = listen, planned[:1]
+	}
+	if advertise != "" {
+		if _, _, err := config.SplitAdvertised(advertise); err != nil {
+			return nil, fmt.Errorf("the address to advertise: %w", err)
+		}
+		first.Advertised = advertise
+	}
+	return planned, nil
+}
+
+// listen binds the planned listeners, which stay bound until the server closes.
+func (s *Server) listen(ctx context.Context, planned []config.Listener) ([]broker.Listener, error) {
+	var bound []broker.Listener
+	for _, plan := range planned {
+		listener, err := s.bind(ctx, plan)
+		if err != nil {
+			return nil, fmt.Errorf("cannot listen for Kafka clients on %s: %w; free that address, or choose another with --listen", plan.Address, bindCause(err))
+		}
+		bound = append(bound, listener)
+	}
+	// Some clients take localhost to mean ::1 and try nothing else. They are pointed at 127.0.0.1 once they are in.
+	for i, plan := range planned {
+		if name, _, _ := config.SplitAddress(plan.Address); name != "localhost" && plan.Address != defaultListen {
+			continue
+		}
+		address := bound[i].Addr()
+		twin := config.Listener{Address: net.JoinHostPort("::1", strconv.Itoa(int(address.Port()))), Advertised: cmp.Or(plan.Advertised, address.String())}
+		if listener, err := s.bind(ctx, twin); err == nil { // the machine may have no IPv6
+			bound = append(bound, listener)
+		}
+	}
+	return bound, nil
+}
+
+func (s *Server) bind(ctx context.Context, plan config.Listener) (broker.Listener, error) {
+	socket, err := host.Listen(ctx, plan.Address)
+	if err != nil {
+		return broker.Listener{}, err
+	}
+	s.onClose(func() error {
+		if err := socket.Close(); !errors.Is(err, net.ErrClosed) {
+			return err
+		}
+		return nil // the broker has closed it
+	})
+	name, port, _ := config.SplitAdvertised(plan.Advertised) // none gives the zero values, which mean the connection's own
+	return broker.Listener{Listener: socket, AdvertisedHost: name, AdvertisedPort: port}, nil
+}
+
+// bindCause drops the part of an error that repeats the address.
+func bindCause(err error) error {
+	if call, ok := errors.AsType[*os.SyscallError](err); ok {
+		return call.Err
+	}
+	return err
+}
+
+// displayAddress writes a listener's address. Go reports every wildcard as [::], which fewer clients can dial than 0.0.0.0.
+func displayAddress(address netip.AddrPort) string {
+	ip := address.Addr().Unmap()
+	if ip.IsUnspecified() {
+		ip = netip.IPv4Unspecified()
+	}
+	return netip.AddrPortFrom(ip, address.Port()).String()
+}

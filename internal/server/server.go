@@ -1,0 +1,181 @@
+// Package server runs one broker on the real host: it loads the settings, binds the
+// sockets, locks the data directory, and undoes all that in order. Packages weir
+// and weirtest are its public faces.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/host"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/sys"
+)
+
+// Options describes a server. The fields that weir.Config also has are explained there.
+type Options struct {
+	DataDir, Listen, Advertise, HTTP string
+	NoFsync                          bool
+	Topics                           []Topic
+	Logger                           *slog.Logger
+
+	// Settings has the weakest first.
+	Settings []config.Assignment
+	// Disk, unless it is nil, is used in place of a data directory.
+	Disk sys.FS
+	// Host, unless it is nil, lets the caller move the clock.
+	Host *host.Host
+}
+
+// Topic is a topic to create if it is missing.
+type Topic struct {
+	Name       string
+	Partitions int
+	Settings   map[string]string
+}
+
+// Server is a running broker.
+type Server struct {
+	address, httpAddress string
+	serving              atomic.Bool
+
+	closers   []func() error // run last to first
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Start returns once the server takes clients. The end of ctx abandons the start, and has no effect afterwards.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	s := new(Server)
+	if err := s.start(ctx, options); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// start checks everything that it can before it touches the disk.
+func (s *Server) start(ctx context.Context, options Options) error {
+	logger := cmp.Or(options.Logger, slog.Default())
+	values, ignored, err := config.Load(options.Settings)
+	if err != nil {
+		return err
+	}
+	if len(ignored) > 0 {
+		logger.Warn("ignoring settings that have no effect in Weir", "settings", strings.Join(ignored, ", "))
+	}
+	topics, topicsErr := checkTopics(options.Topics)
+	planned, planErr := planListeners(values, options.Listen, options.Advertise)
+	if err := cmp.Or(topicsErr, planErr, ctx.Err()); err != nil {
+		return err
+	}
+	listeners, err := s.listen(ctx, planned)
+	if err != nil {
+		return err
+	}
+	s.address = displayAddress(listeners[0].Addr())
+	if options.HTTP != "" {
+		if err := s.serveHTTP(ctx, options.HTTP, logger); err != nil {
+			return err
+		}
+	}
+	disk, err := s.openDisk(options, values)
+	if err != nil {
+		return err
+	}
+
+	scope := sched.NewScope(cmp.Or(options.Host, host.New()))
+	err = host.Run(ctx, scope, func(t *sched.Task) error {
+		node, err := broker.Open(t, broker.Options{Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger})
+		if err != nil {
+			return err
+		}
+		s.onClose(func() error { return host.Run(context.WithoutCancel(ctx), scope, node.Close) })
+		if err := node.EnsureTopics(t, topics); err != nil {
+			return err
+		}
+		node.Serve(listeners...)
+		s.serving.Store(true)
+		logger.Info("serving", "kafka", s.address, "data", disk.Display("."), "cluster", node.Image().ClusterID(), "topics", node.Image().TopicCount())
+		return nil
+	})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("the start was abandoned: %w", ctx.Err())
+	}
+	return err
+}
+
+func (s *Server) openDisk(options Options, values config.Values) (disk sys.FS, err error) {
+	if options.Disk != nil {
+		return options.Disk, nil
+	}
+	path := options.DataDir
+	if path == "" {
+		if path, err = values.DataDir(); err != nil {
+			return nil, err
+		}
+	}
+	dir, unlock, err := lockDirectory(path)
+	if err != nil {
+		return nil, err
+	}
+	s.onClose(unlock)
+	return dir, nil
+}
+
+func checkTopics(topics []Topic) ([]broker.NewTopic, error) {
+	checked := make([]broker.NewTopic, len(topics))
+	for i, topic := range topics {
+		if err := meta.CheckTopicName(topic.Name); err != nil {
+			return nil, err
+		}
+		if topic.Partitions < 0 || topic.Partitions > math.MaxInt32 {
+			return nil, fmt.Errorf("topic %s cannot have %d partitions; give a count, or 0 for num.partitions", topic.Name, topic.Partitions)
+		}
+		checked[i].Name, checked[i].Partitions = topic.Name, int32(topic.Partitions)
+		for _, name := range slices.Sorted(maps.Keys(topic.Settings)) {
+			if err := config.Check(config.Topic, name, topic.Settings[name]); err != nil {
+				return nil, fmt.Errorf("topic %s: %w", topic.Name, err)
+			}
+			checked[i].Configs = checked[i].Configs.With(config.Topic, name, topic.Settings[name])
+		}
+	}
+	return checked, nil
+}
+
+// Addr is the HOST:PORT of the first listener.
+func (s *Server) Addr() string { return s.address }
+
+// HTTPAddr is the HOST:PORT of the HTTP endpoints, or empty if there are none.
+func (s *Server) HTTPAddr() string { return s.httpAddress }
+
+func (s *Server) ready() error {
+	if !s.serving.Load() {
+		return errors.New("the broker is starting or stopping")
+	}
+	return nil
+}
+
+func (s *Server) onClose(closer func() error) { s.closers = append(s.closers, closer) }
+
+// Close stops the server and frees what it holds. Later calls return the first one's result.
+func (s *Server) Close() error {
+	s.closeOnce.Do(func() {
+		s.serving.Store(false)
+		for _, closer := range slices.Backward(s.closers) {
+			s.closeErr = errors.Join(s.closeErr, closer())
+		}
+	})
+	return s.closeErr
+}

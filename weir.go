@@ -1,0 +1,94 @@
+// Package weir runs a Kafka-compatible broker inside a Go program. It is the
+// broker that `weir serve` runs. For tests, package weirtest is shorter.
+package weir
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/weirmq/weir/internal/memfs"
+	"github.com/weirmq/weir/internal/server"
+)
+
+// Config describes a broker. The zero value keeps its data in ./weir-data, and
+// serves Kafka clients on 127.0.0.1:9092.
+type Config struct {
+	// DataDir is where everything is kept. It is created if it is missing, and locked
+	// while in use. It beats the setting log.dirs.
+	DataDir string
+	// Memory keeps nothing: the broker runs on an in-memory disk. It excludes DataDir.
+	Memory bool
+	// Listen is the HOST:PORT for Kafka clients; port 0 picks a free one. It beats the setting listeners.
+	Listen string
+	// Advertise is the HOST:PORT that metadata gives to clients. Without it, or the
+	// setting advertised.listeners, each is given the address that it connected to.
+	Advertise string
+	// HTTP is the HOST:PORT for the HTTP endpoints. Empty serves none.
+	HTTP string
+	// NoFsync acknowledges writes before they are on disk. They then survive a
+	// killed process, but not a power cut.
+	NoFsync bool
+	// Topics are created at the start, if they are missing.
+	Topics []Topic
+
+	// Settings are broker settings by their Kafka names. They beat Environment.
+	Settings map[string]string
+	// Environment holds NAME=VALUE pairs, as from os.Environ, of which
+	// KAFKA_NUM_PARTITIONS and the like give settings. It beats ConfigFile.
+	Environment []string
+	// ConfigFile is the path of a Kafka server.properties.
+	ConfigFile string
+
+	// Logger receives the broker's log. Nil is slog.Default().
+	Logger *slog.Logger
+}
+
+// Topic is a topic to create at the start. One that exists is left as it is.
+type Topic struct {
+	Name string
+	// Partitions is the setting num.partitions if it is 0.
+	Partitions int
+	// Settings are topic settings by their Kafka names.
+	Settings map[string]string
+}
+
+// Broker is a running broker. Its methods are safe for concurrent use.
+type Broker struct{ server *server.Server }
+
+// Start returns once the broker serves clients. The end of ctx abandons the
+// start, and has no effect afterwards: call [Broker.Close].
+func Start(ctx context.Context, config Config) (*Broker, error) {
+	settings, err := server.GatherSettings(config.ConfigFile, config.Environment, config.Settings)
+	if err != nil {
+		return nil, err
+	}
+	options := server.Options{
+		DataDir: config.DataDir, Listen: config.Listen, Advertise: config.Advertise, HTTP: config.HTTP,
+		NoFsync: config.NoFsync, Settings: settings, Logger: config.Logger,
+	}
+	if config.Memory {
+		if config.DataDir != "" {
+			return nil, fmt.Errorf("both Memory and DataDir (%s) are set; choose one", config.DataDir)
+		}
+		options.Disk = memfs.New()
+	}
+	for _, topic := range config.Topics {
+		options.Topics = append(options.Topics, server.Topic(topic))
+	}
+	started, err := server.Start(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return &Broker{started}, nil
+}
+
+// Addr is the HOST:PORT on which the broker listens for Kafka clients.
+func (b *Broker) Addr() string { return b.server.Addr() }
+
+// HTTPAddr is the HOST:PORT of the HTTP endpoints, or empty if there are none.
+func (b *Broker) HTTPAddr() string { return b.server.HTTPAddr() }
+
+// Close disconnects clients, syncs what was written and unlocks the data
+// directory. Later calls return the first one's result.
+func (b *Broker) Close() error { return b.server.Close() }
