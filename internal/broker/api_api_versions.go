@@ -19,7 +19,9 @@ type feature struct {
 }
 
 // features are sorted by name.
-var features = []feature{}
+var features = []feature{
+	{"group.version", 0, 1},
+}
 
 var softwareLabel = regexp.MustCompile(`^[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
+	"github.com/weirmq/weir/internal/group"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/seglog"
@@ -51,6 +52,7 @@ type Broker struct {
 	controller   *coord.Shard[*controller]
 	catalog      atomic.Pointer[catalog]
 	coordinators []*coordinator
+	groups       *coord.Runtime[*group.Machine]
 	topicHooks   []topicHook
 	producerIDs  producerIDs
 
@@ -91,6 +93,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 
 // addCoordinators runs before anything is recovered. They load in this order.
 func (b *Broker) addCoordinators() {
+	b.addGroupCoordinator()
 }
 
 func (b *Broker) recover(t *sched.Task) error {

@@ -1,0 +1,23 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// v1 adds regular expressions, and has the client choose its member id.
+var _ = serve(0, 1, (*Broker).consumerGroupHeartbeat)
+
+func (b *Broker) consumerGroupHeartbeat(t *sched.Task, c *call, req *kmsg.ConsumerGroupHeartbeatRequest) kmsg.Response {
+	resp, err := inGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
+		return m.ConsumerHeartbeat(op, c.client, req)
+	})
+	if err != nil {
+		return &kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+	}
+	return resp
+}

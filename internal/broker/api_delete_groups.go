@@ -1,0 +1,25 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+var _ = serve(0, 2, (*Broker).deleteGroups)
+
+func (b *Broker) deleteGroups(t *sched.Task, _ *call, req *kmsg.DeleteGroupsRequest) kmsg.Response {
+	// A group that is named twice is deleted, and answered, once.
+	ids := slices.Compact(slices.Sorted(slices.Values(req.Groups)))
+	_, failures := inEachGroup(b, t, ids, func(i int, m *group.Machine, op *coord.Op) (struct{}, error) { return struct{}{}, m.Delete(op, ids[i]) })
+	resp := kmsg.NewPtrDeleteGroupsResponse()
+	for i, id := range ids {
+		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: errcode.Of(failures[i])})
+	}
+	return resp
+}

@@ -1,0 +1,73 @@
+package broker
+
+import (
+	"encoding/base64"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// v1 adds the type of key, v4 takes many keys, and v6 adds share state.
+var _ = serve(0, 6, (*Broker).findCoordinator)
+
+// The types of key.
+const (
+	groupKey       = 0
+	transactionKey = 1
+	shareStateKey  = 2
+)
+
+func (b *Broker) findCoordinator(t *sched.Task, c *call, req *kmsg.FindCoordinatorRequest) kmsg.Response {
+	resp := kmsg.NewPtrFindCoordinatorResponse()
+	if req.Version >= 4 {
+		for _, key := range req.CoordinatorKeys {
+			resp.Coordinators = append(resp.Coordinators, b.locateCoordinator(t, c, req, key))
+		}
+		return resp
+	}
+	found := b.locateCoordinator(t, c, req, req.CoordinatorKey)
+	resp.NodeID, resp.Host, resp.Port, resp.ErrorCode, resp.ErrorMessage = found.NodeID, found.Host, found.Port, found.ErrorCode, found.ErrorMessage
+	if found.ErrorCode == 0 {
+		resp.ErrorMessage = new("NONE") // as Kafka has it in these versions
+	}
+	return resp
+}
+
+// locateCoordinator creates the coordinator's topic if need be, where Kafka would have the client ask again.
+func (b *Broker) locateCoordinator(t *sched.Task, c *call, req *kmsg.FindCoordinatorRequest, key string) kmsg.FindCoordinatorResponseCoordinator {
+	var err error
+	switch {
+	case req.CoordinatorType == groupKey:
+		err = b.ensureCoordinator(t, meta.OffsetsTopic)
+	case req.CoordinatorType == transactionKey:
+		err = b.ensureCoordinator(t, meta.TransactionsTopic)
+	case req.CoordinatorType != shareStateKey:
+		err = errcode.New(kerr.InvalidRequest, "there is no coordinator of type %d", req.CoordinatorType)
+	case req.Version < 6 || !isShareStateKey(key):
+		err = errcode.New(kerr.InvalidRequest, "share state is found with version 6 and a key of the form GROUP:TOPIC_ID:PARTITION")
+	default:
+		err = b.ensureCoordinator(t, meta.ShareStateTopic)
+	}
+	if err != nil {
+		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+	}
+	host, port := c.endpoint()
+	return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: b.nodeID, Host: host, Port: port, ErrorMessage: new("")}
+}
+
+func isShareStateKey(key string) bool {
+	parts := strings.Split(key, ":") // the group id may have colons of its own
+	last := len(parts) - 1
+	if last < 2 || strings.TrimSpace(strings.Join(parts[:last-1], ":")) == "" {
+		return false
+	}
+	id, idErr := base64.RawURLEncoding.DecodeString(parts[last-1])
+	_, indexErr := strconv.ParseInt(parts[last], 10, 32)
+	return idErr == nil && len(id) == 16 && indexErr == nil
+}

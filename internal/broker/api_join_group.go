@@ -1,0 +1,23 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// v1 adds the rebalance timeout, v4 MEMBER_ID_REQUIRED, v5 static members, v7 a null
+// protocol in errors, v8 the reason, and v9 SkipAssignment.
+var _ = serve(0, 9, (*Broker).joinGroup)
+
+func (b *Broker) joinGroup(t *sched.Task, c *call, req *kmsg.JoinGroupRequest) kmsg.Response {
+	resp, err := awaitInGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) *coord.Ticket[*kmsg.JoinGroupResponse] {
+		return m.Join(op, c.client, req)
+	})
+	if err != nil {
+		return group.RefuseJoin(req.MemberID, err)
+	}
+	return resp
+}

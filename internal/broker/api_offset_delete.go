@@ -1,0 +1,19 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+var _ = serve(0, 0, (*Broker).offsetDelete)
+
+func (b *Broker) offsetDelete(t *sched.Task, _ *call, req *kmsg.OffsetDeleteRequest) kmsg.Response {
+	topics, err := inGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) ([]kmsg.OffsetDeleteResponseTopic, error) {
+		return m.DeleteOffsets(op, req)
+	})
+	return &kmsg.OffsetDeleteResponse{ErrorCode: errcode.Of(err), Topics: topics}
+}

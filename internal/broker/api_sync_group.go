@@ -1,0 +1,22 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// v3 adds static members, and v5 names the protocol.
+var _ = serve(0, 5, (*Broker).syncGroup)
+
+func (b *Broker) syncGroup(t *sched.Task, c *call, req *kmsg.SyncGroupRequest) kmsg.Response {
+	resp, err := awaitInGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) *coord.Ticket[*kmsg.SyncGroupResponse] {
+		return m.Sync(op, c.client, req)
+	})
+	if err != nil {
+		return group.RefuseSync(err)
+	}
+	return resp
+}
