@@ -118,21 +118,23 @@ func (s *Session) awaitCoordinators() {
 	for i := range keys {
 		keys[i] = s.Name(strconv.Itoa(i))
 	}
-	producerID := kmsg.NewPtrInitProducerIDRequest()
-	probes := []kmsg.Request{
-		&kmsg.FindCoordinatorRequest{CoordinatorType: 0, CoordinatorKeys: keys},
-		&kmsg.FindCoordinatorRequest{CoordinatorType: 1, CoordinatorKeys: keys},
-		&kmsg.FindCoordinatorRequest{CoordinatorType: 2, CoordinatorKeys: []string{"probe:AAAAAAAAAAAAAAAAAAAAAQ:0"}},
-		&kmsg.DescribeGroupsRequest{Groups: keys},
-		&kmsg.DescribeTransactionsRequest{TransactionalIDs: keys},
-		producerID,
+	const groups, transactions, shareState = 0, 1, 2
+	probes := []struct {
+		ifServed kmsg.Key
+		request  kmsg.Request
+	}{
+		{kmsg.JoinGroup, &kmsg.FindCoordinatorRequest{CoordinatorType: groups, CoordinatorKeys: keys}},
+		{kmsg.EndTxn, &kmsg.FindCoordinatorRequest{CoordinatorType: transactions, CoordinatorKeys: keys}},
+		{kmsg.ShareFetch, &kmsg.FindCoordinatorRequest{CoordinatorType: shareState, CoordinatorKeys: []string{"probe:AAAAAAAAAAAAAAAAAAAAAQ:0"}}},
+		{kmsg.DescribeGroups, &kmsg.DescribeGroupsRequest{Groups: keys}},
+		{kmsg.DescribeTransactions, &kmsg.DescribeTransactionsRequest{TransactionalIDs: keys}},
+		{kmsg.InitProducerID, kmsg.NewPtrInitProducerIDRequest()},
 	}
 	s.quietly(func(client *Client) {
-		for _, request := range probes {
-			if _, served := s.stage.Versions[kmsg.Key(request.Key())]; !served {
-				continue
+		for _, probe := range probes {
+			if _, served := s.stage.Versions[probe.ifServed]; served {
+				s.Eventually("the coordinators to load", func() bool { return !Loading(client.Ask(probe.request)) })
 			}
-			s.Eventually("the coordinators to load", func() bool { return !Loading(client.Ask(request)) })
 		}
 	})
 	s.awaitMetadata()
