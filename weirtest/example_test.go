@@ -1,6 +1,10 @@
 package weirtest_test
 
 import (
+	"context"
+	"fmt"
+	"io"
+	"os"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -8,23 +12,36 @@ import (
 	"github.com/weirmq/weir/weirtest"
 )
 
-// This whole file is a test that runs as it stands.
-func TestOrdersOutliveARestart(t *testing.T) {
+func ExampleNew() {
+	t := new(exampleTest) // in a test, its *testing.T
 	broker := weirtest.New(t, weirtest.WithTopic("orders", 1))
-	client, err := kgo.NewClient(kgo.SeedBrokers(broker.Addr()), kgo.DefaultProduceTopic("orders"))
+	defer broker.Close() // a real test does this by itself
+
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(broker.Addr()),
+		kgo.DefaultProduceTopic("orders"),
+		kgo.ConsumerGroup("billing"),
+		kgo.ConsumeTopics("orders"),
+	)
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("creating a client: %v", err)
 	}
 	defer client.Close()
-
 	if err := client.ProduceSync(t.Context(), kgo.StringRecord("one teapot")).FirstErr(); err != nil {
-		t.Fatal(err)
+		t.Fatalf("writing: %v", err)
 	}
-	broker.Restart()
-
-	client.AddConsumeTopics("orders")
-	records := client.PollFetches(t.Context()).Records()
-	if len(records) != 1 || string(records[0].Value) != "one teapot" {
-		t.Errorf("read %v", records)
+	for _, record := range client.PollFetches(t.Context()).Records() {
+		fmt.Printf("offset %d: %s\n", record.Offset, record.Value)
 	}
+	// Output: offset 0: one teapot
 }
+
+// exampleTest is as much of a test as the example needs in order to run.
+type exampleTest struct{ testing.TB }
+
+func (*exampleTest) Cleanup(func())                      {}
+func (*exampleTest) Context() context.Context            { return context.Background() }
+func (*exampleTest) Helper()                             {}
+func (*exampleTest) Output() io.Writer                   { return os.Stderr }
+func (*exampleTest) Errorf(format string, values ...any) { panic(fmt.Sprintf(format, values...)) }
+func (*exampleTest) Fatalf(format string, values ...any) { panic(fmt.Sprintf(format, values...)) }

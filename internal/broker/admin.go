@@ -34,6 +34,7 @@ type NewTopic struct {
 
 // EnsureTopics creates those of the topics that are missing, and returns the first refusal.
 func (b *Broker) EnsureTopics(t *sched.Task, topics []NewTopic) error {
+	given := make([]config.Overrides, len(topics)) // to those that were missing
 	refusals := b.changeEach(t, len(topics), false, func(draft *meta.Draft, i int) error {
 		topic := topics[i]
 		if draft.Topic(topic.Name) != nil {
@@ -42,6 +43,7 @@ func (b *Broker) EnsureTopics(t *sched.Task, topics []NewTopic) error {
 		if err := checkReplicationFactor(config.DefaultReplicationFactor.Get(draft.Values())); err != nil {
 			return err
 		}
+		given[i] = topic.Configs
 		partitions, configs := b.defaultLayout(draft.Values(), topic.Name)
 		for name, text := range topic.Configs.All() {
 			configs = configs.With(config.Topic, name, text)
@@ -53,7 +55,7 @@ func (b *Broker) EnsureTopics(t *sched.Task, topics []NewTopic) error {
 		if err != nil {
 			return fmt.Errorf("creating topic %.300q: %w", topics[i].Name, err)
 		}
-		b.warnOfNoEffect(meta.Resource{Scope: config.Topic, Name: topics[i].Name}, config.Overrides{}, topics[i].Configs)
+		b.warnOfNoEffect(meta.Resource{Scope: config.Topic, Name: topics[i].Name}, config.Overrides{}, given[i])
 	}
 	return nil
 }

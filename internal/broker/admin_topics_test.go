@@ -145,10 +145,12 @@ func TestDeleteTopics(t *testing.T) {
 	req.Topics = []kmsg.DeleteTopicsRequestTopic{
 		{Topic: new("by-name")}, {TopicID: topics["by-id"].ID}, {Topic: new("missing")}, {TopicID: [16]byte{7}}, {},
 		{Topic: new("both"), TopicID: topics["both"].ID}, {Topic: new("__consumer_offsets")}, {Topic: new("twice")}, {Topic: new("twice")},
+		{TopicID: topics["both"].ID}, {Topic: new("both")},
 	}
 	resp := must(req.RequestWith(t.Context(), client))(t)
 	for i, want := range []*kerr.Error{
 		nil, nil, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID, kerr.InvalidRequest, kerr.InvalidRequest, kerr.InvalidRequest, kerr.InvalidRequest,
+		kerr.InvalidRequest,
 	} {
 		wantCode(t, fmt.Sprint("entry ", i), resp.Topics[i].ErrorCode, want)
 	}

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -36,6 +38,16 @@ func (b *Broker) deleteTopics(t *sched.Task, _ *call, req *kmsg.DeleteTopicsRequ
 		references = append(references, reference)
 	}
 	references, repeated := distinct(references, itself)
+	// A topic that is listed by name and by id is refused once, under its name.
+	image := b.Image()
+	references = slices.DeleteFunc(references, func(reference topicReference) bool {
+		topic := image.TopicByID(reference.id)
+		if reference.named || topic == nil {
+			return false
+		}
+		_, listed := repeated[topicReference{name: topic.Name, named: true}]
+		return listed
+	})
 
 	found := make([]*meta.Topic, len(references))
 	refusals := b.changeEach(t, len(references), false, func(draft *meta.Draft, i int) (err error) {
@@ -48,8 +60,7 @@ func (b *Broker) deleteTopics(t *sched.Task, _ *call, req *kmsg.DeleteTopicsRequ
 		if found[i], err = references[i].resolve(draft.Image); err != nil {
 			return err
 		}
-		_, byName := repeated[topicReference{name: found[i].Name, named: true}]
-		if _, byID := repeated[topicReference{id: found[i].ID}]; byName && byID {
+		if _, byID := repeated[topicReference{id: found[i].ID}]; byID && references[i].named {
 			return errRepeatedTopic
 		}
 		if err := refuseInternal(draft.Image, found[i].Name, "deleted"); err != nil {

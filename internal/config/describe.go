@@ -65,7 +65,7 @@ func (v Values) describe(d *Definition) Description {
 	}
 	for found := range v.candidates(d) {
 		if len(described.Synonyms) == 0 {
-			if found.Definition != d && d.Unset || found.millisPerUnit != 0 && found.source == SourceDefault {
+			if found.Definition != d && (d.Unset || found.source == SourceDefault && found.Name != d.Broker) {
 				break // Kafka lists nothing for a name that is not itself set
 			}
 			described.Value, described.Source = d.reveal(found.convertedText()), found.source

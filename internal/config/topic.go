@@ -75,7 +75,7 @@ var (
 	})
 	MinInsyncReplicas = topicSetting(intFrom(1), Definition{
 		Name: "min.insync.replicas", Broker: "min.insync.replicas", Default: "1",
-		Doc: "Replicas that must be in sync for a write with `acks=all`.",
+		Doc: "Replicas that must be in sync for a write with `acks=all`. As in Kafka, it is capped at the number of replicas.",
 	})
 	FlushMessages = topicSetting(longFrom(1), Definition{
 		Name: "flush.messages", Broker: "log.flush.interval.messages", Default: maxLong,

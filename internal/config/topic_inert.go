@@ -14,7 +14,7 @@ var (
 	_ = inert(intBetween(-131072, 22), "compression.zstd.level", "compression.zstd.level", "3", "Kafka's zstd level for recompression.")
 	_ = inert(boolean(), "errors.deadletterqueue.group.enable", "", "false", "Whether Kafka's share groups may use the topic for dead letters.")
 	_ = inert(longFrom(0), "file.delete.delay.ms", "log.segment.delete.delay.ms", "60000", "How long Kafka waits before it removes a dropped segment's file.")
-	_ = inert(longFrom(0), "flush.ms", "log.flush.interval.ms", maxLong, "How long Kafka lets a write go unsynced; see `--fsync`.")
+	_ = inert(longFrom(0), "flush.ms", "log.flush.interval.ms", maxLong, "How long Kafka lets a write go unsynced; see `--fsync`.").orElse(fallback{Definition: flushScheduler.definition})
 	_ = inert(throttledReplicas(), "follower.replication.throttled.replicas", "", "", "Followers whose replication Kafka throttles.")
 	_ = inert(throttledReplicas(), "leader.replication.throttled.replicas", "", "", "Leaders whose replication Kafka throttles.")
 	_ = inert(longFrom(-2), "local.retention.bytes", "log.local.retention.bytes", "-2", "Bytes that Kafka's tiered storage leaves on the local disk.")
@@ -32,6 +32,11 @@ var (
 		inUnits(time.Hour, 0, Definition{Name: "log.roll.jitter.hours", Default: "0", NoEffect: true, Doc: "`log.roll.jitter.ms` in hours."}),
 	)
 )
+
+var flushScheduler = brokerSetting(longFrom(0), Definition{
+	Name: "log.flush.scheduler.interval.ms", Default: maxLong, NoEffect: true,
+	Doc: "`log.flush.interval.ms`, where that is not given.",
+})
 
 func inert[T any](k kind[T], name, brokerName, defaultText, doc string) Setting[T] {
 	return topicSetting(k, Definition{Name: name, Broker: brokerName, Default: defaultText, Doc: doc, NoEffect: true})
