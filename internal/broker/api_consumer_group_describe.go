@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/coord"
@@ -20,7 +21,10 @@ func (b *Broker) consumerGroupDescribe(t *sched.Task, _ *call, req *kmsg.Consume
 		described := &groups[i]
 		if err != nil {
 			described.Default()
-			described.Group, described.ErrorCode, described.ErrorMessage = req.Groups[i], errcode.Of(err), errcode.Message(err)
+			described.Group, described.ErrorCode = req.Groups[i], errcode.Of(err)
+			if described.ErrorCode == kerr.GroupIDNotFound.Code {
+				described.ErrorMessage = errcode.Message(err)
+			}
 		} else if req.IncludeAuthorizedOperations {
 			described.AuthorizedOperations = groupOperations
 		}

@@ -229,7 +229,8 @@ func (m *Machine) DescribeConsumer(op *coord.Op, id string) (kmsg.ConsumerGroupD
 			MemberID: member.id, InstanceID: details.InstanceID, RackID: details.RackID, MemberEpoch: member.epoch,
 			ClientID: details.ClientID, ClientHost: details.ClientHost,
 			SubscribedTopics: details.Topics, SubscribedTopicRegex: details.Regex, MemberType: consumerType,
-			Assignment: s.describePartitions(member.assigned), TargetAssignment: s.describePartitions(member.target),
+			// It holds a partition until it has said that it let go.
+			Assignment: s.describePartitions(member.assigned.Union(member.revoking)), TargetAssignment: s.describePartitions(member.target),
 		}
 		if member.classic() {
 			row.MemberType = classicType
