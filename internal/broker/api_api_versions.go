@@ -21,6 +21,7 @@ type feature struct {
 // features are sorted by name.
 var features = []feature{
 	{"group.version", 0, 1},
+	{"transaction.version", 0, 2},
 }
 
 var softwareLabel = regexp.MustCompile(`^[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)

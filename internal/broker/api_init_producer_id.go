@@ -4,22 +4,29 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/txn"
 )
 
+// v3 lets a running producer name its id and epoch. v4 has PRODUCER_FENCED.
 var _ = serve(0, 5, (*Broker).initProducerID)
 
 func (b *Broker) initProducerID(t *sched.Task, _ *call, req *kmsg.InitProducerIDRequest) kmsg.Response {
-	resp := kmsg.NewPtrInitProducerIDResponse()
-	resp.ProducerEpoch = -1
-	if req.TransactionalID != nil || (req.ProducerID == -1) != (req.ProducerEpoch == -1) {
-		resp.ErrorCode = kerr.InvalidRequest.Code
-		return resp
+	granted, err := b.grantProducer(t, req)
+	return &kmsg.InitProducerIDResponse{ErrorCode: fencedCode(err, req.Version, 4), ProducerID: granted.ID, ProducerEpoch: granted.Epoch}
+}
+
+func (b *Broker) grantProducer(t *sched.Task, req *kmsg.InitProducerIDRequest) (txn.Producer, error) {
+	claimed := txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
+	if (claimed.ID == txn.NoProducer.ID) != (claimed.Epoch == txn.NoProducer.Epoch) {
+		return txn.NoProducer, kerr.InvalidRequest
+	}
+	if req.TransactionalID != nil {
+		return b.transactions.Initialize(t, *req.TransactionalID, req.TransactionTimeoutMillis, claimed)
 	}
 	id, err := b.newProducerID(t)
-	if resp.ErrorCode = errcode.Of(err); err == nil {
-		resp.ProducerID, resp.ProducerEpoch = id, 0
+	if err != nil {
+		return txn.NoProducer, err
 	}
-	return resp
+	return txn.Producer{ID: id}, nil
 }

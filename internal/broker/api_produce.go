@@ -34,7 +34,7 @@ type write struct {
 
 func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finisher {
 	writes := b.planWrites(req)
-	// Transactional writes are confirmed with their coordinator here, and given their guards.
+	b.confirmProduce(t, req, writes)
 	now := t.Now()
 	for i := range writes { // every partition starts before any is awaited
 		if w := &writes[i]; w.err == nil {

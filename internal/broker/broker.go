@@ -18,6 +18,7 @@ import (
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/seglog"
 	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/txn"
 )
 
 // Options is what a node is made of.
@@ -55,6 +56,7 @@ type Broker struct {
 	groups       *coord.Runtime[*group.Machine]
 	topicHooks   []topicHook
 	producerIDs  producerIDs
+	transactions *txn.Coordinator
 
 	connections   connectionTable
 	fetchSessions fetchSessionCache
@@ -94,6 +96,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 // addCoordinators runs before anything is recovered. They load in this order.
 func (b *Broker) addCoordinators() {
 	b.addGroupCoordinator()
+	b.addTransactionCoordinator()
 }
 
 func (b *Broker) recover(t *sched.Task) error {

@@ -11,10 +11,16 @@ import (
 // marker for the producer arrives in between, the guard is void: the batch would
 // otherwise open a transaction that nobody will ever end.
 type Guard struct {
-	taken             bool
-	logEnd            int64
-	restartsSequences bool
+	taken  bool
+	logEnd int64
+	// bumpsEpochs marks the second generation of the transaction protocol.
+	bumpsEpochs bool
 }
+
+// MarkerGuard is what a marker is appended with. One that bumps the epoch ends a
+// transaction of a lower epoch, so it is refused if one of its own is open: it is
+// then a late copy, and that transaction is the producer's next.
+func MarkerGuard(bumpsEpochs bool) Guard { return Guard{bumpsEpochs: bumpsEpochs} }
 
 func (g Guard) holds(p *producer) bool { return g.taken && (p == nil || p.LastMarkerOffset < g.logEnd) }
 
@@ -27,15 +33,15 @@ type attempt struct {
 }
 
 // Guard begins a transactional write. needed is false when the producer's
-// transaction is already open here, so that the coordinator need not be asked.
-// restartsSequences is for the second generation of the transaction protocol, in which
-// every transaction begins at sequence 0.
-func (p *Partition) Guard(now time.Time, writer batch.Producer, restartsSequences bool) (guard Guard, needed bool) {
+// transaction is already open here, or its epoch is known to be stale, so that the
+// coordinator need not be asked. bumpsEpochs is for the second generation of the
+// transaction protocol, in which every transaction begins at sequence 0.
+func (p *Partition) Guard(now time.Time, writer batch.Producer, bumpsEpochs bool) (guard Guard, needed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	table := &p.state.producers
 	known := table.byID[writer.ID]
-	if known != nil && known.Epoch == writer.Epoch && p.state.transactions.find(writer.ID) != nil {
+	if known != nil && (writer.Epoch < known.Epoch || writer.Epoch == known.Epoch && p.state.transactions.find(writer.ID) != nil) {
 		return Guard{}, false
 	}
 	first, attempted := table.attempts[writer.ID]
@@ -46,14 +52,25 @@ func (p *Partition) Guard(now time.Time, writer batch.Producer, restartsSequence
 		}
 		table.attempts[writer.ID] = attempt{writer.Epoch, writer.BaseSequence, now}
 	}
-	return Guard{taken: true, logEnd: p.state.end, restartsSequences: restartsSequences}, true
+	return Guard{taken: true, logEnd: p.state.end, bumpsEpochs: bumpsEpochs}, true
+}
+
+// Voided reports whether a marker for the producer has arrived since guard was taken.
+func (p *Partition) Voided(producerID int64, guard Guard) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return guard.taken && !guard.holds(p.state.producers.byID[producerID])
 }
 
 // Admits tells whether Append would now take a batch from writer. The answer
 // lasts only for a caller through which all of the partition's writes pass.
 func (p *Partition) Admits(writer batch.Producer, guard Guard) error {
-	probe := batch.Build(writer, batch.None, batch.Record{})
+	return p.AdmitsBatch(batch.Build(writer, batch.None, batch.Record{}), guard)
+}
+
+// AdmitsBatch is Admits for a batch or marker that is already built.
+func (p *Partition) AdmitsBatch(b batch.Batch, guard Guard) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.state.admit(probe, guard)
+	return p.state.admit(b, guard)
 }

@@ -76,6 +76,8 @@ func (pt *producerTable) admit(b batch.Batch, guard Guard, inTransaction bool) e
 		return errcode.New(kerr.PolicyViolation, "the partition already knows %d producer ids; reuse producers, or lower producer.id.expiration.ms", MaxProducers)
 	case p != nil && b.ProducerEpoch() < p.Epoch:
 		return errcode.New(kerr.InvalidProducerEpoch, "producer %d wrote with epoch %d, and has been replaced by epoch %d", id, b.ProducerEpoch(), p.Epoch)
+	case b.Control() && guard.bumpsEpochs && inTransaction && b.ProducerEpoch() == p.Epoch:
+		return errcode.New(kerr.InvalidProducerEpoch, "the marker for producer %d ends a transaction before epoch %d, and the open one has that epoch", id, p.Epoch)
 	case b.Control():
 		if m, err := b.Marker(); err != nil || p != nil && m.CoordinatorEpoch < p.CoordinatorEpoch {
 			return errcode.New(kerr.TransactionCoordinatorFenced, "the marker for producer %d is from coordinator epoch %d, which has been replaced", id, m.CoordinatorEpoch)
@@ -101,7 +103,7 @@ func (pt *producerTable) checkSequence(b batch.Batch, p *producer, guard Guard) 
 	switch {
 	case p != nil && p.Epoch == b.ProducerEpoch():
 		due = batch.AddSequence(p.lastSequence(), 1)
-	case p != nil || guard.restartsSequences:
+	case p != nil || guard.bumpsEpochs:
 		due = 0
 	case attempted && first.epoch == b.ProducerEpoch():
 		due = min(first.lowestSequence, b.BaseSequence())

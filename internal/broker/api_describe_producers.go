@@ -1,0 +1,52 @@
+package broker
+
+import (
+	"cmp"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+var _ = serve(0, 0, (*Broker).describeProducers)
+
+func (b *Broker) describeProducers(_ *sched.Task, _ *call, req *kmsg.DescribeProducersRequest) kmsg.Response {
+	resp := kmsg.NewPtrDescribeProducersResponse()
+	// A partition may know a million producers, so naming it again does not list them again.
+	described := map[event.Partition]bool{}
+	for _, topic := range req.Topics {
+		topicErr := meta.CheckTopicName(topic.Topic)
+		if topicErr == nil && b.Image().Topic(topic.Topic) == nil {
+			topicErr = errcode.New(kerr.UnknownTopicOrPartition, "there is no topic %q", topic.Topic)
+		}
+		result := kmsg.DescribeProducersResponseTopic{Topic: topic.Topic}
+		for _, index := range topic.Partitions {
+			p, err := b.partition(topicNamed(topic.Topic), index)
+			row := kmsg.DescribeProducersResponseTopicPartition{Partition: index, ErrorCode: errcode.Of(cmp.Or(topicErr, err)), ErrorMessage: errcode.Message(topicErr)}
+			if row.ErrorCode == 0 {
+				if described[p.Name()] {
+					continue
+				}
+				described[p.Name()], row.ActiveProducers = true, activeProducers(p)
+			}
+			result.Partitions = append(result.Partitions, row)
+		}
+		resp.Topics = append(resp.Topics, result)
+	}
+	return resp
+}
+
+func activeProducers(p *partition.Partition) (rows []kmsg.DescribeProducersResponseTopicPartitionActiveProducer) {
+	for _, known := range p.Producers() {
+		rows = append(rows, kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
+			ProducerID: known.ID, ProducerEpoch: int32(known.Epoch), LastSequence: known.LastSequence, LastTimestamp: known.LastTimestamp,
+			CoordinatorEpoch: known.CoordinatorEpoch, CurrentTxnStartOffset: known.TransactionStart,
+		})
+	}
+	return rows
+}

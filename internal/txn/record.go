@@ -1,0 +1,97 @@
+package txn
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Records are Kafka's TransactionLogKey and TransactionLogValue. Two facts that Kafka
+// does not store are added as tagged fields, which its readers skip.
+const (
+	keyVersion   = 0
+	valueVersion = 1
+	lastEpochTag = 10000 // on the value: an int16
+	topicIDTag   = 10000 // on a topic: a UUID
+)
+
+func encodeKey(id string) []byte {
+	key := kmsg.TxnMetadataKey{Version: keyVersion, TransactionalID: id}
+	return key.AppendTo(nil)
+}
+
+func decodeKey(data []byte) (string, error) {
+	var key kmsg.TxnMetadataKey
+	if err := key.ReadFrom(data); err != nil {
+		return "", err
+	}
+	if key.Version != keyVersion {
+		return "", fmt.Errorf("the key has type %d, which this version of Weir cannot read", key.Version)
+	}
+	return key.TransactionalID, nil
+}
+
+func (x *Transaction) encode() []byte {
+	value := kmsg.TxnMetadataValue{
+		Version: valueVersion, ProducerID: x.Producer.ID, ProducerEpoch: x.Producer.Epoch,
+		TimeoutMillis: x.TimeoutMillis, State: x.State,
+		LastUpdateTimestamp: x.updatedAtMillis, StartTimestamp: x.StartedAtMillis,
+		PreviousProducerID: x.previousProducerID, NextProducerID: x.nextProducerID, NextProducerEpoch: noEpoch,
+		ClientTransactionVersion: int16(x.protocol),
+	}
+	if x.lastEpoch != noEpoch {
+		value.UnknownTags.Set(lastEpochTag, binary.BigEndian.AppendUint16(nil, uint16(x.lastEpoch)))
+	}
+	if x.State != Empty {
+		value.Topics = []kmsg.TxnMetadataValueTopic{} // Kafka's reader takes null only for Empty
+	}
+	for i, target := range x.Targets {
+		if i == 0 || target.Topic != x.Targets[i-1].Topic {
+			topic := kmsg.TxnMetadataValueTopic{Topic: target.Topic}
+			topic.UnknownTags.Set(topicIDTag, x.Targets[i].TopicID[:])
+			value.Topics = append(value.Topics, topic)
+		}
+		topic := &value.Topics[len(value.Topics)-1]
+		topic.Partitions = append(topic.Partitions, target.Index)
+	}
+	const usualBytes = 128
+	return value.AppendTo(make([]byte, 0, usualBytes))
+}
+
+func decodeValue(data []byte) (*Transaction, error) {
+	var value kmsg.TxnMetadataValue
+	if err := value.ReadFrom(data); err != nil {
+		return nil, err
+	}
+	if value.Version != valueVersion || value.State < Empty || value.State > CompleteAbort {
+		return nil, fmt.Errorf("the value has version %d and state %d, which this version of Weir cannot read", value.Version, value.State)
+	}
+	x := &Transaction{
+		Producer: Producer{value.ProducerID, value.ProducerEpoch}, State: value.State, TimeoutMillis: value.TimeoutMillis,
+		StartedAtMillis: value.StartTimestamp, updatedAtMillis: value.LastUpdateTimestamp,
+		protocol: Protocol(value.ClientTransactionVersion), lastEpoch: noEpoch,
+		nextProducerID: value.NextProducerID, previousProducerID: value.PreviousProducerID,
+	}
+	if field := tagged(&value.UnknownTags, lastEpochTag); len(field) == 2 {
+		x.lastEpoch = int16(binary.BigEndian.Uint16(field))
+	}
+	for _, topic := range value.Topics {
+		var target Target
+		target.Topic = topic.Topic
+		copy(target.TopicID[:], tagged(&topic.UnknownTags, topicIDTag))
+		for _, target.Index = range topic.Partitions {
+			x.Targets = append(x.Targets, target)
+		}
+	}
+	return x, nil
+}
+
+func tagged(tags *kmsg.Tags, wanted uint32) (found []byte) {
+	tags.Each(func(tag uint32, field []byte) {
+		if tag == wanted {
+			found = field
+		}
+	})
+	return found
+}
