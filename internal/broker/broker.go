@@ -100,11 +100,11 @@ func (b *Broker) addCoordinators() {
 }
 
 func (b *Broker) recover(t *sched.Task) error {
-	image, err := b.openController(t)
+	image, deleted, err := b.openController(t)
 	if err != nil {
 		return err
 	}
-	if err := b.openPartitions(t, image); err != nil {
+	if err := b.openPartitions(t, image, deleted); err != nil {
 		return err
 	}
 	return b.leadCoordinators(t)

@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/tidwall/btree"
@@ -132,12 +131,16 @@ func (b *Broker) matchPartitions(image *meta.Image, topic *meta.Topic, partition
 // partitionSpec puts the topic's id in the directory's name, so that a topic that is
 // made again can never meet the files of the old one.
 func partitionSpec(image *meta.Image, topic *meta.Topic, index int32) partition.Spec {
-	const maxNameBytes = 200 // leaves room for the rest within a file name's 255
 	return partition.Spec{
 		Name:        event.Partition{Topic: topic.Name, Index: index},
-		Dir:         path.Join(datadir.Topics, fmt.Sprintf("%.*s-%d.%x", maxNameBytes, topic.Name, index, topic.ID)),
+		Dir:         fmt.Sprintf("%s-%d.%x", dirPrefix(topic.Name), index, topic.ID),
 		LeaderEpoch: image.LeaderEpoch(topic, index),
 	}
+}
+
+func dirPrefix(topic string) string {
+	const maxNameBytes = 200 // leaves room for the rest within a file name's 255
+	return datadir.Topics + "/" + topic[:min(len(topic), maxNameBytes)]
 }
 
 func (b *Broker) partitionConfig(v config.Values) *partition.Config {

@@ -13,10 +13,19 @@ import (
 )
 
 // controller is the metadata as a machine of the coordinator runtime.
-type controller struct{ *meta.State }
+type controller struct {
+	*meta.State
+	// deleted holds the directory prefixes of the topics whose deletion was loaded,
+	// until the node's start takes it.
+	deleted map[string]bool
+}
 
 func (c *controller) Replay(e coord.Entry) error {
-	return c.State.Replay(meta.Record{Key: e.Key, Value: e.Value})
+	record := meta.Record{Key: e.Key, Value: e.Value}
+	if name, ok := record.DeletedTopic(); ok && c.deleted != nil {
+		c.deleted[dirPrefix(name)] = true
+	}
+	return c.State.Replay(record)
 }
 
 func (c *controller) Loaded(*coord.Op) {}
@@ -29,32 +38,40 @@ func (c *controller) write(op *coord.Op, draft *meta.Draft) *meta.Image {
 }
 
 // openController loads the metadata and counts this start in it.
-func (b *Broker) openController(t *sched.Task) (*meta.Image, error) {
+func (b *Broker) openController(t *sched.Task) (image *meta.Image, deleted map[string]bool, err error) {
+	deleted = map[string]bool{}
 	env := b.storage
 	env.Observer = nil // the log is not one of the users' topics
 	logConfig := partition.InternalConfig(true)
 	logConfig.SegmentBytes = cmp.Or(b.options.SegmentBytes, logConfig.SegmentBytes)
 	log, err := partition.Open(t, env, partition.Spec{Name: event.Partition{Topic: datadir.Metadata}, Dir: datadir.Metadata}, logConfig)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if log.Bounds().End == 0 {
 		if dirs, err := b.options.Disk.List(datadir.Topics); err == nil && len(dirs) > 0 {
-			return nil, fmt.Errorf("%s holds no metadata, but %s holds partitions; restore the former from a backup",
+			return nil, nil, fmt.Errorf("%s holds no metadata, but %s holds partitions; restore the former from a backup",
 				b.options.Disk.Display(datadir.Metadata), b.options.Disk.Display(datadir.Topics))
 		}
 	}
-	b.controller = coord.NewShard(b.coordinatorEnv(), log, func() *controller { return &controller{meta.NewState(b.options.Settings)} })
+	firstLoad := true
+	b.controller = coord.NewShard(b.coordinatorEnv(), log, func() *controller {
+		c := &controller{State: meta.NewState(b.options.Settings)}
+		if firstLoad {
+			c.deleted, firstLoad = deleted, false
+		}
+		return c
+	})
 	if err := b.controller.Load(t); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var image *meta.Image
 	err = b.controller.Do(t, func(c *controller, op *coord.Op) {
+		c.deleted = nil
 		draft := c.Draft()
 		draft.StartNode(meta.NewID(b.host))
 		image = c.write(op, draft)
 	})
-	return image, err
+	return image, deleted, err
 }
 
 // ChangeMetadata stores what change drafts, unless it fails. change runs under the

@@ -1,9 +1,9 @@
 package broker
 
 import (
-	"encoding/hex"
 	"errors"
 	"path"
+	"strings"
 
 	"github.com/tidwall/btree"
 
@@ -14,7 +14,7 @@ import (
 )
 
 // openPartitions recovers every partition of the image, and publishes the first catalog.
-func (b *Broker) openPartitions(t *sched.Task, image *meta.Image) error {
+func (b *Broker) openPartitions(t *sched.Task, image *meta.Image, deleted map[string]bool) error {
 	dirs, err := b.options.Disk.List(datadir.Topics)
 	if err != nil {
 		return err
@@ -51,18 +51,17 @@ func (b *Broker) openPartitions(t *sched.Task, image *meta.Image) error {
 
 	for _, dir := range dirs {
 		if name := path.Join(datadir.Topics, dir.Name); unclaimed[name] {
-			b.removeIfDeleted(name)
+			b.removeIfDeleted(name, deleted)
 		}
 	}
 	return nil
 }
 
-// removeIfDeleted finishes a deletion that a crash interrupted.
-func (b *Broker) removeIfDeleted(dir string) {
-	const idBytes = 16
-	id, err := hex.DecodeString(path.Ext(dir)[min(1, len(path.Ext(dir))):])
-	if err != nil || len(id) != idBytes {
-		b.logger.Warn("ignoring a directory that is not a partition's", "path", b.options.Disk.Display(dir))
+// removeIfDeleted finishes a deletion that a crash interrupted. It wants the record of
+// that deletion, because metadata from an old backup would disown live data too.
+func (b *Broker) removeIfDeleted(dir string, deleted map[string]bool) {
+	if !deleted[dir[:max(strings.LastIndexByte(dir, '-'), 0)]] {
+		b.logger.Warn("ignoring a directory that belongs to no topic", "path", b.options.Disk.Display(dir))
 	} else if err := b.options.Disk.RemoveAll(dir); err != nil {
 		b.logger.Warn("cannot remove a deleted topic's partition", "error", err)
 	}

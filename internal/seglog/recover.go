@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
 )
@@ -168,111 +167,6 @@ func (s *segment) restore(summary segmentSummary) {
 	s.index.stored, s.aborted.stored = summary.IndexRows, summary.AbortedRows
 	s.savedRows = [2]int64{summary.IndexRows, summary.AbortedRows}
 	s.inherited, s.nameSynced = summary.End.Position, true
-}
-
-func (r *recovery) scanFrom(t *sched.Task, first int) error {
-	for i := first; i < len(r.segments); i++ {
-		s := r.segments[i]
-		err := r.scanSegment(t, s)
-		if err == nil && i+1 < len(r.segments) {
-			s.recent = nil
-			if next := r.segments[i+1].Base; next < s.end.Offset || next > s.end.Offset && s.Generation == 0 {
-				err = r.damage(s.fileName(DataSuffix), s.end.Position, fmt.Errorf("it ends at offset %d, and the next segment begins at %d", s.end.Offset, next))
-			}
-		}
-		if damage, ok := errors.AsType[*DamageError](err); ok && r.isTornTail(i, damage) {
-			return r.cutAfter(t, i, damage)
-		} else if err != nil {
-			return err
-		}
-	}
-	if end := r.end(); end < r.checkpointed || len(r.segments) == 0 && r.start > 0 {
-		return r.damage(segmentID{Base: end}.fileName(DataSuffix), 0, errFileMissing)
-	}
-	if len(r.segments) > 0 {
-		r.start = max(r.start, r.segments[0].Base)
-	}
-	return r.lowerAcknowledged(t)
-}
-
-func (r *recovery) scanSegment(t *sched.Task, s *segment) error {
-	sc := s.scan(s.end, r.sizes[s.fileName(DataSuffix)], scanChunkBytes)
-	defer sc.close()
-	now := t.Now()
-	for sc.more() {
-		b, err := sc.next()
-		if err = cmp.Or(err, t.Err()); err != nil {
-			return err
-		}
-		s.note(b, r.state.Replay(b), now.UnixMilli(), r.layout.IndexIntervalBytes)
-		r.unsaved.add(now, b.Size())
-	}
-	return nil
-}
-
-// isTornTail judges bad bytes at the end of what segment i has yielded so far.
-func (r *recovery) isTornTail(i int, damage *DamageError) bool {
-	s := r.segments[i]
-	if s.end.Offset < r.checkpointed || s.Generation > 0 {
-		return false
-	}
-	if s.end.Offset >= r.acknowledged {
-		return true
-	}
-	// A disk that lied about a sync leaves the last file short. Cutting it then
-	// destroys nothing, unless the length that reaches past the end is itself the damage.
-	return i == len(r.segments)-1 && errors.Is(damage, batch.ErrIncomplete) && r.endsWithinLastBatch(s)
-}
-
-// endsWithinLastBatch tells whether the bytes past s.end hold no later batch, by
-// looking for the header that would follow the one that was cut.
-func (r *recovery) endsWithinLastBatch(s *segment) bool {
-	size := r.sizes[s.fileName(DataSuffix)]
-	header := make(batch.Batch, batch.HeaderBytes)
-	if size-s.end.Position < batch.HeaderBytes {
-		return true
-	}
-	return s.data.readAt(header, s.end.Position) == nil && header.NextOffset() >= r.acknowledged
-}
-
-// cutAfter ends the log with the good part of segment i. The cut is synced, or a
-// later power cut could bring the old bytes back behind new ones.
-func (r *recovery) cutAfter(t *sched.Task, i int, damage *DamageError) error {
-	s := r.segments[i]
-	r.store.logger.Warn("cutting a torn tail", "file", damage.File, "byte", damage.Position,
-		"offset", s.end.Offset, "later_segments", len(r.segments)-i-1, "reason", damage.Cause.Error())
-	unpinAll(r.segments[i+1:])
-	r.segments = r.segments[:i+1]
-	r.start = max(r.start, r.segments[0].Base)
-	if err := r.store.fs.SyncDir(t, r.dir); err != nil {
-		return err
-	}
-	if err := s.data.truncate(s.end.Position); err != nil {
-		return err
-	}
-	if err := s.data.sync(t); err != nil {
-		return err
-	}
-	return r.lowerAcknowledged(t)
-}
-
-func (r *recovery) lowerAcknowledged(t *sched.Task) error {
-	if r.end() >= r.acknowledged {
-		return nil
-	}
-	r.store.logger.Error("the disk lost records that it had reported as synced",
-		"file", r.store.fs.Display(path.Join(r.dir, r.lastFileName())), "first_offset", r.end(), "last_offset", r.acknowledged-1)
-	if err := r.writeSynced(r.end()); err != nil {
-		return err
-	}
-	return r.syncedFile.sync(t)
-}
-
-func (r *recovery) lastFileName() string {
-	if len(r.segments) == 0 {
-		return ""
-	}
-	return r.active().fileName(DataSuffix)
 }
 
 // removeLeftovers removes the files of an interrupted compaction or trim.

@@ -1,0 +1,186 @@
+package batch
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+var (
+	codecs   = []Codec{None, Gzip, Snappy, LZ4, Zstd}
+	anything = Rules{MaxBytes: math.MaxInt32, MinTimestamp: math.MinInt64, MaxTimestamp: math.MaxInt64}
+)
+
+func sample() []Record {
+	return []Record{
+		{Offset: 0, Timestamp: 500, Key: []byte("k"), Value: bytes.Repeat([]byte("v"), 70_000), Headers: NewHeaders(Header{"h", []byte("x")}, Header{"null", nil})},
+		{Offset: 1, Timestamp: 900, Key: nil, Value: []byte{}, Headers: NewHeaders()},
+		{Offset: 2, Timestamp: 100, Key: []byte{}, Value: nil, Headers: NewHeaders()},
+	}
+}
+
+func recordsOf(t *testing.T, b Batch) (records []Record) {
+	t.Helper()
+	err := b.Each(func(r *Record) bool {
+		records = append(records, Record{r.Offset, r.Timestamp, bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)})
+		return true
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return records
+}
+
+// withBody gives b other bytes for its records, and a checksum that fits them.
+func withBody(b Batch, codec Codec, body []byte) Batch {
+	b = append(slices.Clone(b[:HeaderBytes]), body...)
+	b[atAttributes+1] = b[atAttributes+1]&^codecMask | byte(codec)
+	binary.BigEndian.PutUint32(b[atLength:], uint32(len(b)-atLeaderEpoch))
+	b.seal()
+	return b
+}
+
+func TestEveryCodecKeepsRecordsAndAClientReadsThem(t *testing.T) {
+	for _, codec := range codecs {
+		t.Run(codec.String(), func(t *testing.T) {
+			b := Build(Anonymous, codec, sample()...)
+			sent := slices.Clone(b)
+			if err := b.Validate(anything); err != nil || !bytes.Equal(b, sent) {
+				t.Fatalf("validation gave %v, or changed the batch", err)
+			}
+			if diff := cmp.Diff(sample(), recordsOf(t, b)); diff != "" {
+				t.Error(diff)
+			}
+			fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, &kmsg.FetchResponseTopicPartition{RecordBatches: b}, kgo.DefaultDecompressor(), nil)
+			if fetched.Err != nil || next != 3 || fetched.Records[2].Timestamp.UnixMilli() != 100 || string(fetched.Records[0].Headers[0].Value) != "x" {
+				t.Errorf("franz-go read %+v up to %d", fetched, next)
+			}
+		})
+	}
+}
+
+func TestBareSnappyIsAcceptedAndItsExtensionsAreNot(t *testing.T) {
+	plain := Build(Anonymous, None, sample()...)
+	if err := withBody(plain, Snappy, snappy.Encode(nil, plain[HeaderBytes:])).Validate(anything); err != nil {
+		t.Error(err)
+	}
+	if err := withBody(plain, Snappy, s2.Encode(nil, plain[HeaderBytes:])).Validate(anything); !errors.Is(err, kerr.InvalidRecord) {
+		t.Errorf("an S2 block gave %v", err)
+	}
+}
+
+func TestValidateRefuses(t *testing.T) {
+	good := Build(Anonymous, None, sample()...)
+	change := func(at int, value ...byte) Batch {
+		b := slices.Clone(good)
+		copy(b[at:], value)
+		b.seal()
+		return b
+	}
+	flipped := slices.Clone(good)
+	flipped[len(flipped)/2] ^= 1
+	for name, c := range map[string]struct {
+		batch Batch
+		rules Rules
+		want  error
+	}{
+		"a flipped bit":             {flipped, anything, kerr.CorruptMessage},
+		"a base offset":             {change(atBaseOffset+7, 1), anything, kerr.InvalidRecord},
+		"a count unlike the range":  {change(atCount+3, 2), anything, kerr.InvalidRecord},
+		"a control batch":           {change(atAttributes+1, flagControl), anything, kerr.InvalidRecord},
+		"a transaction of nobody":   {change(atAttributes+1, flagTransactional), anything, kerr.InvalidRecord},
+		"the broker's timestamp":    {change(atAttributes+1, flagLogAppendTime), anything, kerr.InvalidTimestamp},
+		"an unknown codec":          {change(atAttributes+1, 7), anything, kerr.InvalidRecord},
+		"a cut record":              {withBody(good, None, good[HeaderBytes:len(good)-1]), anything, kerr.InvalidRecord},
+		"bytes after the records":   {withBody(good, None, append(slices.Clone(good[HeaderBytes:]), 0)), anything, kerr.InvalidRecord},
+		"gzip that is not":          {withBody(good, Gzip, good[HeaderBytes:]), anything, kerr.InvalidRecord},
+		"a producer with no number": {Build(Producer{ID: 7, BaseSequence: -1}, None, sample()...), anything, kerr.InvalidRecord},
+		"one byte too many":         {good, Rules{MaxBytes: good.Size() - 1}, kerr.MessageTooLarge},
+		"a null key":                {good, Rules{MaxBytes: good.Size(), RequireKeys: true, MaxTimestamp: 900}, kerr.InvalidRecord},
+		"a time ahead":              {good, Rules{MaxBytes: good.Size(), MaxTimestamp: 899}, kerr.InvalidTimestamp},
+		"a time behind":             {good, Rules{MaxBytes: good.Size(), MinTimestamp: 101, MaxTimestamp: 900}, kerr.InvalidTimestamp},
+	} {
+		if err := c.batch.Validate(c.rules); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
+
+func TestABatchThatInflatesTooFarIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it fills 128 MiB for each codec")
+	}
+	good, zeros := Build(Anonymous, None, sample()...), make([]byte, MaxDecompressedBytes+1)
+	for _, codec := range codecs[1:] {
+		if err := withBody(good, codec, codec.compress(nil, zeros)).Validate(anything); !errors.Is(err, ErrInflatesTooFar) {
+			t.Errorf("%s: %v", codec, err)
+		}
+	}
+}
+
+func TestAnUnsetLargestTimestampIsCorrected(t *testing.T) {
+	b := Build(Anonymous, None, sample()...)
+	b.setMaxTimestamp(NoTimestamp)
+	if err := b.Validate(anything); err != nil || b.MaxTimestamp() != 900 || b.CheckCRC() != nil {
+		t.Errorf("error %v, largest timestamp %d, checksum %v", err, b.MaxTimestamp(), b.CheckCRC())
+	}
+}
+
+func TestSequencesWrap(t *testing.T) {
+	b := Build(Producer{ID: 1, BaseSequence: math.MaxInt32 - 1}, None, sample()...)
+	if b.LastSequence() != 0 {
+		t.Errorf("the last sequence is %d", b.LastSequence())
+	}
+}
+
+func TestAMarkerDecodesToItself(t *testing.T) {
+	for _, want := range []Marker{{7, 3, true, 9}, {8, 0, false, 0}} {
+		if got, err := want.Batch(1).Marker(); got != want || err != nil {
+			t.Errorf("%+v came back as %+v, %v", want, got, err)
+		}
+	}
+}
+
+// FuzzValidate holds that whatever is accepted can be read back, by Weir and by a client.
+func FuzzValidate(f *testing.F) {
+	for _, codec := range codecs {
+		f.Add([]byte(Build(Anonymous, codec, sample()[1:]...)))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		b, err := FromProduce(slices.Clone(data))
+		if err != nil {
+			return
+		}
+		if b.seal(); b.Validate(anything) != nil {
+			return
+		}
+		if got := len(recordsOf(t, b)); got != int(b.Count()) {
+			t.Errorf("read %d of %d records", got, b.Count())
+		}
+		fetched, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, &kmsg.FetchResponseTopicPartition{RecordBatches: b}, kgo.DefaultDecompressor(), nil)
+		if fetched.Err != nil || len(fetched.Records) != int(b.Count()) {
+			t.Errorf("franz-go read %d of %d records: %v", len(fetched.Records), b.Count(), fetched.Err)
+		}
+	})
+}
+
+func BenchmarkValidate(b *testing.B) {
+	records := slices.Repeat([]Record{{Value: make([]byte, 100)}}, 1000)
+	encoded := Build(Anonymous, None, records...)
+	b.SetBytes(encoded.Size())
+	for b.Loop() {
+		if err := encoded.Validate(anything); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
