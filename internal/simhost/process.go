@@ -26,6 +26,7 @@ type Process struct {
 	disks        []*Disk
 	conns        []*conn
 	lastPort     uint16
+	onCrash      []func()
 }
 
 // Start returns a process without tasks. To restart one that has crashed, start
@@ -63,6 +64,12 @@ func (p *Process) Go(name string, fn func(*sched.Task)) { p.scope.Go(name, fn) }
 // Dead reports whether the process has crashed. Deferred functions still run
 // after that, so whoever records what a process does should ask.
 func (p *Process) Dead() bool { return p.dead }
+
+// IP is the address of the process's machine.
+func (p *Process) IP() netip.Addr { return p.ip }
+
+// OnCrash runs hook when the process crashes. The hook must not wait or lock.
+func (p *Process) OnCrash(hook func()) { p.onCrash = append(p.onCrash, hook) }
 
 // Tasks counts the tasks that have not ended.
 func (p *Process) Tasks() int { return p.threads.Len() }
@@ -107,6 +114,9 @@ func (p *Process) crash(powerLost bool) {
 	}
 	for _, c := range slices.Clone(p.conns) {
 		c.close()
+	}
+	for _, hook := range p.onCrash {
+		hook()
 	}
 	w.dying = append(w.dying, p)
 	if w.current != nil && w.current.process == p {

@@ -15,6 +15,8 @@ import (
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/client"
+	"github.com/weirmq/weir/internal/sim/node"
+	"github.com/weirmq/weir/internal/simhost"
 )
 
 // stage is one test's view of a broker.
@@ -23,6 +25,7 @@ type stage struct {
 	task  *sched.Task
 	env   client.Env
 	admin *client.Admin
+	node  *node.Node // nil on a real Kafka
 	// name is unused on the broker. It serves as topic, group and transactional id.
 	name string
 
@@ -47,6 +50,20 @@ func play(t *testing.T, test func(*stage)) {
 		test(newStage(t, task, client.Env{Dialer: machine, Bootstrap: address}))
 		return nil
 	})
+}
+
+// simulate runs a test that needs control of the broker.
+func simulate(t *testing.T, test func(*stage)) {
+	t.Helper()
+	for seed := range uint64(3) {
+		if err := node.Play(simhost.Jittery(seed), node.Options{}, func(task *sched.Task, n *node.Node) {
+			s := newStage(t, task, n.Env(task))
+			s.node = n
+			test(s)
+		}); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 func newStage(t *testing.T, task *sched.Task, env client.Env) *stage {

@@ -61,7 +61,7 @@ func (l *life) newWriter(t *sched.Task, properties client.Properties) (*writer, 
 	})
 	properties = with(properties)
 	properties["compression.type"] = pick(l, "none", "none", "none", "snappy")
-	properties["batch.size"] = pick(l, "0", "400", "16384")
+	properties["batch.size"] = pick(l, "0", "400", "1400")
 	properties["linger.ms"] = pick(l, "0", "5")
 	var err error
 	w.Producer, err = client.NewProducer(t.Scope(), l.env, properties)
