@@ -36,13 +36,16 @@ func describeConfigsVersions(s *session) {
 	s.Must(describeConfigs(topicResource, t.name, []string{}...), probe.Only(`cleanup.policy\]\.Value|Configs$`))
 }
 
+// setUpDifferently are the values that depend on how each broker was started.
+var setUpDifferently = probe.Ignoring(`\[(listeners|log\.dirs?|\S+\.(num\.partitions|replication\.factor|min\.isr|dedupe\.buffer\.size))\]\.Value`)
+
 func configTables(s *session) {
 	s.Case("topic")
 	s.Must(inDetail(describeConfigs(topicResource, newTopic(s, "t", 1).name)))
 	s.Case("group")
 	s.Must(inDetail(describeConfigs(groupResource, s.Name("g"))))
 	s.Case("broker")
-	s.Must(describeConfigs(brokerResource, "1"), probe.Ignoring(`\]\.(Source|ReadOnly)$`))
+	s.Must(describeConfigs(brokerResource, "1"), probe.Ignoring(`\]\.(Source|ReadOnly)$`), setUpDifferently)
 }
 
 var topicConfigSamples = []string{

@@ -3,6 +3,8 @@ package differential
 import (
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/weirmq/weir/test/differential/probe"
 )
@@ -27,4 +29,90 @@ func excuseFor(script string, difference probe.Difference) *deliberate {
 	return nil
 }
 
-var deliberateDifferences = []*deliberate{}
+func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
+
+var deliberateDifferences = slices.Concat(generalDifferences, dataDifferences, adminDifferences, groupDifferences)
+
+var generalDifferences = []*deliberate{
+	{
+		"Error messages", "often null or empty beside an error code", "names the cause, always in its own words",
+		anyOf(`ErrorMessage: (null|"") -> <text>`),
+	},
+	{
+		"APIs and features", "also serves streams groups, the controller's APIs and the others that the table above lacks, " +
+			"and one more version of ApiVersions, DescribeLogDirs and DeleteGroups",
+		"advertises only what it serves",
+		anyOf(`ApiVersions v\d+ (ApiKeys|\w+Features)\[.* -> absent`, `ApiKeys\[(18|35|42)\]\.MaxVersion`),
+	},
+	{
+		"Input that Kafka does not expect, such as records that do not decompress or an unknown config operation",
+		"UNKNOWN_SERVER_ERROR", "INVALID_RECORD or INVALID_REQUEST",
+		anyOf(`ErrorCode: UNKNOWN_SERVER_ERROR -> INVALID_(RECORD|REQUEST)`),
+	},
+}
+
+var dataDifferences = []*deliberate{
+	{
+		"Records whose offsets within their batch are out of order", "stores an uncompressed batch, though consumers then skip records",
+		"INVALID_RECORD",
+		anyOf(`^spoiltBytes \(offsets out of order`),
+	},
+	{
+		"A Fetch with an unknown isolation level, or a negative limit for a partition", "UNKNOWN_SERVER_ERROR",
+		"reads as `read_uncommitted`, or with a limit of zero",
+		anyOf(`^fetchBounds \(an unknown isolation level\)`, `^fetchByteLimits \(.* -1 for a partition\)`),
+	},
+	{
+		"A Fetch limit that falls inside a batch", "sends the batch's first bytes, which clients throw away", "sends whole batches only",
+		anyOf(`Fetch v\d+ \S.*PartialBatch: \d+ bytes -> absent`),
+	},
+	{
+		"A fetch session whose topic is deleted", "UNKNOWN_TOPIC_OR_PARTITION, and INCONSISTENT_TOPIC_ID once the name is used again",
+		"UNKNOWN_TOPIC_ID, as outside a session",
+		anyOf(`^fetchSessionTopics \(the topic is deleted.*(-> UNKNOWN_TOPIC_ID|AbortedTransactions: null -> \[\])`),
+	},
+	{
+		"ListOffsets for the largest timestamp, when that record is deleted", "may give an offset below the log start",
+		"considers only the records that are left",
+		anyOf(`^offsetsByTime \(the log starts at 15\).* -> -1$`),
+	},
+}
+
+var adminDifferences = []*deliberate{
+	{
+		"The Metadata request that creates a topic", "UNKNOWN_TOPIC_OR_PARTITION; the client asks again", "describes the new topic",
+		anyOf(`^autoCreation \(the first reply\)`),
+	},
+	{
+		"Which settings are described", "all of Kafka's",
+		"those in [configuration.md](configuration.md), with Weir's own `weir.*`; none for streams groups",
+		anyOf(`^configTables \(broker\).* -> absent$`, `Configs\[streams\..* -> absent$`, `Configs\[weir\..*: absent -> `),
+	},
+	{
+		"A dynamic broker setting with an unknown name", "stored", "INVALID_REQUEST",
+		anyOf(`^brokerConfigs \(no.such.config`),
+	},
+	{
+		"How three settings are described", "`min.insync.replicas` has a dynamic default, set for eligible leader replicas; " +
+			"`log.flush.interval.ms` is null; `listener.security.protocol.map` is a string",
+		"a plain default; the largest number; a list",
+		anyOf(`Configs\[min.insync.replicas\]\.(Source|ConfigSynonyms)`, `Configs\[flush.ms\]\.ConfigSynonyms`,
+			`Configs\[log.flush.interval.ms\]\.Value`, `Configs\[listener.security.protocol.map\]`),
+	},
+	{
+		"Default limits", "none on `group.max.size`, `group.consumer.max.size` or `queued.max.request.bytes`", "10,000 members, and 256 MiB",
+		anyOf(`Configs\[(group.(consumer.)?max.size|queued.max.request.bytes)\]\.Value`),
+	},
+}
+
+var groupDifferences = []*deliberate{
+	{
+		"Default group timers", "a first classic rebalance waits 3 s, assignments are batched for 1 s, and members heartbeat every 5 s",
+		"no waits, and a heartbeat every 400 ms, so that a new member has its partitions within a second",
+		anyOf(`HeartbeatIntervalMillis: 5000 -> 400`, `Configs\[\S*(heartbeat|assignment).interval.ms\]\.\S*Value`),
+	},
+	{
+		"DescribeGroups after a static member restarts", "the client id of the process that was replaced", "that of the new process",
+		anyOf(`^staticRestartBeforeSync .*ClientID: "b" -> "restarted"`),
+	},
+}

@@ -56,7 +56,7 @@ func testPlantedDifferences(t *testing.T, reference *probe.Broker) {
 		{inRow(func(r *fetchRow) { r.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{} }), "Kafka null, Weir []"},
 		{inRow(func(r *fetchRow) { r.RecordBatches[len(r.RecordBatches)-2] = '9' }), `"f"="9"`},
 		{inRow(func(r *fetchRow) { r.RecordBatches = r.RecordBatches[:len(r.RecordBatches)*2/3] }), "RecordBatches[4].Header"},
-		{func(r *kmsg.FetchResponse) []byte { r.Topics = slices.Repeat(r.Topics, 2); return r.AppendTo(nil) }, "#2].Topic"},
+		{func(r *kmsg.FetchResponse) []byte { r.Topics = slices.Repeat(r.Topics, 2); return r.AppendTo(nil) }, "Partitions[0#2]"},
 		{func(r *kmsg.FetchResponse) []byte { return append(r.AppendTo(nil), 0) }, "not canonical"},
 		{func(*kmsg.FetchResponse) []byte { return nil }, "connection: Kafka absent, Weir closed"},
 	} {

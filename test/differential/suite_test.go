@@ -225,7 +225,7 @@ func uncalled(advertised probe.Versions, called map[probe.Call]bool) (calls []st
 // report lists differences under their steps. One that recurs at the same line of
 // script, as it does in a loop over versions, is shown once.
 func report(differences []probe.Difference) string {
-	const mostLines = 40
+	const mostLines = 100
 	var text strings.Builder
 	shown, lastStep := map[[5]string]bool{}, -1
 	for i, difference := range differences {

@@ -146,6 +146,7 @@ func (n *normaliser) flattenRows(path, name string, list reflect.Value) (facts [
 		identity string
 		facts    []Fact
 	}
+	list = mergeTopics(list)
 	rows := make([]row, list.Len())
 	for i := range rows {
 		rows[i] = row{strconv.Itoa(i), n.flattenStruct("", list.Index(i))}
@@ -172,6 +173,30 @@ func (n *normaliser) flattenRows(path, name string, list reflect.Value) (facts [
 		}
 	}
 	return facts
+}
+
+// mergeTopics joins rows that only group the partitions of one topic. A broker may
+// give a topic one row, or one for each run of its partitions in the request.
+func mergeTopics(list reflect.Value) reflect.Value {
+	rowType := list.Type().Elem()
+	_, hasTopic := rowType.FieldByName("Topic")
+	_, hasPartitions := rowType.FieldByName("Partitions")
+	if _, hasError := rowType.FieldByName("ErrorCode"); hasError || !hasTopic || !hasPartitions {
+		return list
+	}
+	merged, indexes := reflect.Zero(list.Type()), map[string]int{}
+	for _, row := range list.Seq2() {
+		topic := fmt.Sprint(row.FieldByName("Topic"), row.FieldByName("TopicID"))
+		index, seen := indexes[topic]
+		if !seen {
+			indexes[topic], merged = merged.Len(), reflect.Append(merged, row)
+			continue
+		}
+		partitions := merged.Index(index).FieldByName("Partitions")
+		clipped := partitions.Slice3(0, partitions.Len(), partitions.Len())
+		partitions.Set(reflect.AppendSlice(clipped, row.FieldByName("Partitions")))
+	}
+	return merged
 }
 
 func identify(row []Fact) string {
