@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -77,6 +78,46 @@ func TestAdvertisedAddress(t *testing.T) {
 		if got := advertised(t, broker.Addr()); got != strings.Replace(c.want, "PORT", port, 1) {
 			t.Errorf("%+v: clients of port %s are told %s", c, port, got)
 		}
+	}
+}
+
+func TestDescribedSettingsAreTheOnesInUse(t *testing.T) {
+	dir := t.TempDir()
+	broker := start(t, weir.Config{DataDir: dir, Listen: freePort, Settings: map[string]string{
+		"log.dirs": "a,b", "listeners": "IN://:1,OUT://:2", "advertised.listeners": "OUT://localhost:3",
+		"listener.security.protocol.map": "IN:PLAINTEXT,OUT:PLAINTEXT",
+	}})
+	admin := kadm.NewClient(connect(t, broker.Addr()))
+	// A change at run time checks all the settings together again.
+	if altered, err := admin.AlterBrokerConfigs(t.Context(), []kadm.AlterConfig{{Name: "log.roll.ms", Value: new("1")}}); err != nil || altered[0].Err != nil {
+		t.Fatal(altered, err)
+	}
+	described, err := admin.DescribeBrokerConfigs(t.Context(), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]string{}
+	for _, setting := range described[0].Configs {
+		got[setting.Key] = setting.MaybeValue()
+	}
+	if got["log.dirs"] != dir || got["listeners"] != "IN://"+broker.Addr() || got["advertised.listeners"] != "" {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestEachListenerHasItsOwnAdvertisedAddress(t *testing.T) {
+	broker := start(t, weir.Config{Memory: true, Settings: map[string]string{
+		"listeners": "IN://" + freePort + ",OUT://" + freePort, "advertised.listeners": "OUT://localhost:2",
+		"listener.security.protocol.map": "IN:PLAINTEXT,OUT:PLAINTEXT",
+	}})
+	described, err := kadm.NewClient(connect(t, broker.Addr())).DescribeBrokerConfigs(t.Context(), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	listeners := described[0].Configs[slices.IndexFunc(described[0].Configs, func(c kadm.Config) bool { return c.Key == "listeners" })]
+	_, outside, _ := strings.Cut(listeners.MaybeValue(), "OUT://")
+	if in, out := advertised(t, broker.Addr()), advertised(t, outside); in != broker.Addr() || out != "localhost:2" {
+		t.Errorf("clients are told %s inside and %s outside", in, out)
 	}
 }
 

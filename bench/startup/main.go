@@ -118,10 +118,10 @@ func measure(binary string, idle time.Duration) (s sample, err error) {
 	return s, err
 }
 
-// writeAndRead uses two clients with default settings.
+// writeAndRead uses two clients with default settings, except that the producer does not linger for 10 ms.
 func writeAndRead(ctx context.Context, address string, written, read func()) error {
 	const value = "first"
-	producer, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.DefaultProduceTopic(topic))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.DefaultProduceTopic(topic), kgo.ProducerLinger(0))
 	if err != nil {
 		return err
 	}

@@ -70,6 +70,9 @@ func (b *Broker) defaultLayout(values config.Values, name string) (partitions in
 
 // changeEach makes count changes in one commit, and returns each one's refusal or nil.
 func (b *Broker) changeEach(t *sched.Task, count int, validateOnly bool, change func(draft *meta.Draft, i int) error) []error {
+	if count == 0 {
+		return nil
+	}
 	refusals := make([]error, count)
 	err := b.ChangeMetadata(t, func(draft *meta.Draft) error {
 		for i := range refusals {

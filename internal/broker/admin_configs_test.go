@@ -174,3 +174,21 @@ func TestListConfigResources(t *testing.T) {
 	req := kmsg.ListConfigResourcesRequest{ResourceTypes: []int8{2, 3}}
 	wantCode(t, "unknown type", must(req.RequestWith(t.Context(), client))(t).ErrorCode, kerr.UnsupportedVersion)
 }
+
+func TestGroupSettingsAreBoundedAndOutliveRestarts(t *testing.T) {
+	const setting = "consumer.session.timeout.ms"
+	broker := weirtest.New(t, weirtest.WithSetting("group.consumer.max.session.timeout.ms", "70000"))
+	client := connect(t, broker)
+	wantCode(t, "above the bound", editSettings(t, client, groupResource, "g", setting+"=70001"), kerr.InvalidConfig)
+	wantCode(t, "at the bound", editSettings(t, client, groupResource, "g", setting+"=70000"), nil)
+	wantCode(t, "another group", editSettings(t, client, groupResource, "h", setting+"=50000"), nil)
+	wantCode(t, "deleting", editSettings(t, client, groupResource, "h", setting), nil)
+	broker.Restart()
+	client = connect(t, broker)
+	wantSetting(t, client, groupResource, "g", setting, "70000 GROUP_CONFIG")
+	wantSetting(t, client, groupResource, "h", setting, "45000 DEFAULT_CONFIG")
+	req := kmsg.ListConfigResourcesRequest{ResourceTypes: []int8{int8(groupResource)}}
+	if got := must(req.RequestWith(t.Context(), client))(t).ConfigResources; len(got) != 1 || got[0].Name != "g" {
+		t.Errorf("the configured groups are %v", got)
+	}
+}

@@ -204,3 +204,33 @@ func TestNothingOfADeletedTopicComesBack(t *testing.T) {
 		broker.Restart()
 	}
 }
+
+func TestTheLargestRequestsAreStored(t *testing.T) {
+	broker := weirtest.New(t)
+	names := make([]string, 10_000)
+	for i := range names {
+		names[i] = fmt.Sprintf("%0249d", i)
+	}
+	admin := kadm.NewClient(connect(t, broker))
+	wantError(t, "create", must(admin.CreateTopics(t.Context(), 1, 1, map[string]*string{"retention.ms": new("-1")}, names...))(t).Error(), nil)
+	wantError(t, "delete", must(admin.DeleteTopics(t.Context(), names[1:]...))(t).Error(), nil)
+	broker.Restart()
+	if got := topicShapes(t, connect(t, broker)); got != names[0]+":1" {
+		t.Errorf("the topics are %.1000s", got)
+	}
+}
+
+func TestTheOffsetsTopicIsCompactedWhoeverCreatesIt(t *testing.T) {
+	const name = "__consumer_offsets"
+	for _, create := range []func(*kgo.Client){
+		func(client *kgo.Client) { askMetadata(t, client, true, name) },
+		func(client *kgo.Client) { must(kadm.NewClient(client).CreateTopic(t.Context(), 3, 1, nil, name))(t) },
+	} {
+		client := connect(t, weirtest.New(t))
+		create(client)
+		wantSetting(t, client, topicResource, name, "cleanup.policy", "compact DYNAMIC_TOPIC_CONFIG")
+		admin := kadm.NewClient(client)
+		wantError(t, "grow", must(admin.CreatePartitions(t.Context(), 1, name))(t).Error(), kerr.InvalidRequest)
+		must(admin.FetchOffsets(t.Context(), "g"))(t)
+	}
+}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -109,11 +110,16 @@ func (b *Broker) autoCreate(t *sched.Task, names []string) {
 	}
 	// The client asks again for any beyond the limit.
 	missing = missing[:min(len(missing), max(maxPartitionsPerRequest/config.NumPartitions.Get(image.Values()), 1))]
-	topics := make([]NewTopic, len(missing))
-	for i, name := range missing {
-		topics[i].Name = name
+	var topics []NewTopic
+	var internalErr error
+	for _, name := range missing {
+		if meta.IsInternal(name) {
+			internalErr = cmp.Or(b.ensureCoordinator(t, name), internalErr)
+		} else {
+			topics = append(topics, NewTopic{Name: name})
+		}
 	}
-	if err := b.EnsureTopics(t, topics); err != nil && t.Err() == nil {
+	if err := cmp.Or(b.EnsureTopics(t, topics), internalErr); err != nil && t.Err() == nil {
 		b.logger.Warn("cannot create a topic that a client asked for", "error", err)
 	}
 }

@@ -107,6 +107,24 @@ func (v Values) checkProtocol(listener string) error {
 	}
 }
 
+// AsServed returns v with the listeners and the data directory that are really in
+// use, which flags may have chosen, so that DescribeConfigs tells the truth.
+func (v Values) AsServed(served []Listener, dataDir string) Values {
+	var bound, advertised []string
+	for _, l := range served {
+		bound = append(bound, l.Name+"://"+l.Address)
+		if l.Advertised != "" {
+			advertised = append(advertised, l.Name+"://"+l.Advertised)
+		}
+	}
+	node := v.layers()
+	static := node.static.With(Broker, logDirs.Name(), dataDir).With(Broker, listeners.Name(), strings.Join(bound, ",")).Without(advertisedListeners.Name())
+	if len(advertised) > 0 {
+		static = static.With(Broker, advertisedListeners.Name(), strings.Join(advertised, ","))
+	}
+	return Values{node: resolve(static, node.cluster, node.broker)}
+}
+
 // SplitAddress splits HOST:PORT. The host may be empty, and an IPv6 one is in brackets.
 func SplitAddress(address string) (host string, port uint16, err error) {
 	colon := strings.LastIndexByte(address, ':')

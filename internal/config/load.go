@@ -68,6 +68,9 @@ func Load(assignments []Assignment) (values Values, ignored []string, err error)
 			continue
 		}
 		if err := a.check(); err != nil {
+			if strings.HasPrefix(a.Value, `"`) || strings.HasPrefix(a.Value, "'") {
+				err = fmt.Errorf("the value of %s is in quotes, which count as part of it; remove them", a.Name)
+			}
 			if a.Origin != "" {
 				err = fmt.Errorf("%s: %w", a.Origin, err)
 			}

@@ -51,6 +51,7 @@ func TestKafkasOwnFileLoads(t *testing.T) {
 func TestRefusalsNameTheKeyAndTheLine(t *testing.T) {
 	for line, want := range map[string]string{
 		"num.partitions=three":                         `num.partitions must be a whole number from 1 to 2147483647, not "three"`,
+		`process.roles="broker,controller"`:            "the value of process.roles is in quotes",
 		"num.partitions=2147483648":                    "num.partitions must be",
 		"auto.create.topics.enable=yes":                "auto.create.topics.enable must be true or false",
 		"listeners=SSL://:9093":                        "listeners asks for SSL",

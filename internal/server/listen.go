@@ -44,7 +44,7 @@ func planListeners(values config.Values, listen, advertise string) ([]config.Lis
 	return planned, nil
 }
 
-// listen binds the planned listeners, which stay bound until the server closes.
+// listen binds the planned listeners, which stay bound until the server closes. The result begins with them, in order.
 func (s *Server) listen(ctx context.Context, planned []config.Listener) ([]broker.Listener, error) {
 	var bound []broker.Listener
 	for _, plan := range planned {

@@ -94,6 +94,10 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	for i := range planned {
+		planned[i].Address = displayAddress(listeners[i].Addr())
+	}
+	values = values.AsServed(planned, disk.Display("."))
 
 	scope := sched.NewScope(cmp.Or(options.Host, host.New()))
 	err = host.Run(ctx, scope, func(t *sched.Task) error {
