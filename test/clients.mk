@@ -1,0 +1,30 @@
+# Tests with stock clients, against the real `weir serve` process.
+
+INTEROP_PACKAGES = ./clients ./behaviours ./crash ./java ./franzgo
+RUFF_VERSION = 0.17.8
+BIOME_VERSION = 2.6.11
+RUFF = .cache/ruff-$(RUFF_VERSION)/bin/ruff
+
+.PHONY: interop interop-tools interop-reference interop-lint lint-python lint-javascript
+
+interop: interop-tools ## Test with stock clients, and kill the broker under load
+	cd test && go test -count=1 -p 5 $(INTEROP_PACKAGES)
+
+interop-reference: interop-tools ## Show that Apache Kafka passes the same client tests
+	cd test && WEIR_TEST_AGAINST=kafka $(WITH_KAFKA) go test -count=1 -p 1 -skip 'Streams|FirstWrite' ./clients ./behaviours ./java
+
+interop-tools: ## Install the programs that the interop tests lack
+	@test/install-tools.sh
+
+interop-lint: lint-python lint-javascript ## Lint the interop tests' Python and JavaScript
+
+lint-python: $(RUFF)
+	$(RUFF) check --no-cache test/clients/python
+	$(RUFF) format --no-cache --check test/clients/python
+
+lint-javascript: interop-tools
+	npx --yes @biomejs/biome@$(BIOME_VERSION) ci --error-on-warnings test/clients/kafkajs
+
+$(RUFF): | interop-tools
+	python3 -m venv .cache/ruff-$(RUFF_VERSION)
+	.cache/ruff-$(RUFF_VERSION)/bin/pip install --quiet --disable-pip-version-check ruff==$(RUFF_VERSION)
