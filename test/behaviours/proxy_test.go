@@ -1,0 +1,157 @@
+package behaviours
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/test/fixture"
+)
+
+// verdict is what becomes of one request. The zero value passes it on.
+type verdict struct {
+	answer       kmsg.Response   // reply with this, and do not pass the request on
+	dropResponse bool            // pass it on, and close the connection in place of the reply
+	holdResponse <-chan struct{} // reply only once this is closed
+}
+
+// proxy stands between one client and the broker, on loopback.
+type proxy struct {
+	ctx      context.Context
+	cut      context.CancelFunc // ends every connection for good, as the client's death does
+	listener net.Listener
+	broker   string
+	judge    func(kmsg.Request) verdict // may block, which holds the request
+}
+
+func newProxy(t *testing.T, broker *fixture.Broker, judge func(kmsg.Request) verdict) *proxy {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	fixture.Must(t, err)
+	p := &proxy{listener: listener, broker: broker.Addr(), judge: judge}
+	p.ctx, p.cut = context.WithCancel(t.Context())
+	closeWhenDone(p.ctx, listener)
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.serve(client)
+		}
+	}()
+	return p
+}
+
+// dialer sends all of a client's connections through the proxy, whatever
+// address the broker advertises.
+func (p *proxy) dialer() kgo.Opt {
+	return kgo.Dialer(func(ctx context.Context, network, _ string) (net.Conn, error) {
+		if err := p.ctx.Err(); err != nil {
+			return nil, err // the port may be someone else's by now
+		}
+		return new(net.Dialer).DialContext(ctx, network, p.listener.Addr().String())
+	})
+}
+
+type exchange struct {
+	verdict
+	correlationID int32
+}
+
+func (p *proxy) serve(client net.Conn) {
+	ctx, hangUp := context.WithCancel(p.ctx)
+	defer hangUp()
+	closeWhenDone(ctx, client)
+	broker, err := new(net.Dialer).DialContext(ctx, "tcp", p.broker)
+	if err != nil {
+		return
+	}
+	closeWhenDone(ctx, broker)
+
+	pending := make(chan exchange, 64) // more than any client here has in flight
+	defer close(pending)
+	go func() {
+		defer hangUp()
+		relayResponses(ctx, pending, broker, client)
+	}()
+	for {
+		frame, err := readFrame(client)
+		if err != nil {
+			return
+		}
+		request, correlationID, err := decodeRequest(frame)
+		if err != nil {
+			return
+		}
+		next := exchange{p.judge(request), correlationID}
+		pending <- next
+		if next.answer == nil && writeFrame(broker, frame) != nil {
+			return
+		}
+	}
+}
+
+func relayResponses(ctx context.Context, pending <-chan exchange, broker io.Reader, client io.Writer) {
+	for next := range pending {
+		if next.holdResponse != nil {
+			select {
+			case <-next.holdResponse:
+			case <-ctx.Done():
+				return
+			}
+		}
+		frame, err := next.response(broker)
+		if err != nil || next.dropResponse || writeFrame(client, frame) != nil {
+			return
+		}
+	}
+}
+
+func (e exchange) response(broker io.Reader) ([]byte, error) {
+	if e.answer == nil {
+		return readFrame(broker)
+	}
+	frame := kbin.AppendInt32(nil, e.correlationID)
+	if e.answer.IsFlexible() {
+		frame = append(frame, 0) // no tagged fields
+	}
+	return e.answer.AppendTo(frame), nil
+}
+
+func decodeRequest(frame []byte) (request kmsg.Request, correlationID int32, err error) {
+	reader := kbin.Reader{Src: frame}
+	request = kmsg.RequestForKey(reader.Int16())
+	request.SetVersion(reader.Int16())
+	correlationID = reader.Int32()
+	reader.NullableString() // the client id
+	if request.IsFlexible() {
+		kmsg.SkipTags(&reader)
+	}
+	return request, correlationID, request.ReadFrom(reader.Src)
+}
+
+func readFrame(from io.Reader) ([]byte, error) {
+	var size uint32
+	if err := binary.Read(from, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	frame := make([]byte, size)
+	_, err := io.ReadFull(from, frame)
+	return frame, err
+}
+
+func writeFrame(to io.Writer, frame []byte) error {
+	_, err := to.Write(kbin.AppendBytes(nil, frame))
+	return err
+}
+
+func closeWhenDone(ctx context.Context, closer io.Closer) {
+	context.AfterFunc(ctx, func() { _ = closer.Close() })
+}
