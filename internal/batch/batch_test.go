@@ -99,7 +99,7 @@ func TestValidateRefuses(t *testing.T) {
 		"a count unlike the range":  {change(atCount+3, 2), anything, kerr.InvalidRecord},
 		"a control batch":           {change(atAttributes+1, flagControl), anything, kerr.InvalidRecord},
 		"a transaction of nobody":   {change(atAttributes+1, flagTransactional), anything, kerr.InvalidRecord},
-		"the broker's timestamp":    {change(atAttributes+1, flagLogAppendTime), anything, kerr.InvalidTimestamp},
+		"the broker's timestamp":    {change(atAttributes+1, flagLogAppendTime), Rules{MaxBytes: good.Size(), LogAppendTime: true}, kerr.InvalidTimestamp},
 		"an unknown codec":          {change(atAttributes+1, 7), anything, kerr.InvalidRecord},
 		"a cut record":              {withBody(good, None, good[HeaderBytes:len(good)-1]), anything, kerr.InvalidRecord},
 		"bytes after the records":   {withBody(good, None, append(slices.Clone(good[HeaderBytes:]), 0)), anything, kerr.InvalidRecord},
@@ -125,6 +125,14 @@ func TestABatchThatInflatesTooFarIsRefused(t *testing.T) {
 		if err := withBody(good, codec, codec.compress(nil, zeros)).Validate(anything); !errors.Is(err, ErrInflatesTooFar) {
 			t.Errorf("%s: %v", codec, err)
 		}
+	}
+}
+
+func TestACreateTimeTopicClearsTheMarkOfLogAppendTime(t *testing.T) {
+	b := Build(Anonymous, None, sample()...)
+	b.SetLogAppendTime(5000)
+	if err := b.Validate(anything); err != nil || b.LogAppendTime() || b.MaxTimestamp() != 900 || b.CheckCRC() != nil {
+		t.Errorf("error %v, marked %t, largest timestamp %d, checksum %v", err, b.LogAppendTime(), b.MaxTimestamp(), b.CheckCRC())
 	}
 }
 

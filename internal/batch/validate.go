@@ -13,6 +13,8 @@ import (
 type Rules struct {
 	MaxBytes    int64
 	RequireKeys bool
+	// LogAppendTime is whether the topic stamps records with the broker's time.
+	LogAppendTime bool
 	// The range of timestamps that a record may carry, besides NoTimestamp.
 	MinTimestamp, MaxTimestamp int64
 }
@@ -81,6 +83,10 @@ func framedSize(data []byte) (int64, error) {
 func (b Batch) Validate(rules Rules) error {
 	if err := b.validateHeader(rules); err != nil {
 		return err
+	}
+	if b.LogAppendTime() && !rules.LogAppendTime { // as a tool that copies batches between topics sends them
+		b[atAttributes+1] &^= flagLogAppendTime
+		b.seal()
 	}
 	var faults RecordFaults
 	code, largest, index := kerr.InvalidRecord, int64(NoTimestamp), int32(0)

@@ -41,7 +41,8 @@ func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Resp
 	parts := make([]fetchedPartition, len(positions))
 	for i, position := range positions {
 		parts[i].fetchPosition = position
-		parts[i].partition, parts[i].refusal = b.partitionAt(position.topic, position.index, position.leaderEpoch)
+		leaderEpoch := max(position.leaderEpoch, -1) // in a Fetch alone, any negative epoch means none
+		parts[i].partition, parts[i].refusal = b.partitionAt(position.topic, position.index, leaderEpoch)
 	}
 	b.awaitRecords(t, c, req, parts)
 	resp.SessionID, parts = b.fetchSessions.end(session, parts)
@@ -131,7 +132,7 @@ func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPa
 	if req.Version <= 5 && errors.Is(f.err, kerr.KafkaStorageError) {
 		row.ErrorCode = kerr.NotLeaderForPartition.Code // the nearest that such a client knows
 	}
-	if f.partition == nil || f.err == nil && f.diverging == nil && req.IsolationLevel == isolationReadCommitted && f.Length > 0 {
+	if f.partition == nil || f.err == nil && f.diverging == nil && req.IsolationLevel == isolationReadCommitted {
 		row.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(f.Aborted))
 	}
 	if f.err != nil {

@@ -42,11 +42,14 @@ func (b *Broker) listOffsets(t *sched.Task, c *call, req *kmsg.ListOffsetsReques
 		rows := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, part := range topic.Partitions {
 			name := event.Partition{Topic: topic.Topic, Index: part.Partition}
+			if mentions[name] == 0 {
+				continue // refused at its first mention
+			}
 			found := noOffset
 			p, err := b.partitionAt(topicNamed(topic.Topic), part.Partition, part.CurrentLeaderEpoch)
 			switch since, known := firstVersionToList[part.Timestamp]; {
 			case mentions[name] > 1:
-				err = kerr.InvalidRequest
+				err, mentions[name] = kerr.InvalidRequest, 0
 			case part.Timestamp < 0 && (!known || req.Version < since):
 				err = kerr.UnsupportedVersion
 			case err == nil:
@@ -60,7 +63,9 @@ func (b *Broker) listOffsets(t *sched.Task, c *call, req *kmsg.ListOffsetsReques
 				Timestamp: found.Timestamp, Offset: found.Offset, LeaderEpoch: found.LeaderEpoch,
 			})
 		}
-		resp.Topics = append(resp.Topics, rows)
+		if len(rows.Partitions) > 0 || len(topic.Partitions) == 0 {
+			resp.Topics = append(resp.Topics, rows)
+		}
 	}
 	return resp
 }

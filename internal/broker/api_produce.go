@@ -106,14 +106,17 @@ func acceptableBatch(req *kmsg.ProduceRequest, p *partition.Partition, records [
 
 func produceResponse(req *kmsg.ProduceRequest, writes []write) kmsg.Response {
 	resp := kmsg.NewPtrProduceResponse()
-	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
-	for i, topic := range req.Topics {
+	resp.Topics = make([]kmsg.ProduceResponseTopic, 0, len(req.Topics))
+	for _, topic := range req.Topics {
+		if len(topic.Partitions) == 0 {
+			continue
+		}
 		parts := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		for j := range parts {
 			parts[j] = writes[0].outcome(topic.Partitions[j].Partition)
 			writes = writes[1:]
 		}
-		resp.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: parts}
+		resp.Topics = append(resp.Topics, kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: parts})
 	}
 	return resp
 }

@@ -50,7 +50,10 @@ func (c *Config) layout() seglog.Layout {
 }
 
 func (c *Config) rules(now time.Time) batch.Rules {
-	rules := batch.Rules{MaxBytes: c.MaxBatchBytes, RequireKeys: c.Compact, MinTimestamp: math.MinInt64, MaxTimestamp: math.MaxInt64}
+	rules := batch.Rules{
+		MaxBytes: c.MaxBatchBytes, RequireKeys: c.Compact, LogAppendTime: c.LogAppendTime,
+		MinTimestamp: math.MinInt64, MaxTimestamp: math.MaxInt64,
+	}
 	if millis := now.UnixMilli(); !c.LogAppendTime {
 		rules.MinTimestamp = millis - c.TimestampBeforeMaxMillis
 		rules.MaxTimestamp = millis + min(c.TimestampAfterMaxMillis, math.MaxInt64-millis)

@@ -146,6 +146,7 @@ func produceTimestamps(s *session) {
 	stamped := newPartition(s, "stamped", "message.timestamp.type=LogAppendTime")
 	s.Must(produce(stamped, plain(s, "a", "b")))
 	s.Must(produce(stamped, newBatch(s, 3*time.Hour, "c").compressed(kgo.Lz4Compression()).bytes()))
+	s.Expect(kerr.InvalidTimestamp, produce(stamped, newBatch(s, 0, "d").with(func(b *batch) { b.Attributes |= logAppendTimeBit }).bytes()))
 	s.Must(fetch(stamped.from(0)))
 	s.Must(listOffsets(stamped, s.Timestamp(time.Minute), readUncommitted))
 
