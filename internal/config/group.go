@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -92,13 +91,7 @@ var (
 	_ = groupTimerBound("group.consumer.min.assignment.interval.ms", 0, "0", "The least `consumer.assignment.interval.ms`.")
 	_ = groupTimerBound("group.consumer.max.assignment.interval.ms", 0, "15000", "The greatest `consumer.assignment.interval.ms`.")
 
-	_ = require(Group, func(v Values) error {
-		if interval, session := ConsumerHeartbeatInterval.Get(v), ConsumerSessionTimeout.Get(v); interval >= session {
-			return fmt.Errorf("%s is %d and must be below %s, which is %d",
-				ConsumerHeartbeatInterval.Name(), interval.Milliseconds(), ConsumerSessionTimeout.Name(), session.Milliseconds())
-		}
-		return nil
-	})
+	_ = require(Group, heartbeatWithinSession(ConsumerHeartbeatInterval, ConsumerSessionTimeout))
 )
 
 func groupTimerBound(name string, least int64, initial, doc string) Setting[time.Duration] {

@@ -12,7 +12,6 @@ var (
 	_ = inert(gzipLevel(), "compression.gzip.level", "compression.gzip.level", "-1", "Kafka's gzip level for recompression.")
 	_ = inert(intBetween(1, 17), "compression.lz4.level", "compression.lz4.level", "9", "Kafka's lz4 level for recompression.")
 	_ = inert(intBetween(-131072, 22), "compression.zstd.level", "compression.zstd.level", "3", "Kafka's zstd level for recompression.")
-	_ = inert(boolean(), "errors.deadletterqueue.group.enable", "", "false", "Whether Kafka's share groups may use the topic for dead letters.")
 	_ = inert(longFrom(0), "file.delete.delay.ms", "log.segment.delete.delay.ms", "60000", "How long Kafka waits before it removes a dropped segment's file.")
 	_ = inert(longFrom(0), "flush.ms", "log.flush.interval.ms", maxLong, "How long Kafka lets a write go unsynced; see `--fsync`.").orElse(fallback{Definition: flushScheduler.definition})
 	_ = inert(throttledReplicas(), "follower.replication.throttled.replicas", "", "", "Followers whose replication Kafka throttles.")

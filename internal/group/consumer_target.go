@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -142,29 +143,14 @@ func (g *consumerGroup) preferredAssignor(s *step) string {
 // retarget computes the target assignment, if the group's epoch is ahead of it and
 // the last run is long enough ago.
 func (g *consumerGroup) retarget(s *step) {
-	if g.targetEpoch.Epoch >= g.epoch.Epoch {
+	if !s.assignmentDue(g.epoch.Epoch, g.targetEpoch, config.ConsumerAssignmentInterval.Get(s.image.GroupValues(g.id))) {
 		return
 	}
-	// A clock that was set back must not hold up assignments.
-	elapsedMillis := s.Now.UnixMilli() - g.targetEpoch.ComputedAtMillis
-	if elapsedMillis >= 0 && elapsedMillis < config.ConsumerAssignmentInterval.Get(s.image.GroupValues(g.id)).Milliseconds() {
-		return
-	}
-	var topics []assignor.Topic
-	positions := map[string]int{}
-	for _, name := range g.topics.Keys() {
-		if topic := s.image.Topic(name); topic != nil {
-			positions[name] = len(topics)
-			topics = append(topics, assignor.Topic{ID: topic.ID, Partitions: topic.Partitions})
-		}
-	}
+	topics, positions := s.assignableTopics(g.topics.Keys())
 	members := make([]assignor.Member, g.members.Len())
 	for i, member := range g.members.Values() {
-		members[i] = assignor.Member{ID: member.id, InstanceID: orEmpty(member.details.InstanceID), Previous: member.target}
-		for _, name := range g.subscription(member) {
-			if position, exists := positions[name]; exists {
-				members[i].Topics = append(members[i].Topics, position)
-			}
+		members[i] = assignor.Member{
+			ID: member.id, InstanceID: orEmpty(member.details.InstanceID), Topics: positions(g.subscription(member)), Previous: member.target,
 		}
 	}
 	for i, target := range assignor.Named(g.preferredAssignor(s))(topics, members) {
@@ -173,4 +159,31 @@ func (g *consumerGroup) retarget(s *step) {
 		}
 	}
 	s.put(g.key(record.TypeConsumerTargetEpoch, ""), &record.TargetEpoch{Epoch: g.epoch.Epoch, ComputedAtMillis: s.Now.UnixMilli()})
+}
+
+// assignmentDue reports whether a target is behind its group's epoch, and older than interval.
+func (s *step) assignmentDue(epoch int32, target record.TargetEpoch, interval time.Duration) bool {
+	// A clock that was set back must not hold up assignments.
+	elapsedMillis := s.Now.UnixMilli() - target.ComputedAtMillis
+	return target.Epoch < epoch && (elapsedMillis < 0 || elapsedMillis >= interval.Milliseconds())
+}
+
+// assignableTopics returns those named topics that exist, and a function that finds
+// a subscription among them.
+func (s *step) assignableTopics(names []string) (topics []assignor.Topic, positions func([]string) []int) {
+	byName := map[string]int{}
+	for _, name := range names {
+		if topic := s.image.Topic(name); topic != nil {
+			byName[name] = len(topics)
+			topics = append(topics, assignor.Topic{ID: topic.ID, Partitions: topic.Partitions})
+		}
+	}
+	return topics, func(subscription []string) (found []int) {
+		for _, name := range subscription {
+			if position, exists := byName[name]; exists {
+				found = append(found, position)
+			}
+		}
+		return found
+	}
 }

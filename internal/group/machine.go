@@ -1,5 +1,5 @@
 // Package group is the group coordinator's state machine: membership under the
-// classic and consumer (KIP-848) protocols, and committed offsets. One Machine
+// classic, consumer (KIP-848) and share protocols, and committed offsets. One Machine
 // serves one partition of __consumer_offsets, under the runtime of package coord.
 //
 // Each exported method with a *coord.Op is an operation. Records take effect as
@@ -46,6 +46,11 @@ var replayers = map[record.Type]func(*Machine, record.Key, coord.Entry) error{
 	record.TypeConsumerTarget:      consumerReplayer((*consumerGroup).replayTarget),
 	record.TypeConsumerCurrent:     consumerReplayer((*consumerGroup).replayCurrent),
 	record.TypeConsumerRegex:       consumerReplayer((*consumerGroup).replayRegex),
+	record.TypeShareEpoch:          shareReplayer((*shareGroup).replayEpoch),
+	record.TypeShareMember:         shareReplayer((*shareGroup).replayMember),
+	record.TypeShareTargetEpoch:    shareReplayer((*shareGroup).replayTargetEpoch),
+	record.TypeShareTarget:         shareReplayer((*shareGroup).replayTarget),
+	record.TypeShareCurrent:        shareReplayer((*shareGroup).replayCurrent),
 }
 
 // Machine is the groups and offsets of one partition of __consumer_offsets.

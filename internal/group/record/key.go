@@ -24,6 +24,11 @@ const (
 	TypeConsumerTargetEpoch Type = 6
 	TypeConsumerTarget      Type = 7
 	TypeConsumerCurrent     Type = 8
+	TypeShareMember         Type = 10
+	TypeShareEpoch          Type = 11
+	TypeShareTargetEpoch    Type = 12
+	TypeShareTarget         Type = 13
+	TypeShareCurrent        Type = 14
 	TypeConsumerRegex       Type = 16
 )
 
@@ -44,6 +49,11 @@ var keyLayouts = map[Type]keyLayout{
 	TypeConsumerTargetEpoch: groupOnly,
 	TypeConsumerTarget:      groupAndName,
 	TypeConsumerCurrent:     groupAndName,
+	TypeShareMember:         groupAndName,
+	TypeShareEpoch:          groupOnly,
+	TypeShareTargetEpoch:    groupOnly,
+	TypeShareTarget:         groupAndName,
+	TypeShareCurrent:        groupAndName,
 	TypeConsumerRegex:       groupAndName,
 }
 

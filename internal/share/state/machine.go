@@ -1,0 +1,199 @@
+// Package state is the share coordinator's state machine: for each partition of each
+// share group, the start offset and the ranges above it. One Machine serves one
+// partition of __share_group_state, under the runtime of package coord.
+//
+// Every record is a whole snapshot. So a write may be repeated or overtaken without
+// harm, a failed one is made good by the next, and compaction keeps the log short.
+// All of a group's keys are in one shard, so that one commit covers a request.
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/btree"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/share/window"
+)
+
+// Entry is a key with its snapshot.
+type Entry struct {
+	Key
+	Snapshot
+}
+
+// Machine is the share state of one partition of __share_group_state.
+type Machine struct {
+	image func() *meta.Image
+	// entries is by encoded key, which keeps a group's and a topic's together.
+	entries btree.Map[string, Entry]
+	// lastEpoch is shared by all keys, so that a deleted key's epochs are not used again.
+	lastEpoch int32
+}
+
+// NewMachine returns an empty machine that reads topics and settings from image.
+func NewMachine(image func() *meta.Image) *Machine { return &Machine{image: image} }
+
+// Replay implements coord.Machine.
+func (m *Machine) Replay(entry coord.Entry) error {
+	key, err := decodeKey(entry.Key)
+	if err != nil {
+		return err
+	}
+	if entry.Value == nil {
+		m.entries.Delete(string(entry.Key))
+		return nil
+	}
+	snapshot, err := decodeSnapshot(entry.Value)
+	if err != nil {
+		return err
+	}
+	m.entries.Set(string(entry.Key), Entry{key, snapshot})
+	m.lastEpoch = max(m.lastEpoch, snapshot.StateEpoch)
+	return nil
+}
+
+// Loaded implements coord.Machine. It finishes a topic's deletion that a crash cut short.
+func (m *Machine) Loaded(op *coord.Op) { m.TopicsDeleted(op) }
+
+// Get returns a key's snapshot. Without one, its start is Unresolved.
+func (m *Machine) Get(key Key) (Snapshot, bool) {
+	entry, found := m.entries.Get(string(key.encode()))
+	if !found {
+		entry.Start = Unresolved
+	}
+	return entry.Snapshot, found
+}
+
+// Group returns a group's entries, by topic id and partition.
+func (m *Machine) Group(group string) []Entry {
+	var entries []Entry
+	prefix := string(groupPrefix(group))
+	m.entries.Ascend(prefix, func(key string, entry Entry) bool {
+		if !strings.HasPrefix(key, prefix) {
+			return false
+		}
+		entries = append(entries, entry)
+		return true
+	})
+	return entries
+}
+
+// OwingLetters returns the keys that have dead letters still to write.
+func (m *Machine) OwingLetters() []Key {
+	var keys []Key
+	for _, entry := range m.entries.Values() {
+		if slices.ContainsFunc(entry.Ranges, func(r window.Stored) bool { return r.State == window.Archiving }) {
+			keys = append(keys, entry.Key)
+		}
+	}
+	return keys
+}
+
+func (m *Machine) put(op *coord.Op, key Key, s Snapshot) {
+	s.createdAtMillis, s.writtenAtMillis = op.Now.UnixMilli(), op.Now.UnixMilli()
+	if former, found := m.Get(key); found {
+		s.createdAtMillis = former.createdAtMillis
+	}
+	op.Write(key.encode(), s.encode())
+}
+
+func (m *Machine) name(key Key) event.SharePartition {
+	named := event.SharePartition{Group: key.Group, Partition: event.Partition{Index: key.Partition}}
+	if topic := m.image().TopicByID(key.TopicID); topic != nil {
+		named.Topic = topic.Name
+	}
+	return named
+}
+
+// admit refuses a new key that there is no topic or no room for.
+func (m *Machine) admit(key Key) error {
+	image := m.image()
+	if image.TopicByID(key.TopicID) == nil {
+		return kerr.UnknownTopicOrPartition
+	}
+	if limit := config.MaxSharePartitions.Get(image.Values()); m.entries.Len() >= limit {
+		return errcode.New(kerr.PolicyViolation, "this share coordinator already tracks %d partitions; delete unused share groups or raise %s",
+			limit, config.MaxSharePartitions.Name())
+	}
+	return nil
+}
+
+// Initialize lets a group fetch from partitions that it has been assigned. It leaves
+// alone those that have state, and skips any whose topic is gone.
+func (m *Machine) Initialize(op *coord.Op, keys []Key) error {
+	for _, key := range keys {
+		if _, found := m.Get(key); found || m.image().TopicByID(key.TopicID) == nil {
+			continue
+		}
+		if err := m.admit(key); err != nil {
+			return err
+		}
+		m.put(op, key, Snapshot{StateEpoch: m.lastEpoch + 1, Start: Unresolved})
+	}
+	return nil
+}
+
+// Claim makes the caller the only writer of the state that it read at stateEpoch, and
+// returns it. start applies if the state has none yet.
+func (m *Machine) Claim(op *coord.Op, key Key, stateEpoch, leaderEpoch int32, start int64) (Snapshot, error) {
+	s, found := m.Get(key)
+	if !found || s.StateEpoch != stateEpoch {
+		return s, kerr.FencedStateEpoch
+	}
+	s.StateEpoch, s.Version, s.LeaderEpoch = m.lastEpoch+1, 0, leaderEpoch
+	if s.Start == Unresolved {
+		s.Start = start
+	}
+	m.put(op, key, s)
+	return s, nil
+}
+
+// Save stores a claimant's snapshot, unless a later one came first.
+func (m *Machine) Save(op *coord.Op, key Key, s Snapshot) error {
+	former, found := m.Get(key)
+	if !found || former.StateEpoch != s.StateEpoch {
+		return kerr.FencedStateEpoch
+	}
+	// Versions wrap around, so they are compared by their difference.
+	if s.Version-former.Version > 0 {
+		m.put(op, key, s)
+	}
+	return nil
+}
+
+// Reset forgets all about a key but a new start offset, and fences its claimant.
+func (m *Machine) Reset(op *coord.Op, key Key, start int64) error {
+	former, found := m.Get(key)
+	if !found {
+		if err := m.admit(key); err != nil {
+			return err
+		}
+	}
+	start = max(start, Unresolved)
+	m.put(op, key, Snapshot{StateEpoch: m.lastEpoch + 1, Start: start})
+	op.Emit(event.ShareReset{SharePartition: m.name(key), Offset: start, Previous: former.Start})
+	return nil
+}
+
+// Remove deletes a key's state.
+func (m *Machine) Remove(op *coord.Op, key Key, reason event.RemovalReason) {
+	op.Write(key.encode(), nil)
+	op.Emit(event.ShareRemoved{SharePartition: m.name(key), Reason: reason})
+}
+
+// TopicsDeleted removes the state of topics that no longer exist.
+func (m *Machine) TopicsDeleted(op *coord.Op) {
+	image := m.image()
+	for _, entry := range m.entries.Values() {
+		if image.TopicByID(entry.TopicID) == nil {
+			m.Remove(op, entry.Key, event.RemovedWithTopic)
+		}
+	}
+}
