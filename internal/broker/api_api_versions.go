@@ -21,6 +21,7 @@ type feature struct {
 // features are sorted by name.
 var features = []feature{
 	{"group.version", 0, 1},
+	{"share.version", 0, 2},
 	{"transaction.version", 0, 2},
 }
 

@@ -54,6 +54,7 @@ type Broker struct {
 	catalog      atomic.Pointer[catalog]
 	coordinators []*coordinator
 	groups       *coord.Runtime[*group.Machine]
+	shares       shares
 	topicHooks   []topicHook
 	producerIDs  producerIDs
 	transactions *txn.Coordinator
@@ -97,6 +98,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 func (b *Broker) addCoordinators() {
 	b.addGroupCoordinator()
 	b.addTransactionCoordinator()
+	b.addShareCoordinator()
 }
 
 func (b *Broker) recover(t *sched.Task) error {

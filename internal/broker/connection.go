@@ -79,6 +79,7 @@ func (c *connection) start() {
 	reading.Go("reader", c.read)
 	c.scope.Go("responder", func(t *sched.Task) {
 		c.respond(t, reading)
+		c.broker.shares.Disconnected(t.Now(), c.id)
 		c.broker.connections.remove(c)
 		c.broker.emit(event.Disconnected{Client: event.Client{Connection: c.id, ID: c.clientID, Host: c.clientHost}})
 	})

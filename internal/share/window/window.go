@@ -94,6 +94,13 @@ type Change struct {
 	State  State
 }
 
+// GivesUp reports whether the change leaves records unprocessed for good. Gaps, aborted
+// records and those that compaction replaced were never owed to the group.
+func (c Change) GivesUp() bool {
+	owed := !slices.Contains([]event.ShareCause{event.ShareGap, event.ShareAborted, event.ShareCompacted, event.ShareLetterDone}, c.Cause)
+	return owed && (c.State == Archiving || c.State == Archived)
+}
+
 // Window is the state. Between operations its ranges cover start to next-1 without a
 // gap, the first is not final, and no two neighbours are alike.
 type Window struct {

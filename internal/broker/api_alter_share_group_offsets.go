@@ -1,0 +1,48 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/share/state"
+)
+
+var _ = serve(0, 0, (*Broker).alterShareGroupOffsets)
+
+func (b *Broker) alterShareGroupOffsets(t *sched.Task, _ *call, req *kmsg.AlterShareGroupOffsetsRequest) kmsg.Response {
+	resp := kmsg.NewPtrAlterShareGroupOffsetsResponse()
+	var entries []state.Entry
+	var rows []*kmsg.AlterShareGroupOffsetsResponseTopicPartition // of the entries
+	for _, topic := range req.Topics {
+		answer := kmsg.AlterShareGroupOffsetsResponseTopic{
+			Topic: topic.Topic, TopicID: b.topicID(topic.Topic),
+			Partitions: make([]kmsg.AlterShareGroupOffsetsResponseTopicPartition, len(topic.Partitions)),
+		}
+		for i, p := range topic.Partitions {
+			_, err := b.partition(topicNamed(topic.Topic), p.Partition)
+			row := &answer.Partitions[i]
+			row.Partition, row.ErrorCode, row.ErrorMessage = p.Partition, errcode.Of(err), errcode.Message(err)
+			if err == nil {
+				key := state.Key{Group: req.GroupID, TopicID: answer.TopicID, Partition: p.Partition}
+				entries, rows = append(entries, state.Entry{Key: key, Snapshot: state.Snapshot{Start: p.StartOffset}}), append(rows, row)
+			}
+		}
+		resp.Topics = append(resp.Topics, answer)
+	}
+	err := b.whileShareGroupEmpty(t, req.GroupID, true, func() error {
+		if err := b.ensureCoordinator(t, meta.ShareStateTopic); err != nil {
+			return err
+		}
+		refusals, err := b.shares.Reset(t, req.GroupID, entries)
+		for i, refusal := range refusals {
+			rows[i].ErrorCode, rows[i].ErrorMessage = errcode.Of(refusal), errcode.Message(refusal)
+		}
+		return err
+	})
+	if err != nil {
+		return &kmsg.AlterShareGroupOffsetsResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+	}
+	return resp
+}

@@ -1,0 +1,19 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// v2 adds renewal.
+var _ = serve(1, 2, (*Broker).shareAcknowledge)
+
+func (b *Broker) shareAcknowledge(t *sched.Task, _ *call, req *kmsg.ShareAcknowledgeRequest) kmsg.Response {
+	resp, err := b.shares.Acknowledge(t, req)
+	if err != nil {
+		return &kmsg.ShareAcknowledgeResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+	}
+	return resp
+}

@@ -1,0 +1,19 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// v2 adds the record_limit mode and renewal.
+var _ = serve(1, 2, (*Broker).shareFetch)
+
+func (b *Broker) shareFetch(t *sched.Task, c *call, req *kmsg.ShareFetchRequest) kmsg.Response {
+	resp, err := b.shares.Fetch(t, c.client, c.arrived, req)
+	if err != nil {
+		return &kmsg.ShareFetchResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+	}
+	return resp
+}

@@ -1,0 +1,95 @@
+package broker
+
+import (
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/share"
+	"github.com/weirmq/weir/internal/share/state"
+)
+
+// shareGateCount is how many gates the share groups are spread over.
+const shareGateCount = 256
+
+// shares is the node's part in share groups, but for their membership.
+type shares struct {
+	*share.Service
+	// A gate keeps members from joining while a group's state is changed on the grounds
+	// that it has none. The two coordinators cannot do that in one operation.
+	gates [shareGateCount]*sched.Semaphore
+}
+
+// Shares gives the live state of share partitions, for a trace, a console or a fault.
+func (b *Broker) Shares() *share.Service { return b.shares.Service }
+
+func (b *Broker) addShareCoordinator() {
+	runtime := coord.NewRuntime(b.coordinatorEnv(), func(int32) *state.Machine { return state.NewMachine(b.Image) })
+	b.shares.Service = share.NewService(share.Env{
+		Scope: b.background, Logger: b.logger, Observer: b.options.Observer, Image: b.Image, State: runtime,
+		Partition: func(topicID [16]byte, index int32) (*partition.Partition, error) {
+			return b.partition(topicWithID(topicID), index)
+		},
+		CreateTopic: func(t *sched.Task, name string, configs config.Overrides) error {
+			return b.EnsureTopics(t, []NewTopic{{Name: name, Configs: configs}})
+		},
+	})
+	for i := range b.shares.gates {
+		b.shares.gates[i] = sched.NewSemaphore(1)
+	}
+	b.serving.OnCancel(b.shares.Stop)
+	b.addCoordinator(&coordinator{topic: meta.ShareStateTopic, layout: shareStateTopicLayout, lead: runtime.Lead, recovered: b.shares.Resume})
+	b.topicHooks = append(b.topicHooks, func(t *sched.Task, change topicChange) {
+		if change.before != nil && (change.after == nil || change.after.ID != change.before.ID) {
+			b.shares.TopicDeleted(t, change.before.ID)
+		}
+	})
+}
+
+func shareStateTopicLayout(settings config.Values) (int32, config.Overrides) {
+	_, configs := offsetsTopicLayout(settings)
+	return int32(config.ShareStateTopicPartitions.Get(settings)),
+		configs.With(config.Topic, config.SegmentBytes.Name(), strconv.Itoa(config.ShareStateTopicSegmentBytes.Get(settings)))
+}
+
+// behindShareGate runs work while no other member can join a share group.
+func (b *Broker) behindShareGate(t *sched.Task, id string, work func() error) error {
+	gate := b.shares.gates[coord.PartitionFor(id, shareGateCount)]
+	if gate.Acquire(t, 1) != nil {
+		return kerr.CoordinatorNotAvailable
+	}
+	defer gate.Release(1)
+	return work()
+}
+
+// whileShareGroupEmpty runs work if a share group has no members, and keeps it so.
+func (b *Broker) whileShareGroupEmpty(t *sched.Task, id string, create bool, work func() error) error {
+	return b.behindShareGate(t, id, func() error {
+		_, err := inGroup(b, t, id, func(m *group.Machine, op *coord.Op) (struct{}, error) {
+			return struct{}{}, m.RequireEmptyShare(op, id, create)
+		})
+		if err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+// deleteShareGroup removes the state first, so that no crash leaves any for a new
+// group of the same name to find.
+func (b *Broker) deleteShareGroup(t *sched.Task, id string) error {
+	return b.whileShareGroupEmpty(t, id, false, func() error {
+		if _, err := b.shares.Remove(t, id, event.RemovedWithGroup, func([16]byte) bool { return true }); err != nil {
+			return err
+		}
+		_, err := inGroup(b, t, id, func(m *group.Machine, op *coord.Op) (struct{}, error) { return struct{}{}, m.Delete(op, id) })
+		return err
+	})
+}

@@ -1,0 +1,231 @@
+package share
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/share/window"
+)
+
+const (
+	// maxLetterBatchBytes is where a batch of dead letters is cut, unless one alone is larger.
+	maxLetterBatchBytes = 256 << 10
+	// letterOverheadBytes bounds a record's framing, with room for a codec that makes it larger.
+	letterOverheadBytes = 128
+)
+
+// startLetters makes sure that the queue's dead letters are being written. The caller
+// holds the queue's lock.
+func (q *queue) startLetters() {
+	if !q.writingLetters && len(q.owedLetters()) > 0 {
+		q.writingLetters = true
+		q.service.env.Scope.Go("dead-letters", q.writeLetters)
+	}
+}
+
+func (q *queue) owedLetters() []window.Range {
+	return slices.DeleteFunc(slices.Clone(q.window.Ranges()), func(r window.Range) bool { return r.State != window.Archiving })
+}
+
+// writeLetters takes three steps, each committed before the next: store the records as
+// Archiving, write their letters, store them as Archived. So a crash may repeat a
+// letter, but cannot drop one or leave one for a record that is delivered again.
+// While the topic cannot take them the records wait, and hold back the start offset.
+func (q *queue) writeLetters(t *sched.Task) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	complaint := ""
+	for owed := q.owedLetters(); len(owed) > 0 && q.closed == nil && t.Err() == nil; owed = q.owedLetters() {
+		w := q.snapshot()
+		q.unlocked(func() {
+			err := w.start(t.Now()).wait(t)
+			if err == nil {
+				err = q.sendLetters(t, owed)
+			}
+			if err == nil || t.Err() != nil {
+				return
+			}
+			if err.Error() != complaint {
+				complaint = err.Error()
+				q.service.env.Logger.Warn("dead letters are waiting", "group", q.name.Group, "topic", q.name.Topic, "partition", q.name.Index, "reason", complaint)
+			}
+			_ = t.Sleep(retryDelay)
+		})
+	}
+	q.writingLetters = false
+}
+
+// sendLetters writes the letters for some ranges, and archives those whose letters are
+// committed. If the group has no dead-letter topic any more, it only archives.
+func (q *queue) sendLetters(t *sched.Task, owed []window.Range) error {
+	values := q.service.env.Image().GroupValues(q.key.Group)
+	var failure error
+	if name := config.DeadLetterTopic.Get(values); name != "" {
+		target, err := q.service.letterPartition(t, name, q.key.Partition)
+		if err != nil {
+			return err
+		}
+		post := letterWriter{task: t, source: q, target: target, copying: config.DeadLetterCopy.Get(values)}
+		owed, failure = post.send(owed)
+	}
+	q.update(t.Now(), func() {
+		for _, r := range owed {
+			q.window.LettersDone(r.First, r.Last)
+		}
+	})
+	return failure
+}
+
+// letterPartition finds where a source partition's letters go.
+func (s *Service) letterPartition(t *sched.Task, name string, source int32) (*partition.Partition, error) {
+	image := s.env.Image()
+	if prefix := config.DeadLetterPrefix.Get(image.Values()); !strings.HasPrefix(name, prefix) {
+		return nil, fmt.Errorf("the name of topic %s must begin with %q; change %s", name, prefix, config.DeadLetterTopic.Name())
+	}
+	if image.Topic(name) == nil && config.DeadLetterAutoCreate.Get(image.Values()) {
+		if err := s.env.CreateTopic(t, name, config.Overrides{}.With(config.Topic, config.DeadLettersAllowed.Name(), "true")); err != nil {
+			return nil, err
+		}
+		image = s.env.Image()
+	}
+	topic := image.Topic(name)
+	switch {
+	case topic == nil:
+		return nil, fmt.Errorf("topic %s does not exist; create it with %s=true", name, config.DeadLettersAllowed.Name())
+	case !config.DeadLettersAllowed.Get(image.TopicValues(topic)):
+		return nil, fmt.Errorf("topic %s takes no dead letters; set %s=true on it", name, config.DeadLettersAllowed.Name())
+	}
+	return s.env.Partition(topic.ID, source%topic.Partitions)
+}
+
+// letterWriter writes one round of a queue's dead letters.
+type letterWriter struct {
+	task    *sched.Task
+	source  *queue
+	target  *partition.Partition
+	copying bool
+
+	letters []batch.Record
+	bytes   int64
+	// written is the last batch, and writtenThrough the source offset of its last letter.
+	written        *partition.Receipt
+	writtenThrough int64
+	addedThrough   int64
+	err            error
+}
+
+// send returns the part of owed whose letters are committed, and why that is not all.
+func (w *letterWriter) send(owed []window.Range) ([]window.Range, error) {
+	w.writtenThrough = -1
+	readErr := w.addAll(owed)
+	w.flush()
+	if w.written != nil {
+		if err := w.target.AwaitCommit(w.task, *w.written, w.task.Now().Add(coord.CommitTimeout)); err != nil {
+			return nil, err
+		}
+	}
+	failure := cmp.Or(w.err, readErr)
+	var done []window.Range
+	for _, r := range owed {
+		if failure != nil {
+			r.Last = min(r.Last, w.writtenThrough)
+		}
+		if r.First <= r.Last {
+			done = append(done, r)
+			w.source.service.env.Observer.Emit(w.task.Now(), event.DeadLettered{SharePartition: w.source.name, ShareRange: r.Delivered(), Target: w.target.Name()})
+		}
+	}
+	return done, failure
+}
+
+// addAll makes a letter for each offset but a transaction's marker. One whose record
+// has left the log has only headers.
+func (w *letterWriter) addAll(owed []window.Range) error {
+	rest := slices.Clone(owed)
+	// pass moves on to an offset, and reports whether that one is owed a letter.
+	pass := func(offset int64) bool {
+		for len(rest) > 0 && rest[0].First <= offset && w.err == nil {
+			r := &rest[0]
+			switch {
+			case r.First > r.Last:
+				rest = rest[1:]
+			case r.First == offset:
+				r.First++
+				return true
+			default:
+				w.add(r, &batch.Record{Offset: r.First})
+				r.First++
+			}
+		}
+		return false
+	}
+	last := owed[len(owed)-1].Last
+	err := w.source.log.Scan(w.task, owed[0].First, func(b batch.Batch) error {
+		if b.BaseOffset() > last || w.err != nil {
+			return seglog.ErrStop
+		}
+		if b.Control() {
+			pass(b.BaseOffset())
+		}
+		if b.Control() || !w.copying {
+			return nil
+		}
+		return b.Each(func(record *batch.Record) bool {
+			if pass(record.Offset) {
+				w.add(&rest[0], record)
+			}
+			return record.Offset < last
+		})
+	})
+	if err == nil {
+		pass(last + 1)
+	}
+	return err
+}
+
+func (w *letterWriter) add(r *window.Range, original *batch.Record) {
+	reason := "Offset delivery count exceeded the threshold."
+	if r.Rejected {
+		reason = "Offset rejected by client."
+	}
+	header := func(name, value string) batch.Header {
+		return batch.Header{Key: "__dlq.errors." + name, Value: []byte(value)}
+	}
+	name := w.source.name
+	letter := batch.Record{Timestamp: w.task.Now().UnixMilli(), Headers: batch.NewHeaders(
+		header("topic", name.Topic), header("partition", strconv.Itoa(int(name.Index))), header("offset", strconv.FormatInt(original.Offset, 10)),
+		header("group", name.Group), header("delivery.count", strconv.Itoa(int(r.Deliveries))), header("message", reason),
+	)}
+	room := w.target.Config().MaxBatchBytes - batch.HeaderBytes
+	size := int64(len(letter.Headers)) + letterOverheadBytes
+	// A copy that can never fit must not hold up the partition for ever.
+	if copied := size + int64(len(original.Key)+len(original.Value)); copied <= room {
+		letter.Key, letter.Value, size = slices.Clone(original.Key), slices.Clone(original.Value), copied
+	}
+	if w.bytes+size > min(room, maxLetterBatchBytes) {
+		w.flush()
+	}
+	w.letters, w.bytes, w.addedThrough = append(w.letters, letter), w.bytes+size, original.Offset
+}
+
+func (w *letterWriter) flush() {
+	if len(w.letters) > 0 && w.err == nil {
+		receipt, err := w.target.Produce(w.task.Now(), batch.Build(batch.Anonymous, batch.None, w.letters...), partition.Guard{})
+		if err != nil {
+			w.err = fmt.Errorf("topic %s refuses them: %w", w.target.Name().Topic, err)
+		} else {
+			w.written, w.writtenThrough = &receipt, w.addedThrough
+		}
+	}
+	w.letters, w.bytes = w.letters[:0], 0
+}
