@@ -1,0 +1,66 @@
+package broker_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/faultfs"
+	"github.com/weirmq/weir/internal/sim/node"
+)
+
+func (r *dataRig) partitionDirs() int {
+	dirs, err := r.node.Disk.Files().List("topics")
+	r.ok(err)
+	return len(dirs)
+}
+
+func TestAStartFinishesADeletionAndKeepsWhatItDoesNotKnow(t *testing.T) {
+	withData(t, node.Options{}, func(r *dataRig) {
+		r.write(0, "old")
+		r.node.Disk.Hook = func(kind faultfs.Kind, _ string) error {
+			if kind == faultfs.Remove {
+				return faultfs.ErrIO
+			}
+			return nil
+		}
+		r.do(&kmsg.DeleteTopicsRequest{Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new("t")}}})
+		r.create("t", 1, nil)
+		r.write(0, "new")
+		r.node.Disk.Hook = nil
+		r.ok(r.node.Disk.Files().MkdirAll("topics/restored-0.00112233445566778899aabbccddeeff"))
+		before := r.partitionDirs()
+		r.restart()
+		if r.wantFetch(fetchFrom(0), "0[0,1)=new"); before != 3 || r.partitionDirs() != 2 {
+			r.Errorf("%d directories became %d, want 3 and 2", before, r.partitionDirs())
+		}
+	})
+}
+
+func TestPartitionsWithoutMetadataAreRefused(t *testing.T) {
+	withData(t, node.Options{}, func(r *dataRig) {
+		r.write(0, "a")
+		r.ok(r.node.Stop(r.task))
+		r.ok(r.node.Disk.Files().RemoveAll("metadata"))
+		if err := r.node.Start(r.task); err == nil || !strings.Contains(err.Error(), "holds no metadata") || r.partitionDirs() != 1 {
+			r.Errorf("the start gave %v, and left %d directories", err, r.partitionDirs())
+		}
+	})
+}
+
+func TestNoProducerIDIsGivenTwice(t *testing.T) {
+	withData(t, node.Options{NoFsync: true}, func(r *dataRig) {
+		given := map[int64]bool{}
+		for range 3 {
+			for range 2 {
+				given[r.do(kmsg.NewPtrInitProducerIDRequest()).(*kmsg.InitProducerIDResponse).ProducerID] = true
+			}
+			r.node.PowerOff()
+			r.restart()
+		}
+		if len(given) != 6 {
+			r.Errorf("six producers got the ids %v", given)
+		}
+	})
+}
