@@ -31,7 +31,11 @@ var seeds = flag.Int("seeds", 60, "how many seeds the replay test runs")
 // live one. No partition ever has two holders, and in the end every group settles.
 func TestReplayReproducesLiveState(t *testing.T) {
 	seen := map[string]int{}
-	for seed := range uint64(*seeds) {
+	count := *seeds
+	if testing.Short() {
+		count = 8
+	}
+	for seed := range uint64(count) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			world := simhost.New(simhost.Options{Seed: seed})
 			err := world.Run(func(task *sched.Task) {
