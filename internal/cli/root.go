@@ -37,11 +37,11 @@ func Main(arguments []string) int {
 
 	started := false
 	root := newRoot()
-	prepare(root, &started)
 	stdout := output.NewStream(os.Stdout)
 	root.SetOut(stdout)
-	root.SetArgs(command.JoinOptionalValues(root, append(linkedTool(arguments[0]), arguments[1:]...)))
 	root.InitDefaultCompletionCmd()
+	prepare(root, &started)
+	root.SetArgs(command.JoinOptionalValues(root, append(linkedTool(arguments[0]), arguments[1:]...)))
 
 	ran, err := root.ExecuteContextC(ctx)
 	if err == nil && stdout.Err() != nil {
@@ -108,13 +108,8 @@ func prepare(cmd *cobra.Command, started *bool) {
 
 func requireSubcommand(cmd *cobra.Command, arguments []string) error {
 	if len(arguments) == 0 {
-		var names []string
-		for _, child := range cmd.Commands() {
-			if child.IsAvailableCommand() {
-				names = append(names, child.Name())
-			}
-		}
-		return command.Usagef("give one of the commands %s", strings.Join(names, ", "))
+		cmd.PrintErrln(cmd.UsageString())
+		return command.Usagef("give one of the commands above")
 	}
 	if similar := cmd.SuggestionsFor(arguments[0]); len(similar) > 0 {
 		return command.Usagef("unknown command %q; did you mean %s?", arguments[0], strings.Join(similar, " or "))

@@ -65,9 +65,12 @@ func Explain(err error) error {
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("the cluster did not answer in time (%w); check that its brokers are running, or raise default.api.timeout.ms", err)
+		return errors.New(strings.ReplaceAll(err.Error(), context.DeadlineExceeded.Error(), "the cluster did not answer in time") +
+			"; check that its brokers are running")
 	case errors.Is(err, context.Canceled):
-		return errors.New("interrupted")
+		return errors.New(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"))
+	case errors.Is(err, kgo.ErrRecordTimeout):
+		return advise(err, "check that the brokers are running, or raise delivery.timeout.ms")
 	}
 	return err
 }

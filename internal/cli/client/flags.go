@@ -4,6 +4,8 @@ package client
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -80,5 +82,8 @@ func (f *Flags) Run(cmd *cobra.Command, work func(context.Context, *Client) erro
 		return err
 	}
 	defer c.Close()
-	return Explain(work(ctx, c))
+	if err = work(ctx, c); errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w, or raise default.api.timeout.ms from %d", Explain(err), timeout.Milliseconds())
+	}
+	return Explain(err)
 }

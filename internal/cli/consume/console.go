@@ -28,6 +28,9 @@ const (
 	creationWait = time.Second
 )
 
+// errOutputClosed is an ordinary end: the next program of a pipeline has read all that it wants.
+var errOutputClosed = errors.New("standard output was closed")
+
 // console is what the two commands share: their flags, and the loop that prints.
 type console struct {
 	cmd        *cobra.Command
@@ -100,6 +103,9 @@ func (c *console) run(cluster *client.Client, from source, maxPollRecords int) e
 	// A closed pipe must fail a write and not end the process, or what was printed would go uncommitted.
 	signal.Ignore(syscall.SIGPIPE)
 	err := c.pollUntilDone(cluster, from, maxPollRecords)
+	if errors.Is(err, errOutputClosed) {
+		err = nil
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	err = errors.Join(client.Explain(err), client.Explain(from.finish(ctx)))
@@ -200,7 +206,9 @@ func (c *console) print(records []*kgo.Record, from source) error {
 	written := 0
 	if len(c.buffer) > 0 {
 		var err error
-		if written, err = c.cmd.OutOrStdout().Write(c.buffer); err != nil {
+		if written, err = c.cmd.OutOrStdout().Write(c.buffer); errors.Is(err, syscall.EPIPE) {
+			formatErr = errOutputClosed
+		} else if err != nil {
 			formatErr = fmt.Errorf("cannot write to standard output: %w", err)
 		}
 	}

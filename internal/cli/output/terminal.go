@@ -1,9 +1,11 @@
 package output
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"unicode"
 	"unicode/utf8"
 
@@ -21,7 +23,8 @@ func NewStream(file *os.File) *Stream { return &Stream{file: file} }
 
 func (s *Stream) Write(data []byte) (int, error) {
 	written, err := s.file.Write(data)
-	if err != nil && s.err == nil {
+	// A reader that has seen enough, as head does, is no failure.
+	if err != nil && s.err == nil && !errors.Is(err, syscall.EPIPE) {
 		s.err = err
 	}
 	return written, err

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/cli/client"
 	"github.com/weirmq/weir/internal/cli/command"
@@ -19,6 +21,7 @@ import (
 )
 
 const (
+	coordinatorWait     = 30 * time.Second
 	batchOverheadBytes  = 61
 	recordOverheadBytes = 8 // about; the lengths within a record vary in size
 )
@@ -43,7 +46,7 @@ type sender struct {
 
 func (s *sender) run() error {
 	if s.settings.Transactional {
-		if err := s.client.BeginTransaction(); err != nil {
+		if err := s.beginTransaction(); err != nil {
 			return fmt.Errorf("cannot begin a transaction: %w", err)
 		}
 	}
@@ -66,6 +69,19 @@ func (s *sender) run() error {
 }
 
 func (s *sender) out() output.Printer { return output.For(s.cmd) }
+
+// beginTransaction reaches the coordinator first, so that a refusal comes before any input is read.
+func (s *sender) beginTransaction() error {
+	ctx, cancel := context.WithTimeout(s.reading, coordinatorWait)
+	defer cancel()
+	if err := s.client.Need(ctx, kmsg.EndTxn, 0, "transactions"); err != nil {
+		return err
+	}
+	if _, _, err := s.client.ProducerID(ctx); err != nil {
+		return err
+	}
+	return s.client.BeginTransaction()
+}
 
 func (s *sender) endTransaction(ctx context.Context, failure error) error {
 	if failure == nil && s.cmd.Context().Err() == nil {
