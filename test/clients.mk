@@ -5,11 +5,16 @@ RUFF_VERSION = 0.17.8
 BIOME_VERSION = 2.6.11
 RUFF = .cache/ruff-$(RUFF_VERSION)/bin/ruff
 
-.PHONY: interop interop-tools interop-reference interop-lint lint-python lint-javascript
+.PHONY: interop interop-soak interop-tools interop-reference interop-lint lint-python lint-javascript
 
 interop: interop-tools ## Test with stock clients, and kill the broker under load
 	cd test && go test -count=1 -p 5 $(INTEROP_PACKAGES)
 
+interop-soak: ## Kill the broker 200 times, and run franz-go's tests with no second chance
+	cd test && go test -count=1 -timeout 30m ./crash -run KillUnderLoad -kills 100
+	cd test && go test -count=1 ./franzgo -second-chance=false
+
+# Left out: Streams kills its broker, and sarama's three tries can end before Kafka has made a topic.
 interop-reference: interop-tools ## Show that Apache Kafka passes the same client tests
 	cd test && WEIR_TEST_AGAINST=kafka $(WITH_KAFKA) go test -count=1 -p 1 -skip 'Streams|FirstWrite' ./clients ./behaviours ./java
 

@@ -1,0 +1,116 @@
+package franzgo
+
+import (
+	"encoding/json"
+	"flag"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/weirmq/weir/test/child"
+	"github.com/weirmq/weir/test/fixture"
+)
+
+const (
+	suitePackage = "github.com/twmb/franz-go/pkg/kgo"
+	// Fewer than this means that the way of finding them no longer works.
+	minimumTests = 39
+	maxLogSize   = 8 << 10
+)
+
+// The suite has deadlines of a few seconds, which a busy machine can miss.
+var secondChance = flag.Bool("second-chance", true, "run the tests that failed once more, by themselves")
+
+// expectedSkips is every test that may skip, with the reason. A test also skips
+// when an API that it needs is not advertised, and that must not pass unseen.
+var expectedSkips = map[string]string{
+	"TestSCRAMAuth":                            "needs a second listener, with SCRAM",
+	"TestSCRAMAuthBadCredentials":              "needs a second listener, with SCRAM",
+	"TestOAuthAuth":                            "needs a second listener, with OAUTHBEARER",
+	"TestIssueProduceBrokerTooOldFailsRecords": "skips on Apache Kafka too: both advertise Produce v0, for librdkafka's sake",
+}
+
+func TestSuite(t *testing.T) {
+	var directory strings.Builder
+	list := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.Dir}}", suitePackage)
+	list.Stdout = &directory
+	fixture.Run(t, list)
+	names := integrationTests(t, strings.TrimSpace(directory.String()))
+	if len(names) < minimumTests {
+		t.Fatalf("found only these integration tests: %v", names)
+	}
+
+	results := run(t, names, "16")
+	if failed := unfinished(names, results); len(failed) > 0 && len(failed) <= 5 && *secondChance {
+		for _, name := range failed {
+			t.Logf("%s failed, and runs again:\n%s", name, results[name].log())
+		}
+		maps.Copy(results, run(t, failed, "5"))
+	}
+	for _, name := range unfinished(names, results) {
+		t.Errorf("%s failed:\n%s", name, results[name].log())
+	}
+
+	var skipped []string
+	for name, result := range results {
+		if result.action == "skip" {
+			skipped = append(skipped, name)
+		}
+	}
+	slices.Sort(skipped)
+	if diff := cmp.Diff(slices.Sorted(maps.Keys(expectedSkips)), skipped); diff != "" {
+		t.Errorf("skipped tests (-expected +got):\n%s", diff)
+	}
+	t.Logf("ran %d tests, of which %d skipped", len(names), len(skipped))
+}
+
+type result struct {
+	action string // test2json's last word on the test
+	output []byte // with that of its subtests
+}
+
+func (r result) log() []byte { return r.output[max(0, len(r.output)-maxLogSize):] }
+
+func unfinished(names []string, results map[string]result) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return results[name].action == "pass" || results[name].action == "skip"
+	})
+}
+
+// run runs tests against a new broker, and returns the result of each test and subtest.
+func run(t *testing.T, names []string, parallel string) map[string]result {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=4m",
+		"-parallel="+parallel, "-run=^("+strings.Join(names, "|")+")$", suitePackage)
+	command.Env = append(
+		slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "KGO_") }),
+		"KGO_SEEDS="+fixture.New(t).Addr(), "KGO_TEST_RF=1", "KGO_TEST_RECORDS=5000", "KGO_LOG_LEVEL=none")
+	var events strings.Builder
+	command.Stdout = &events
+	process, err := child.Start(command)
+	fixture.Must(t, err)
+	exit := process.Wait()
+
+	results := map[string]result{}
+	for line := range strings.Lines(events.String()) {
+		var event struct{ Action, Test, Output string }
+		fixture.Must(t, json.Unmarshal([]byte(line), &event))
+		if event.Output != "" {
+			event.Test, _, _ = strings.Cut(event.Test, "/")
+			event.Action = results[event.Test].action
+		}
+		results[event.Test] = result{event.Action, append(results[event.Test].output, event.Output...)}
+	}
+	if exit != nil {
+		t.Logf("go test: %v\n%s%s", exit, process.Log(), results[""].log())
+		if len(unfinished(names, results)) == 0 {
+			t.Error("the suite failed outside its tests")
+		}
+	}
+	return results
+}
