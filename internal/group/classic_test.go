@@ -256,3 +256,15 @@ func TestEventsTellAClassicMembersLife(t *testing.T) {
 		w.equal([]any{backward.GroupMember, backward.Previous, backward.Offset}, []any{assigned.GroupMember, int64(4), int64(2)})
 	})
 }
+
+func TestAnUnusedMemberIDHoldsUpARebalanceForOneSession(t *testing.T) {
+	run(t, nil, func(w *world) {
+		a := w.stableClassic("a", 0)
+		w.expect(ask[*kmsg.JoinGroupResponse](w, "b", w.classic("b").joinRequest()).ErrorCode, kerr.MemberIDRequired)
+		joinA := a.startJoin()
+		w.sleep(sessionTimeout - time.Second)
+		w.equal(w.classicState(), "PreparingRebalance")
+		w.sleep(time.Second)
+		w.equal(len(joinA.wait().Members), 1)
+	})
+}

@@ -1,6 +1,7 @@
 package group_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -219,4 +220,48 @@ func TestListGroupsFilters(t *testing.T) {
 		w.equal(w.listed(nil, []string{"Consumer"}), []string{"group consumer Stable"})
 		w.equal(w.listed([]string{"Stable"}, []string{"classic"}), []string(nil))
 	})
+}
+
+func TestSweepsReachEveryGroupOfALargeShard(t *testing.T) {
+	const groups = 2500
+	given := settings{"offsets.topic.num.partitions": "1", "offsets.retention.minutes": "1", "offsets.retention.check.interval.ms": "120000"}
+	run(t, given, func(w *world) {
+		for i := range groups {
+			req := commitRequest(topic, 0, 1)
+			req.Group = strconv.Itoa(i)
+			w.expect(w.commit("admin", req, lastByName), nil)
+		}
+		w.deleteTopic(topic)
+		w.sleep(time.Second)
+		w.equal(len(eventsOf[event.OffsetRemoved](w)), groups)
+		w.sleep(2 * time.Minute)
+		w.equal(len(eventsOf[event.GroupRemoved](w)), groups)
+	})
+}
+
+func TestOffsetDeleteGoesByWhatASubscriptionShows(t *testing.T) {
+	namesOnly := (&kmsg.ConsumerMemberMetadata{Topics: []string{"other"}}).AppendTo(nil)
+	claimsMore := append([]byte{0, 1}, namesOnly[2:]...) // version 1, without its fields
+	for _, member := range []struct {
+		protocolType     string
+		metadata         []byte
+		group, partition *kerr.Error
+	}{
+		{"consumer", namesOnly, nil, nil},
+		{"consumer", claimsMore, nil, nil},
+		{"consumer", []byte{0}, nil, kerr.GroupSubscribedToTopic},
+		{"connect", namesOnly, kerr.NonEmptyGroup, nil},
+	} {
+		run(t, nil, func(w *world) {
+			join := w.classic("a").static().joinRequest()
+			join.ProtocolType, join.Protocols[0].Metadata = member.protocolType, member.metadata
+			w.expect(ask[*kmsg.JoinGroupResponse](w, "a", join).ErrorCode, nil)
+			resp := ask[*kmsg.OffsetDeleteResponse](w, "admin", &kmsg.OffsetDeleteRequest{Group: groupID, Topics: []kmsg.OffsetDeleteRequestTopic{
+				{Topic: topic, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}},
+			}})
+			if w.expect(resp.ErrorCode, member.group); member.group == nil {
+				w.expect(resp.Topics[0].Partitions[0].ErrorCode, member.partition)
+			}
+		})
+	}
 }
