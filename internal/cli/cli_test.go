@@ -35,7 +35,9 @@ func TestTranscripts(t *testing.T) {
 				env.Setenv("DATA", t.TempDir())
 				options = append(options, weirtest.WithDataDir(env.Getenv("DATA")))
 			}
-			env.Setenv("WEIR_BOOTSTRAP_SERVER", weirtest.New(t, options...).Addr())
+			broker := weirtest.New(t, options...)
+			env.Values["restart"] = broker.Restart
+			env.Setenv("WEIR_BOOTSTRAP_SERVER", broker.Addr())
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
@@ -44,6 +46,7 @@ func TestTranscripts(t *testing.T) {
 			"eventually":       eventually,
 			"unescape":         unescape,
 			"open-transaction": openTransaction,
+			"restart-broker":   func(script *testscript.TestScript, _ bool, _ []string) { script.Value("restart").(func())() },
 		},
 	})
 }

@@ -16,6 +16,15 @@ import (
 	"github.com/weirmq/weir/internal/seglog"
 )
 
+var decoders = []struct {
+	flag, topic string
+	decode      staterecord.Decoder
+}{
+	{"offsets-decoder", "__consumer_offsets", staterecord.Groups},
+	{"transaction-log-decoder", "__transaction_state", staterecord.Transactions},
+	{"share-group-state-decoder", "__share_group_state", staterecord.Shares},
+}
+
 type dumper struct {
 	cmd *cobra.Command
 	out output.Printer
@@ -43,8 +52,11 @@ The exit status is 1 if a file is damaged.`,
 	flags.Bool("deep-iteration", false, "print a line for each record, and not just for each batch")
 	flags.Bool("print-data-log", false, "print each record with its key and value")
 	flags.Bool("skip-record-metadata", false, "leave out each record's offset, time and sizes")
-	flags.Bool("offsets-decoder", false, "decode keys and values as records of __consumer_offsets")
-	flags.Bool("transaction-log-decoder", false, "decode keys and values as records of __transaction_state")
+	var decoderFlags []string
+	for _, decoder := range decoders {
+		flags.Bool(decoder.flag, false, "decode keys and values as records of "+decoder.topic)
+		decoderFlags = append(decoderFlags, decoder.flag)
+	}
 	flags.Int64Var(&d.maxBytes, "max-bytes", math.MaxInt64, "read only the first `BYTES` of each .log file")
 	flags.Lookup("max-bytes").DefValue = "0" // so that the help shows no default
 	flags.BoolVar(&d.verifyOnly, "verify-index-only", false, "check an index against its .log file, and print only mismatches")
@@ -55,13 +67,13 @@ The exit status is 1 if a file is damaged.`,
 		if len(paths) == 0 {
 			return command.Usagef("--files is required")
 		}
-		if err := command.AtMostOne(cmd, "offsets-decoder", "transaction-log-decoder"); err != nil {
+		if err := command.AtMostOne(cmd, decoderFlags...); err != nil {
 			return err
 		}
-		if command.Has(cmd, "offsets-decoder") {
-			d.decoder = staterecord.Groups
-		} else if command.Has(cmd, "transaction-log-decoder") {
-			d.decoder = staterecord.Transactions
+		for _, decoder := range decoders {
+			if command.Has(cmd, decoder.flag) {
+				d.decoder = decoder.decode
+			}
 		}
 		d.contents = d.decoder != nil || command.Has(cmd, "print-data-log")
 		d.records = d.contents || command.Has(cmd, "deep-iteration")

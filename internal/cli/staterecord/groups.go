@@ -30,9 +30,10 @@ func groupKey(data []byte) (object, error) {
 		return object{"group", key.Group, "topic", key.Name, "partition", key.Partition}, nil
 	case record.TypeClassicGroup:
 		return object{"group", key.Group}, nil
-	case record.TypeConsumerEpoch, record.TypeConsumerTargetEpoch:
+	case record.TypeConsumerEpoch, record.TypeConsumerTargetEpoch, record.TypeShareEpoch, record.TypeShareTargetEpoch:
 		return object{"groupId", key.Group}, nil
-	case record.TypeConsumerMember, record.TypeConsumerTarget, record.TypeConsumerCurrent:
+	case record.TypeConsumerMember, record.TypeConsumerTarget, record.TypeConsumerCurrent,
+		record.TypeShareMember, record.TypeShareTarget, record.TypeShareCurrent:
 		return object{"groupId", key.Group, "memberId", key.Name}, nil
 	case record.TypeConsumerRegex:
 		return object{"groupId", key.Group, "regularExpression", key.Name}, nil
@@ -102,11 +103,11 @@ func consumerGroupValue(kind record.Type, data []byte) (object, error) {
 		})
 	case record.TypeConsumerMember:
 		return decodeAs(data, consumerMember)
-	case record.TypeConsumerTargetEpoch:
+	case record.TypeConsumerTargetEpoch, record.TypeShareTargetEpoch:
 		return decodeAs(data, func(v *record.TargetEpoch) object {
 			return object{"assignmentEpoch", v.Epoch}.with(v.ComputedAtMillis != 0, "assignmentTimestamp", v.ComputedAtMillis)
 		})
-	case record.TypeConsumerTarget:
+	case record.TypeConsumerTarget, record.TypeShareTarget:
 		return decodeAs(data, func(v *record.Target) object { return object{"topicPartitions", objects(v.Topics, topicPartitions)} })
 	case record.TypeConsumerCurrent:
 		return decodeAs(data, func(v *record.ConsumerCurrent) object {
@@ -118,6 +119,24 @@ func consumerGroupValue(kind record.Type, data []byte) (object, error) {
 	case record.TypeConsumerRegex:
 		return decodeAs(data, func(v *record.ConsumerRegex) object {
 			return object{"topics", list(v.Topics), "version", v.MetadataVersion, "timestamp", v.ResolvedAtMillis}
+		})
+	default:
+		return shareGroupValue(kind, data)
+	}
+}
+
+func shareGroupValue(kind record.Type, data []byte) (object, error) {
+	switch kind {
+	case record.TypeShareEpoch:
+		return decodeAs(data, func(v *record.ShareEpoch) object { return object{"epoch", v.Epoch, "metadataHash", v.TopicsHash} })
+	case record.TypeShareMember:
+		return decodeAs(data, func(v *record.ShareMember) object {
+			return object{"rackId", v.RackID, "clientId", v.ClientID, "clientHost", v.ClientHost, "subscribedTopicNames", list(v.Topics)}
+		})
+	case record.TypeShareCurrent:
+		const stable = 0 // the one state of a share group's member
+		return decodeAs(data, func(v *record.ShareCurrent) object {
+			return object{"memberEpoch", v.Epoch, "previousMemberEpoch", v.PreviousEpoch, "state", stable, "assignedPartitions", objects(v.Assigned, topicPartitions)}
 		})
 	default:
 		return nil, ErrUnknownType

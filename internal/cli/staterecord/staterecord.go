@@ -1,5 +1,5 @@
-// Package staterecord shows the records of __consumer_offsets and __transaction_state as JSON, under the field names that
-// Kafka's tools print.
+// Package staterecord shows the records of __consumer_offsets, __transaction_state and __share_group_state as JSON, under
+// the field names that Kafka's tools print.
 package staterecord
 
 import (
@@ -23,7 +23,7 @@ type Record struct {
 // Decoder decodes the records of one internal topic.
 type Decoder func(key, value []byte) (Record, error)
 
-// decode reads the type and the version, which start the key and the value in both topics.
+// decode reads the type and the version, which start the key and the value in each topic.
 func decode(key, value []byte, decodeKey func(Record) (object, error), decodeValue func(Record) (object, error)) (decoded Record, err error) {
 	if len(key) < 2 || value != nil && len(value) < 2 {
 		return decoded, errors.New("the record is too short to hold a type and a version")
