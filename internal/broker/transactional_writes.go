@@ -44,6 +44,7 @@ func (b *Broker) confirm(t *sched.Task, writer transactionalWriter, writes []*wr
 			if w.guard, needed = w.partition.Guard(t.Now(), identity, writer.protocol == txn.V2); needed {
 				partitions = append(partitions, w.partition.Name())
 			}
+			w.err = w.guard.Err()
 			return !needed
 		})
 		if len(writes) == 0 {

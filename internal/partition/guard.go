@@ -15,7 +15,11 @@ type Guard struct {
 	logEnd int64
 	// bumpsEpochs marks the second generation of the transaction protocol.
 	bumpsEpochs bool
+	refusal     error
 }
+
+// Err is set if the partition already knows the writer to be fenced.
+func (g Guard) Err() error { return g.refusal }
 
 // MarkerGuard is what a marker is appended with. One that bumps the epoch ends a
 // transaction of a lower epoch, so it is refused if one of its own is open: it is
@@ -41,7 +45,10 @@ func (p *Partition) Guard(now time.Time, writer batch.Producer, bumpsEpochs bool
 	defer p.mu.Unlock()
 	table := &p.state.producers
 	known := table.byID[writer.ID]
-	if known != nil && (writer.Epoch < known.Epoch || writer.Epoch == known.Epoch && p.state.transactions.find(writer.ID) != nil) {
+	if known != nil && writer.Epoch < known.Epoch {
+		return Guard{refusal: known.fences(writer.Epoch)}, false
+	}
+	if known != nil && writer.Epoch == known.Epoch && p.state.transactions.find(writer.ID) != nil {
 		return Guard{}, false
 	}
 	first, attempted := table.attempts[writer.ID]

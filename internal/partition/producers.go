@@ -45,6 +45,10 @@ func (p *producer) lastSequence() int32 {
 	return p.Window[0].LastSequence
 }
 
+func (p *producer) fences(staleEpoch int16) error {
+	return errcode.New(kerr.InvalidProducerEpoch, "producer %d wrote with epoch %d, and has been replaced by epoch %d", p.ID, staleEpoch, p.Epoch)
+}
+
 type producerTable struct {
 	byID map[int64]*producer
 	// attempts is not stored: see Partition.Guard.
@@ -75,7 +79,7 @@ func (pt *producerTable) admit(b batch.Batch, guard Guard, inTransaction bool) e
 	case p == nil && len(pt.byID) >= MaxProducers && !b.Control():
 		return errcode.New(kerr.PolicyViolation, "the partition already knows %d producer ids; reuse producers, or lower producer.id.expiration.ms", MaxProducers)
 	case p != nil && b.ProducerEpoch() < p.Epoch:
-		return errcode.New(kerr.InvalidProducerEpoch, "producer %d wrote with epoch %d, and has been replaced by epoch %d", id, b.ProducerEpoch(), p.Epoch)
+		return p.fences(b.ProducerEpoch())
 	case b.Control() && guard.bumpsEpochs && inTransaction && b.ProducerEpoch() == p.Epoch:
 		return errcode.New(kerr.InvalidProducerEpoch, "the marker for producer %d ends a transaction before epoch %d, and the open one has that epoch", id, p.Epoch)
 	case b.Control():
