@@ -23,12 +23,12 @@ func (b *Broker) describeTransactions(t *sched.Task, _ *call, req *kmsg.Describe
 			row.State, row.TimeoutMillis, row.StartTimestamp = x.State.String(), x.TimeoutMillis, x.StartedAtMillis
 			row.ProducerID, row.ProducerEpoch = x.Producer.ID, x.Producer.Epoch
 		}
-		for i, target := range x.Targets {
-			if i == 0 || target.Topic != x.Targets[i-1].Topic {
-				row.Topics = append(row.Topics, kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: target.Topic})
+		for targets := range x.ByTopic() {
+			topic := kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: targets[0].Topic}
+			for _, target := range targets {
+				topic.Partitions = append(topic.Partitions, target.Index)
 			}
-			topic := &row.Topics[len(row.Topics)-1]
-			topic.Partitions = append(topic.Partitions, target.Index)
+			row.Topics = append(row.Topics, topic)
 		}
 		resp.TransactionStates = append(resp.TransactionStates, row)
 	}

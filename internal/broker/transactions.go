@@ -16,7 +16,9 @@ import (
 )
 
 func (b *Broker) addTransactionCoordinator() {
-	b.transactions = txn.New(txn.Env{Env: b.coordinatorEnv(), Image: b.Image, NewProducerID: b.newProducerID, Markers: markerWriter{b}})
+	b.transactions = txn.New(txn.Env{
+		Env: b.coordinatorEnv(), Image: b.Image, NewProducerID: b.newProducerID, Markers: markerWriter{b}, HighWatermark: b.highWatermark,
+	})
 	b.addCoordinator(&coordinator{
 		topic: meta.TransactionsTopic, layout: transactionsTopicLayout, lead: b.transactions.Lead,
 		recovered: func(t *sched.Task) error { return b.transactions.Recover(t, b.sightings) },
@@ -28,6 +30,14 @@ func transactionsTopicLayout(settings config.Values) (int32, config.Overrides) {
 		With(config.Topic, config.CleanupPolicy.Name(), "compact").
 		With(config.Topic, config.CompressionType.Name(), "uncompressed").
 		With(config.Topic, config.SegmentBytes.Name(), strconv.Itoa(config.TransactionsTopicSegmentBytes.Get(settings)))
+}
+
+func (b *Broker) highWatermark(target txn.Target) int64 {
+	p, err := b.partition(topicWithID(target.TopicID), target.Index)
+	if err != nil {
+		return txn.UnknownOffset
+	}
+	return p.Bounds().HighWatermark
 }
 
 // sightings yields what every partition knows of each of its producers.

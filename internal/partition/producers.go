@@ -152,6 +152,8 @@ type ProducerInfo struct {
 	LastTimestamp    int64
 	// TransactionStart is the first offset of its open transaction, or -1.
 	TransactionStart int64
+	// LastMarkerOffset is -1 if it has had no marker.
+	LastMarkerOffset int64
 }
 
 // Producers lists the producers that have not expired, by id.
@@ -161,7 +163,7 @@ func (p *Partition) Producers() []ProducerInfo {
 	var list []ProducerInfo
 	for _, id := range slices.Sorted(maps.Keys(p.state.producers.byID)) {
 		known := p.state.producers.byID[id]
-		info := ProducerInfo{id, known.Epoch, known.CoordinatorEpoch, known.lastSequence(), known.LastTimestamp, -1}
+		info := ProducerInfo{id, known.Epoch, known.CoordinatorEpoch, known.lastSequence(), known.LastTimestamp, -1, known.LastMarkerOffset}
 		if txn := p.state.transactions.find(id); txn != nil {
 			info.TransactionStart = txn.FirstOffset
 		}

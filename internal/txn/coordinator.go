@@ -36,6 +36,8 @@ type Env struct {
 	// NewProducerID returns an id that has never been used.
 	NewProducerID func(*sched.Task) (int64, error)
 	Markers       MarkerWriter
+	// HighWatermark returns a partition's, or UnknownOffset, without waiting.
+	HighWatermark func(Target) int64
 }
 
 // Coordinator serves the transactional ids of the shards that this node leads. Its

@@ -8,9 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/faultfs"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/txn"
@@ -146,4 +149,26 @@ func TestRecordsAreInKafkasFormat(t *testing.T) {
 		equal(s, "the records", strings.Join(got, ", "),
 			"v1 Empty epoch 0 TV0, v1 Ongoing epoch 0 TV2, orders[1], v1 PrepareCommit epoch 1 TV2, orders[1], v1 CompleteCommit epoch 1 TV2")
 	})
+}
+
+// What a partition had not yet synced when it was enrolled is no concern of the transaction's.
+func TestOthersLostWritesDoNotAbortATransaction(t *testing.T) {
+	for seed := range seeds(8) {
+		playWith(t, seed, node.Options{}, func(s *stage) {
+			p := s.newProducer("p", txn.V1)
+			s.node.Disk.Hook = func(kind faultfs.Kind, name string) error {
+				if kind == faultfs.Sync && strings.Contains(name, topic) {
+					return faultfs.ErrIO
+				}
+				return nil
+			}
+			s.want("the plain write", s.produce(s.produceRequest(nil, batch.Anonymous, topic, 0, "unsynced"), 12), kerr.KafkaStorageError)
+			s.ok(p.addPartition(3, 0))
+			s.node.PowerOff()
+			s.node.Disk.Hook = nil
+			s.restart()
+			s.ok(p.produce(11, 0, "a"))
+			s.ok(p.end(commit))
+		})
+	}
 }

@@ -55,7 +55,8 @@ func (m *machine) enrol(op *coord.Op, x Transaction, protocol Protocol, partitio
 		if topic := image.Topic(partition.Topic); topic != nil {
 			target.TopicID = topic.ID
 		}
-		if known, found := x.find(partition); !found || known != target {
+		if known, found := x.find(partition); !found || known.TopicID != target.TopicID {
+			target.enrolledAt = m.coordinator.env.HighWatermark(target)
 			added = append(added, target)
 		}
 	}
@@ -81,12 +82,12 @@ func merge(targets, added []Target) []Target {
 	for _, target := range added {
 		topicIDs[target.Topic] = target.TopicID
 	}
-	merged := slices.Concat(targets, added)
-	for i := range targets {
-		if topicID, found := topicIDs[merged[i].Topic]; found {
-			merged[i].TopicID = topicID
+	merged := slices.Concat(added, targets)
+	for i, target := range merged {
+		if topicID, found := topicIDs[target.Topic]; found && topicID != target.TopicID {
+			merged[i].TopicID, merged[i].enrolledAt = topicID, 0
 		}
 	}
-	slices.SortFunc(merged, compareTargets)
-	return slices.Compact(merged)
+	slices.SortStableFunc(merged, compareTargets)
+	return slices.CompactFunc(merged, func(a, b Target) bool { return a.Partition == b.Partition })
 }

@@ -32,8 +32,8 @@ func TestAnOpenTransactionHoldsBackLaterRecords(t *testing.T) {
 		s.settle()
 		equal(s, "with the second open", s.readCommitted(0), view{"a b", 3, 5})
 		s.ok(second.end(commit))
-		s.restart()
 		s.settle()
+		s.restart()
 		equal(s, "with both ended", s.readCommitted(0), view{"a b c", 6, 6})
 	})
 }

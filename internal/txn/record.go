@@ -4,16 +4,18 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Records are Kafka's TransactionLogKey and TransactionLogValue. Two facts that Kafka
+// Records are Kafka's TransactionLogKey and TransactionLogValue. Three facts that Kafka
 // does not store are added as tagged fields, which its readers skip.
 const (
-	keyVersion   = 0
-	valueVersion = 1
-	lastEpochTag = 10000 // on the value: an int16
-	topicIDTag   = 10000 // on a topic: a UUID
+	keyVersion    = 0
+	valueVersion  = 1
+	lastEpochTag  = 10000 // on the value: an int16
+	topicIDTag    = 10000 // on a topic: a UUID
+	enrolledAtTag = 10001 // on a topic: an int64 for each partition
 )
 
 func encodeKey(id string) []byte {
@@ -46,14 +48,16 @@ func (x *Transaction) encode() []byte {
 	if x.State != Empty {
 		value.Topics = []kmsg.TxnMetadataValueTopic{} // Kafka's reader takes null only for Empty
 	}
-	for i, target := range x.Targets {
-		if i == 0 || target.Topic != x.Targets[i-1].Topic {
-			topic := kmsg.TxnMetadataValueTopic{Topic: target.Topic}
-			topic.UnknownTags.Set(topicIDTag, x.Targets[i].TopicID[:])
-			value.Topics = append(value.Topics, topic)
+	for targets := range x.ByTopic() {
+		topic := kmsg.TxnMetadataValueTopic{Topic: targets[0].Topic}
+		var offsets []byte
+		for _, target := range targets {
+			topic.Partitions = append(topic.Partitions, target.Index)
+			offsets = binary.BigEndian.AppendUint64(offsets, uint64(target.enrolledAt))
 		}
-		topic := &value.Topics[len(value.Topics)-1]
-		topic.Partitions = append(topic.Partitions, target.Index)
+		topic.UnknownTags.Set(topicIDTag, targets[0].TopicID[:])
+		topic.UnknownTags.Set(enrolledAtTag, offsets)
+		value.Topics = append(value.Topics, topic)
 	}
 	const usualBytes = 128
 	return value.AppendTo(make([]byte, 0, usualBytes))
@@ -80,7 +84,11 @@ func decodeValue(data []byte) (*Transaction, error) {
 		var target Target
 		target.Topic = topic.Topic
 		copy(target.TopicID[:], tagged(&topic.UnknownTags, topicIDTag))
+		offsets := kbin.Reader{Src: tagged(&topic.UnknownTags, enrolledAtTag)}
 		for _, target.Index = range topic.Partitions {
+			if target.enrolledAt = offsets.Int64(); !offsets.Ok() {
+				target.enrolledAt = UnknownOffset
+			}
 			x.Targets = append(x.Targets, target)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/weirmq/weir/internal/batch"
@@ -20,7 +19,10 @@ type Sighting struct {
 	partition.ProducerInfo
 }
 
-func (s Sighting) producer() Producer { return Producer{s.ID, s.Epoch} }
+type stray struct {
+	Sighting
+	commit bool
+}
 
 // Recover must be called once, when the node has loaded every partition and serves no
 // client yet. Before it lets any transaction resume, it mends what a power cut does to
@@ -29,28 +31,27 @@ func (s Sighting) producer() Producer { return Producer{s.ID, s.Epoch} }
 //   - A transaction that a partition has open and the coordinator would never end, or
 //     would end with another's outcome, is a stray. It is committed if the
 //     coordinator's log says so, and otherwise aborted.
-//   - A producer id that a partition has seen further than the coordinator has is
-//     retired. Its producer must not commit what is left, and the epochs that the
-//     coordinator would give out next may have been used already.
+//   - A producer id whose present epoch is known to have lost writes, or that a
+//     partition has seen at a later one, is retired. Its producer must not commit what
+//     is left, and the epochs that would come next may have been used already.
 func (c *Coordinator) Recover(t *sched.Task, sightings iter.Seq[Sighting]) error {
 	known, err := c.List(t)
 	if err != nil {
 		return err
 	}
-	strays, outrun := compare(known, sightings)
-	committed, err := c.findCommits(t, strays)
-	if err != nil {
+	strays, contradicted := c.compare(known, sightings)
+	if err := c.findOutcomes(t, strays); err != nil {
 		return err
 	}
 	// Retiring comes first, since ending a stray destroys the evidence for it.
-	for _, id := range outrun {
-		c.env.Logger.Warn("fencing a transactional producer, because the coordinator lost some of its history in a power cut", "transactional_id", id)
+	for _, id := range contradicted {
+		c.env.Logger.Warn("fencing a transactional producer, because a power cut has lost some of its history", "transactional_id", id)
 		if err := c.runtime.Do(t, id, func(m *machine, op *coord.Op) { m.retire(op, *m.byID[id]) }); err != nil {
 			return err
 		}
 	}
 	for _, stray := range strays {
-		if err := c.endStray(t, stray, committed[stray.producer()]); err != nil {
+		if err := c.endStray(t, stray); err != nil {
 			return err
 		}
 	}
@@ -58,66 +59,73 @@ func (c *Coordinator) Recover(t *sched.Task, sightings iter.Seq[Sighting]) error
 	return c.onEveryShard(t, (*machine).Loaded)
 }
 
-// compare finds the strays, and the transactional ids whose partitions have outrun them.
-func compare(known []*Transaction, sightings iter.Seq[Sighting]) (strays []Sighting, outrun []string) {
+// compare finds the strays, and the transactional ids that their partitions contradict.
+func (c *Coordinator) compare(known []*Transaction, sightings iter.Seq[Sighting]) (strays []stray, contradicted []string) {
 	holders := make(map[int64]*Transaction, len(known))
 	for _, x := range known {
 		holders[x.Producer.ID] = x
+		if x.State == Ongoing && slices.ContainsFunc(x.Targets, c.hasShrunk) {
+			contradicted = append(contradicted, x.ID)
+		}
 	}
-	outrunIDs := map[string]bool{}
 	for seen := range sightings {
 		x := holders[seen.ID]
-		isStray := seen.TransactionStart >= 0 && (x == nil || !x.willEnd(seen))
+		isStray := seen.TransactionStart >= 0 && (x == nil || !x.includes(seen))
 		if isStray {
-			strays = append(strays, seen)
+			strays = append(strays, stray{Sighting: seen})
 		}
 		if x != nil && (seen.Epoch > x.Producer.Epoch || isStray && seen.Epoch == x.Producer.Epoch) {
-			outrunIDs[x.ID] = true
+			contradicted = append(contradicted, x.ID)
 		}
 	}
-	return strays, slices.Sorted(maps.Keys(outrunIDs))
+	slices.Sort(contradicted)
+	return strays, slices.Compact(contradicted)
 }
 
-// willEnd reports whether the transaction that a partition has open is x's own.
-func (x *Transaction) willEnd(seen Sighting) bool {
+func (c *Coordinator) hasShrunk(target Target) bool {
+	end := c.env.HighWatermark(target)
+	return end != UnknownOffset && end < target.enrolledAt
+}
+
+// includes reports whether the transaction that a partition has open is x's own.
+func (x *Transaction) includes(seen Sighting) bool {
 	writtenAt := x.Producer.Epoch
 	if x.completing() && x.protocol == V2 {
 		writtenAt--
 	}
 	target, enrolled := x.find(seen.Partition)
-	return enrolled && target == seen.Target && seen.Epoch == writtenAt
+	inPlace := target.enrolledAt == UnknownOffset || seen.LastMarkerOffset < target.enrolledAt && target.enrolledAt <= seen.TransactionStart
+	return enrolled && target.TopicID == seen.TopicID && seen.Epoch == writtenAt && inPlace
 }
 
-// findCommits searches the coordinator's history for the strays. Only V2 leaves proof,
-// as only there does an epoch name a single transaction.
-func (c *Coordinator) findCommits(t *sched.Task, strays []Sighting) (map[Producer]bool, error) {
+// findOutcomes searches the coordinator's history for each stray's last word.
+func (c *Coordinator) findOutcomes(t *sched.Task, strays []stray) error {
 	if len(strays) == 0 {
-		return nil, nil
+		return nil
 	}
-	committed := map[Producer]bool{}
-	for _, stray := range strays {
-		committed[stray.producer()] = false
+	byProducerID := map[int64][]*stray{}
+	for i := range strays {
+		byProducerID[strays[i].ID] = append(byProducerID[strays[i].ID], &strays[i])
 	}
 	note := func(record *batch.Record) bool {
 		x, err := decodeValue(record.Value)
-		if err != nil || !x.commits() || x.protocol != V2 {
-			return true // loading has read every record, so an error means a tombstone
+		if err != nil {
+			return true // loading has read every record, so this is a tombstone
 		}
-		writer := Producer{x.Producer.ID, x.Producer.Epoch - 1}
-		if x.previousProducerID != batch.NoProducerID {
-			writer = Producer{x.previousProducerID, finalEpoch}
-		}
-		if _, isStray := committed[writer]; isStray {
-			committed[writer] = true
+		for _, s := range byProducerID[x.Producer.ID] {
+			// Under V2 the epoch is proof enough, should compaction have removed the decision.
+			if x.includes(s.Sighting) || x.complete() && x.protocol == V2 && x.Producer.Epoch-1 == s.Epoch {
+				s.commit = x.commits()
+			}
 		}
 		return true
 	}
 	for _, shard := range c.runtime.Shards() {
 		if err := shard.Log().Scan(t, 0, func(b batch.Batch) error { return b.Each(note) }); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return committed, nil
+	return nil
 }
 
 // retire fences x's producer id for good, so that the next InitProducerId gets a new
@@ -133,11 +141,11 @@ func (m *machine) retire(op *coord.Op, x Transaction) {
 	m.store(op, x)
 }
 
-func (c *Coordinator) endStray(t *sched.Task, stray Sighting, commit bool) error {
+func (c *Coordinator) endStray(t *sched.Task, stray stray) error {
 	c.env.Logger.Warn("ending a transaction that a power cut left open",
-		"topic", stray.Topic, "partition", stray.Index, "producer_id", stray.ID, "first_offset", stray.TransactionStart, "commit", commit)
+		"topic", stray.Topic, "partition", stray.Index, "producer_id", stray.ID, "first_offset", stray.TransactionStart, "commit", stray.commit)
 	marker := Marker{Marker: batch.Marker{
-		ProducerID: stray.ID, ProducerEpoch: stray.Epoch, Commit: commit, CoordinatorEpoch: max(stray.CoordinatorEpoch, 0),
+		ProducerID: stray.ID, ProducerEpoch: stray.Epoch, Commit: stray.commit, CoordinatorEpoch: max(stray.CoordinatorEpoch, 0),
 	}}
 	if err := cmp.Or(c.env.Markers.WriteMarkers(t, marker, []Target{stray.Target})...); err != nil {
 		return fmt.Errorf("ending producer %d's transaction in %s-%d: %w", stray.ID, stray.Topic, stray.Index, err)

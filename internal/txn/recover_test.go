@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/meta"
@@ -68,46 +69,63 @@ func TestATransactionThatItsCoordinatorForgotIsAborted(t *testing.T) {
 }
 
 func TestALostMarkerIsWrittenAgain(t *testing.T) {
-	for _, outcome := range []bool{commit, abort} {
-		for _, later := range []string{"nothing", "an open transaction", "the opposite outcome"} {
-			playUnsynced(t, func(s *stage) {
-				p := s.newProducer("p", txn.V2)
-				p.fill("a", 7)
-				loseMarker, loseOffsetsMarker := s.markTail(topic, 0), s.markTail(meta.OffsetsTopic, 0)
-				s.ok(p.end(outcome))
-				if later != "nothing" {
-					s.ok(p.write(0, "lost"))
-				}
-				if later == "the opposite outcome" {
-					s.ok(p.end(!outcome))
-				}
-				loseMarker()
-				loseOffsetsMarker()
-				s.restart()
-				want, wantOffset := "", int64(-1)
-				if outcome == commit {
-					want, wantOffset = "a", 7
-				}
-				s.wantOffset(wantOffset)
-				s.ok(p.end(abort)) // the coordinator lost nothing, so the producer is not fenced
-				s.wantSound(txn.V2, want, want)
-			})
+	inBothProtocols(t, func(t *testing.T, protocol txn.Protocol) {
+		for _, outcome := range []bool{commit, abort} {
+			for _, later := range []string{"nothing", "an open transaction", "the opposite outcome"} {
+				playUnsynced(t, func(s *stage) {
+					p := s.newProducer("p", protocol)
+					p.fill("a", 7)
+					loseMarker, loseOffsetsMarker := s.markTail(topic, 0), s.markTail(meta.OffsetsTopic, 0)
+					s.ok(p.end(outcome))
+					if later != "nothing" {
+						s.ok(p.write(0, "lost"))
+					}
+					if later == "the opposite outcome" {
+						s.ok(p.end(!outcome))
+					}
+					loseMarker()
+					loseOffsetsMarker()
+					s.restart()
+					want, wantOffset := "", int64(-1)
+					if outcome == commit {
+						want, wantOffset = "a", 7
+					}
+					s.wantOffset(wantOffset)
+					if later == "an open transaction" {
+						s.want("committing what was lost", p.end(commit), errFenced)
+					}
+					s.wantSound(protocol, want, want)
+				})
+			}
 		}
-	}
+	})
 }
 
-func TestV1CannotProveACommitWhoseMarkerIsLost(t *testing.T) {
-	playUnsynced(t, func(s *stage) {
-		p := s.newProducer("p", txn.V1)
-		p.fill("a", 7)
-		s.ok(p.end(commit))
-		s.settle()
-		// From the logs, this is the same as the loss of the first one's marker.
-		lose := s.markTail(meta.TransactionsTopic, 0)
-		p.fill("undecided", 8)
-		lose()
-		s.restart()
-		s.wantSound(txn.V1, "a", "a")
+// The coordinator's log ends at a commit, before or after its completion, and the
+// partitions hold the producer's next transaction.
+func TestACommitDoesNotTakeInTheNextTransaction(t *testing.T) {
+	inBothProtocols(t, func(t *testing.T, protocol txn.Protocol) {
+		for _, state := range []string{"PrepareCommit", "CompleteCommit"} {
+			playUnsynced(t, func(s *stage) {
+				p := s.newProducer("p", protocol)
+				p.fill("a", 7)
+				if state == "PrepareCommit" {
+					s.failWrites(topic)
+				}
+				s.ok(p.end(commit))
+				s.settle()
+				equal(s, "the state", s.describe("p").State, state)
+				lose := s.markTail(meta.TransactionsTopic, 0)
+				s.failWrites("")
+				s.sleep(5 * time.Second)
+				p.fill("undecided", 8)
+				lose()
+				s.restart()
+				s.settle()
+				s.wantOffset(7)
+				s.wantSound(protocol, "a", "a")
+			})
+		}
 	})
 }
 
@@ -127,9 +145,10 @@ func TestEpochsThatTheCoordinatorForgotAreNotGivenAgain(t *testing.T) {
 }
 
 func TestAPowerCutShowsNothingUncommitted(t *testing.T) {
-	for seed := range seeds(60) {
+	for seed := range seeds(100) {
 		playWith(t, seed, node.Options{NoFsync: true}, func(s *stage) {
-			p := s.newProducer("p", txn.V2)
+			protocol := []txn.Protocol{txn.V1, txn.V2}[seed%2]
+			p := s.newProducer("p", protocol)
 			padding := strings.Repeat("-", 300) // so that the logs span many sectors
 			for i := range 12 {
 				p.fill(fmt.Sprint(i%2 == 0, padding), int64(i))
@@ -144,7 +163,7 @@ func TestAPowerCutShowsNothingUncommitted(t *testing.T) {
 			}
 			first, second := s.readCommitted(0).values, s.readCommitted(1).values
 			equal(s, fmt.Sprint("seed ", seed, ": whether uncommitted records show"), strings.Contains(first+second, "false"), false)
-			s.wantSound(txn.V2, first, second)
+			s.wantSound(protocol, first, second)
 		})
 	}
 }

@@ -12,6 +12,7 @@ package txn
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -70,11 +71,18 @@ type Producer struct {
 // NoProducer is what the protocol sends for none.
 var NoProducer = Producer{ID: batch.NoProducerID, Epoch: noEpoch}
 
+// UnknownOffset is the high watermark of a partition that this node does not hold.
+const UnknownOffset = -1
+
 // Target is a partition that is owed a marker. The topic's id keeps the marker out
 // of a later topic of the same name.
 type Target struct {
 	event.Partition
 	TopicID [16]byte
+	// enrolledAt is the partition's high watermark when it was enrolled, or
+	// UnknownOffset. The producer's earlier markers lie below it, and this transaction's
+	// records do not, by which recovery tells V1's transactions apart.
+	enrolledAt int64
 }
 
 // Transaction is the state of one transactional id. The machine replaces it whole
@@ -98,6 +106,20 @@ type Transaction struct {
 	// afterwards the one that it replaced.
 	nextProducerID, previousProducerID int64
 	offset                             int64 // of its record
+}
+
+// ByTopic yields the targets of each topic.
+func (x *Transaction) ByTopic() iter.Seq[[]Target] {
+	return func(yield func([]Target) bool) {
+		for first, i := 0, 1; i <= len(x.Targets); i++ {
+			if i == len(x.Targets) || x.Targets[i].Topic != x.Targets[first].Topic {
+				if !yield(x.Targets[first:i]) {
+					return
+				}
+				first = i
+			}
+		}
+	}
 }
 
 func (x *Transaction) completing() bool { return x.State == PrepareCommit || x.State == PrepareAbort }
