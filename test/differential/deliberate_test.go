@@ -18,6 +18,8 @@ type deliberate struct {
 	matches *regexp.Regexp
 }
 
+func (d *deliberate) needsRestart() bool { return strings.HasPrefix(d.matches.String(), "^restart") }
+
 func excuseFor(script string, difference probe.Difference) *deliberate {
 	step := difference.Step
 	line := fmt.Sprintf("%s (%s) %s %s: %s -> %s", script, step.Case, step.Call, difference.Path, difference.Reference, difference.Candidate)
@@ -31,7 +33,7 @@ func excuseFor(script string, difference probe.Difference) *deliberate {
 
 func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
 
-var deliberateDifferences = slices.Concat(generalDifferences, dataDifferences, adminDifferences, groupDifferences)
+var deliberateDifferences = slices.Concat(generalDifferences, dataDifferences, adminDifferences, groupDifferences, transactionDifferences, shareDifferences)
 
 var generalDifferences = []*deliberate{
 	{
@@ -40,9 +42,10 @@ var generalDifferences = []*deliberate{
 	},
 	{
 		"APIs and features", "also serves streams groups, the controller's APIs and the others that the table above lacks, " +
-			"and one more version of ApiVersions, DescribeLogDirs and DeleteGroups",
+			"and one more version of ApiVersions, TxnOffsetCommit, DescribeLogDirs and DeleteGroups",
 		"advertises only what it serves",
-		anyOf(`ApiVersions v\d+ (ApiKeys|\w+Features)\[.* -> absent`, `ApiKeys\[(18|35|42)\]\.MaxVersion`),
+		anyOf(`ApiVersions v\d+ (ApiKeys|\w+Features)\[.* -> absent`, `ApiVersions v3 SupportedFeatures: absent -> null`,
+			`ApiKeys\[(18|28|35|42)\]\.MaxVersion`),
 	},
 	{
 		"Input that Kafka does not expect, such as records that do not decompress or an unknown config operation",
@@ -89,14 +92,19 @@ var adminDifferences = []*deliberate{
 		anyOf(`^configTables \(broker\).* -> absent$`, `Configs\[streams\..* -> absent$`, `Configs\[weir\..*: absent -> `),
 	},
 	{
+		"A topic is deleted and made again, and the broker restarts", "describes the new topic with the old one's configs",
+		"nothing of the old topic comes back",
+		anyOf(`^restart \(keptDeletions, after\) DescribeConfigs.*("-1" -> "604800000"|-> DEFAULT_CONFIG)`),
+	},
+	{
 		"A dynamic broker setting with an unknown name", "stored", "INVALID_REQUEST",
 		anyOf(`^brokerConfigs \(no.such.config`),
 	},
 	{
-		"How three settings are described", "`min.insync.replicas` has a dynamic default, set for eligible leader replicas; " +
-			"`log.flush.interval.ms` is null; `listener.security.protocol.map` is a string",
-		"a plain default; the largest number; a list",
-		anyOf(`Configs\[min.insync.replicas\]\.(Source|ConfigSynonyms)`, `Configs\[flush.ms\]\.ConfigSynonyms`,
+		"How some settings are described", "`min.insync.replicas` has a dynamic default, set for eligible leader replicas; " +
+			"`log.flush.interval.ms` is null; `listener.security.protocol.map` is a string; `segment.ms` omits `log.roll.hours` from its synonyms",
+		"a plain default; the largest number; a list; lists it",
+		anyOf(`Configs\[min.insync.replicas\]\.(Source|ConfigSynonyms)`, `Configs\[(flush|segment).ms\]\.ConfigSynonyms.*(absent ->|-> absent)`,
 			`Configs\[log.flush.interval.ms\]\.Value`, `Configs\[listener.security.protocol.map\]`),
 	},
 	{
@@ -108,11 +116,38 @@ var adminDifferences = []*deliberate{
 var groupDifferences = []*deliberate{
 	{
 		"Default group timers", "a first classic rebalance waits 3 s, assignments are batched for 1 s, and members heartbeat every 5 s",
-		"no waits, and a heartbeat every 400 ms, so that a new member has its partitions within a second",
-		anyOf(`HeartbeatIntervalMillis: 5000 -> 400`, `Configs\[\S*(heartbeat|assignment).interval.ms\]\.\S*Value`),
+		"no waits, and a heartbeat every 400 ms (500 ms in share groups), so that a new member has its partitions within a second",
+		anyOf(`HeartbeatIntervalMillis: 5000 -> [45]00`, `Configs\[\S*(heartbeat|assignment).interval.ms\]\.\S*Value`),
 	},
 	{
 		"DescribeGroups after a static member restarts", "the client id of the process that was replaced", "that of the new process",
 		anyOf(`^staticRestartBeforeSync .*ClientID: "b" -> "restarted"`),
+	},
+}
+
+var transactionDifferences = []*deliberate{
+	{
+		"A producer repeats a batch after a restart", "recognises only its last batch; earlier ones get OUT_OF_ORDER_SEQUENCE_NUMBER",
+		"recognises the last five, as before the restart",
+		anyOf(`^restart \(keptSequences, after\) Produce.*(OUT_OF_ORDER_SEQUENCE_NUMBER -> 0|BaseOffset: -1 -> [0-3]|LogAppendTime: -1 ->|ErrorMessage: <text> -> null)`),
+	},
+	{
+		"DeleteRecords past the start of an open transaction", "the last stable offset can stay below the log start",
+		"it is never below the log start",
+		anyOf(`^transactionVisibility \(records deleted under an open transaction\).*Offset: 8 -> 9`),
+	},
+}
+
+var shareDifferences = []*deliberate{
+	{
+		"A share group's stored start offset", "-1 until the first acknowledgement, and then one write behind; " +
+			"so under `latest` a restart can skip records",
+		"stored as soon as it is resolved, and always current",
+		anyOf(`DescribeShareGroupOffsets v\d+ .*(StartOffset: -?\d+ -> \d+|Lag: -1 -> \d+)$`),
+	},
+	{
+		"ShareFetch after DeleteRecords into the middle of a batch", "delivers the whole batch, deleted records too",
+		"delivers from the log start",
+		anyOf(`^shareAfterDeleteRecords .*AcquiredRecords\[0\]\.FirstOffset: 4 -> 5`),
 	},
 }

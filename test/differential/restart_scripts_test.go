@@ -26,6 +26,8 @@ func TestAcrossRestart(t *testing.T) {
 	run := newComparison(reference, candidate)
 	if problem := run.play(t, probe.Script{Name: "restart", Run: restart}); problem != "" {
 		t.Error(problem)
+	} else if !*itself {
+		run.checkDeliberateShown(t, true)
 	}
 }
 

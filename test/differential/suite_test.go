@@ -203,8 +203,13 @@ func (c *comparison) checkCoverage(t *testing.T) {
 	for _, call := range uncalled(c.candidate.Versions, c.called) {
 		t.Errorf("Weir advertises %s, which no script sends to both brokers", call)
 	}
+	c.checkDeliberateShown(t, false)
+}
+
+func (c *comparison) checkDeliberateShown(t *testing.T, acrossRestart bool) {
+	t.Helper()
 	for _, listed := range deliberateDifferences {
-		if !c.excused[listed] {
+		if listed.needsRestart() == acrossRestart && !c.excused[listed] {
 			t.Errorf("no script shows the deliberate difference %q any more; take it off the list", listed.topic)
 		}
 	}
