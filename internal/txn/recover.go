@@ -74,7 +74,7 @@ func (c *Coordinator) compare(known []*Transaction, sightings iter.Seq[Sighting]
 		if isStray {
 			strays = append(strays, stray{Sighting: seen})
 		}
-		if x != nil && (seen.Epoch > x.Producer.Epoch || isStray && seen.Epoch == x.Producer.Epoch) {
+		if x != nil && (seen.Epoch > x.Producer.Epoch || isStray && seen.Epoch == x.Producer.Epoch || x.hasEndedIn(seen)) {
 			contradicted = append(contradicted, x.ID)
 		}
 	}
@@ -85,6 +85,13 @@ func (c *Coordinator) compare(known []*Transaction, sightings iter.Seq[Sighting]
 func (c *Coordinator) hasShrunk(target Target) bool {
 	end := c.env.HighWatermark(target)
 	return end != UnknownOffset && end < target.enrolledAt
+}
+
+// hasEndedIn reports whether a partition has the marker of a transaction that x holds open.
+func (x *Transaction) hasEndedIn(seen Sighting) bool {
+	target, enrolled := x.find(seen.Partition)
+	return x.State == Ongoing && enrolled && target.TopicID == seen.TopicID &&
+		target.enrolledAt != UnknownOffset && seen.LastMarkerOffset >= target.enrolledAt
 }
 
 // includes reports whether the transaction that a partition has open is x's own.

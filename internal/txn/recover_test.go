@@ -129,6 +129,22 @@ func TestACommitDoesNotTakeInTheNextTransaction(t *testing.T) {
 	})
 }
 
+func TestAnAbortThatOnlyOnePartitionRemembersStands(t *testing.T) {
+	inBothProtocols(t, func(t *testing.T, protocol txn.Protocol) {
+		playUnsynced(t, func(s *stage) {
+			p := s.newProducer("p", protocol)
+			p.fill("aborted", 7)
+			loseDecision, loseMarker := s.markTail(meta.TransactionsTopic, 0), s.markTail(topic, 0)
+			s.ok(p.end(abort))
+			loseDecision()
+			loseMarker()
+			s.restart()
+			s.want("the producer's next commit", p.end(commit), errFenced)
+			s.wantSound(protocol, "", "")
+		})
+	})
+}
+
 func TestEpochsThatTheCoordinatorForgotAreNotGivenAgain(t *testing.T) {
 	playUnsynced(t, func(s *stage) {
 		p := s.newProducer("p", txn.V2)
