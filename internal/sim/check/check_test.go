@@ -68,6 +68,7 @@ func TestEachPlantedAnomalyIsCaught(t *testing.T) {
 		"acknowledged and gone":     {func(h *History) { h.Log = h.Log[1:] }, []Kind{Lost}},
 		"committed and gone":        {func(h *History) { h.Log, h.Reads, h.Consumed = h.Log[:3], nil, nil }, []Kind{Lost}},
 		"read and gone":             {func(h *History) { h.Log, h.Consumed = h.Log[:5], nil }, []Kind{Lost}},
+		"moved":                     {func(h *History) { h.Writes[8].Offset = 7 }, []Kind{Lost}},
 		"stored twice":              {func(h *History) { h.Log = append(h.Log, Record{at("out", 9), "note"}) }, []Kind{Duplicated}},
 		"stored out of order":       {func(h *History) { h.Writes[1], h.Writes[2] = h.Writes[2], h.Writes[1] }, []Kind{Reordered}},
 		"read backwards":            {func(h *History) { h.Reads[0].Records = append(h.Reads[0].Records, h.Log[3]) }, []Kind{Reordered}},
@@ -106,22 +107,23 @@ func answered(session string, second int, verdict Verdict) Acknowledgement {
 }
 
 func TestEachPlantedShareAnomalyIsCaught(t *testing.T) {
-	unanswered := Acknowledgement{Exchange: exchange("a", 8), Verdict: Finish}
+	unanswered := Acknowledgement{Exchange: exchange("a", 8), Verdict: Accept}
 	for name, test := range map[string]struct {
 		deliveries []Delivery
 		acks       []Acknowledgement
 		want       []Kind
 	}{
-		"released, then accepted": {[]Delivery{delivery("a", 0, 1), delivery("b", 1, 2)}, []Acknowledgement{answered("a", 1, Release), answered("b", 3, Finish)}, nil},
-		"after a lapsed lock":     {[]Delivery{delivery("a", 0, 1), delivery("b", 11, 2)}, []Acknowledgement{answered("b", 12, Finish), answered("a", 13, Finish)}, nil},
+		"released, then accepted": {[]Delivery{delivery("a", 0, 1), delivery("b", 1, 2)}, []Acknowledgement{answered("a", 1, Release), answered("b", 3, Accept)}, nil},
+		"after a lapsed lock":     {[]Delivery{delivery("a", 0, 1), delivery("b", 11, 2)}, []Acknowledgement{answered("b", 12, Accept), answered("a", 13, Accept)}, nil},
 		"after a lost session":    {[]Delivery{delivery("a", 0, 1), delivery("b", 3, 2)}, []Acknowledgement{unanswered}, nil},
 		"out of attempts":         {[]Delivery{delivery("a", 0, 3)}, nil, nil},
-		"while held":              {[]Delivery{delivery("a", 0, 1), delivery("b", 3, 2)}, []Acknowledgement{answered("a", 8, Finish)}, []Kind{HeldTwice}},
-		"while renewed":           {[]Delivery{delivery("a", 0, 1), delivery("b", 12, 2)}, []Acknowledgement{answered("a", 8, Renew), answered("a", 16, Finish)}, []Kind{HeldTwice}},
-		"after its acceptance":    {[]Delivery{delivery("a", 0, 1), delivery("b", 5, 1)}, []Acknowledgement{answered("a", 1, Finish)}, []Kind{CameBack}},
-		"with its acceptance":     {[]Delivery{delivery("a", 0, 1), delivery("a", 1, 2)}, []Acknowledgement{answered("a", 1, Finish)}, []Kind{CameBack}},
+		"while held":              {[]Delivery{delivery("a", 0, 1), delivery("b", 3, 2)}, []Acknowledgement{answered("a", 8, Accept)}, []Kind{HeldTwice}},
+		"while renewed":           {[]Delivery{delivery("a", 0, 1), delivery("b", 12, 2)}, []Acknowledgement{answered("a", 8, Renew), answered("a", 16, Accept)}, []Kind{HeldTwice}},
+		"after its acceptance":    {[]Delivery{delivery("a", 0, 1), delivery("b", 5, 1)}, []Acknowledgement{answered("a", 1, Accept)}, []Kind{CameBack}},
+		"with its acceptance":     {[]Delivery{delivery("a", 0, 1), delivery("a", 1, 2)}, []Acknowledgement{answered("a", 1, Accept)}, []Kind{CameBack}},
 		"never delivered":         {nil, nil, []Kind{Unsettled}},
 		"dropped on release":      {[]Delivery{delivery("a", 0, 1)}, []Acknowledgement{answered("a", 1, Release)}, []Kind{Unsettled}},
+		"after its rejection":     {[]Delivery{delivery("a", 0, 1), delivery("b", 5, 1)}, []Acknowledgement{answered("a", 1, Reject)}, []Kind{CameBack}},
 		"past the limit":          {[]Delivery{delivery("a", 0, 4)}, nil, []Kind{OverLimit}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -129,4 +131,14 @@ func TestEachPlantedShareAnomalyIsCaught(t *testing.T) {
 			expectKinds(t, h.Anomalies(), test.want)
 		})
 	}
+}
+
+func TestAMissingDeadLetterIsCaught(t *testing.T) {
+	h := ShareHistory{
+		Log: []Record{{at("jobs", 0), "job"}}, DeliveryLimit: 3, DeadLetters: map[Place]bool{},
+		Deliveries: []Delivery{delivery("a", 0, 1)}, Acknowledgements: []Acknowledgement{answered("a", 1, Reject)},
+	}
+	expectKinds(t, h.Anomalies(), []Kind{Lost})
+	h.DeadLetters[at("jobs", 0)] = true
+	expectKinds(t, h.Anomalies(), nil)
 }

@@ -43,8 +43,10 @@ func (v *view) checkSightings() {
 		if other, seen := values[r.Place]; seen && other != r.Value {
 			v.add(OffsetReused, "%v held both %q and %q", r.Place, other, r.Value)
 		}
-		if other, seen := places[r.Value]; seen && other != r.Place {
-			v.add(Duplicated, "%q was at both %v and %v", r.Value, other, r.Place)
+		if other, seen := places[r.Value]; seen && other != r.Place && slices.Contains(v.logs[r.Partition], r) {
+			v.add(Duplicated, "%q is at both %v and %v", r.Value, other, r.Place)
+		} else if seen && other != r.Place {
+			v.add(Lost, "%q is gone from %v, though it was also seen at %v", r.Value, r.Place, other)
 		}
 		values[r.Place], places[r.Value], judged[r] = r.Value, r.Place, true
 	}

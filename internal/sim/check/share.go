@@ -38,10 +38,13 @@ type Verdict int
 
 // Accepting and rejecting both finish a record.
 const (
-	Finish Verdict = iota
+	Accept Verdict = iota
+	Reject
 	Release
 	Renew
 )
+
+func (v Verdict) finishes() bool { return v == Accept || v == Reject }
 
 // Acknowledgement is one that a member sent.
 type Acknowledgement struct {
@@ -62,6 +65,8 @@ type ShareHistory struct {
 	// Exhausted is the records that the broker says it handed out DeliveryLimit
 	// times, as the members may have missed some deliveries.
 	Exhausted []Place
+	// DeadLetters is the records that have one. It is nil if the group keeps none.
+	DeadLetters map[Place]bool
 }
 
 // Anomalies applies every check.
@@ -76,7 +81,7 @@ func (h *ShareHistory) Anomalies() []Anomaly {
 	var r report
 	for _, record := range h.Log {
 		settled := slices.Contains(h.Exhausted, record.Place) ||
-			slices.ContainsFunc(acks[record.Place], func(a Acknowledgement) bool { return a.Verdict == Finish })
+			slices.ContainsFunc(acks[record.Place], func(a Acknowledgement) bool { return a.Verdict.finishes() })
 		for _, d := range deliveries[record.Place] {
 			if settled = settled || d.Count >= h.DeliveryLimit; d.Count > h.DeliveryLimit {
 				r.add(OverLimit, "%v was delivered to %s with count %d", d.Place, d.Session, d.Count)
@@ -84,6 +89,10 @@ func (h *ShareHistory) Anomalies() []Anomaly {
 		}
 		if !settled {
 			r.add(Unsettled, "the group passed %v after %d deliveries, none of them accepted or rejected", record.Place, len(deliveries[record.Place]))
+		}
+		accepted := slices.ContainsFunc(acks[record.Place], func(a Acknowledgement) bool { return a.Verdict == Accept })
+		if settled && !accepted && h.DeadLetters != nil && !h.DeadLetters[record.Place] {
+			r.add(Lost, "%v was archived without a dead letter", record.Place)
 		}
 		r.checkHolds(deliveries[record.Place], acks[record.Place])
 	}
@@ -120,7 +129,7 @@ func (r *report) checkHolds(deliveries []Delivery, acks []Acknowledgement) {
 			}
 		}
 		for _, a := range acks {
-			if a.Verdict != Finish || !a.Succeeded || later.AnsweredAt.Before(a.AnsweredAt) {
+			if !a.Verdict.finishes() || !a.Succeeded || later.AnsweredAt.Before(a.AnsweredAt) {
 				continue
 			}
 			// A request's acknowledgements are applied before it acquires anything.

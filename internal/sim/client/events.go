@@ -156,6 +156,15 @@ type Acquired struct {
 	Session int
 }
 
+// Acknowledging is a share consumer's acknowledgements for one partition, as they
+// are sent.
+type Acknowledging struct {
+	Actor, Group string
+	Partition
+	Acks    []Ack
+	Session int
+}
+
 // Acknowledged is the outcome of a share consumer's acknowledgements for one
 // partition. They took effect, if at all, at some time since AskedAt.
 type Acknowledged struct {
@@ -167,17 +176,18 @@ type Acknowledged struct {
 	Err     error
 }
 
-func (Requested) Kind() string    { return "request" }
-func (Sent) Kind() string         { return "send" }
-func (Acked) Kind() string        { return "ack" }
-func (SendFailed) Kind() string   { return "send-failed" }
-func (Transacted) Kind() string   { return "transaction" }
-func (Fetched) Kind() string      { return "fetch" }
-func (Polled) Kind() string       { return "poll" }
-func (Positioned) Kind() string   { return "position" }
-func (Committed) Kind() string    { return "commit" }
-func (Joining) Kind() string      { return "join" }
-func (Rebalanced) Kind() string   { return "rebalance" }
-func (Left) Kind() string         { return "leave" }
-func (Acquired) Kind() string     { return "acquire" }
-func (Acknowledged) Kind() string { return "acknowledge" }
+func (Requested) Kind() string     { return "request" }
+func (Sent) Kind() string          { return "send" }
+func (Acked) Kind() string         { return "ack" }
+func (SendFailed) Kind() string    { return "send-failed" }
+func (Transacted) Kind() string    { return "transaction" }
+func (Fetched) Kind() string       { return "fetch" }
+func (Polled) Kind() string        { return "poll" }
+func (Positioned) Kind() string    { return "position" }
+func (Committed) Kind() string     { return "commit" }
+func (Joining) Kind() string       { return "join" }
+func (Rebalanced) Kind() string    { return "rebalance" }
+func (Left) Kind() string          { return "leave" }
+func (Acquired) Kind() string      { return "acquire" }
+func (Acknowledging) Kind() string { return "acknowledge" }
+func (Acknowledged) Kind() string  { return "acknowledged" }

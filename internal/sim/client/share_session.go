@@ -82,6 +82,9 @@ func (c *ShareConsumer) serve(t *sched.Task, s *shareSession) {
 	if s.epoch == openingEpoch { // their locks went with the session that held them
 		c.settleAcks(s, askedAt, kerr.InvalidShareSessionEpoch, nil)
 	}
+	for _, p := range partitionsOf(s.sent) {
+		c.emit(Acknowledging{Actor: c.env.Actor, Group: c.config.group, Partition: p, Acks: acksFor(s.sent, p), Session: s.serial})
+	}
 	var err error
 	switch {
 	case s.closing && s.epoch == openingEpoch:
@@ -119,18 +122,26 @@ func (s *shareSession) conclude(err error) {
 	}
 }
 
+// acksFor has one for each offset, even one that was delivered twice meanwhile.
+func acksFor(leases []*lease, p Partition) (acks []Ack) {
+	for _, l := range leases {
+		if l.Partition == p {
+			acks = append(acks, Ack{l.Offset, l.ack})
+		}
+	}
+	return slices.CompactFunc(acks, func(a, b Ack) bool { return a.Offset == b.Offset })
+}
+
 // ackRuns joins a partition's neighbouring acknowledgements of one type.
 func ackRuns(leases []*lease, p Partition) (runs []kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch) {
-	for _, l := range leases {
-		switch last := len(runs) - 1; {
-		case l.Partition != p || last >= 0 && l.Offset == runs[last].LastOffset: // it was delivered twice
-		case last >= 0 && l.Offset == runs[last].LastOffset+1 && int8(l.ack) == runs[last].AcknowledgeTypes[0]:
+	for _, ack := range acksFor(leases, p) {
+		if last := len(runs) - 1; last >= 0 && ack.Offset == runs[last].LastOffset+1 && int8(ack.Type) == runs[last].AcknowledgeTypes[0] {
 			runs[last].LastOffset++
-		default:
-			runs = append(runs, kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch{
-				FirstOffset: l.Offset, LastOffset: l.Offset, AcknowledgeTypes: []int8{int8(l.ack)},
-			})
+			continue
 		}
+		runs = append(runs, kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch{
+			FirstOffset: ack.Offset, LastOffset: ack.Offset, AcknowledgeTypes: []int8{int8(ack.Type)},
+		})
 	}
 	return runs
 }
@@ -150,12 +161,9 @@ func (c *ShareConsumer) settleAcks(s *shareSession, askedAt time.Time, requestEr
 		if !answered {
 			err = cmp.Or(requestErr, errEmptyResponse)
 		}
-		var acks []Ack
+		acks := acksFor(s.sent, p)
 		for _, l := range s.sent {
-			if l.Partition != p || len(acks) > 0 && acks[len(acks)-1].Offset == l.Offset && l.ack != Renew {
-				continue
-			}
-			if acks = append(acks, Ack{l.Offset, l.ack}); l.ack == Renew {
+			if l.Partition == p && l.ack == Renew {
 				if c.renewing, l.ack = c.renewing-1, undecided; err == nil {
 					c.renewed = append(c.renewed, l)
 				}

@@ -151,7 +151,7 @@ func (n *Node) Stop(t *sched.Task) error {
 // inProcess runs work as a task of the broker's process, and waits for it.
 func (n *Node) inProcess(t *sched.Task, work func(*sched.Task) error) error {
 	var done sched.Signal
-	outcome := ErrCrashed
+	var outcome error
 	n.Process.OnCrash(done.Notify)
 	n.Process.Go("main", func(t *sched.Task) {
 		outcome = work(t)
@@ -159,6 +159,8 @@ func (n *Node) inProcess(t *sched.Task, work func(*sched.Task) error) error {
 	})
 	if err := t.Wait(&done, sched.Forever); err != nil {
 		return err
+	} else if n.Process.Dead() {
+		return ErrCrashed
 	}
 	return outcome
 }

@@ -18,6 +18,8 @@ const (
 	inputTopic    = "orders"
 	outputTopic   = "orders-enriched"
 	pipelineGroup = "enrichers"
+
+	transactionTimeout = 5 * time.Second
 )
 
 // Pipeline is read-process-write: two members of a group turn each input into one
@@ -29,6 +31,9 @@ type Pipeline struct {
 	Generation int
 	// Consumer has the members' group protocol and its timers.
 	Consumer client.Properties
+	// LateRequests says that requests may arrive after their sender has given up on
+	// them. Without it, nothing but its timeout may take a transaction from its owner.
+	LateRequests bool
 	// ForgetToRewind plants an application's fault: after an abort it polls on.
 	ForgetToRewind bool
 }
@@ -45,7 +50,8 @@ func (w *Pipeline) work(transactionalID string) role {
 	return func(t *sched.Task, l *life) error {
 		l.recordReads()
 		producer, err := l.newWriter(t, client.Properties{
-			"transactional.id": transactionalID, "transaction.timeout.ms": "5000", "weir.transaction.version": strconv.Itoa(w.Generation),
+			"transactional.id": transactionalID, "transaction.timeout.ms": fmt.Sprint(transactionTimeout.Milliseconds()),
+			"weir.transaction.version": strconv.Itoa(w.Generation),
 		})
 		if err != nil {
 			return err
@@ -64,18 +70,23 @@ func (w *Pipeline) work(transactionalID string) role {
 				err = w.transact(t, producer, consumer, inputs)
 			}
 		}
-		l.tolerate(err, fencing...)
-		return errExpected
+		return err
 	}
 }
 
-// fencing is how a worker learns that its transaction timed out or its group moved on.
-var fencing = []error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, client.ErrCommitFailed}
+// excuses are the errors that a transaction of some age may meet.
+func (w *Pipeline) excuses(age time.Duration) []error {
+	if age < transactionTimeout && !w.LateRequests {
+		return []error{client.ErrCommitFailed}
+	}
+	// In the second generation, a commit that comes after the abort looks like its retry.
+	return []error{client.ErrCommitFailed, kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState}
+}
 
 func (w *Pipeline) transact(t *sched.Task, p *writer, c *client.Consumer, inputs []client.Record) error {
 	transaction := &check.Transaction{Name: fmt.Sprintf("%s after #%d", p.name, p.count)}
 	learn := func(outcome check.Outcome) { p.record(func(*check.History) { transaction.Outcome = outcome }) }
-	err := p.BeginTransaction()
+	began, err := t.Now(), p.BeginTransaction()
 	for _, input := range inputs {
 		if err == nil {
 			err = p.write(t, w.Prefix+outputTopic, transaction, &check.Place{Partition: input.Partition, Offset: input.Offset})
@@ -91,12 +102,13 @@ func (w *Pipeline) transact(t *sched.Task, p *writer, c *client.Consumer, inputs
 			return nil
 		}
 	}
-	if err != nil && !errors.Is(err, client.ErrMustAbort) {
-		return err
+	if err == nil || errors.Is(err, client.ErrMustAbort) {
+		p.tolerate(err, w.excuses(t.Now().Sub(began))...)
+		err = p.AbortTransaction(t)
 	}
-	p.tolerate(err, fencing...)
-	if err := p.AbortTransaction(t); err != nil {
-		return err
+	if err != nil {
+		p.tolerate(err, w.excuses(t.Now().Sub(began))...)
+		return errExpected
 	}
 	if learn(check.NeverCommitted); !w.ForgetToRewind {
 		c.Rewind()

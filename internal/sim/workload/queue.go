@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,9 +17,11 @@ import (
 )
 
 const (
-	queueTopic    = "jobs"
-	queueGroup    = "workers"
-	deliveryLimit = 5 // the broker's default
+	queueTopic = "jobs"
+	queueGroup = "workers"
+	// Kafka wants such a topic's name to begin with this.
+	deadLetterPrefix = "dlq."
+	deliveryLimit    = 5 // the broker's default
 )
 
 // Queue is four members of a share group on three partitions. They accept, release,
@@ -26,6 +30,9 @@ type Queue struct {
 	Load
 	// Lock is the group's lock duration, which the broker's bounds must allow.
 	Lock time.Duration
+	// DeadLetters gives the group a dead-letter topic, which shows what ran out of
+	// attempts. Without one, the broker's events must be passed to Observe.
+	DeadLetters bool
 
 	history check.ShareHistory // guarded by the run's lock
 }
@@ -36,16 +43,44 @@ func (w *Queue) prepare(t *sched.Task, r *Run) error {
 	for _, name := range []string{"member-a", "member-b", "member-c", "member-d"} {
 		r.cast(name, w.work)
 	}
-	return cmp.Or(
-		r.admin.CreateTopic(t, w.Prefix+queueTopic, partitionCount, w.Topics),
-		r.admin.SetGroupConfigs(t, w.Prefix+queueGroup, client.Properties{
-			"share.auto.offset.reset": "earliest", "share.record.lock.duration.ms": fmt.Sprint(w.Lock.Milliseconds()),
-		}),
-	)
+	group := client.Properties{"share.auto.offset.reset": "earliest", "share.record.lock.duration.ms": fmt.Sprint(w.Lock.Milliseconds())}
+	if w.DeadLetters {
+		name := deadLetterPrefix + w.Prefix + queueTopic
+		group["errors.deadletterqueue.topic.name"] = name
+		if err := r.admin.CreateTopic(t, name, partitionCount, client.Properties{"errors.deadletterqueue.group.enable": "true"}); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(r.admin.CreateTopic(t, w.Prefix+queueTopic, partitionCount, w.Topics), r.admin.SetGroupConfigs(t, w.Prefix+queueGroup, group))
+}
+
+// Observe takes the broker's events, in a simulation, where it needs no lock.
+func (w *Queue) Observe(e event.Event) {
+	acquired, _ := e.(event.ShareAcquired)
+	for _, run := range acquired.Ranges {
+		for offset := run.FirstOffset; offset <= run.LastOffset && run.DeliveryCount >= deliveryLimit; offset++ {
+			w.history.Exhausted = append(w.history.Exhausted, check.Place{Partition: acquired.Partition, Offset: offset})
+		}
+	}
+}
+
+func (w *Queue) noteDeadLetters(letters []client.Record) {
+	w.history.DeadLetters = map[check.Place]bool{}
+	for _, letter := range letters {
+		numbers := map[string]int64{}
+		for _, h := range letter.Headers {
+			numbers[strings.TrimPrefix(h.Key, "__dlq.errors.")], _ = strconv.ParseInt(string(h.Value), 10, 64) // some are text
+		}
+		place := check.Place{Partition: client.Partition{Topic: w.Prefix + queueTopic, Index: int32(numbers["partition"])}, Offset: numbers["offset"]}
+		if w.history.DeadLetters[place] = true; numbers["delivery.count"] >= deliveryLimit {
+			w.history.Exhausted = append(w.history.Exhausted, place)
+		}
+	}
 }
 
 func (w *Queue) work(t *sched.Task, l *life) error {
-	l.observe(func(at time.Time, e event.Event) { w.note(l, at, e) })
+	unanswered := map[client.Partition]int{}
+	l.observe(func(at time.Time, e event.Event) { w.note(l, unanswered, at, e) })
 	mode := pick(l, "implicit", "explicit", "explicit")
 	c, err := client.NewShareConsumer(t.Scope(), l.env, with(client.Properties{
 		"group.id": w.Prefix + queueGroup, "share.acknowledgement.mode": mode,
@@ -80,7 +115,8 @@ func (w *Queue) work(t *sched.Task, l *life) error {
 	return err
 }
 
-func (w *Queue) note(l *life, at time.Time, e event.Event) {
+// note keeps in unanswered where each partition's latest acknowledgements are in the history.
+func (w *Queue) note(l *life, unanswered map[client.Partition]int, at time.Time, e event.Event) {
 	exchange := func(p client.Partition, offset int64, session int, askedAt time.Time) check.Exchange {
 		return check.Exchange{Place: check.Place{Partition: p, Offset: offset}, Session: fmt.Sprintf("%s/%d", l.name, session), AskedAt: askedAt, AnsweredAt: at}
 	}
@@ -92,17 +128,25 @@ func (w *Queue) note(l *life, at time.Time, e event.Event) {
 					check.Delivery{Exchange: exchange(e.Partition, offset, e.Session, e.AskedAt), Count: e.DeliveryCount, Lock: e.LockDuration})
 			}
 		})
-	case client.Acknowledged:
-		verdicts := map[client.AckType]check.Verdict{client.Release: check.Release, client.Renew: check.Renew}
+	case client.Acknowledging:
+		verdicts := map[client.AckType]check.Verdict{client.Reject: check.Reject, client.Release: check.Release, client.Renew: check.Renew}
 		l.record(func(*check.History) {
+			unanswered[e.Partition] = len(w.history.Acknowledgements)
 			for _, ack := range e.Acks {
 				if ack.Type == client.Gap {
 					l.unexpected = append(l.unexpected, check.Anomaly{Kind: check.Lost, Detail: fmt.Sprintf("%s acquired offset %d without its record", l.name, ack.Offset)})
 				}
-				w.history.Acknowledgements = append(w.history.Acknowledgements, check.Acknowledgement{
-					Exchange: exchange(e.Partition, ack.Offset, e.Session, e.AskedAt), Verdict: verdicts[ack.Type],
-					SessionAlive: e.Err == nil || errors.Is(e.Err, kerr.InvalidRecordState), Succeeded: e.Err == nil,
-				})
+				w.history.Acknowledgements = append(w.history.Acknowledgements,
+					check.Acknowledgement{Exchange: exchange(e.Partition, ack.Offset, e.Session, at), Verdict: verdicts[ack.Type]})
+			}
+		})
+	case client.Acknowledged:
+		first, wasSent := unanswered[e.Partition]
+		delete(unanswered, e.Partition)
+		l.record(func(*check.History) {
+			for i := 0; wasSent && i < len(e.Acks); i++ {
+				a := &w.history.Acknowledgements[first+i]
+				a.AnsweredAt, a.Succeeded, a.SessionAlive = at, e.Err == nil, e.Err == nil || errors.Is(e.Err, kerr.InvalidRecordState)
 			}
 		})
 	}
@@ -136,8 +180,14 @@ func (w *Queue) settle(t *sched.Task, r *Run) ([]check.Anomaly, error) {
 		return nil, err
 	}
 	anomalies, err := r.judge(t, w.Prefix+queueTopic)
+	var letters []client.Record
+	if err == nil && w.DeadLetters {
+		letters, err = r.readLog(t, deadLetterPrefix+w.Prefix+queueTopic)
+	}
 	r.record(func(h *check.History) {
-		w.history.Log = h.Log
+		if w.history.Log = h.Log; w.DeadLetters {
+			w.noteDeadLetters(letters)
+		}
 		anomalies = append(anomalies, w.history.Anomalies()...)
 	})
 	return anomalies, err

@@ -195,7 +195,7 @@ func behind(who string, offsets, ends []client.Offset) string {
 }
 
 // readLog returns a whole topic, once nothing more is written to it.
-func (r *Run) readLog(t *sched.Task, topic string) (log []check.Record, err error) {
+func (r *Run) readLog(t *sched.Task, topic string) (log []client.Record, err error) {
 	ends, err := r.ends(t, topic)
 	if err != nil {
 		return nil, err
@@ -212,9 +212,7 @@ func (r *Run) readLog(t *sched.Task, topic string) (log []check.Record, err erro
 			if len(records) == 0 {
 				return behind("the last reader", c.Positions(), ends), err
 			}
-			for _, record := range records {
-				log = append(log, checkRecord(record))
-			}
+			log = append(log, records...)
 		}
 		return "", nil
 	})
@@ -230,7 +228,9 @@ func (r *Run) judge(t *sched.Task, topics ...string) (anomalies []check.Anomaly,
 		if err != nil {
 			return nil, err
 		}
-		log = append(log, records...)
+		for _, record := range records {
+			log = append(log, checkRecord(record))
+		}
 	}
 	r.record(func(h *check.History) {
 		h.Log = log

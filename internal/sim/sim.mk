@@ -1,0 +1,15 @@
+# Long runs of the simulations. `go test ./...` plays the first few seeds of each.
+
+SEEDS ?= 1000
+
+.PHONY: sim-soak sim-kill sim-kafka
+
+sim-soak: ## Play SEEDS seeds of every simulated workload, with crashes and power loss
+	go test -count=1 -timeout 0 ./internal/sim/workload -seeds $(SEEDS)
+
+sim-kill: ## Run the same workloads against the real process, through 100 kills each
+	cd test && go test -count=1 -timeout 0 ./history -run Weir -rounds 100
+
+sim-kafka: ## Check the model clients and the checkers against Apache Kafka
+	cd test && $(WITH_KAFKA) go test -C .. -count=1 -parallel 16 ./internal/sim/client
+	cd test && go test -count=1 ./history -run Kafka -reference -rounds 10
