@@ -35,7 +35,7 @@ func main() {
 		log.Fatal("-runs must be at least 1, and -idle-runs at least 0")
 	}
 
-	var ready, written, read, resident []float64
+	var ready, written, read, processor, resident []float64
 	for run := -1; run < *runs+*idleRuns; run++ {
 		var pause time.Duration
 		if run >= *runs {
@@ -48,6 +48,7 @@ func main() {
 		case run < 0: // this one brings the binary into the page cache
 		case run < *runs:
 			ready, written, read = append(ready, millis(s.ready)), append(written, millis(s.written)), append(read, millis(s.read))
+			processor = append(processor, millis(s.processor))
 		case s.residentBytes > 0:
 			resident = append(resident, float64(s.residentBytes)/1e6)
 		}
@@ -59,6 +60,7 @@ func main() {
 	fmt.Fprintln(table, row("start to ready line (ms)", ready))
 	fmt.Fprintln(table, row("start to first record written (ms)", written))
 	fmt.Fprintln(table, row("start to first record read by a new group (ms)", read))
+	fmt.Fprintln(table, row("the broker's CPU time for all that (ms)", processor))
 	fmt.Fprintln(table, row("resident memory at idle (MB)", resident))
 	if err := table.Flush(); err != nil {
 		log.Fatal(err)
@@ -79,7 +81,8 @@ func row(title string, values []float64) string {
 // sample is one run. Its times count from just before the process was started.
 type sample struct {
 	ready, written, read time.Duration
-	residentBytes        int64 // 0 where it cannot be measured
+	processor            time.Duration // which, unlike those, a busy machine hardly changes
+	residentBytes        int64         // 0 where it cannot be measured
 }
 
 func measure(binary string, idle time.Duration) (s sample, err error) {
@@ -100,6 +103,8 @@ func measure(binary string, idle time.Duration) (s sample, err error) {
 		kill()
 		if ended := broker.Wait(); err != nil {
 			err = fmt.Errorf("%w\nthe broker ended (%w) with this log:\n%s", err, ended, &brokerLog)
+		} else {
+			s.processor = broker.ProcessState.UserTime() + broker.ProcessState.SystemTime()
 		}
 	}()
 

@@ -206,6 +206,9 @@ func TestNothingOfADeletedTopicComesBack(t *testing.T) {
 }
 
 func TestTheLargestRequestsAreStored(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
 	broker := weirtest.New(t)
 	names := make([]string, 10_000)
 	for i := range names {

@@ -63,13 +63,17 @@ func (v Values) describe(d *Definition) Description {
 	if !d.Unset {
 		described.Value = d.reveal(d.Default)
 	}
+	inherits := false
 	for found := range v.candidates(d) {
+		// Kafka does not list another name, such as log.retention.hours, that is the first to fall back on and is not set.
+		otherName := found.Definition != d && found.Name != d.Broker
+		if otherName && !inherits && (d.Unset || found.source == SourceDefault) {
+			break
+		}
 		if len(described.Synonyms) == 0 {
-			if found.Definition != d && (d.Unset || found.source == SourceDefault && found.Name != d.Broker) {
-				break // Kafka lists nothing for a name that is not itself set
-			}
 			described.Value, described.Source = d.reveal(found.convertedText()), found.source
 		}
+		inherits = inherits || found.scope == Broker
 		described.Synonyms = append(described.Synonyms, Synonym{found.Name, d.reveal(found.kind.canonical(found.text)), found.source})
 	}
 	if d.scope == Group && len(d.fallbacks) == 0 {

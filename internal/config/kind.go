@@ -68,7 +68,6 @@ func wholeNumber[T int | int64](wire Type, least, most int64) kind[T] {
 	})
 }
 
-func shortFrom(least int64) kind[int]        { return wholeNumber[int](TypeShort, least, math.MaxInt16) }
 func intFrom(least int64) kind[int]          { return intBetween(least, math.MaxInt32) }
 func intBetween(least, most int64) kind[int] { return wholeNumber[int](TypeInt, least, most) }
 func longFrom(least int64) kind[int64]       { return wholeNumber[int64](TypeLong, least, math.MaxInt64) }
@@ -81,7 +80,8 @@ func duration[T int | int64](k kind[T], unit time.Duration) kind[time.Duration] 
 	const century = 100 * 365 * 24 * time.Hour
 	return kind[time.Duration]{k.wire, k.allowed, func(text string) (time.Duration, error) {
 		n, err := k.parse(text)
-		return max(min(time.Duration(n), century/unit), -century/unit) * unit, err
+		most := int64(century / unit)
+		return time.Duration(max(min(int64(n), most), -most)) * unit, err
 	}}
 }
 

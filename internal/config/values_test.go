@@ -82,17 +82,22 @@ func TestLongestDurationDoesNotOverflow(t *testing.T) {
 }
 
 func TestDescribeListsSynonymsInOrderOfPrecedence(t *testing.T) {
-	values := mustLoad(t, "log.retention.minutes=2").
-		WithDynamic(layer(Broker, "log.retention.ms=7"), Overrides{}).
-		For(layer(Topic, "retention.ms= +09 "))
-	all := values.Describe(Topic)
-	described := all[slices.IndexFunc(all, func(d Description) bool { return d.Name == "retention.ms" })]
-	got := fmt.Sprint(*described.Value, "/", described.Source)
-	for _, s := range described.Synonyms {
-		got += fmt.Sprint(" ", s.Name, "=", *s.Value, "/", s.Source)
-	}
-	if want := "9/1 retention.ms=9/1 log.retention.ms=7/3 log.retention.minutes=2/4 log.retention.hours=168/5"; got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
+	own := layer(Topic, "retention.ms= +09 ")
+	layered := mustLoad(t, "log.retention.minutes=2").WithDynamic(layer(Broker, "log.retention.ms=7"), Overrides{})
+	for want, values := range map[string]Values{
+		"604800000/5":          {},
+		"9/1 retention.ms=9/1": Values{}.For(own),
+		"9/1 retention.ms=9/1 log.retention.ms=7/3 log.retention.minutes=2/4 log.retention.hours=168/5": layered.For(own),
+	} {
+		all := values.Describe(Topic)
+		described := all[slices.IndexFunc(all, func(d Description) bool { return d.Name == "retention.ms" })]
+		got := fmt.Sprint(*described.Value, "/", described.Source)
+		for _, s := range described.Synonyms {
+			got += fmt.Sprint(" ", s.Name, "=", *s.Value, "/", s.Source)
+		}
+		if got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
 	}
 }
 
