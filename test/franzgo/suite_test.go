@@ -85,11 +85,14 @@ func unfinished(names []string, results map[string]result) []string {
 // run runs tests against a new broker, and returns the result of each test and subtest.
 func run(t *testing.T, names []string, parallel string) map[string]result {
 	t.Helper()
+	// TestShareGroupETL's members release records, and leave while they hold some, so often that one can
+	// use up the default five deliveries. The test then waits for ever. franz-go's own CI raises the limit too.
+	broker := fixture.New(t, "group.share.delivery.count.limit=10")
 	command := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=4m",
 		"-parallel="+parallel, "-run=^("+strings.Join(names, "|")+")$", suitePackage)
 	command.Env = append(
 		slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "KGO_") }),
-		"KGO_SEEDS="+fixture.New(t).Addr(), "KGO_TEST_RF=1", "KGO_TEST_RECORDS=5000", "KGO_LOG_LEVEL=none")
+		"KGO_SEEDS="+broker.Addr(), "KGO_TEST_RF=1", "KGO_TEST_RECORDS=5000", "KGO_LOG_LEVEL=none")
 	var events strings.Builder
 	command.Stdout = &events
 	process, err := child.Start(command)
