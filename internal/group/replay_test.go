@@ -203,6 +203,11 @@ func durableState(m *Machine, leaveOut map[string]bool) map[string]string {
 			for _, member := range g.members.Values() {
 				note(g.id+"/"+member.id, member.details, member.target, fmt.Sprint(member.progress))
 			}
+		case *shareGroup:
+			note(g.id, g.epoch, g.targetEpoch)
+			for _, member := range g.members.Values() {
+				note(g.id+"/"+member.id, member.details, member.epoch, member.previousEpoch, member.target, member.assigned)
+			}
 		}
 	}
 	return state

@@ -59,6 +59,10 @@ func (w workload) instance() *string { return pick(w, nil, nil, nil, new("one"),
 func (w workload) topics() []string { return workloadTopics[w.IntN(2) : 2+w.IntN(2)] }
 
 func (w workload) request(m *Machine, op *coord.Op) {
+	if w.IntN(8) == 0 {
+		w.shareRequest(m, op)
+		return
+	}
 	who := w.someone(m)
 	switch w.IntN(16) {
 	case 0:
@@ -149,4 +153,13 @@ func heartbeatOf(who claim) *kmsg.ConsumerGroupHeartbeatRequest {
 		req.Topics = append(req.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: id, Partitions: indexes})
 	}
 	return req
+}
+
+func (w workload) shareRequest(m *Machine, op *coord.Op) {
+	req := &kmsg.ShareGroupHeartbeatRequest{GroupID: "green", MemberID: fmt.Sprint("member-", w.IntN(3)), SubscribedTopicNames: w.topics()}
+	if g, ok := m.group(req.GroupID).(*shareGroup); ok && g.member(req.MemberID) != nil {
+		req.MemberEpoch = pick(w, g.member(req.MemberID).epoch, leaveEpoch)
+	}
+	_ = m.Delete(op, pick(w, req.GroupID, ""))
+	_, _ = m.ShareHeartbeat(op, workloadClient, req)
 }

@@ -73,12 +73,12 @@ func (s *Service) Remove(t *sched.Task, group string, reason event.RemovalReason
 // TopicDeleted drops every group's state in a topic that no longer exists. A shard that
 // misses this does the same when it next loads.
 func (s *Service) TopicDeleted(t *sched.Task, topicID [16]byte) {
-	for _, shard := range s.env.State.Shards() {
-		_, _ = shard.Start(t.Now(), (*state.Machine).TopicsDeleted)
-	}
 	for _, q := range s.queuesOf("") {
 		if q.key.TopicID == topicID {
 			q.close(kerr.UnknownTopicOrPartition)
 		}
+	}
+	for _, shard := range s.env.State.Shards() {
+		_, _ = shard.Start(t.Now(), (*state.Machine).TopicsDeleted)
 	}
 }

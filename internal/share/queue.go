@@ -82,7 +82,11 @@ func (q *queue) update(now time.Time, change func()) {
 
 // catchUp applies what time and retention have done since the last operation.
 func (q *queue) catchUp(now time.Time, rules window.Rules) {
-	q.window.Trim(q.log.Bounds().Start)
+	// A log that is being deleted looks empty, and that is no loss to retention.
+	start := q.log.Bounds().Start
+	if _, failure := q.log.Committed(); !errors.Is(failure, kerr.UnknownTopicOrPartition) {
+		q.window.Trim(start)
+	}
 	q.window.Expire(now, rules)
 }
 

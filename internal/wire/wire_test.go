@@ -98,7 +98,34 @@ func randomFetchResponse(random *rand.Rand, source *stored) *FetchResponse {
 	return r
 }
 
-func TestFetchIsEncodedAsKmsgEncodesIt(t *testing.T) {
+func randomShareFetchResponse(random *rand.Rand, source *stored) *ShareFetchResponse {
+	code := func() int16 { return int16(random.IntN(200)) }
+	message := func() *string { return []*string{nil, new(strings.Repeat("m", random.IntN(200)))}[random.IntN(2)] }
+	r := &ShareFetchResponse{ShareFetchResponse: kmsg.ShareFetchResponse{
+		Version: int16(1 + random.IntN(2)), ThrottleMillis: random.Int32(), ErrorCode: code(), ErrorMessage: message(), AcquisitionLockTimeoutMillis: random.Int32(),
+	}}
+	for range random.IntN(4) {
+		topic := kmsg.ShareFetchResponseTopic{TopicID: [16]byte{byte(random.Uint32())}}
+		for range random.IntN(10) {
+			p := kmsg.ShareFetchResponseTopicPartition{
+				Partition: random.Int32(), ErrorCode: code(), ErrorMessage: message(), AcknowledgeErrorCode: code(), AcknowledgeErrorMessage: message(),
+			}
+			p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch = random.Int32(), random.Int32()
+			for range random.IntN(3) {
+				p.AcquiredRecords = append(p.AcquiredRecords,
+					kmsg.ShareFetchResponseTopicPartitionAcquiredRecord{FirstOffset: random.Int64(), LastOffset: random.Int64(), DeliveryCount: code()})
+			}
+			region, content := source.region(random)
+			p.Records, r.Records = content, append(r.Records, region)
+			topic.Partitions = append(topic.Partitions, p)
+		}
+		r.Topics = append(r.Topics, topic)
+		r.NodeEndpoints = append(r.NodeEndpoints, kmsg.ShareFetchResponseNodeEndpoint{NodeID: random.Int32(), Host: "localhost", Port: 9092, Rack: message()})
+	}
+	return r
+}
+
+func TestFetchAndShareFetchAreEncodedAsKmsgEncodesThem(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	source := newStored(t, random)
 	send := func(response kmsg.Response) []byte {
@@ -115,6 +142,10 @@ func TestFetchIsEncodedAsKmsgEncodesIt(t *testing.T) {
 		got, want := send(response), send(&response.FetchResponse)
 		if !bytes.Equal(got, want) || int(binary.BigEndian.Uint32(got)) != len(got)-sizeBytes {
 			t.Fatalf("round %d, v%d: %d bytes differ from kmsg's %d", round, response.Version, len(got), len(want))
+		}
+		shared := randomShareFetchResponse(random, source)
+		if got, want := send(shared), send(&shared.ShareFetchResponse); !bytes.Equal(got, want) {
+			t.Fatalf("round %d, ShareFetch v%d: %d bytes differ from kmsg's %d", round, shared.Version, len(got), len(want))
 		}
 	}
 	if source.pins != 0 {
