@@ -28,7 +28,7 @@ func (w *Log) prepare(t *sched.Task, r *Run) error {
 	r.cast("producer-b", w.feed(w.Prefix+logTopic))
 	r.cast("reader", tail(w.Prefix+logTopic))
 	r.cast("committer", w.commit)
-	return r.admin.CreateTopic(t, w.Prefix+logTopic, partitionCount, w.Topics)
+	return r.admin.CreateTopic(t, w.Prefix+logTopic, partitionCount, nil)
 }
 
 // commit moves one partition's offset at a time and looks at all of them, so that

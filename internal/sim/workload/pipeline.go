@@ -43,7 +43,7 @@ func (w *Pipeline) prepare(t *sched.Task, r *Run) error {
 	r.cast("worker-a", w.work(w.Prefix+"enricher-a"))
 	r.cast("worker-b", w.work(w.Prefix+"enricher-b"))
 	r.cast("reader", tail(w.Prefix+outputTopic))
-	return cmp.Or(r.admin.CreateTopic(t, w.Prefix+inputTopic, partitionCount, w.Topics), r.admin.CreateTopic(t, w.Prefix+outputTopic, partitionCount, w.Topics))
+	return cmp.Or(r.admin.CreateTopic(t, w.Prefix+inputTopic, partitionCount, nil), r.admin.CreateTopic(t, w.Prefix+outputTopic, partitionCount, nil))
 }
 
 func (w *Pipeline) work(transactionalID string) role {
@@ -56,7 +56,7 @@ func (w *Pipeline) work(transactionalID string) role {
 		if err != nil {
 			return err
 		}
-		properties := with(w.Consumer)
+		properties := l.with(w.Consumer)
 		properties["group.id"], properties["enable.auto.commit"], properties["auto.offset.reset"] = w.Prefix+pipelineGroup, "false", "earliest"
 		properties["isolation.level"], properties["max.poll.records"], properties["max.poll.interval.ms"] = "read_committed", pick(l, "4", "50"), "6000"
 		consumer, err := client.NewConsumer(t.Scope(), l.env, properties)

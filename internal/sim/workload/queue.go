@@ -51,7 +51,7 @@ func (w *Queue) prepare(t *sched.Task, r *Run) error {
 			return err
 		}
 	}
-	return cmp.Or(r.admin.CreateTopic(t, w.Prefix+queueTopic, partitionCount, w.Topics), r.admin.SetGroupConfigs(t, w.Prefix+queueGroup, group))
+	return cmp.Or(r.admin.CreateTopic(t, w.Prefix+queueTopic, partitionCount, nil), r.admin.SetGroupConfigs(t, w.Prefix+queueGroup, group))
 }
 
 // Observe takes the broker's events, in a simulation, where it needs no lock.
@@ -82,7 +82,7 @@ func (w *Queue) work(t *sched.Task, l *life) error {
 	unanswered := map[client.Partition]int{}
 	l.observe(func(at time.Time, e event.Event) { w.note(l, unanswered, at, e) })
 	mode := pick(l, "implicit", "explicit", "explicit")
-	c, err := client.NewShareConsumer(t.Scope(), l.env, with(client.Properties{
+	c, err := client.NewShareConsumer(t.Scope(), l.env, l.with(client.Properties{
 		"group.id": w.Prefix + queueGroup, "share.acknowledgement.mode": mode,
 		"share.acquire.mode": pick(l, "batch_optimized", "record_limit"), "max.poll.records": pick(l, "2", "20"),
 	}))

@@ -21,14 +21,15 @@ type Load struct {
 	Prefix string
 	// Pause is the mean time between a producer's bursts of up to eight records.
 	Pause time.Duration
-	// Topics are the settings of every topic.
-	Topics client.Properties
+	// RequestTimeout is how long a client waits before it repeats a request.
+	RequestTimeout time.Duration
 }
 
-// with adds what every client has: timers short enough that a late request is
-// given up and repeated within a run.
-func with(properties client.Properties) client.Properties {
-	all := client.Properties{"request.timeout.ms": "2000", "retry.backoff.ms": "50"}
+func (load Load) requestTimeout() time.Duration { return load.RequestTimeout }
+
+// with adds what every client has.
+func (r *Run) with(properties client.Properties) client.Properties {
+	all := client.Properties{"request.timeout.ms": fmt.Sprint(r.workload.requestTimeout().Milliseconds()), "retry.backoff.ms": "50"}
 	maps.Copy(all, properties)
 	return all
 }
@@ -59,7 +60,7 @@ func (l *life) newWriter(t *sched.Task, properties client.Properties) (*writer, 
 			})
 		}
 	})
-	properties = with(properties)
+	properties = l.with(properties)
 	properties["compression.type"] = pick(l, "none", "none", "none", "snappy")
 	properties["batch.size"] = pick(l, "0", "400", "1400")
 	properties["linger.ms"] = pick(l, "0", "5")
@@ -138,8 +139,8 @@ func (l *life) recordReads() {
 	})
 }
 
-func newTail(scope *sched.Scope, env client.Env, topic string, properties client.Properties) (*client.Consumer, error) {
-	properties = with(properties)
+func (r *Run) newTail(scope *sched.Scope, env client.Env, topic string, properties client.Properties) (*client.Consumer, error) {
+	properties = r.with(properties)
 	properties["isolation.level"], properties["auto.offset.reset"] = "read_committed", "earliest"
 	c, err := client.NewConsumer(scope, env, properties)
 	if err != nil {
@@ -152,7 +153,7 @@ func newTail(scope *sched.Scope, env client.Env, topic string, properties client
 func tail(topic string) role {
 	return func(t *sched.Task, l *life) error {
 		l.recordReads()
-		c, err := newTail(t.Scope(), l.env, topic, client.Properties{"max.partition.fetch.bytes": pick(l, "1000", "100000")})
+		c, err := l.newTail(t.Scope(), l.env, topic, client.Properties{"max.partition.fetch.bytes": pick(l, "1000", "100000")})
 		for err == nil {
 			_, err = c.Poll(t, time.Second)
 		}
@@ -202,7 +203,7 @@ func (r *Run) readLog(t *sched.Task, topic string) (log []client.Record, err err
 	}
 	scope := r.scope.Child()
 	defer scope.Cancel()
-	c, err := newTail(scope, r.env, topic, nil)
+	c, err := r.newTail(scope, r.env, topic, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -153,7 +153,7 @@ func soak(t *testing.T, plan func(*rand.Rand) trial, allowed ...check.Kind) {
 	t.Logf("%d writes were acknowledged", acknowledged)
 }
 
-var load = workload.Load{Pause: 100 * time.Millisecond}
+var load = workload.Load{Pause: 100 * time.Millisecond, RequestTimeout: 2 * time.Second}
 
 func logTrial(random *rand.Rand) trial {
 	// With NoFsync a kill is the worst that is survived.

@@ -30,6 +30,7 @@ type Spawner func(name string) (scope *sched.Scope, env client.Env, crash func()
 
 // Workload is some actors, and a judgement of what they saw.
 type Workload interface {
+	requestTimeout() time.Duration
 	prepare(t *sched.Task, r *Run) error
 	// settle waits until the work is done, and completes the history.
 	settle(t *sched.Task, r *Run) ([]check.Anomaly, error)
