@@ -33,7 +33,7 @@ type fetchedPartition struct {
 
 func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Response {
 	resp := &wire.FetchResponse{FetchResponse: kmsg.NewFetchResponse()}
-	session, positions, err := b.fetchSessions.begin(c.arrived, req)
+	session, positions, err := b.fetchSessions.begin(c.arrived, c.client.Connection, req)
 	if err != nil {
 		resp.ErrorCode = errcode.Of(err)
 		return resp
@@ -43,6 +43,7 @@ func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Resp
 		parts[i].fetchPosition = position
 		leaderEpoch := max(position.leaderEpoch, -1) // in a Fetch alone, any negative epoch means none
 		parts[i].partition, parts[i].refusal = b.partitionAt(position.topic, position.index, leaderEpoch)
+		b.reportPosition(c, &parts[i])
 	}
 	b.awaitRecords(t, c, req, parts)
 	resp.SessionID, parts = b.fetchSessions.end(session, parts)
@@ -148,6 +149,15 @@ func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPa
 	return row
 }
 
+func (b *Broker) reportPosition(c *call, part *fetchedPartition) {
+	if b.options.Observer == nil || !part.named || part.refusal != nil {
+		return
+	}
+	if bounds := part.partition.Bounds(); part.offset >= 0 && part.offset <= bounds.End {
+		b.emit(event.Fetching{Client: c.client, Partition: part.partition.Name(), Offset: part.offset, LogStart: bounds.Start})
+	}
+}
+
 func (b *Broker) reportFetched(c *call, req *kmsg.FetchRequest, part *fetchedPartition) {
 	switch {
 	case b.options.Observer == nil:
@@ -157,6 +167,6 @@ func (b *Broker) reportFetched(c *call, req *kmsg.FetchRequest, part *fetchedPar
 			ReadCommitted: req.IsolationLevel == isolationReadCommitted,
 		})
 	case errors.Is(part.err, kerr.OffsetOutOfRange):
-		b.emit(event.OutOfRange{Client: c.client, Partition: part.partition.Name(), FetchOffset: part.offset})
+		b.emit(event.OutOfRange{Client: c.client, Partition: part.partition.Name(), FetchOffset: part.offset, LogStart: part.Bounds.Start})
 	}
 }

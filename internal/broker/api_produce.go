@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/event"
@@ -28,7 +29,9 @@ type write struct {
 	batch      batch.Batch // only until it is appended
 	guard      partition.Guard
 	producerID int64
+	digest     uint64
 	receipt    partition.Receipt
+	appended   bool
 	err        error
 }
 
@@ -39,6 +42,9 @@ func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finis
 	for i := range writes { // every partition starts before any is awaited
 		if w := &writes[i]; w.err == nil {
 			w.receipt, w.err = w.partition.Produce(now, w.batch, w.guard)
+			if w.appended = w.err == nil; w.appended && w.partition.Config().DigestWrites {
+				w.digest = audit.Digest(w.batch)
+			}
 		}
 	}
 	return func(t *sched.Task) kmsg.Response {
@@ -51,9 +57,11 @@ func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finis
 			}
 			if w.err != nil {
 				failure = w.err
-			} else if b.options.Observer != nil {
+			}
+			// A write whose client has hung up is committed all the same.
+			if (w.err == nil || w.appended && t.Err() != nil) && b.options.Observer != nil {
 				b.emit(event.Written{
-					Client: c.client, Partition: w.partition.Name(), ProducerID: w.producerID,
+					Client: c.client, Partition: w.partition.Name(), ProducerID: w.producerID, Digest: w.digest,
 					FirstOffset: w.receipt.FirstOffset, LastOffset: w.receipt.LastOffset, Duplicate: w.receipt.Duplicate,
 				})
 			}

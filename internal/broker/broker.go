@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/datadir"
@@ -51,6 +52,8 @@ type Broker struct {
 	storage    partition.Env
 
 	controller   *coord.Shard[*controller]
+	ownLogs      []*partition.Partition
+	audit        *audit.Audit // nil if it is off
 	catalog      atomic.Pointer[catalog]
 	coordinators []*coordinator
 	groups       *coord.Runtime[*group.Machine]
@@ -80,6 +83,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 			Observer: options.Observer,
 		},
 	}
+	b.observeForAudit()
 	b.producerIDs.init()
 	b.connections.init(host, config.QueuedMaxRequestBytes.Get(options.Settings))
 	b.fetchSessions.init(host, config.FetchSessionSlots.Get(options.Settings))
@@ -109,6 +113,9 @@ func (b *Broker) recover(t *sched.Task) error {
 	if err := b.openPartitions(t, image, deleted); err != nil {
 		return err
 	}
+	if err := b.openAudit(t); err != nil {
+		return err
+	}
 	return b.leadCoordinators(t)
 }
 
@@ -116,6 +123,7 @@ func (b *Broker) recover(t *sched.Task) error {
 // so that the next start scans nothing.
 func (b *Broker) Close(t *sched.Task) error {
 	b.stop(t, b.serving, b.background)
+	auditErr := b.closeAudit(t)
 	partitions := b.everyLog()
 	failures := make([]error, len(partitions))
 	sched.FanOut(t, "close", len(partitions), diskWidth, func(t *sched.Task, i int) {
@@ -123,7 +131,7 @@ func (b *Broker) Close(t *sched.Task) error {
 	})
 	b.stop(t, b.storage.Scope)
 	b.storage.Store.Close()
-	return errors.Join(failures...)
+	return errors.Join(append(failures, auditErr)...)
 }
 
 func (b *Broker) stop(t *sched.Task, scopes ...*sched.Scope) {

@@ -83,9 +83,9 @@ func (b *Broker) topicName(id [16]byte) string {
 	return ""
 }
 
-// everyLog lists the partitions of all topics in order, and last the metadata's own.
+// everyLog lists the partitions of all topics in order, and last the node's own logs.
 func (b *Broker) everyLog() []*partition.Partition {
-	return append(slices.Concat(b.catalog.Load().partitions.Values()...), b.controller.Log())
+	return append(slices.Concat(b.catalog.Load().partitions.Values()...), b.ownLogs...)
 }
 
 // publish makes an image and its partitions visible. It runs under the controller's
@@ -98,6 +98,7 @@ func (b *Broker) publish(image *meta.Image, changed []string) []topicChange {
 		partitions, _ := old.next.Delete(name)
 		if before != nil && (after == nil || after.ID != before.ID) {
 			changes = append(changes, topicChange{before: before, removed: partitions})
+			b.emit(event.TopicDeleted{Topic: name})
 			before, partitions = nil, nil
 		}
 		if after != nil {
@@ -158,6 +159,7 @@ func (b *Broker) partitionConfig(v config.Values) *partition.Config {
 		LogAppendTime:            config.TimestampType.Get(v) == "LogAppendTime",
 		TimestampBeforeMaxMillis: config.TimestampBeforeMaxMs.Get(v),
 		TimestampAfterMaxMillis:  config.TimestampAfterMaxMs.Get(v),
+		DigestWrites:             config.AuditDuplicateWrites.Get(v),
 		Delete:                   slices.Contains(policy, "delete"),
 		Compact:                  slices.Contains(policy, "compact"),
 		Retention:                seglog.Retention{Millis: config.RetentionMs.Get(v), Bytes: config.RetentionBytes.Get(v)},

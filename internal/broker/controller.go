@@ -37,14 +37,21 @@ func (c *controller) write(op *coord.Op, draft *meta.Draft) *meta.Image {
 	return c.Image()
 }
 
+// openOwnLog opens a compacted log that is not one of the users' topics.
+func (b *Broker) openOwnLog(t *sched.Task, dir string, sync bool) (*partition.Partition, error) {
+	env := b.storage
+	env.Observer = nil
+	logConfig := partition.InternalConfig(sync)
+	logConfig.SegmentBytes = cmp.Or(b.options.SegmentBytes, logConfig.SegmentBytes)
+	log, err := partition.Open(t, env, partition.Spec{Name: event.Partition{Topic: dir}, Dir: dir}, logConfig)
+	b.ownLogs = append(b.ownLogs, log)
+	return log, err
+}
+
 // openController loads the metadata and counts this start in it.
 func (b *Broker) openController(t *sched.Task) (image *meta.Image, deleted map[string]bool, err error) {
 	deleted = map[string]bool{}
-	env := b.storage
-	env.Observer = nil // the log is not one of the users' topics
-	logConfig := partition.InternalConfig(true)
-	logConfig.SegmentBytes = cmp.Or(b.options.SegmentBytes, logConfig.SegmentBytes)
-	log, err := partition.Open(t, env, partition.Spec{Name: event.Partition{Topic: datadir.Metadata}, Dir: datadir.Metadata}, logConfig)
+	log, err := b.openOwnLog(t, datadir.Metadata, true)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -33,6 +33,8 @@ type fetchPosition struct {
 	offset                        int64
 	maxBytes                      int32
 	leaderEpoch, lastFetchedEpoch int32
+	// named is false for a position that the connection has given before, and its session remembers.
+	named bool
 }
 
 // sessionEntry adds what the client was last told.
@@ -46,6 +48,7 @@ type fetchSession struct {
 	id, nextEpoch int32
 	byID          bool
 	usedAt        time.Time
+	connection    uint64
 	age           *list.Element
 	// order is the order of reading. A partition that had data moves to the back, so
 	// that a byte limit starves none.
@@ -75,7 +78,7 @@ type sessionTurn struct {
 }
 
 // begin applies a request to its session, and returns every partition to read.
-func (sc *fetchSessionCache) begin(now time.Time, req *kmsg.FetchRequest) (sessionTurn, []fetchPosition, error) {
+func (sc *fetchSessionCache) begin(now time.Time, connection uint64, req *kmsg.FetchRequest) (sessionTurn, []fetchPosition, error) {
 	if req.Version < 7 || req.SessionEpoch == epochNoSession && req.SessionID == 0 {
 		var once fetchSession
 		once.update(req)
@@ -86,7 +89,7 @@ func (sc *fetchSessionCache) begin(now time.Time, req *kmsg.FetchRequest) (sessi
 	s := sc.byID[req.SessionID]
 	if req.SessionEpoch == epochOpensSession || req.SessionEpoch == epochNoSession {
 		sc.remove(s)
-		s = &fetchSession{nextEpoch: 1, byID: req.Version >= 13, usedAt: now}
+		s = &fetchSession{nextEpoch: 1, byID: req.Version >= 13, usedAt: now, connection: connection}
 		s.update(req)
 		if req.SessionEpoch == epochNoSession || !sc.add(s) {
 			return sessionTurn{}, s.positions(), nil
@@ -116,6 +119,12 @@ func (sc *fetchSessionCache) begin(now time.Time, req *kmsg.FetchRequest) (sessi
 	}
 	s.nextEpoch, s.usedAt = s.nextEpoch%math.MaxInt32+1, now
 	sc.byAge.MoveToBack(s.age)
+	if s.connection != connection {
+		s.connection = connection
+		for _, entry := range s.order {
+			entry.named = true
+		}
+	}
 	return sessionTurn{session: s, incremental: true}, s.positions(), nil
 }
 
@@ -191,7 +200,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 				entry = &sessionEntry{highWatermark: -1, logStart: -1}
 				s.entries[key], s.order = entry, append(s.order, entry)
 			}
-			entry.fetchPosition = fetchPosition{key, part.FetchOffset, part.PartitionMaxBytes, part.CurrentLeaderEpoch, part.LastFetchedEpoch}
+			entry.fetchPosition = fetchPosition{key, part.FetchOffset, part.PartitionMaxBytes, part.CurrentLeaderEpoch, part.LastFetchedEpoch, true}
 		}
 	}
 }
@@ -210,7 +219,7 @@ func (s *fetchSession) forget(req *kmsg.FetchRequest) {
 func (s *fetchSession) positions() []fetchPosition {
 	positions := make([]fetchPosition, len(s.order))
 	for i, entry := range s.order {
-		positions[i] = entry.fetchPosition
+		positions[i], entry.named = entry.fetchPosition, false
 	}
 	return positions
 }

@@ -88,6 +88,8 @@ type Assigned struct {
 	Revoking []Partition
 	// Restored marks an assignment read from the log as the coordinator loaded.
 	Restored bool
+	// Shared marks a share group, in which a partition has no one owner.
+	Shared bool
 }
 
 // Committed is an offset stored for a group.

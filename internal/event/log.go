@@ -1,7 +1,7 @@
 package event
 
 // Written is a producer's batch that was acknowledged, or would have been but
-// for acks=0.
+// for acks=0 or a closed connection.
 type Written struct {
 	Client
 	Partition
@@ -9,6 +9,16 @@ type Written struct {
 	ProducerID              int64 // -1 without idempotence
 	// Duplicate marks a retry that was recognised and not stored again.
 	Duplicate bool
+	// Digest stands for the content if the topic is audited for duplicate writes, and is otherwise 0.
+	Digest uint64
+}
+
+// Fetching is a position that a Fetch has named, as the request arrives. A position
+// past the log's end is left out.
+type Fetching struct {
+	Client
+	Partition
+	Offset, LogStart int64
 }
 
 // Served is a run of records that was put in a Fetch response.
@@ -25,7 +35,7 @@ type Served struct {
 type OutOfRange struct {
 	Client
 	Partition
-	FetchOffset int64
+	FetchOffset, LogStart int64
 }
 
 // OffsetListed is an answer to ListOffsets, by which consumers reset.
@@ -51,10 +61,15 @@ type Compacted struct {
 	RecordsRemoved int64
 }
 
+// TopicDeleted is the end of a topic, whose name another may take.
+type TopicDeleted struct{ Topic string }
+
 // Disconnected is the end of a client's connection.
 type Disconnected struct{ Client }
 
 func (Written) Kind() string      { return "written" }
+func (Fetching) Kind() string     { return "fetching" }
+func (TopicDeleted) Kind() string { return "topic-deleted" }
 func (Served) Kind() string       { return "served" }
 func (OutOfRange) Kind() string   { return "out-of-range" }
 func (OffsetListed) Kind() string { return "offset-listed" }

@@ -99,7 +99,7 @@ func (g *shareGroup) heartbeat(s *step, client event.Client, req *kmsg.ShareGrou
 	}
 	g.renewSession(s, member)
 	if changed || req.MemberEpoch == joinEpoch {
-		s.Emit(event.Assigned{GroupMember: from(client, g.who(member)), Generation: member.epoch, Partitions: s.namePartitions(member.assigned)})
+		s.Emit(event.Assigned{GroupMember: from(client, g.who(member)), Generation: member.epoch, Partitions: s.namePartitions(member.assigned), Shared: true})
 	}
 
 	resp := &kmsg.ShareGroupHeartbeatResponse{

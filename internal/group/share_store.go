@@ -25,7 +25,7 @@ func (g *shareGroup) erase(s *step) {
 func (g *shareGroup) resume(s *step) {
 	for _, member := range g.members.Values() {
 		g.renewSession(s, member)
-		s.Emit(event.Assigned{GroupMember: g.who(member), Generation: member.epoch, Partitions: s.namePartitions(member.assigned), Restored: true})
+		s.Emit(event.Assigned{GroupMember: g.who(member), Generation: member.epoch, Partitions: s.namePartitions(member.assigned), Restored: true, Shared: true})
 	}
 }
 

@@ -23,6 +23,9 @@ type Config struct {
 	// How far a record's own timestamp may be from the broker's time.
 	TimestampBeforeMaxMillis, TimestampAfterMaxMillis int64
 
+	// DigestWrites asks the broker to hash each batch for the audit.
+	DigestWrites bool
+
 	// Delete and Compact are the cleanup policies.
 	Delete, Compact bool
 	Retention       seglog.Retention

@@ -67,6 +67,20 @@ func (p *Partition) Scan(t *sched.Task, from int64, visit func(batch.Batch) erro
 	return p.translate(err)
 }
 
+// AbortedIn lists the aborted transactions that overlap the offsets from from, below before.
+func (p *Partition) AbortedIn(from, before int64) ([]seglog.Aborted, error) {
+	aborted, err := p.log.AbortedIn(from, before)
+	return aborted, p.translate(err)
+}
+
+// IsDense tells whether every offset that the partition ever had held a record for
+// every reader: there has been no transaction and no compaction.
+func (p *Partition) IsDense() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.state.everTransactional && !p.log.WasCompacted()
+}
+
 // OffsetForTime finds the first visible record whose timestamp is at least millis.
 func (p *Partition) OffsetForTime(t *sched.Task, millis int64, readCommitted bool) (seglog.Timed, bool, error) {
 	found, ok, err := p.log.FirstAtOrAfter(t, millis)

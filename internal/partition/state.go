@@ -14,10 +14,11 @@ import (
 // logState is all that a partition derives from its batches. follow is its only
 // writer, for live appends and for recovery alike.
 type logState struct {
-	end          int64
-	epochs       epochHistory
-	producers    producerTable
-	transactions transactionList
+	end               int64
+	everTransactional bool
+	epochs            epochHistory
+	producers         producerTable
+	transactions      transactionList
 }
 
 func (s *logState) admit(b batch.Batch, guard Guard) error {
@@ -28,7 +29,7 @@ func (s *logState) admit(b batch.Batch, guard Guard) error {
 }
 
 func (s *logState) follow(b batch.Batch) {
-	s.end = b.NextOffset()
+	s.end, s.everTransactional = b.NextOffset(), s.everTransactional || b.Transactional()
 	s.epochs.follow(b.LeaderEpoch(), b.BaseOffset())
 	if b.HasProducer() {
 		s.producers.follow(b)
@@ -37,7 +38,10 @@ func (s *logState) follow(b batch.Batch) {
 }
 
 // snapshotHeader counts the three lists that follow it. All is big-endian.
-type snapshotHeader struct{ Epochs, Producers, Transactions int32 }
+type snapshotHeader struct {
+	Epochs, Producers, Transactions int32
+	EverTransactional               bool
+}
 
 func (s *logState) encode() []byte {
 	producers := make([]producer, 0, len(s.producers.byID))
@@ -46,7 +50,7 @@ func (s *logState) encode() []byte {
 	}
 	open := s.transactions.open()
 	var data []byte
-	for _, part := range []any{snapshotHeader{int32(len(s.epochs)), int32(len(producers)), int32(len(open))}, s.epochs, producers, open} {
+	for _, part := range []any{snapshotHeader{int32(len(s.epochs)), int32(len(producers)), int32(len(open)), s.everTransactional}, s.epochs, producers, open} {
 		data, _ = binary.Append(data, binary.BigEndian, part) // fixed-size values cannot fail
 	}
 	return data
@@ -56,6 +60,7 @@ func (s *logState) decode(data []byte) error {
 	in := bytes.NewBuffer(data)
 	var header snapshotHeader
 	err := binary.Read(in, binary.BigEndian, &header)
+	s.everTransactional = header.EverTransactional
 	s.epochs = readList[epochStart](in, header.Epochs, &err)
 	producers := readList[producer](in, header.Producers, &err)
 	for i := range producers {

@@ -70,6 +70,13 @@ func (l *Log) Compact(t *sched.Task, c Compaction) (result Compacted, ran bool, 
 	return Compacted{UpTo: f.upTo, RecordsRemoved: f.removed}, true, nil
 }
 
+// WasCompacted tells whether compaction has ever rewritten a part of the log.
+func (l *Log) WasCompacted() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.compaction.CleanOffset > 0 || len(l.segments) > 0 && l.segments[0].Generation > 0
+}
+
 // compactable returns the segments that a pass may rewrite, or none if no pass is due.
 func (l *Log) compactable(now time.Time, c Compaction) (views []view, start int64, progress compactionProgress) {
 	l.mu.Lock()
