@@ -132,7 +132,7 @@ func (c *Client) Need(ctx context.Context, key kmsg.Key, version int16, feature 
 	return err
 }
 
-// dialWatcher says when a broker that the cluster named cannot be reached. The client retries in silence, which would
+// dialWatcher says when a broker that the cluster named cannot be reached. The client often retries in silence, which would
 // look like a hang.
 type dialWatcher struct {
 	out    output.Printer
@@ -147,7 +147,7 @@ func (w *dialWatcher) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration
 	case isBootstrap || !isDialFailure(err):
 	default:
 		if _, already := w.warned.LoadOrStore(address, true); !already {
-			w.out.Warnf("cannot reach broker %d at %s, the address that it advertises (%s); trying again. "+
+			w.out.Warnf("cannot reach broker %d at %s, the address that it advertises (%s). "+
 				"If the broker is running, check its --advertise or advertised.listeners.", broker.NodeID, address, rootCause(err))
 		}
 	}

@@ -55,6 +55,9 @@ func (s *sender) run() error {
 	ctx, cancel := context.WithTimeout(context.Background(), s.settings.DeliveryTimeout)
 	defer cancel()
 	flushErr := s.client.Flush(ctx)
+	if flushErr != nil {
+		flushErr = fmt.Errorf("some records were not acknowledged within delivery.timeout.ms: %w", flushErr)
+	}
 
 	s.mutex.Lock()
 	acknowledged, err := s.acknowledged, command.FirstError(s.refusal, inputErr, flushErr)
