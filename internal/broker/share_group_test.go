@@ -110,6 +110,8 @@ func TestShareOffsetsChangeOnlyInAnEmptyGroup(t *testing.T) {
 		r.wantProgress(1, 3)
 		r.resetTo(9, nil)
 		a.take(9, "")
+		r.restart()
+		r.join("a").take(9, "")
 		r.wantProgress(9, 0)
 	})
 }

@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -163,5 +164,33 @@ func TestShareStateIsCompacted(t *testing.T) {
 		}
 		r.restart()
 		r.wantProgress(100, 0)
+	})
+}
+
+func TestShareForgetsOffsetsThatAPowerCutTookFromTheLog(t *testing.T) {
+	withQueue(t, node.Options{NoFsync: true}, func(r *shareRig) {
+		r.fill("a")
+		r.ok(r.node.Stop(r.task))
+		r.restart()
+		r.fill("b", "c", "d")
+		a := r.join("a")
+		a.take(9, "0-3/1 =abcd")
+		a.acknowledge(nil, ackOf(0, 1, window.Accept), ackOf(3, 3, window.Accept))
+		for _, log := range r.node.Broker.Partitions("__share_group_state") {
+			r.ok(log.Checkpoint(r.task, r.task.Now()))
+		}
+		r.node.PowerOff()
+		r.restart()
+		r.sleep(time.Second)
+		survivors := r.node.Broker.Partitions("q")[0].Bounds().End
+		if survivors > 3 {
+			t.Fatal("the power cut took nothing")
+		}
+		r.fill("w", "x", "y")
+		b := r.join("b")
+		if got := r.describeShared(b.send(b.fetchRequest(9))); !strings.HasSuffix(got, "wxy") || strings.Contains(got, "a") {
+			t.Errorf("with %d records left, the group got %q", survivors, got)
+		}
+		r.wantProgress(min(survivors, 2), survivors+3-min(survivors, 2))
 	})
 }

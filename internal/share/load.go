@@ -90,9 +90,13 @@ func (q *queue) load(t *sched.Task) error {
 			return err
 		}
 	}
+	claimant := state.Claimant{StateEpoch: stored.StateEpoch, LeaderEpoch: q.log.LeaderEpoch(), Start: start, HighWatermark: q.log.Bounds().HighWatermark}
+	if _, claimant.SurvivingEnd = q.log.EndOfEpoch(stored.LeaderEpoch); claimant.SurvivingEnd < 0 {
+		return errFenced // a later leader has claimed it
+	}
 	var refusal error
 	err := env.State.Do(t, q.key.Group, func(m *state.Machine, op *coord.Op) {
-		if stored, refusal = m.Claim(op, q.key, stored.StateEpoch, q.log.LeaderEpoch(), start); refusal == nil && resolving {
+		if stored, refusal = m.Claim(op, q.key, claimant); refusal == nil && resolving {
 			op.Emit(event.ShareStarted{SharePartition: q.name, Offset: start, Policy: policy.Name})
 		}
 	})
@@ -108,6 +112,7 @@ func (q *queue) load(t *sched.Task) error {
 	defer q.mu.Unlock()
 	if q.closed == nil {
 		q.window, q.stateEpoch = window.Restore(stored.Start, stored.Ranges, rules), stored.StateEpoch
+		q.version, q.sentVersion = stored.Version, stored.Version
 		q.ready.Store(true)
 		q.watchers.Notify()
 		q.startLetters()

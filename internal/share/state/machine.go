@@ -140,16 +140,33 @@ func (m *Machine) Initialize(op *coord.Op, keys []Key) error {
 	return nil
 }
 
-// Claim makes the caller the only writer of the state that it read at stateEpoch, and
-// returns it. start applies if the state has none yet.
-func (m *Machine) Claim(op *coord.Op, key Key, stateEpoch, leaderEpoch int32, start int64) (Snapshot, error) {
+// Claimant is a partition's leader that has read a key's state.
+type Claimant struct {
+	// StateEpoch is that of the state that it read.
+	StateEpoch, LeaderEpoch int32
+	// Start applies if the state has none yet.
+	Start int64
+	// SurvivingEnd is where the log, as it was under the stored leader epoch, ends now.
+	SurvivingEnd  int64
+	HighWatermark int64
+}
+
+// Claim makes a leader the only writer of a key's state, and returns it.
+func (m *Machine) Claim(op *coord.Op, key Key, c Claimant) (Snapshot, error) {
 	s, found := m.Get(key)
-	if !found || s.StateEpoch != stateEpoch {
+	switch {
+	case !found || s.StateEpoch != c.StateEpoch:
 		return s, kerr.FencedStateEpoch
+	case s.Start == Unresolved:
+		s.Start = c.Start
+	case s.Version != 0:
+		// Without fsync, a power cut can take records that the group has finished. Other
+		// records then get their offsets, and must not count as finished.
+		s.cutAt(c.SurvivingEnd)
 	}
-	s.StateEpoch, s.Version, s.LeaderEpoch = m.lastEpoch+1, 0, leaderEpoch
-	if s.Start == Unresolved {
-		s.Start = start
+	s.StateEpoch, s.Version, s.LeaderEpoch = m.lastEpoch+1, 0, c.LeaderEpoch
+	if s.Start <= c.HighWatermark {
+		s.Version = 1
 	}
 	m.put(op, key, s)
 	return s, nil

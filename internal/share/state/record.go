@@ -49,6 +49,7 @@ func decodeKey(data []byte) (Key, error) {
 // Snapshot is all that is stored for a key. Its ranges are never changed in place.
 type Snapshot struct {
 	// StateEpoch names the one claimant that may write, and Version orders its writes.
+	// Version is 0 while the start is only an administrator's wish, which may lie past the log.
 	StateEpoch, Version int32
 	LeaderEpoch         int32
 	Start               int64
@@ -66,6 +67,17 @@ func (s *Snapshot) Finished() int64 {
 		}
 	}
 	return count
+}
+
+// cutAt forgets the offsets from end onwards.
+func (s *Snapshot) cutAt(end int64) {
+	var kept []window.Stored
+	for _, r := range s.Ranges {
+		if r.Last = min(r.Last, end-1); r.First <= r.Last {
+			kept = append(kept, r)
+		}
+	}
+	s.Start, s.Ranges = min(s.Start, end), kept
 }
 
 // Lag is how many offsets below the high watermark are unfinished, or -1 if unknown.
