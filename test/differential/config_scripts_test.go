@@ -117,6 +117,8 @@ func alterConfigsVersions(s *session) {
 		s.Send(setConfigs(topicResource, missingTopic(s).name, "segment.ms=9000"))
 		s.Send(setConfigs(topicResource, "", "segment.ms=9000"))
 		s.Send(setConfigs(64, t.name))
+		s.Send(setConfigs(topicResource, "bad name", "segment.ms=9000"))
+		s.Send(alterConfigs(topicResource, "bad name", add, "segment.ms=9000"))
 	})
 }
 

@@ -32,6 +32,7 @@ func (d dice) entries() (entries []string) {
 func randomLog(s *session, d dice) {
 	t := newTopic(s, "t", 2, pick(d, "retention.ms=-1", "segment.ms=2000", "index.interval.bytes=1"))
 	written := int64(1)
+	const trimmed = 1 // is not searched by time: see the deliberate differences
 	moment := func() time.Duration {
 		return time.Duration(d.IntN(10))*time.Second + time.Duration(d.IntN(3))*time.Millisecond
 	}
@@ -55,10 +56,14 @@ func randomLog(s *session, d dice) {
 	}
 	lookUp := func() {
 		d.anyVersion(s, kmsg.ListOffsets, 0)
-		s.Send(listOffsets(d.partitionOf(s, t), pick(d, -1-d.Int64N(4), s.Timestamp(moment())), pick[int8](d, readUncommitted, readCommitted)))
+		p, target := d.partitionOf(s, t), pick(d, -1-d.Int64N(4), s.Timestamp(moment()))
+		if p.index == trimmed && (target >= 0 || target == largestTime) {
+			target = earliest
+		}
+		s.Send(listOffsets(p, target, pick[int8](d, readUncommitted, readCommitted)))
 	}
 	d.steps(120, write, write, write, write, read, read, read, lookUp, lookUp, lookUp,
-		func() { s.Send(deleteRecords(d.partitionOf(s, t), d.Int64N(written)/2)) },
+		func() { s.Send(deleteRecords(t.at(trimmed), d.Int64N(written)/2)) },
 		func() { s.Send(endOfEpoch(d.partitionOf(s, t), d.Int32N(3)-1, -1)) },
 	)
 }

@@ -75,9 +75,10 @@ var dataDifferences = []*deliberate{
 		anyOf(`^fetchSessionTopics \(the topic is deleted.*(-> UNKNOWN_TOPIC_ID|AbortedTransactions: null -> \[\])`),
 	},
 	{
-		"ListOffsets for the largest timestamp, when that record is deleted", "may give an offset below the log start",
-		"considers only the records that are left",
-		anyOf(`^offsetsByTime \(the log starts at 15\).* -> -1$`),
+		"ListOffsets by time, after DeleteRecords into the middle of a segment",
+		"may give a deleted record as the one with the largest timestamp, or find nothing though a later segment has a match",
+		"searches all the records that are left, and only those",
+		anyOf(`^offsetsByTime \(the log starts at 15\).* -> -1$`, `^offsetsByTime \(a segment's only match is deleted\).*: -1 -> `),
 	},
 }
 
@@ -97,14 +98,18 @@ var adminDifferences = []*deliberate{
 		anyOf(`^restart \(keptDeletions, after\) DescribeConfigs.*("-1" -> "604800000"|-> DEFAULT_CONFIG)`),
 	},
 	{
+		"An append to a config that is not a list, for an illegal topic name", "INVALID_CONFIG", "INVALID_TOPIC_EXCEPTION",
+		anyOf(`IncrementalAlterConfigs .*bad name\]\.ErrorCode: INVALID_CONFIG -> INVALID_TOPIC_EXCEPTION`),
+	},
+	{
 		"A dynamic broker setting with an unknown name", "stored", "INVALID_REQUEST",
 		anyOf(`^brokerConfigs \(no.such.config`),
 	},
 	{
 		"How some settings are described", "`min.insync.replicas` has a dynamic default, set for eligible leader replicas; " +
-			"`log.flush.interval.ms` is null; `listener.security.protocol.map` is a string; `segment.ms` omits `log.roll.hours` from its synonyms",
-		"a plain default; the largest number; a list; lists it",
-		anyOf(`Configs\[min.insync.replicas\]\.(Source|ConfigSynonyms)`, `Configs\[(flush|segment).ms\]\.ConfigSynonyms.*(absent ->|-> absent)`,
+			"`log.flush.interval.ms` is null; `listener.security.protocol.map` is a string",
+		"a plain default; the largest number; a list",
+		anyOf(`Configs\[min.insync.replicas\]\.(Source|ConfigSynonyms)`,
 			`Configs\[log.flush.interval.ms\]\.Value`, `Configs\[listener.security.protocol.map\]`),
 	},
 	{
@@ -117,7 +122,7 @@ var groupDifferences = []*deliberate{
 	{
 		"Default group timers", "a first classic rebalance waits 3 s, assignments are batched for 1 s, and members heartbeat every 5 s",
 		"no waits, and a heartbeat every 400 ms (500 ms in share groups), so that a new member has its partitions within a second",
-		anyOf(`HeartbeatIntervalMillis: 5000 -> [45]00`, `Configs\[\S*(heartbeat|assignment).interval.ms\]\.\S*Value`),
+		anyOf(`HeartbeatIntervalMillis: 5000 -> [45]00$`, `^configTables .*Configs\[\S*(heartbeat|assignment).interval.ms\]\.\S*Value`),
 	},
 	{
 		"DescribeGroups after a static member restarts", "the client id of the process that was replaced", "that of the new process",

@@ -56,6 +56,14 @@ func offsetsByTime(s *session) {
 		s.Must(deleteRecords(p, start))
 		lookUp()
 	}
+
+	s.Case("a segment's only match is deleted")
+	rolled := newPartition(s, "rolled", "segment.ms=500")
+	for _, second := range []time.Duration{5, 1, 9} {
+		s.Must(produce(rolled, newBatch(s, second*time.Second, "x").bytes()))
+	}
+	s.Must(deleteRecords(rolled, 1))
+	s.Must(listOffsets(rolled, s.Timestamp(2*time.Second), readUncommitted))
 }
 
 func deleteRecordsVersions(s *session) {

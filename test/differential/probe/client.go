@@ -165,6 +165,7 @@ func (p *Pending) record(received reply, filters []Filter) {
 		Facts:   []Fact{{"connection", "closed"}},
 	}
 	if !p.closed {
+		dropUnusableAborts(received.Response)
 		step.Facts = names.facts(received.Response)
 		for _, keep := range filters {
 			step.Facts = slices.DeleteFunc(step.Facts, func(fact Fact) bool { return !keep(fact) })

@@ -4,59 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// Fact is one normalised value in a reply.
-type Fact struct{ Path, Value string }
-
-// Filter says which facts of a reply are compared.
-type Filter func(Fact) bool
-
-// Ignoring leaves out the facts whose path matches a regular expression. It is
-// for what Kafka itself does not answer the same way twice.
-func Ignoring(pattern string) Filter {
-	expression := regexp.MustCompile(pattern)
-	return func(fact Fact) bool { return !expression.MatchString(fact.Path) }
-}
-
-// Only keeps the facts whose path matches a regular expression.
-func Only(pattern string) Filter {
-	ignoring := Ignoring(pattern)
-	return func(fact Fact) bool { return !ignoring(fact) }
-}
-
-// OwnRows leaves the rows of other plays out of a listing of the whole broker.
-func OwnRows(fact Fact) bool {
-	return strings.Contains(fact.Path, namespaceMark) || !strings.Contains(fact.Path, "[") && fact.Value != emptyList
-}
-
-// Errors returns every error code in a reply other than zero.
-func Errors(response kmsg.Response) []*kerr.Error {
-	var found []*kerr.Error
-	eachStruct(reflect.ValueOf(response), func(row reflect.Value) {
-		for field, value := range row.Fields() {
-			if strings.HasSuffix(field.Name, "ErrorCode") && value.Int() != 0 {
-				found = append(found, kerr.TypedErrorForCode(int16(value.Int())))
-			}
-		}
-	})
-	return found
-}
-
-// Holds reports whether a reply has that error anywhere, or none when it is nil.
-func Holds(response kmsg.Response, want *kerr.Error) bool {
-	if want == nil {
-		return len(Errors(response)) == 0
-	}
-	return slices.Contains(Errors(response), want)
-}
 
 func eachStruct(value reflect.Value, visit func(reflect.Value)) {
 	switch value = reflect.Indirect(value); {
@@ -134,11 +87,19 @@ func (n *normaliser) flattenStruct(path string, row reflect.Value) (facts []Fact
 		switch {
 		case isTags && tags.Len() > 0:
 			facts = append(facts, Fact{path + field.Name, strconv.Itoa(tags.Len())})
+		case strings.HasSuffix(field.Name, "ErrorMessage") && explainsNoError(row, field.Name):
+			facts = append(facts, Fact{path + field.Name, "<text beside no error>"})
 		case !isTags && field.Name != "Version":
 			facts = append(facts, n.flatten(path+field.Name, field.Name, value)...)
 		}
 	}
 	return facts
+}
+
+func explainsNoError(row reflect.Value, messageField string) bool {
+	message := row.FieldByName(messageField).Elem()
+	code := row.FieldByName(strings.TrimSuffix(messageField, "Message") + "Code")
+	return message.IsValid() && !message.IsZero() && code.IsValid() && code.IsZero()
 }
 
 func (n *normaliser) flattenRows(path, name string, list reflect.Value) (facts []Fact) {
@@ -229,5 +190,5 @@ func (n *normaliser) summary(request kmsg.Request) string {
 		}
 		line.WriteString(" " + fact.Path[cut:] + "=" + fact.Value)
 	}
-	return strings.TrimSpace(line.String())
+	return cmp.Or(strings.TrimSpace(line.String()), "(all null)")
 }
