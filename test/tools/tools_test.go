@@ -177,9 +177,6 @@ func dumpLog(t *testing.T, dataDir string, theirs, ours runner) {
 		if want.failed || got.failed || !strings.Contains(want.stdout, kind.want) {
 			t.Fatalf("%s: want success with %s\nKafka's tool: %s\nweir: %s", kind.flag, kind.want, want, got)
 		}
-		// Kafka's tool prints this null only where the record spells it out.
-		const explicitNull = `,"classicMemberMetadata":null`
-		want.stdout, got.stdout = strings.ReplaceAll(want.stdout, explicitNull, ""), strings.ReplaceAll(got.stdout, explicitNull, "")
 		if difference := cmp.Diff(strings.Split(want.stdout, "\n"), strings.Split(got.stdout, "\n")); difference != "" {
 			t.Errorf("%s: weir differs (+) from Kafka's tool (-):\n%s", kind.flag, difference)
 		}

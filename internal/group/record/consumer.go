@@ -35,9 +35,13 @@ func (v *ConsumerMember) fields(c *codec) {
 	c.nullableString(&v.Regex)
 	c.int32(&v.RebalanceTimeoutMillis)
 	c.nullableString(&v.Assignor)
-	c.tags(v.Classic != nil, func(c *codec) {
+	c.tags(true, func(c *codec) {
 		// A tagged struct starts with 1, or is the single byte 0 when null.
-		present := uint32(1)
+		// Kafka writes the null, since its readers take a missing tag for an empty struct.
+		var present uint32
+		if v.Classic != nil {
+			present = 1
+		}
 		field(c, &present, (*kbin.Reader).Uvarint, kbin.AppendUvarint)
 		if present == 0 {
 			return
