@@ -75,7 +75,7 @@ func (m *model) applyCommit(at time.Time, p *progress, move span, committer Memb
 	}
 	t.owner.hasCommitted, t.lastSignAt = true, at
 	for i, c := range t.candidates {
-		if c.sureTo < move.To && move.To <= c.next {
+		if c.sureTo < move.To && move.To <= c.next && !t.hasNamesakes() {
 			t.candidates[i].sureTo = unbounded
 			m.markAdvanced(c.stream)
 		}

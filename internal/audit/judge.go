@@ -11,7 +11,6 @@ func (m *model) decide(t *tenure) {
 	if !t.searching || len(t.candidates) == 0 {
 		return
 	}
-	t.searching, t.former, m.undecided = false, nil, without(m.undecided, t)
 	// The innocent reading wins: a stream that began at the commit is taken for the owner's.
 	if slices.ContainsFunc(t.candidates, func(c candidate) bool { return c.from == t.expected }) {
 		t.candidates = slices.DeleteFunc(t.candidates, func(c candidate) bool {
@@ -22,6 +21,16 @@ func (m *model) decide(t *tenure) {
 		})
 	}
 	p := t.progress
+	if t.isContested() || t.expected >= 0 && t.candidates[0].from != t.expected && t.hasNamesakes() {
+		for _, c := range t.candidates {
+			c.contested = c.contested || len(c.tenures) > len(t.candidates)
+		}
+		p.Started = true
+		m.giveUp(t)
+		m.followCommit(p)
+		return
+	}
+	t.searching, t.former, m.undecided = false, nil, without(m.undecided, t)
 	lowest := slices.MinFunc(t.candidates, func(a, b candidate) int { return cmp.Compare(a.from, b.from) })
 	t.reviewedTo, t.repeat = lowest.from, m.repeatOf(t, t.startedAt, m.restartCause(t, lowest.from))
 	if !p.Started && p.Previous == nil {
@@ -38,14 +47,13 @@ func (m *model) decide(t *tenure) {
 
 func (m *model) judgeStart(t *tenure, lowest candidate) {
 	p, start := t.progress, lowest.from
-	passed, cause, doubt := span{p.Floor, start}, Seek, t.isContested()
+	passed, cause := span{p.Floor, start}, Seek
 	listed := slices.Contains(t.listedLatest, start)
 	switch {
 	case t.expected >= 0:
 		// What an earlier owner was served, the application may have its own record of.
 		passed.From = max(passed.From, t.highBefore)
-		m.skip(p, span{passed.From, min(t.expected, start)}, CommitPastServed, t.startedAt, doubt, t.members()...)
-		doubt = doubt || t.hasNamesakes()
+		m.skip(p, span{passed.From, min(t.expected, start)}, CommitPastServed, t.startedAt, false, t.members()...)
 	case lowest.continued && !listed:
 		return // it asked for its commit, and kept its position
 	case p.Removed != "":
@@ -55,22 +63,22 @@ func (m *model) judgeStart(t *tenure, lowest candidate) {
 	case listed:
 		cause = ResetToLatest
 	}
-	m.skip(p, passed, cause, t.startedAt, doubt || lowest.continued, t.members()...)
+	m.skip(p, passed, cause, t.startedAt, lowest.continued, t.members()...)
 	p.Floor = max(p.Floor, min(start, passed.To))
 }
 
 // isContested tells whether there are more owners than streams for them, so that
 // this one's stream may not have shown itself.
 func (t *tenure) isContested() bool {
-	return slices.ContainsFunc(t.candidates, func(c candidate) bool { return len(c.tenures) > len(t.candidates) })
+	return slices.ContainsFunc(t.candidates, func(c candidate) bool { return c.contested || len(c.tenures) > len(t.candidates) })
 }
 
 // hasNamesakes tells whether anybody else reads the partition under the owner's identity.
-func (t *tenure) hasNamesakes() bool {
+func (t *tenure) hasNamesakes(besides ...*stream) bool {
 	log := t.candidates[0].log
 	return len(t.candidates) > 1 ||
 		slices.ContainsFunc(log.tenures, func(other *tenure) bool { return other != t && other.reader == t.reader }) ||
-		slices.ContainsFunc(log.streams, func(s *stream) bool { return s.reader == t.reader && s != t.candidates[0].stream })
+		slices.ContainsFunc(log.streams, func(s *stream) bool { return s.reader == t.reader && s != t.candidates[0].stream && !slices.Contains(besides, s) })
 }
 
 // restartCause is why an owner that starts at an offset would be served records again.
@@ -115,10 +123,10 @@ func (m *model) jumped(at time.Time, t *tenure, old, s *stream) {
 	if i < 0 {
 		return
 	}
-	if len(t.candidates) > 1 || len(old.tenures) > 1 {
+	if len(t.candidates) > 1 || len(old.tenures) > 1 || t.candidates[i].sureTo != unbounded && t.hasNamesakes(s) {
 		// If they all fell off the start of the log together, it matters not which is which.
-		if !slices.ContainsFunc(t.candidates, func(c candidate) bool { return !c.outOfRange() }) {
-			m.skip(t.progress, span{old.next, min(s.start, old.logStart)}, Retention, at, t.isContested(), t.asMember())
+		if !slices.ContainsFunc(t.candidates, func(c candidate) bool { return !c.outOfRange() || c.sureTo != unbounded || c.next > old.next }) {
+			m.skip(t.progress, span{old.next, min(s.start, old.logStart)}, Retention, at, false, t.asMember())
 		}
 		m.giveUp(t)
 		return
@@ -157,16 +165,15 @@ func (m *model) reviewServed(t *tenure) {
 	if sure.empty() {
 		return
 	}
-	p, contested := t.progress, t.isContested()
+	p := t.progress
 	if t.repeat.episode != nil {
 		for _, again := range p.Served.inside(sure) {
-			s := t.repeat.inferredIf(contested)
+			s := t.repeat
 			s.offsets = again
 			m.suspect(s)
 		}
 	}
-	if t.reviewedTo = sure.To; !contested {
-		p.Served.add(sure)
-		m.touch(p)
-	}
+	t.reviewedTo = sure.To
+	p.Served.add(sure)
+	m.touch(p)
 }

@@ -47,6 +47,8 @@ type stream struct {
 	servedAt time.Time
 	// tenures are those whose owner it may belong to.
 	tenures []*tenure
+	// contested is set once it has been claimed by more owners than there were streams.
+	contested bool
 
 	advanced    bool
 	uncommitted span // served under read_uncommitted since the last review
@@ -108,7 +110,7 @@ func (m *model) served(at time.Time, e event.Served) {
 	}
 	s.next, s.servedAt = max(s.next, e.LastOffset+1), at
 	for _, t := range s.log.tenures {
-		m.noteServed(at, t, s, span{e.FetchOffset, e.LastOffset + 1})
+		t.noteServed(s, span{e.FetchOffset, e.LastOffset + 1})
 	}
 	if !e.ReadCommitted {
 		if s.uncommitted.empty() {

@@ -132,10 +132,7 @@ func (m *model) offsetFetched(at time.Time, e event.OffsetFetched) {
 		return
 	}
 	m.closeRun(at, t, true)
-	t.former = nil
-	for _, c := range t.candidates {
-		t.former = append(t.former, c.stream)
-	}
+	t.former = m.streamsSoFar(t)
 	t.dropCandidates()
 	t.armed, t.hasAsked, t.searching, t.restored = false, true, true, false
 	t.expected, t.highBefore, t.listedLatest = e.Offset, p.High, nil
@@ -145,6 +142,28 @@ func (m *model) offsetFetched(at time.Time, e event.OffsetFetched) {
 		c.awaited = slices.DeleteFunc(c.awaited, func(other *tenure) bool { return other == t || !other.searching })
 	}
 	c.awaited = append(c.awaited, t)
+	m.offerWaiting(at, t, e.Offset)
+}
+
+// streamsSoFar lists the open streams through which an owner may have been reading.
+func (m *model) streamsSoFar(t *tenure) (streams []*stream) {
+	isKnown := len(t.candidates) > 0 && t.candidates[0].sureTo == unbounded
+	for _, s := range m.log(t.progress.Partition).streams {
+		if isKnown && t.candidateFor(s) >= 0 || !isKnown && s.reader == t.reader && (t.hasAsked || t.restored) {
+			streams = append(streams, s)
+		}
+	}
+	return streams
+}
+
+// offerWaiting admits the owner's old streams that already wait at an offset, as
+// their next fetch need not name it.
+func (m *model) offerWaiting(at time.Time, t *tenure, offset int64) {
+	for _, s := range t.former {
+		if !s.closed && s.asked == offset && t.candidateFor(s) < 0 {
+			m.offerContinuation(at, t, s)
+		}
+	}
 }
 
 func (m *model) offsetListed(at time.Time, e event.OffsetListed) {
@@ -155,7 +174,9 @@ func (m *model) offsetListed(at time.Time, e event.OffsetListed) {
 	}
 	for _, t := range log.tenures {
 		if t.searching && !at.After(t.admitsUntil) && t.reader == identityOf(e.Client) && len(t.listedLatest) < maxCandidates {
-			t.listedLatest = append(t.listedLatest, e.Offset)
+			if t.listedLatest = append(t.listedLatest, e.Offset); t.expected < 0 {
+				m.offerWaiting(at, t, e.Offset)
+			}
 		}
 	}
 }
@@ -220,10 +241,7 @@ func (m *model) offerStart(at time.Time, t *tenure, old, s *stream) {
 }
 
 // noteServed sees records go to any reader of the tenure's partition.
-func (m *model) noteServed(at time.Time, t *tenure, s *stream, offsets span) {
-	if t.searching && offsets.From == t.expected && t.candidateFor(s) < 0 {
-		m.offerContinuation(at, t, s)
-	}
+func (t *tenure) noteServed(s *stream, offsets span) {
 	// An owner whose reader is not known may be fetching under any name.
 	if p := t.progress; s.reader == t.reader || len(t.candidates) == 0 {
 		p.High = max(p.High, offsets.To)

@@ -42,7 +42,11 @@ func (w *World) Start(name string) *Process {
 	} else {
 		panic(fmt.Sprintf("simhost: process %s is still running", name))
 	}
-	p.ip = netip.AddrFrom4([4]byte{10, byte((at + 1) >> 16), byte((at + 1) >> 8), byte(at + 1)})
+	network := byte(10)
+	if w.options.Loopback {
+		network = 127
+	}
+	p.ip = netip.AddrFrom4([4]byte{network, byte((at + 1) >> 16), byte((at + 1) >> 8), byte(at + 1)})
 	p.random = w.Stream(fmt.Sprintf("process %s %d", name, p.life))
 	p.scope = sched.NewScope(p)
 	return p

@@ -42,6 +42,8 @@ type Options struct {
 	MaxSteps int
 	// MaxTime bounds virtual time; 0 means no bound.
 	MaxTime time.Duration
+	// Loopback gives processes addresses in 127.0.0.0/8, as clients on one machine have.
+	Loopback bool
 }
 
 // Jittery returns options whose delays vary enough to reorder most things.
