@@ -31,10 +31,11 @@ func (m *model) decide(t *tenure) {
 		return
 	}
 	t.searching, t.former, m.undecided = false, nil, without(m.undecided, t)
-	lowest := slices.MinFunc(t.candidates, func(a, b candidate) int { return cmp.Compare(a.from, b.from) })
+	lowest := slices.MinFunc(t.candidates, byStart)
 	t.reviewedTo, t.repeat = lowest.from, m.repeatOf(t, t.startedAt, m.restartCause(t, lowest.from))
 	if !p.Started && p.Previous == nil {
-		p.Floor = min(p.Floor, lowest.from) // a group is owed all from its first position on
+		// A group is owed all from its first position on, which is no later than this.
+		p.Floor = min(p.Floor, slices.MaxFunc(t.candidates, byStart).from)
 	}
 	if c := t.candidates[0]; len(t.candidates) == 1 && len(c.tenures) == 1 {
 		c.group, c.owner = p.Group, new(t.asMember())
@@ -44,6 +45,8 @@ func (m *model) decide(t *tenure) {
 	m.followCommit(p)
 	m.reviewServed(t)
 }
+
+func byStart(a, b candidate) int { return cmp.Compare(a.from, b.from) }
 
 func (m *model) judgeStart(t *tenure, lowest candidate) {
 	p, start := t.progress, lowest.from
