@@ -49,7 +49,7 @@ func checkShareHeartbeat(req *kmsg.ShareGroupHeartbeatRequest) error {
 	for _, topic := range req.SubscribedTopicNames {
 		subscriptionBytes += len(topic) + 1
 	}
-	problem := ""
+	var problem string
 	switch {
 	case blank(req.MemberID) || blank(req.GroupID):
 		problem = "the group id and the member id must not be empty"
