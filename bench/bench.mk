@@ -1,8 +1,13 @@
 # Benchmarks. docs/performance.md has their methods and results.
-.PHONY: bench bench-startup
+.PHONY: bench bench-binary bench-startup bench-audit
 
-bench: bench-startup ## Run the benchmarks
+bench: bench-startup bench-audit ## Run the benchmarks
 
-bench-startup: ## Time the start to a first record read, and measure idle memory
+bench-binary:
 	CGO_ENABLED=0 go build -o .cache/bench/weir ./cmd/weir
+
+bench-startup: bench-binary ## Time the start to a first record read, and measure idle memory
 	go run ./bench/startup -weir .cache/bench/weir
+
+bench-audit: bench-binary ## Measure the CPU time that the audit adds
+	go run ./bench/audit -weir .cache/bench/weir

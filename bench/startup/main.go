@@ -2,21 +2,18 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"runtime"
-	"slices"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirmq/weir/bench/harness"
 )
 
 const (
@@ -47,35 +44,23 @@ func main() {
 			log.Fatal(err)
 		case run < 0: // this one brings the binary into the page cache
 		case run < *runs:
-			ready, written, read = append(ready, millis(s.ready)), append(written, millis(s.written)), append(read, millis(s.read))
-			processor = append(processor, millis(s.processor))
+			ready, written, read = append(ready, harness.Millis(s.ready)), append(written, harness.Millis(s.written)), append(read, harness.Millis(s.read))
+			processor = append(processor, harness.Millis(s.processor))
 		case s.residentBytes > 0:
 			resident = append(resident, float64(s.residentBytes)/1e6)
 		}
 	}
 
-	fmt.Printf("%s/%s, %d CPUs, %s\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\truns\tmedian\t10th percentile\t90th percentile")
-	fmt.Fprintln(table, row("start to ready line (ms)", ready))
-	fmt.Fprintln(table, row("start to first record written (ms)", written))
-	fmt.Fprintln(table, row("start to first record read by a new group (ms)", read))
-	fmt.Fprintln(table, row("the broker's CPU time for all that (ms)", processor))
-	fmt.Fprintln(table, row("resident memory at idle (MB)", resident))
-	if err := table.Flush(); err != nil {
+	err := harness.Print(
+		harness.Row{Title: "start to ready line (ms)", Values: ready},
+		harness.Row{Title: "start to first record written (ms)", Values: written},
+		harness.Row{Title: "start to first record read by a new group (ms)", Values: read},
+		harness.Row{Title: "the broker's CPU time for all that (ms)", Values: processor},
+		harness.Row{Title: "resident memory at idle (MB)", Values: resident},
+	)
+	if err != nil {
 		log.Fatal(err)
 	}
-}
-
-func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
-
-func row(title string, values []float64) string {
-	if len(values) == 0 {
-		return title + "\t0\t-\t-\t-"
-	}
-	slices.Sort(values)
-	percentile := func(p int) float64 { return values[((len(values)-1)*p+50)/100] }
-	return fmt.Sprintf("%s\t%d\t%.1f\t%.1f\t%.1f", title, len(values), percentile(50), percentile(10), percentile(90))
 }
 
 // sample is one run. Its times count from just before the process was started.
@@ -86,40 +71,17 @@ type sample struct {
 }
 
 func measure(binary string, idle time.Duration) (s sample, err error) {
-	ctx, kill := context.WithTimeout(context.Background(), runTimeout+idle)
-	defer kill()
-	broker := exec.CommandContext(ctx, binary, "serve", "--memory", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--topic", topic)
-	var brokerLog strings.Builder
-	broker.Stderr = &brokerLog
-	stdout, err := broker.StdoutPipe()
-	if err != nil {
-		return s, err
-	}
-	start := time.Now()
-	if err := broker.Start(); err != nil {
-		return s, err
-	}
-	defer func() {
-		kill()
-		if ended := broker.Wait(); err != nil {
-			err = fmt.Errorf("%w\nthe broker ended (%w) with this log:\n%s", err, ended, &brokerLog)
-		} else {
-			s.processor = broker.ProcessState.UserTime() + broker.ProcessState.SystemTime()
+	ctx, cancel := context.WithTimeout(context.Background(), runTimeout+idle)
+	defer cancel()
+	s.processor, err = harness.Serve(ctx, binary, []string{"--memory", "--topic", topic}, func(broker harness.Process) error {
+		s.ready = time.Since(broker.Started)
+		err := writeAndRead(ctx, broker.Address, func() { s.written = time.Since(broker.Started) }, func() { s.read = time.Since(broker.Started) })
+		if err == nil && idle > 0 && runtime.GOOS == "linux" {
+			time.Sleep(idle)
+			s.residentBytes, err = residentBytes(broker.PID)
 		}
-	}()
-
-	var address, httpAddress string
-	if _, err := fmt.Fscanf(bufio.NewReader(stdout), "weir ready kafka=%s http=%s\n", &address, &httpAddress); err != nil {
-		return s, fmt.Errorf("reading the ready line: %w", err)
-	}
-	s.ready = time.Since(start)
-	if err := writeAndRead(ctx, address, func() { s.written = time.Since(start) }, func() { s.read = time.Since(start) }); err != nil {
-		return s, err
-	}
-	if idle > 0 && runtime.GOOS == "linux" {
-		time.Sleep(idle)
-		s.residentBytes, err = residentBytes(broker.Process.Pid)
-	}
+		return err
+	})
 	return s, err
 }
 

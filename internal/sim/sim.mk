@@ -13,3 +13,7 @@ sim-kill: ## Run the same workloads against the real process, through 100 kills 
 sim-kafka: ## Check the model clients and the checkers against Apache Kafka
 	cd test && $(WITH_KAFKA) go test -C .. -count=1 -parallel 16 ./internal/sim/client
 	cd test && go test -count=1 ./history -run Kafka -reference -rounds 10
+
+.PHONY: audit-score
+audit-score: ## Score the audit against the truth of SEEDS random runs
+	go test -count=1 -timeout 0 ./internal/audit -run Truth -seeds $(SEEDS) -v | grep -vE '^ *(===|--- PASS)'
