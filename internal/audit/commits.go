@@ -73,7 +73,9 @@ func (m *model) applyCommit(at time.Time, p *progress, move span, committer Memb
 		m.skipToCommit(at, p, committer)
 		return
 	}
-	t.owner.hasCommitted, t.lastSignAt = true, at
+	if t.owner.hasCommitted, t.lastSignAt = true, at; !t.usesOwnName {
+		p.High = max(p.High, min(t.strangersHigh, move.To))
+	}
 	for i, c := range t.candidates {
 		if c.sureTo < move.To && move.To <= c.next && !t.hasNamesakes() {
 			t.candidates[i].sureTo = unbounded

@@ -49,6 +49,10 @@ type tenure struct {
 	reviewedTo int64
 	repeat     suspicion
 
+	// Until the owner is seen to read under its own name, it may be using any other.
+	usesOwnName   bool
+	strangersHigh int64
+
 	lastSignAt, advancedAt time.Time
 	lastAdvance            span // of its commits
 }
@@ -123,12 +127,14 @@ func (m *model) offsetFetched(at time.Time, e event.OffsetFetched) {
 	if p == nil {
 		return
 	}
-	if p.stale || !p.Started && p.Previous == nil && e.Offset >= 0 {
+	// A commit that the audit did not see being made is from before it knew the group.
+	if p.stale || !p.Started && e.Offset > p.Committed {
 		p.trust(e.Offset)
 	}
 	p.Committed = e.Offset
 	t := p.tenure
-	if t == nil || !t.armed || e.All || identityOf(e.Client) != t.reader {
+	// A search that has found nobody begins again, as the answer may have been lost.
+	if t == nil || !t.armed && (!t.searching || len(t.candidates) > 0) || e.All || identityOf(e.Client) != t.reader {
 		return
 	}
 	m.closeRun(at, t, true)
@@ -174,6 +180,7 @@ func (m *model) offsetListed(at time.Time, e event.OffsetListed) {
 	}
 	for _, t := range log.tenures {
 		if t.searching && !at.After(t.admitsUntil) && t.reader == identityOf(e.Client) && len(t.listedLatest) < maxCandidates {
+			t.usesOwnName = true
 			if t.listedLatest = append(t.listedLatest, e.Offset); t.expected < 0 {
 				m.offerWaiting(at, t, e.Offset)
 			}
@@ -182,6 +189,7 @@ func (m *model) offsetListed(at time.Time, e event.OffsetListed) {
 }
 
 func (m *model) admit(at time.Time, t *tenure, c candidate) {
+	t.usesOwnName = true
 	if t.searching && len(t.candidates) == 0 && !slices.Contains(m.undecided, t) {
 		t.startedAt, t.settlesAt, m.undecided = at, at.Add(settleTime), append(m.undecided, t)
 	}
@@ -242,11 +250,13 @@ func (m *model) offerStart(at time.Time, t *tenure, old, s *stream) {
 
 // noteServed sees records go to any reader of the tenure's partition.
 func (t *tenure) noteServed(s *stream, offsets span) {
-	// An owner whose reader is not known may be fetching under any name.
-	if p := t.progress; s.reader == t.reader || len(t.candidates) == 0 {
-		p.High = max(p.High, offsets.To)
-		if offsets.From <= p.sentInput.From && p.sentInput.From < offsets.To {
-			p.sentInput, p.sentInputAborted = span{}, false
-		}
+	if s.reader != t.reader {
+		t.strangersHigh = max(t.strangersHigh, offsets.To)
+		return
+	}
+	p := t.progress
+	p.High = max(p.High, offsets.To)
+	if offsets.From <= p.sentInput.From && p.sentInput.From < offsets.To {
+		p.sentInput, p.sentInputAborted = span{}, false
 	}
 }
