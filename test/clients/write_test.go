@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirmq/weir/test/fixture"
 )
@@ -64,6 +65,9 @@ func TestTransactionsCommit(t *testing.T) {
 	forEach(t, stockClients(), func(t *testing.T, client client, broker *fixture.Broker) {
 		topic := broker.CreateTopic(1)
 		job := write{address: broker.Addr(), topic: topic, transactionalID: fixture.Name("transaction")}
+		// kcat allows its start five seconds, too few for a busy broker that must first make its coordinator.
+		_, _, err := broker.Client(kgo.TransactionalID(fixture.Name("first"))).ProducerID(fixture.Context(t))
+		fixture.Must(t, err)
 		for _, job.pairs = range [][]string{{"a:1", "b:2"}, {"c:3"}} {
 			client.produce(t, job)
 		}

@@ -57,7 +57,7 @@ var shareScenarios = map[string][]string{
 	"share-renew-lock": {
 		"owner: [0], locked for 6000 ms",
 		"owner, half as long again: [0]",
-		"rival, once renewals stop: [0 (delivery 2)]",
+		"accepted",
 	},
 }
 

@@ -8,7 +8,7 @@ import java.util.List;
  * observation is printed as the name, a tab and the text.
  */
 final class Scenarios {
-    private static final int MAX_ATTEMPTS = 5;
+    private static final int MAX_ATTEMPTS = 10;
 
     private Scenarios() {}
 

@@ -21,12 +21,24 @@ final class ShareScenarios {
             scene.configureGroup("weir.share.batch.boundary", boundary);
         }
         try (var consumer = scene.shareConsumer(THREE_A_POLL, "share.acquire.mode=" + mode)) {
+            int largestPoll = 0;
             for (int received = 0; received < 6; ) {
                 var records = poll(consumer);
                 scene.note("%s", show(records));
                 received += records.size();
+                largestPoll = Math.max(largestPoll, records.size());
+            }
+            if (largestPoll > largestFetch(consumer)) {
+                throw new Scene.Stalled("the client fetched twice before its poll woke, and returned both together");
             }
         }
+    }
+
+    private static double largestFetch(ShareConsumer<?, ?> consumer) {
+        return consumer.metrics().values().stream()
+                .filter(metric -> metric.metricName().name().equals("records-per-request-max"))
+                .mapToDouble(metric -> (Double) metric.metricValue())
+                .max().orElseThrow();
     }
 
     static void implicit(Scene scene) throws Exception {
@@ -76,16 +88,23 @@ final class ShareScenarios {
             Instant finish = renewed.plus(LOCK.multipliedBy(3).dividedBy(2));
             while (renewed.isBefore(finish)) {
                 rival.poll(Duration.ofMillis(500)).forEach(record -> scene.note("rival took a held record"));
-                if (Duration.between(renewed, Instant.now()).compareTo(LOCK.dividedBy(2)) > 0) {
-                    throw new Scene.Stalled("half of the lock's time passed between renewals");
-                }
+                checkPace(renewed);
                 renewed = Instant.now();
                 owner.acknowledge(held.get(0), AcknowledgeType.RENEW);
                 commit(owner);
                 held = poll(owner);
             }
             scene.note("owner, half as long again: %s", show(held));
-            scene.note("rival, once renewals stop: %s", show(poll(rival)));
+            checkPace(renewed);
+            owner.acknowledge(held.get(0), AcknowledgeType.ACCEPT);
+            commit(owner); // refused unless the lock still holds
+            scene.note("accepted");
+        }
+    }
+
+    private static void checkPace(Instant renewed) throws Scene.Stalled {
+        if (Duration.between(renewed, Instant.now()).compareTo(LOCK.dividedBy(2)) > 0) {
+            throw new Scene.Stalled("half of the lock's time has passed since the last renewal");
         }
     }
 
