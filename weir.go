@@ -29,6 +29,8 @@ type Config struct {
 	// NoFsync acknowledges writes before they are on disk. They then survive a
 	// killed process, but not a power cut.
 	NoFsync bool
+	// EnableFaults lets anyone who can reach HTTP inject faults, as `weir fault` does.
+	EnableFaults bool
 	// Topics are created at the start, if they are missing.
 	Topics []Topic
 
@@ -65,7 +67,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	}
 	options := server.Options{
 		DataDir: config.DataDir, Listen: config.Listen, Advertise: config.Advertise, HTTP: config.HTTP,
-		NoFsync: config.NoFsync, Settings: settings, Logger: config.Logger,
+		NoFsync: config.NoFsync, EnableFaults: config.EnableFaults, Settings: settings, Logger: config.Logger,
 	}
 	if config.Memory {
 		if config.DataDir != "" {

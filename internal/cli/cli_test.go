@@ -30,7 +30,7 @@ func TestTranscripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			var options []weirtest.Option
+			options := []weirtest.Option{weirtest.WithHTTP()}
 			if strings.HasSuffix(env.WorkDir, "dump-log") {
 				env.Setenv("DATA", t.TempDir())
 				options = append(options, weirtest.WithDataDir(env.Getenv("DATA")))
@@ -38,6 +38,7 @@ func TestTranscripts(t *testing.T) {
 			broker := weirtest.New(t, options...)
 			env.Values["restart"] = broker.Restart
 			env.Setenv("WEIR_BOOTSTRAP_SERVER", broker.Addr())
+			env.Setenv("WEIR_URL", broker.URL())
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},

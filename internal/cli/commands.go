@@ -8,6 +8,8 @@ import (
 	"github.com/weirmq/weir/internal/cli/consumergroups"
 	"github.com/weirmq/weir/internal/cli/deleterecords"
 	"github.com/weirmq/weir/internal/cli/dumplog"
+	"github.com/weirmq/weir/internal/cli/faults"
+	"github.com/weirmq/weir/internal/cli/findings"
 	"github.com/weirmq/weir/internal/cli/getoffsets"
 	"github.com/weirmq/weir/internal/cli/produce"
 	"github.com/weirmq/weir/internal/cli/serve"
@@ -20,6 +22,8 @@ import (
 func weirCommands() []*cobra.Command {
 	return []*cobra.Command{
 		serve.Command(),
+		findings.Command(),
+		faults.Command(),
 	}
 }
 

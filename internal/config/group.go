@@ -6,8 +6,19 @@ import (
 	"time"
 )
 
+// The values of InitialOffset.
+const (
+	InitialByClient = "client"
+	InitialEarliest = "earliest"
+	InitialLatest   = "latest"
+)
+
 // The settings of committed offsets.
 var (
+	InitialOffset = groupSetting(oneOf(InitialByClient, InitialEarliest, InitialLatest), Definition{
+		Name: "weir.initial.offset", Broker: "weir.initial.offset", Default: InitialByClient, Dynamic: true,
+		Doc: "Where a consumer group starts in a partition without a commit. The broker stores that offset as it assigns the partition; `client` leaves it to `auto.offset.reset`.",
+	})
 	OffsetsTopicPartitions = brokerSetting(intFrom(1), Definition{
 		Name: "offsets.topic.num.partitions", Default: "50",
 		Doc: "The partitions of `__consumer_offsets`, fixed when the topic is first needed.",

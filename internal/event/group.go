@@ -92,7 +92,8 @@ type Assigned struct {
 	Shared bool
 }
 
-// Committed is an offset stored for a group.
+// Committed is an offset stored for a group. One that weir.initial.offset stored comes
+// just before Assigned, and names only the group: no member, client or host.
 type Committed struct {
 	GroupMember
 	Partition

@@ -31,6 +31,7 @@ const (
 	DecidedBySuccessor Decider = "successor" // InitProducerId for the same transactional id
 	DecidedByTimeout   Decider = "timeout"
 	DecidedByRecovery  Decider = "recovery" // the coordinator's log had lost writes
+	DecidedByFault     Decider = "fault"    // injected
 )
 
 // TransactionDecided is the durable decision to commit or abort. Epoch is the one

@@ -3,6 +3,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,6 +70,8 @@ func (r Rule) Validate() error {
 		return fmt.Errorf("%q is not a fault; choose one of %s", r.Action, strings.Trim(fmt.Sprint(Actions), "[]"))
 	case r.API != "" && !knownAPI:
 		return fmt.Errorf("%q is not a Kafka API; name one such as Produce, Fetch or OffsetCommit", r.API)
+	case r.Host != "" && !isAddress(r.Host):
+		return fmt.Errorf("%q is not an IP address, such as 127.0.0.1", r.Host)
 	case r.Skip < 0 || r.Count < 0:
 		return errors.New("a count cannot be negative")
 	case !(r.Probability >= 0 && r.Probability <= 1):
@@ -83,6 +86,11 @@ func (r Rule) Validate() error {
 		return fmt.Errorf("%s takes no error; use the %s fault for that", r.Action, Error)
 	}
 	return nil
+}
+
+func isAddress(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil
 }
 
 // APINamed finds an API by its name, in any letter case.

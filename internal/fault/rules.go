@@ -86,6 +86,22 @@ func (r *Rules) List() []Status {
 	return all
 }
 
+// Counter returns a function that tells how often a rule in the set has acted, even
+// after it is withdrawn.
+func (r *Rules) Counter(id int) (fired func() int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	counted := new(entry)
+	if at := slices.IndexFunc(r.active, func(e *entry) bool { return e.ID == id }); at >= 0 {
+		counted = r.active[at]
+	}
+	return func() int {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return counted.Fired
+	}
+}
+
 // Remove withdraws one rule, and reports whether it was there.
 func (r *Rules) Remove(id int) bool {
 	r.mu.Lock()

@@ -48,5 +48,6 @@ func (m *Machine) Delete(op *coord.Op, id string) error {
 
 func (s *step) removeGroup(g group, reason event.RemovalReason) {
 	g.erase(s)
+	delete(s.notedEnds, g.groupID())
 	s.Emit(event.GroupRemoved{Group: g.groupID(), Reason: reason})
 }

@@ -126,7 +126,7 @@ func (j *joinRequest) announce(s *step, memberID string) {
 	if subscription, ok := decodeSubscription(j.protocols[0].Metadata); ok && j.ProtocolType == consumerProtocolType {
 		requested.Topics = subscription.Topics
 	}
-	s.Emit(requested)
+	s.requestJoin(requested)
 }
 
 func (j *joinRequest) reason(what, memberID string) string {

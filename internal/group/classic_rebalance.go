@@ -81,6 +81,7 @@ func (g *classicGroup) completeJoin(s *step) {
 		g.generation, g.protocol = g.generation+1, ""
 		g.readSubscriptions()
 		g.enter(s, stateEmpty)
+		delete(s.notedEnds, g.id)
 		g.store(s)
 		s.Emit(event.RebalanceCompleted{Group: g.id, Generation: g.generation})
 		return

@@ -142,7 +142,7 @@ func (g *classicGroup) announceAssignment(s *step, member *classicMember, restor
 			assigned.Partitions = appendNamed(assigned.Partitions, topic.Topic, topic.Partitions)
 		}
 	}
-	s.Emit(assigned)
+	s.handOver(assigned)
 }
 
 // answerSync answers the member's parked SyncGroup, if it has one.

@@ -2,6 +2,8 @@ package group
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -76,6 +78,7 @@ func (m *Machine) replayClassicGroup(key record.Key, entry coord.Entry) error {
 }
 
 func (g *classicGroup) resume(s *step) {
+	s.noteEnds(g.id, slices.Sorted(maps.Keys(g.topics)), s.image)
 	for _, member := range g.members.Values() {
 		g.renewSession(s, member)
 		g.announceAssignment(s, member, true)

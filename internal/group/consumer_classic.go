@@ -119,7 +119,7 @@ func (g *consumerGroup) syncClassic(s *step, client event.Client, req *kmsg.Sync
 	}
 	s.cancel(g, member.id, syncTimer)
 	g.renewSession(s, member)
-	s.Emit(g.assignedEvent(s, client, member))
+	s.handOver(g.assignedEvent(s, client, member))
 	ticket.Answer(s.Op, &kmsg.SyncGroupResponse{
 		ProtocolType: req.ProtocolType, Protocol: req.Protocol, MemberAssignment: s.encodeAssignment(member.assigned, protocol.Metadata),
 	})

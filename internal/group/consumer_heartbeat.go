@@ -116,7 +116,7 @@ func (s *step) joinConsumerGroup(client event.Client, req *kmsg.ConsumerGroupHea
 		return nil, err
 	}
 	who := event.GroupMember{Client: client, Group: g.id, MemberID: id, InstanceID: orEmpty(req.InstanceID)}
-	s.Emit(event.JoinRequested{GroupMember: who, Protocol: event.ConsumerProtocol, Topics: req.SubscribedTopicNames})
+	s.requestJoin(event.JoinRequested{GroupMember: who, Protocol: event.ConsumerProtocol, Topics: req.SubscribedTopicNames})
 	g.seat(s, who, req.InstanceID, event.ConsumerProtocol)
 	return g.heartbeat(s, client, id, req), nil
 }
@@ -225,7 +225,7 @@ func (g *consumerGroup) heartbeat(s *step, client event.Client, id string, req *
 		}
 	}
 	if changed || !slices.Equal(before.revoking, member.revoking) {
-		s.Emit(g.assignedEvent(s, client, member))
+		s.handOver(g.assignedEvent(s, client, member))
 	}
 	if before.epoch != member.epoch || before.state != member.state {
 		g.announceIfSettled(s)

@@ -50,6 +50,7 @@ func (g *consumerGroup) dismiss(s *step, departures ...event.MemberLeft) {
 	if g.empty() {
 		s.put(g.key(record.TypeConsumerTargetEpoch, ""), &record.TargetEpoch{Epoch: g.epoch.Epoch})
 		g.checkedImage = nil
+		delete(s.notedEnds, g.id)
 		g.announceIfSettled(s)
 	}
 }

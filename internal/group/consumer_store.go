@@ -78,6 +78,7 @@ func (g *consumerGroup) erase(s *step) {
 }
 
 func (g *consumerGroup) resume(s *step) {
+	s.noteEnds(g.id, g.topics.Keys(), s.image)
 	if g.state() == stateStable {
 		g.settledEpoch = g.epoch.Epoch
 	}

@@ -42,9 +42,14 @@ func (g *consumerGroup) describeMember(s *step, id string, details record.Consum
 		}
 	}
 	if resubscribed || g.checkedImage != s.image {
+		known := g.checkedImage
+		if resubscribed || known == nil {
+			known = s.image
+		}
 		if rematched := g.resolveRegexes(s); reason == "" && (rematched || g.topicsHash(s.image) != g.epoch.TopicsHash) {
 			reason = "the subscribed topics changed"
 		}
+		s.noteEnds(g.id, g.topics.Keys(), known)
 	}
 	if reason != "" {
 		g.bump(s, reason)

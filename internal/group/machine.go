@@ -20,6 +20,7 @@ import (
 
 // group is what all types of group have in common. They share one space of ids.
 type group interface {
+	membership
 	groupID() string
 	summary() summary
 	// empty reports whether the group has no members, and so may be deleted.
@@ -56,14 +57,17 @@ var replayers = map[record.Type]func(*Machine, record.Key, coord.Entry) error{
 // Machine is the groups and offsets of one partition of __consumer_offsets.
 type Machine struct {
 	currentImage func() *meta.Image
+	logRange     LogRange
 	loaded       bool
 	groups       btree.Map[string, group]
 	offsets      offsetTable
+	// notedEnds is by group and topic. It is not stored.
+	notedEnds map[string]map[string]notedEnds
 }
 
 // NewMachine returns an empty machine that reads topics and settings from image.
-func NewMachine(image func() *meta.Image) *Machine {
-	return &Machine{currentImage: image, offsets: newOffsetTable()}
+func NewMachine(image func() *meta.Image, logRange LogRange) *Machine {
+	return &Machine{currentImage: image, logRange: logRange, offsets: newOffsetTable(), notedEnds: map[string]map[string]notedEnds{}}
 }
 
 // Replay implements coord.Machine.

@@ -99,7 +99,7 @@ func (r *trial) must(err error) {
 }
 
 func (r *trial) load() {
-	r.shard = coord.NewShard(r.env, r.log, func() *Machine { return NewMachine(func() *meta.Image { return r.image }) })
+	r.shard = coord.NewShard(r.env, r.log, func() *Machine { return NewMachine(func() *meta.Image { return r.image }, nil) })
 	r.must(r.shard.Load(r.task))
 }
 

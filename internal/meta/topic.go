@@ -31,6 +31,9 @@ type Topic struct {
 // growthStep says that the topic reached a partition count during the node's start-th run.
 type growthStep struct{ partitions, start int32 }
 
+// WasAdded reports whether a partition came after the topic's creation.
+func (t *Topic) WasAdded(index int32) bool { return index >= t.growth[0].partitions }
+
 // IsInternal reports whether a topic of that name belongs to a coordinator.
 func IsInternal(name string) bool {
 	return name == OffsetsTopic || name == TransactionsTopic || name == ShareStateTopic

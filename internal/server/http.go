@@ -7,13 +7,31 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/web"
 )
 
+// knownHosts lists the names that the operator has given for this node.
+func knownHosts(values config.Values, httpAddress string, listeners []config.Listener) []string {
+	hosts, addresses := slices.Clone(config.HTTPAllowedHosts.Get(values)), []string{httpAddress}
+	for _, listener := range listeners {
+		addresses = append(addresses, listener.Address, listener.Advertised)
+	}
+	for _, address := range addresses {
+		if name, _, err := net.SplitHostPort(address); err == nil {
+			hosts = append(hosts, name)
+		} else if address != "" { // an advertised host may come without a port
+			hosts = append(hosts, address)
+		}
+	}
+	return hosts
+}
+
 // serveHTTP starts the HTTP endpoints. They answer during recovery too, so that a supervisor can tell slow from dead.
-func (s *Server) serveHTTP(ctx context.Context, address string, logger *slog.Logger) error {
+func (s *Server) serveHTTP(ctx context.Context, address string, hosts []string) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return fmt.Errorf("cannot serve HTTP on %s: %w; free that address, or choose another with --http (or --http off)", address, bindCause(err))
@@ -21,17 +39,17 @@ func (s *Server) serveHTTP(ctx context.Context, address string, logger *slog.Log
 	tcp, _ := listener.Addr().(*net.TCPAddr)
 	s.httpAddress = displayAddress(tcp.AddrPort())
 	httpServer := &http.Server{
-		Handler:           web.Handler(web.Node{Ready: s.ready}),
+		Handler:           web.Handler(web.Node{Ready: s.ready, Hosts: hosts, Audit: s.Audit, Rules: s.rules, Intervene: s.Intervene}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
 	}
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			logger.Error("the HTTP endpoints stopped", "error", err)
+			s.logger.Error("the HTTP endpoints stopped", "error", err)
 		}
 	}()
 	s.onClose(func() error {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
@@ -27,7 +28,7 @@ import (
 // Options describes a server. The fields that weir.Config also has are explained there.
 type Options struct {
 	DataDir, Listen, Advertise, HTTP string
-	NoFsync                          bool
+	NoFsync, EnableFaults            bool
 	Topics                           []Topic
 	Logger                           *slog.Logger
 
@@ -50,6 +51,13 @@ type Topic struct {
 type Server struct {
 	address, httpAddress string
 	serving              atomic.Bool
+	logger               *slog.Logger
+	doorway              doorway
+	rules                *fault.Rules // nil if faults are off
+
+	host     *host.Host
+	inMemory bool
+	clockMu  sync.Mutex
 
 	closers   []func() error // run last to first
 	closeOnce sync.Once
@@ -58,7 +66,10 @@ type Server struct {
 
 // Start returns once the server takes clients. The end of ctx abandons the start, and has no effect afterwards.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	s := new(Server)
+	s := &Server{logger: cmp.Or(options.Logger, slog.Default()), host: cmp.Or(options.Host, host.New()), inMemory: options.Disk != nil}
+	if options.EnableFaults {
+		s.rules = fault.NewRules(s.host, logInjections(s.logger))
+	}
 	if err := s.start(ctx, options); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -67,7 +78,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 
 // start checks everything that it can before it touches the disk.
 func (s *Server) start(ctx context.Context, options Options) error {
-	logger := cmp.Or(options.Logger, slog.Default())
+	logger := s.logger
 	values, ignored, err := config.Load(options.Settings)
 	if err != nil {
 		return err
@@ -86,7 +97,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	s.address = displayAddress(listeners[0].Addr())
 	if options.HTTP != "" {
-		if err := s.serveHTTP(ctx, options.HTTP, logger); err != nil {
+		if err := s.serveHTTP(ctx, options.HTTP, knownHosts(values, options.HTTP, planned)); err != nil {
 			return err
 		}
 	}
@@ -99,9 +110,13 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	values = values.AsServed(planned, disk.Display("."))
 
-	scope := sched.NewScope(cmp.Or(options.Host, host.New()))
+	var faults fault.Hook
+	if s.rules != nil {
+		faults = s.rules.Judge
+	}
+	scope := sched.NewScope(s.host)
 	err = host.Run(ctx, scope, func(t *sched.Task) error {
-		node, err := broker.Open(t, broker.Options{Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger})
+		node, err := broker.Open(t, broker.Options{Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults})
 		if err != nil {
 			return err
 		}
@@ -109,6 +124,8 @@ func (s *Server) start(ctx context.Context, options Options) error {
 		if err := node.EnsureTopics(t, topics); err != nil {
 			return err
 		}
+		s.doorway.open(node, scope.Child())
+		s.onClose(s.doorway.close)
 		node.Serve(listeners...)
 		s.serving.Store(true)
 		logger.Info("serving", "kafka", s.address, "data", disk.Display("."), "cluster", node.Image().ClusterID(), "topics", node.Image().TopicCount())
@@ -166,7 +183,7 @@ func (s *Server) HTTPAddr() string { return s.httpAddress }
 
 func (s *Server) ready() error {
 	if !s.serving.Load() {
-		return errors.New("the broker is starting or stopping")
+		return errNotServing
 	}
 	return nil
 }

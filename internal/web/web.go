@@ -2,19 +2,34 @@
 package web
 
 import (
+	"context"
 	"io"
 	"net/http"
+
+	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/fault"
 )
 
 // Node is what the endpoints need of a broker.
 type Node struct {
 	// Ready returns why the node cannot serve Kafka clients, or nil if it can.
 	Ready func() error
+	// Hosts are the names that requests may use, besides loopback names and IP addresses. "*" allows all.
+	Hosts []string
+	Audit func(context.Context, audit.Filter) (audit.Report, error)
+	// Rules is nil if faults are off, and Intervene is then not called.
+	Rules     *fault.Rules
+	Intervene func(context.Context, fault.Intervention) (outcome string, err error)
 }
 
-// Handler routes every endpoint.
+// Handler routes every endpoint. Only the probes are outside the guard: they tell a
+// page nothing, and a supervisor may reach them by any name.
 func Handler(node Node) http.Handler {
+	guarded := http.NewServeMux()
+	node.routeAPI(guarded)
+
 	routes := http.NewServeMux()
+	routes.Handle("/", guard(node.Hosts, guarded))
 	routes.HandleFunc("GET /healthz", probe(func() error { return nil }))
 	routes.HandleFunc("GET /readyz", probe(node.Ready))
 	return routes

@@ -21,7 +21,7 @@ const httpOff = "off"
 
 type flags struct {
 	dataDir, listen, advertise, http, fsync, configFile, nodeID string
-	memory                                                      bool
+	memory, enableFaults                                        bool
 	topics, settings                                            []string
 
 	// variables names, by flag, the environment variable that stood in for it.
@@ -40,6 +40,7 @@ func (f *flags) declare(cmd *cobra.Command) {
 	set.StringArrayVar(&f.topics, "topic", nil, "create `NAME[:PARTITIONS]` if it is missing; repeatable")
 	set.StringVar(&f.configFile, "config", "", "read settings from `FILE`, a Kafka server.properties")
 	set.StringArrayVar(&f.settings, "set", nil, "give a broker setting by its Kafka name, as `KEY=VALUE`; repeatable")
+	set.BoolVar(&f.enableFaults, "enable-faults", false, "allow 'weir fault', to anyone who can reach the HTTP address")
 	set.StringVar(&f.nodeID, "node-id", "", "be node `N` (default 1)")
 	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("fsync", cobra.FixedCompletions([]string{"always", "never"}, cobra.ShellCompDirectiveNoFileComp)))
@@ -52,7 +53,7 @@ func (f *flags) config(cmd *cobra.Command) (weir.Config, error) {
 	}
 	result := weir.Config{
 		DataDir: f.dataDir, Memory: f.memory, Listen: f.listen, Advertise: f.advertise, NoFsync: f.fsync == "never",
-		ConfigFile: f.configFile, Environment: os.Environ(),
+		EnableFaults: f.enableFaults, ConfigFile: f.configFile, Environment: os.Environ(),
 	}
 	if f.http != httpOff {
 		result.HTTP = f.http

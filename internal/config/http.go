@@ -1,0 +1,21 @@
+package config
+
+import "regexp"
+
+// HTTPAllowedHosts extends the names that the HTTP endpoints answer to.
+var HTTPAllowedHosts = brokerSetting(hostNames(), Definition{
+	Name: "weir.http.allowed.hosts",
+	Doc:  "Host names that HTTP requests may use, besides `localhost`, IP addresses, and the bound and advertised hosts. `*` allows all.",
+})
+
+func hostNames() kind[[]string] {
+	return custom(TypeList, "a comma-separated list of host names without scheme or port, or *", func(text string) ([]string, bool) {
+		names := splitList(text)
+		for _, name := range names {
+			if valid, _ := regexp.MatchString(`^(\*|[\w.-]+)$`, name); !valid {
+				return nil, false
+			}
+		}
+		return names, true
+	})
+}
