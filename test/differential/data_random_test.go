@@ -30,7 +30,9 @@ func (d dice) entries() (entries []string) {
 }
 
 func randomLog(s *session, d dice) {
-	t := newTopic(s, "t", 2, pick(d, "retention.ms=-1", "segment.ms=2000", "index.interval.bytes=1"))
+	const rolling = "segment.ms=2000"
+	config := pick(d, "retention.ms=-1", rolling, "index.interval.bytes=1")
+	t := newTopic(s, "t", 2, config)
 	written := int64(1)
 	const trimmed = 1 // is not searched by time: see the deliberate differences
 	moment := func() time.Duration {
@@ -63,7 +65,12 @@ func randomLog(s *session, d dice) {
 		s.Send(listOffsets(p, target, pick[int8](d, readUncommitted, readCommitted)))
 	}
 	d.steps(120, write, write, write, write, read, read, read, lookUp, lookUp, lookUp,
-		func() { s.Send(deleteRecords(t.at(trimmed), d.Int64N(written)/2)) },
+		func() {
+			// A fetch ends with its segment, and after a deletion the segments depend on when retention ran.
+			if config != rolling {
+				s.Send(deleteRecords(t.at(trimmed), d.Int64N(written)/2))
+			}
+		},
 		func() { s.Send(endOfEpoch(d.partitionOf(s, t), d.Int32N(3)-1, -1)) },
 	)
 }
