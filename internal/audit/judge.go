@@ -81,7 +81,9 @@ func (t *tenure) hasNamesakes(besides ...*stream) bool {
 	log := t.candidates[0].log
 	return len(t.candidates) > 1 ||
 		slices.ContainsFunc(log.tenures, func(other *tenure) bool { return other != t && other.reader == t.reader }) ||
-		slices.ContainsFunc(log.streams, func(s *stream) bool { return s.reader == t.reader && s != t.candidates[0].stream && !slices.Contains(besides, s) })
+		slices.ContainsFunc(log.streams, func(s *stream) bool {
+			return s.reader == t.reader && s != t.candidates[0].stream && !slices.Contains(besides, s)
+		})
 }
 
 // restartCause is why an owner that starts at an offset would be served records again.

@@ -22,9 +22,6 @@ func (c *call) endpoint() (host string, port int32) {
 	return c.connection.advertisedHost, c.connection.advertisedPort
 }
 
-// scope is canceled when the connection closes.
-func (c *call) scope() *sched.Scope { return c.connection.scope }
-
 // finisher completes a request. It returns the response, whose version the
 // connection sets; nil to close the connection; or noResponse.
 type finisher func(*sched.Task) kmsg.Response

@@ -131,7 +131,7 @@ func (b *Broker) Close(t *sched.Task) error {
 	})
 	b.stop(t, b.storage.Scope)
 	b.storage.Store.Close()
-	return errors.Join(append(failures, auditErr)...)
+	return errors.Join(errors.Join(failures...), auditErr)
 }
 
 func (b *Broker) stop(t *sched.Task, scopes ...*sched.Scope) {

@@ -191,7 +191,7 @@ func (p *Producer) land(f *flight, response *kmsg.ProduceResponse, requestErr er
 			p.emit(Acked{Actor: p.env.Actor, Partition: b.queue.Partition, Messages: b.messages, FirstOffset: offset})
 		case b.attempts > p.config.retries || p.transaction.state == transactionFatal:
 			p.giveUp(b, err)
-		case retriable(err) || outOfOrder && !(p.transactional() && b.queue.isOldest(b)):
+		case retriable(err) || outOfOrder && (!p.transactional() || !b.queue.isOldest(b)):
 			b.queue.renumber = b.queue.renumber || outOfOrder && b.queue.isOldest(b)
 			b.retryAt, p.stale = p.now().Add(p.network.retryBackoff), true
 			b.queue.putBack(b)

@@ -67,7 +67,7 @@ func (c *ShareConsumer) ledBy(s *shareSession) []Partition {
 // shouldFetch lets a hard limit on records be spent at one broker at a time.
 func (c *ShareConsumer) shouldFetch(s *shareSession) bool {
 	otherBusy := slices.ContainsFunc(c.sessions, func(other *shareSession) bool { return other != s && other.busy })
-	return c.hungry && !(c.config.recordLimit && otherBusy) && len(c.ledBy(s)) > 0
+	return c.hungry && (!c.config.recordLimit || !otherBusy) && len(c.ledBy(s)) > 0
 }
 
 func (c *ShareConsumer) serve(t *sched.Task, s *shareSession) {
