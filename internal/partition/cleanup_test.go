@@ -152,3 +152,27 @@ func TestCompactionAndTransactions(t *testing.T) {
 		r.wantText(false, "0:a=1 3:b=open")
 	})
 }
+
+func TestBatchesThatCompactionEmptiedDoNotMisleadASearchByTime(t *testing.T) {
+	withRig(t, 1, func(r *rig) {
+		r.config.Compact = true
+		now := r.task.Now().UnixMilli()
+		for id := range int64(3) { // each fills a segment, and its header stays
+			rec := record("a=" + strings.Repeat("x", 880))
+			rec.Timestamp = now + 1000
+			_, err := r.tryWrite(batch.Producer{ID: id}, rec)
+			r.must(err)
+		}
+		r.write("a=last")
+		r.compact(1 << 20)
+		r.wantText(true, "3:a=last")
+		found, ok, err := r.OffsetForTime(r.task, now, false)
+		if r.must(err); !ok || found.Offset != 3 {
+			r.Errorf("the search by time gave %+v, %t", found, ok)
+		}
+		found, ok, err = r.Newest(r.task, false)
+		if r.must(err); !ok || found.Offset < 3 {
+			r.Errorf("the newest record is %+v, %t", found, ok)
+		}
+	})
+}

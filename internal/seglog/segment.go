@@ -28,11 +28,15 @@ const (
 type Mark struct {
 	Offset       int64 // one past the last offset before the boundary
 	Position     int64
-	MaxTimestamp int64 // of every batch before the boundary
+	MaxTimestamp int64 // of every record before the boundary
 }
 
 func (m Mark) after(b batch.Batch) Mark {
-	return Mark{b.NextOffset(), m.Position + b.Size(), max(m.MaxTimestamp, b.MaxTimestamp())}
+	// A batch that compaction has emptied keeps its time, but a search must not be led to it.
+	if b.Count() > 0 {
+		m.MaxTimestamp = max(m.MaxTimestamp, b.MaxTimestamp())
+	}
+	return Mark{b.NextOffset(), m.Position + b.Size(), m.MaxTimestamp}
 }
 
 func (m Mark) row() row { return row{m.Offset, m.Position, m.MaxTimestamp} }
