@@ -188,12 +188,7 @@ func TestADamagedIndexOnlySlowsReads(t *testing.T) {
 func TestAFullDiskRefusesWritesAndStillLetsRecordsBeDeleted(t *testing.T) {
 	withRig(t, 1, func(r *rig) {
 		r.fill(13)
-		r.fault = func(kind faultfs.Kind, _ string) error {
-			if kind == faultfs.Write {
-				return faultfs.ErrNoSpace
-			}
-			return nil
-		}
+		r.fillDisk()
 		_, err := r.tryWrite(batch.Anonymous, record("refused=1"))
 		if !errors.Is(err, kerr.KafkaStorageError) || !strings.Contains(err.Error(), lastSegment) {
 			r.Errorf("the write gave %v", err)
@@ -208,6 +203,32 @@ func TestAFullDiskRefusesWritesAndStillLetsRecordsBeDeleted(t *testing.T) {
 		r.restart()
 		r.wantRecords(4)
 	})
+}
+
+func (r *rig) fillDisk() {
+	r.fault = func(kind faultfs.Kind, _ string) error {
+		if kind == faultfs.Write {
+			return faultfs.ErrNoSpace
+		}
+		return nil
+	}
+}
+
+func TestAFailedWriteDoesNotComeBackBetweenSegments(t *testing.T) {
+	for seed := range uint64(40) {
+		withRig(t, seed, func(r *rig) {
+			r.fill(5)
+			r.fillDisk()
+			if _, err := r.tryWrite(batch.Anonymous, record("refused=1")); err == nil {
+				r.Fatal("a full disk took a write")
+			}
+			r.fault = nil
+			r.fill(1)
+			r.stop(r.disk.PowerLoss(seed))
+			r.must(r.open())
+			r.wantRecords(6)
+		})
+	}
 }
 
 func TestAFailedSyncIsNeverRetried(t *testing.T) {

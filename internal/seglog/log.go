@@ -130,9 +130,8 @@ func (l *Log) Append(now time.Time, b batch.Batch, aborted *Aborted, layout Layo
 	s := l.active()
 	if err := s.data.writeAt(b, s.end.Position); err != nil {
 		// A partial batch in the middle of the log would read as damage.
-		if cutErr := s.data.truncate(s.end.Position); cutErr != nil {
-			s.hasStrayBytes = true
-		}
+		s.hadFailedWrite = true
+		_ = s.data.truncate(s.end.Position) // a roll tries again
 		return err
 	}
 	s.note(b, aborted, now.UnixMilli(), layout.IndexIntervalBytes)
@@ -155,11 +154,10 @@ func (l *Log) roll() error {
 		if err := l.store.fs.MkdirAll(l.dir); err != nil {
 			return err
 		}
-	} else if old := l.active(); old.hasStrayBytes {
+	} else if old := l.active(); old.hadFailedWrite {
 		if err := old.data.truncate(old.end.Position); err != nil {
 			return err
 		}
-		old.hasStrayBytes = false
 	}
 	s := l.newSegment(segmentID{Base: l.end()}, isNew)
 	if _, err := s.Borrow(); err != nil {

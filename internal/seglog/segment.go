@@ -90,8 +90,8 @@ type segment struct {
 	indexedAt  int64    // the position of the last mark in the index
 	savedRows  [2]int64 // of the index and the aborted index, at the last checkpoint
 	nameSynced bool
-	// hasStrayBytes marks the remains of a failed write, past the end.
-	hasStrayBytes bool
+	// hadFailedWrite means that bytes may lie past the end, if only on the disk itself.
+	hadFailedWrite bool
 	// Bytes below inherited were written by an earlier run and not scanned since.
 	// They are checked as they are read; checked is the latest range that passed.
 	inherited int64

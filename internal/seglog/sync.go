@@ -26,6 +26,10 @@ func (l *Log) Sync(t *sched.Task) (int64, error) {
 	for first > 0 && (l.segments[first-1].end.Offset > l.synced || !l.segments[first-1].nameSynced) {
 		first--
 	}
+	// Remains of a failed write that a power cut brought back would look like the log's end.
+	if first > 0 && first < len(l.segments) && !l.segments[first].nameSynced && l.segments[first-1].hadFailedWrite {
+		first--
+	}
 	dirty := viewsOf(l.segments[first:])
 	end, refusal, newLog := l.end(), l.refusal, !l.dirSynced
 	newNames := len(dirty) > 0 && !l.active().nameSynced
