@@ -231,6 +231,22 @@ func TestAFailedWriteDoesNotComeBackBetweenSegments(t *testing.T) {
 	}
 }
 
+func TestACheckpointThatFindsNoRoomStillSyncsTheRecords(t *testing.T) {
+	for seed := range uint64(5) {
+		withRig(t, seed, func(r *rig) {
+			r.config.Sync = false
+			r.fill(13)
+			r.fillDisk()
+			if err := r.Checkpoint(r.task, r.task.Now()); !errors.Is(err, kerr.KafkaStorageError) {
+				r.Errorf("the checkpoint gave %v", err)
+			}
+			r.stop(r.disk.PowerLoss(seed))
+			r.must(r.open())
+			r.wantRecords(13)
+		})
+	}
+}
+
 func TestAFailedSyncIsNeverRetried(t *testing.T) {
 	withRig(t, 1, func(r *rig) {
 		r.fill(2)

@@ -118,7 +118,10 @@ func (l *Log) checkpoint(t *sched.Task) error {
 		c.compaction, replaced = l.compaction, l.replaced
 		c.segments, indexes, err = l.summarize()
 	})
-	if err == nil {
+	// The records are synced even if a full disk has no room to describe them.
+	if _, syncErr := l.Sync(t); syncErr != nil {
+		err = syncErr
+	} else if err == nil {
 		err = l.storeCheckpoint(t, &c, indexes)
 	}
 
@@ -161,9 +164,6 @@ func (l *Log) summarize() (summaries []segmentSummary, grown []*handle, err erro
 }
 
 func (l *Log) storeCheckpoint(t *sched.Task, c *checkpoint, indexes []*handle) error {
-	if _, err := l.Sync(t); err != nil {
-		return err
-	}
 	for _, index := range indexes {
 		if err := index.sync(t); err != nil {
 			l.refuseAfterFailedSync(err)
