@@ -10,7 +10,8 @@ import (
 )
 
 // v3 adds the client's name and the features. v4 shows features whose lowest level is 0.
-var _ = serve(0, 4, (*Broker).apiVersions)
+// v5 lets a client say which node of which cluster it means to reach.
+var _ = serve(0, 5, (*Broker).apiVersions)
 
 // feature is a capability that is in force at its highest level.
 type feature struct {
@@ -33,6 +34,11 @@ func (b *Broker) apiVersions(_ *sched.Task, _ *call, req *kmsg.ApiVersionsReques
 		resp.ErrorCode = kerr.InvalidRequest.Code
 		return resp
 	}
+	if req.Version >= 5 {
+		if resp.ErrorCode = b.checkDestination(req.ClusterID, req.NodeID); resp.ErrorCode != 0 {
+			return resp
+		}
+	}
 	for _, api := range APIs() {
 		resp.ApiKeys = append(resp.ApiKeys, advertise(&api))
 	}
@@ -44,6 +50,16 @@ func (b *Broker) apiVersions(_ *sched.Task, _ *call, req *kmsg.ApiVersionsReques
 		resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: f.name, MinVersionLevel: f.max, MaxVersionLevel: f.max})
 	}
 	return resp
+}
+
+func (b *Broker) checkDestination(clusterID *string, nodeID int32) (code int16) {
+	switch {
+	case (clusterID == nil) != (nodeID == -1):
+		return kerr.InvalidRequest.Code
+	case clusterID != nil && (*clusterID != b.Image().ClusterID() || nodeID != b.nodeID):
+		return kerr.RebootstrapRequired.Code
+	}
+	return 0
 }
 
 func advertise(api *API) kmsg.ApiVersionsResponseApiKey {

@@ -59,12 +59,34 @@ func TestATooNewAPIVersionsIsAnsweredInVersionZero(t *testing.T) {
 	withData(t, node.Options{}, func(r *dataRig) {
 		c := r.dial()
 		c.send([]byte("\x00\x00\x00\x0b\x00\x12\x00\x63\x00\x00\x00\x01\xff\xfe\xfd"), frameOf(2, 2, new(kmsg.ApiVersionsRequest)))
-		if got := string(c.expect(1)); got != "\x00\x23\x00\x00\x00\x01\x00\x12\x00\x00\x00\x04" {
+		if got := string(c.expect(1)); got != "\x00\x23\x00\x00\x00\x01\x00\x12\x00\x00\x00\x05" {
 			r.Errorf("version 99 was answered with %q", got)
 		}
 		response := kmsg.ApiVersionsResponse{Version: 2}
 		if r.ok(response.ReadFrom(c.expect(2))); response.ErrorCode != 0 || response.ApiKeys[0].MinVersion != 0 {
 			r.Errorf("version 2 was answered with %+v", response)
+		}
+	})
+}
+
+func TestAClientThatMeantAnotherNodeIsToldToBootstrapAgain(t *testing.T) {
+	withData(t, node.Options{Settings: map[string]string{"node.id": "7"}}, func(r *dataRig) {
+		cluster := r.node.Broker.Image().ClusterID()
+		for _, c := range []struct {
+			name    string
+			cluster *string
+			node    int32
+			want    *kerr.Error
+		}{
+			{"a bootstrap", nil, -1, nil},
+			{"this node", &cluster, 7, nil},
+			{"another node", &cluster, 8, kerr.RebootstrapRequired},
+			{"another cluster", new("other"), 7, kerr.RebootstrapRequired},
+			{"a cluster alone", &cluster, -1, kerr.InvalidRequest},
+			{"a node alone", nil, 7, kerr.InvalidRequest},
+		} {
+			request := &kmsg.ApiVersionsRequest{ClientSoftwareName: "test", ClientSoftwareVersion: "1", ClusterID: c.cluster, NodeID: c.node}
+			wantCode(t, c.name, r.do(request).(*kmsg.ApiVersionsResponse).ErrorCode, c.want)
 		}
 	})
 }

@@ -42,10 +42,10 @@ var generalDifferences = []*deliberate{
 	},
 	{
 		"APIs and features", "also serves streams groups, the controller's APIs and the others that the table above lacks, " +
-			"and one more version of ApiVersions, TxnOffsetCommit, DescribeLogDirs and DeleteGroups",
+			"and one more version of TxnOffsetCommit, DescribeLogDirs and DeleteGroups",
 		"advertises only what it serves",
 		anyOf(`ApiVersions v\d+ (ApiKeys|\w+Features)\[.* -> absent`, `ApiVersions v3 SupportedFeatures: absent -> null`,
-			`ApiKeys\[(18|28|35|42)\]\.MaxVersion`),
+			`ApiKeys\[(28|35|42)\]\.MaxVersion`),
 	},
 	{
 		"Input that Kafka does not expect, such as records that do not decompress or an unknown config operation",
