@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/datadir"
@@ -15,6 +16,7 @@ import (
 // controller is the metadata as a machine of the coordinator runtime.
 type controller struct {
 	*meta.State
+	broker *Broker
 	// deleted holds the directory prefixes of the topics whose deletion was loaded,
 	// until the node's start takes it.
 	deleted map[string]bool
@@ -28,7 +30,27 @@ func (c *controller) Replay(e coord.Entry) error {
 	return c.State.Replay(record)
 }
 
-func (c *controller) Loaded(*coord.Op) {}
+// Loaded publishes what a discarded machine had stored and not yet published. The
+// first catalog is the start's to make.
+func (c *controller) Loaded(op *coord.Op) {
+	published := c.broker.catalog.Load()
+	if published == nil {
+		return
+	}
+	image := c.Image()
+	var changed []string
+	for before := range published.image.Topics() {
+		if image.Topic(before.Name) == nil {
+			changed = append(changed, before.Name)
+		}
+	}
+	for after := range image.Topics() {
+		if !reflect.DeepEqual(published.image.Topic(after.Name), after) {
+			changed = append(changed, after.Name)
+		}
+	}
+	op.Then(func() { c.broker.enact(image, changed) })
+}
 
 func (c *controller) write(op *coord.Op, draft *meta.Draft) *meta.Image {
 	for _, record := range draft.Records() {
@@ -63,7 +85,7 @@ func (b *Broker) openController(t *sched.Task) (image *meta.Image, deleted map[s
 	}
 	firstLoad := true
 	b.controller = coord.NewShard(b.coordinatorEnv(), log, func() *controller {
-		c := &controller{State: meta.NewState(b.options.Settings)}
+		c := &controller{State: meta.NewState(b.options.Settings), broker: b}
 		if firstLoad {
 			c.deleted, firstLoad = deleted, false
 		}
@@ -86,7 +108,6 @@ func (b *Broker) openController(t *sched.Task) (image *meta.Image, deleted map[s
 // partitions take writes, and the hooks on topics have run.
 func (b *Broker) ChangeMetadata(t *sched.Task, change func(*meta.Draft) error) error {
 	var refusal error
-	// The follow-up belongs to the node, so that it finishes even if the caller has gone.
 	var followUp *sched.Scope
 	err := b.controller.Do(t, func(c *controller, op *coord.Op) {
 		draft := c.Draft()
@@ -94,16 +115,7 @@ func (b *Broker) ChangeMetadata(t *sched.Task, change func(*meta.Draft) error) e
 			return
 		}
 		image, changed := c.write(op, draft), draft.ChangedTopics()
-		op.Then(func() {
-			if changes := b.publish(image, changed); len(changes) > 0 {
-				scope := b.background.Child()
-				followUp = scope
-				scope.Go("topic changes", func(t *sched.Task) {
-					defer scope.Cancel()
-					b.followUp(t, changes)
-				})
-			}
-		})
+		op.Then(func() { followUp = b.enact(image, changed) })
 	})
 	if err != nil {
 		return err
@@ -112,6 +124,21 @@ func (b *Broker) ChangeMetadata(t *sched.Task, change func(*meta.Draft) error) e
 		followUp.Join(t)
 	}
 	return refusal
+}
+
+// enact publishes an image, and returns the scope of what must follow, if anything
+// must. That belongs to the node, so that it finishes even if the caller has gone.
+func (b *Broker) enact(image *meta.Image, changed []string) *sched.Scope {
+	changes := b.publish(image, changed)
+	if len(changes) == 0 {
+		return nil
+	}
+	scope := b.background.Child()
+	scope.Go("topic changes", func(t *sched.Task) {
+		defer scope.Cancel()
+		b.followUp(t, changes)
+	})
+	return scope
 }
 
 // topicHook is told of a topic that was created, changed or deleted, once the

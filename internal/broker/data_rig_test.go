@@ -28,7 +28,12 @@ type dataRig struct {
 
 func withData(t *testing.T, options node.Options, test func(*dataRig)) {
 	t.Helper()
-	err := node.Play(simhost.Options{Seed: 1}, options, func(task *sched.Task, n *node.Node) {
+	withDataIn(t, simhost.Options{Seed: 1}, options, test)
+}
+
+func withDataIn(t *testing.T, world simhost.Options, options node.Options, test func(*dataRig)) {
+	t.Helper()
+	err := node.Play(world, options, func(task *sched.Task, n *node.Node) {
 		r := &dataRig{T: t, task: task, node: n, conn: n.Connect(task, "test")}
 		r.create("t", 3, nil)
 		test(r)

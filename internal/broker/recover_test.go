@@ -3,11 +3,13 @@ package broker_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/faultfs"
 	"github.com/weirmq/weir/internal/sim/node"
+	"github.com/weirmq/weir/internal/simhost"
 )
 
 func (r *dataRig) partitionDirs() int {
@@ -63,4 +65,41 @@ func TestNoProducerIDIsGivenTwice(t *testing.T) {
 			r.Errorf("six producers got the ids %v", given)
 		}
 	})
+}
+
+func TestAChangeThatWasStoredJustBeforeAFailedOneTakesEffect(t *testing.T) {
+	for seed := range uint64(20) {
+		withDataIn(t, simhost.Jittery(seed), node.Options{}, func(r *dataRig) {
+			r.write(0, "old")
+			writes := 0
+			r.node.Disk.Hook = func(kind faultfs.Kind, path string) error {
+				if kind == faultfs.Write && strings.HasPrefix(path, "metadata/0") {
+					if writes++; writes == 2 {
+						return faultfs.ErrNoSpace
+					}
+				}
+				return nil
+			}
+			deletion := &kmsg.DeleteTopicsRequest{TopicNames: []string{"t"}}
+			creation := &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{newTopic("other", 1, 1)}}
+			first, second := r.dial(), r.dial()
+			first.send(frameOf(1, 3, deletion))
+			second.send(frameOf(1, 4, creation))
+			first.expect(1)
+			second.expect(1)
+			r.ok(r.task.Sleep(time.Minute))
+			first.send(frameOf(2, 3, deletion), frameOf(3, 4, creation))
+			first.expect(2)
+			first.expect(3)
+
+			r.create("t", 1, nil)
+			r.write(0, "new")
+			r.wantFetch(fetchFrom(0), "0[0,1)=new")
+			if r.node.Broker.Partitions("other") == nil {
+				r.Errorf("seed %d: a topic has no partitions", seed)
+			}
+			r.restart()
+			r.wantFetch(fetchFrom(0), "0[0,1)=new")
+		})
+	}
 }
