@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/datadir"
@@ -77,7 +78,8 @@ func (b *Broker) openController(t *sched.Task) (image *meta.Image, deleted map[s
 	if err != nil {
 		return nil, nil, err
 	}
-	if log.Bounds().End == 0 {
+	end := log.Bounds().End
+	if end == 0 {
 		if dirs, err := b.options.Disk.List(datadir.Topics); err == nil && len(dirs) > 0 {
 			return nil, nil, fmt.Errorf("%s holds no metadata, but %s holds partitions; restore the former from a backup",
 				b.options.Disk.Display(datadir.Metadata), b.options.Disk.Display(datadir.Topics))
@@ -100,7 +102,23 @@ func (b *Broker) openController(t *sched.Task) (image *meta.Image, deleted map[s
 		draft.StartNode(meta.NewID(b.host))
 		image = c.write(op, draft)
 	})
+	if _, failure := log.Committed(); err != nil && failure == nil && end > 0 && log.Bounds().End == end {
+		// Only a running node can apply retention or delete records, and so make room.
+		b.logger.Error("the metadata cannot be written, so this start keeps the last one's leader epochs; make room on the disk", "error", err)
+		image, err = b.awaitController(t)
+	}
 	return image, deleted, err
+}
+
+// awaitController returns the metadata once the controller has reloaded after a failed write.
+func (b *Broker) awaitController(t *sched.Task) (image *meta.Image, err error) {
+	const retryDelay = 100 * time.Millisecond
+	for deadline := t.Now().Add(coord.CommitTimeout); ; {
+		err = b.controller.Do(t, func(c *controller, _ *coord.Op) { image = c.Image() })
+		if err == nil || t.Now().After(deadline) || t.Sleep(retryDelay) != nil {
+			return image, err
+		}
+	}
 }
 
 // ChangeMetadata stores what change drafts, unless it fails. change runs under the

@@ -103,3 +103,29 @@ func TestAChangeThatWasStoredJustBeforeAFailedOneTakesEffect(t *testing.T) {
 		})
 	}
 }
+
+func TestANodeStartsOnAFullDiskSoThatRoomCanBeMade(t *testing.T) {
+	var log strings.Builder
+	withData(t, node.Options{Log: &log}, func(r *dataRig) {
+		r.write(0, "a", "b")
+		r.node.Disk.Hook = func(kind faultfs.Kind, _ string) error {
+			if kind == faultfs.Write {
+				return faultfs.ErrNoSpace
+			}
+			return nil
+		}
+		if err := r.node.Stop(r.task); err == nil || !strings.Contains(err.Error(), "no space") {
+			r.Errorf("the stop gave %v", err)
+		}
+		r.restart()
+		r.wantFetch(fetchFrom(0), "0[0,2)=ab")
+		r.deleteBefore(0, 2)
+		r.node.Disk.Hook = nil
+		r.write(0, "c")
+		r.create("later", 1, nil)
+		r.restart()
+		if r.wantFetch(fetchFrom(2), "0[2,3)=c"); !strings.Contains(log.String(), "make room on the disk") {
+			r.Errorf("the log is %s", &log)
+		}
+	})
+}
