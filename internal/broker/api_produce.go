@@ -31,6 +31,7 @@ type write struct {
 	producerID int64
 	digest     uint64
 	receipt    partition.Receipt
+	hadBatch   bool
 	appended   bool
 	err        error
 }
@@ -41,12 +42,10 @@ func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finis
 	now := t.Now()
 	for i := range writes { // every partition starts before any is awaited
 		if w := &writes[i]; w.err == nil {
-			w.receipt, w.err = w.partition.Produce(now, w.batch, w.guard)
-			if w.appended = w.err == nil; w.appended && w.partition.Config().DigestWrites {
-				w.digest = audit.Digest(w.batch)
-			}
+			b.appendWrite(t, now, w)
 		}
 	}
+	forgetRecords(req, writes)
 	return func(t *sched.Task) kmsg.Response {
 		deadline := c.arrived.Add(max(millis(req.TimeoutMillis), minCommitWait))
 		var failure error
@@ -75,6 +74,34 @@ func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finis
 		default:
 			return noResponse
 		}
+	}
+}
+
+func (b *Broker) appendWrite(t *sched.Task, now time.Time, w *write) {
+	if w.batch.Codec() != batch.None {
+		if w.err = b.connections.inflating.Acquire(t, 1); w.err != nil {
+			return
+		}
+		defer b.connections.inflating.Release(1)
+	}
+	w.receipt, w.err = w.partition.Produce(now, w.batch, w.guard)
+	if w.appended = w.err == nil; w.appended && w.partition.Config().DigestWrites {
+		w.digest = audit.Digest(w.batch)
+	}
+}
+
+// forgetRecords lets the frame go, which no limit counts while the response waits its turn.
+func forgetRecords(req *kmsg.ProduceRequest, writes []write) {
+	req.UnknownTags = kmsg.Tags{}
+	for i := range req.Topics {
+		topic := &req.Topics[i]
+		topic.UnknownTags = kmsg.Tags{}
+		for j, part := range topic.Partitions {
+			topic.Partitions[j] = kmsg.ProduceRequestTopicPartition{Partition: part.Partition}
+		}
+	}
+	for i := range writes {
+		writes[i].hadBatch, writes[i].batch = writes[i].batch != nil, nil
 	}
 }
 
@@ -132,7 +159,7 @@ func produceResponse(req *kmsg.ProduceRequest, writes []write) kmsg.Response {
 func (w *write) outcome(index int32) kmsg.ProduceResponseTopicPartition {
 	part := kmsg.NewProduceResponseTopicPartition()
 	part.Partition, part.BaseOffset = index, -1
-	if w.batch != nil && !errors.Is(w.err, kerr.CorruptMessage) && !errors.Is(w.err, kerr.MessageTooLarge) && !errors.Is(w.err, kerr.RecordListTooLarge) {
+	if w.hadBatch && !errors.Is(w.err, kerr.CorruptMessage) && !errors.Is(w.err, kerr.MessageTooLarge) && !errors.Is(w.err, kerr.RecordListTooLarge) {
 		part.LogStartOffset = w.partition.Bounds().Start
 	}
 	if w.err == nil {

@@ -21,9 +21,8 @@ import (
 const (
 	// maxQueuedRequests is how far one connection is read ahead of its responses.
 	maxQueuedRequests = 32
-	// Requests up to this size do not count against queued.max.request.bytes, so that
-	// heartbeats and fetches never wait behind other clients' large writes.
-	smallRequestBytes = 64 << 10
+	// maxQueuedElements bounds what those requests take once they are decoded.
+	maxQueuedElements = 1 << 17
 )
 
 // connection is two tasks, and none for each request.
@@ -47,7 +46,8 @@ type connection struct {
 	clientID       string // of the latest request; the reader's own
 
 	queue     *sched.Queue[job]
-	exclusive atomic.Int32 // unfinished requests that are not pipelined
+	elements  *sched.Semaphore // of the queued requests
+	exclusive atomic.Int32     // unfinished requests that are not pipelined
 	unblocked sched.Signal
 
 	activeAtMillis atomic.Int64
@@ -61,6 +61,7 @@ type job struct {
 	finish    finisher
 	exclusive bool
 	heldBytes int64
+	elements  int64
 	verdict   fault.Verdict
 }
 
@@ -74,6 +75,7 @@ func (c *connection) touch() { c.activeAtMillis.Store(c.broker.host.Now().UnixMi
 
 func (c *connection) start() {
 	c.scope, c.queue = c.broker.serving.Child(), sched.NewQueue[job](maxQueuedRequests)
+	c.elements = sched.NewSemaphore(maxQueuedElements)
 	c.scope.OnCancel(func() { _ = c.conn.Close() })
 	reading := c.scope.Child()
 	reading.Go("reader", c.read)
@@ -96,11 +98,13 @@ func (c *connection) read(t *sched.Task) {
 			j, err = job{finish: hangUp, verdict: fault.Verdict{DropRequest: true}}, nil
 		}
 		if err == nil {
-			if err = c.queue.Push(t, j); err != nil {
-				c.releaseBytes(j.heldBytes)
-			}
+			err = c.elements.Acquire(t, j.elements)
+		}
+		if err == nil {
+			err = c.queue.Push(t, j)
 		}
 		if err != nil {
+			c.releaseBytes(j.heldBytes)
 			c.scope.Cancel()
 		}
 		if err != nil || j.isLast() {
@@ -119,7 +123,8 @@ func (c *connection) readRequest(t *sched.Task, frames *wire.Reader) (j job, err
 		return j, &wire.ProtocolError{Reason: fmt.Sprintf("API %d (%s) is not served", key, key.Name())}
 	}
 	var held int64
-	if size > smallRequestBytes {
+	// Small requests are not counted, so that heartbeats never wait behind other clients' large writes.
+	if size > wire.SmallRequestBytes {
 		if err := c.broker.connections.requestBytes.Acquire(t, int64(size)); err != nil {
 			return j, err
 		}
@@ -164,12 +169,13 @@ func (c *connection) dispatch(t *sched.Task, api *API, frame []byte) (job, error
 		j.header.Version, j.finish = 0, refuseAPIVersions
 		return j, nil
 	}
-	request, clientID, err := header.Decode(rest)
+	decoded, err := c.decode(t, header, rest)
 	if err != nil {
 		return j, err
 	}
-	c.clientID = clientID
-	call := &call{client: event.Client{Connection: c.id, ID: clientID, Host: c.clientHost}, arrived: t.Now(), connection: c}
+	request := decoded.Body
+	c.clientID, j.elements = decoded.ClientID, int64(decoded.Elements)
+	call := &call{client: event.Client{Connection: c.id, ID: c.clientID, Host: c.clientHost}, arrived: t.Now(), connection: c}
 
 	if judge := c.broker.options.Faults; judge != nil {
 		j.verdict = judge(fault.Request{Now: call.arrived, Client: call.client, Body: request, TopicName: c.broker.topicName})
@@ -194,6 +200,17 @@ func (c *connection) dispatch(t *sched.Task, api *API, frame []byte) (job, error
 		j.exclusive, j.finish = true, api.begin(c.broker, t, call, request)
 	}
 	return j, nil
+}
+
+// decode has requests take turns whose elements cannot be counted beforehand.
+func (c *connection) decode(t *sched.Task, header wire.Header, rest []byte) (wire.Request, error) {
+	if len(rest) > wire.SmallRequestBytes && header.Key != kmsg.Produce {
+		if err := c.broker.connections.decoding.Acquire(t, 1); err != nil {
+			return wire.Request{}, err
+		}
+		defer c.broker.connections.decoding.Release(1)
+	}
+	return header.Decode(rest)
 }
 
 func pause(t *sched.Task, d time.Duration) error {
@@ -226,6 +243,7 @@ func (c *connection) answer(t *sched.Task, j *job) bool {
 	c.touch()
 	c.handling.Store(false)
 	c.releaseBytes(j.heldBytes)
+	c.elements.Release(j.elements)
 	if j.exclusive && c.exclusive.Add(-1) == 0 {
 		c.unblocked.Notify()
 	}

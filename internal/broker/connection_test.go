@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/faultfs"
+	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sys"
 )
@@ -187,6 +188,29 @@ func TestAStalledLargeRequestGivesItsMemoryBack(t *testing.T) {
 		r.wantToTake(0, func() { r.write(1, "small") })
 		wantCode(t, "a large write", r.do(large).(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode, nil)
 		stalled.expectClosed()
+	})
+}
+
+func TestLargeRequestsInARowAreAllAnswered(t *testing.T) {
+	withData(t, node.Options{}, func(r *dataRig) {
+		request := &kmsg.FetchRequest{ForgottenTopics: []kmsg.FetchRequestForgottenTopic{{Partitions: make([]int32, 200_000)}}, SessionEpoch: -1}
+		c := r.dial()
+		r.task.Scope().Go("sender", func(task *sched.Task) {
+			_ = c.socket.Write(task, frameOf(0, 7, request), frameOf(1, 7, request), frameOf(2, 7, request))
+		})
+		for id := range int32(3) {
+			c.expect(id)
+		}
+	})
+}
+
+func TestASessionIsNotKeptForANameThatNoTopicCanHave(t *testing.T) {
+	withData(t, node.Options{}, func(r *dataRig) {
+		request := fetchFrom(0)
+		request.SessionEpoch, request.Topics[0].Topic = 0, strings.Repeat("t", 250)
+		if id := r.wantFetch(request, "0!3").SessionID; id != 0 {
+			r.Errorf("session %d was opened", id)
+		}
 	})
 }
 

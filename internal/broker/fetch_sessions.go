@@ -20,6 +20,7 @@ const (
 	// maxSessionPartitions bounds the partitions of all sessions together. A client
 	// that would pass it goes on without a session.
 	maxSessionPartitions = 1 << 20
+	maxSessionNameBytes  = 249
 )
 
 type fetchKey struct {
@@ -54,6 +55,8 @@ type fetchSession struct {
 	// that a byte limit starves none.
 	order   []*sessionEntry
 	entries map[fetchKey]*sessionEntry
+	// hasLongName marks a session that names what no topic can be called, and so has no bound in bytes.
+	hasLongName bool
 }
 
 type fetchSessionCache struct {
@@ -91,7 +94,7 @@ func (sc *fetchSessionCache) begin(now time.Time, connection uint64, req *kmsg.F
 		sc.remove(s)
 		s = &fetchSession{nextEpoch: 1, byID: req.Version >= 13, usedAt: now, connection: connection}
 		s.update(req)
-		if req.SessionEpoch == epochNoSession || !sc.add(s) {
+		if req.SessionEpoch == epochNoSession || s.hasLongName || !sc.add(s) {
 			return sessionTurn{}, s.positions(), nil
 		}
 		return sessionTurn{session: s}, s.positions(), nil
@@ -113,7 +116,7 @@ func (sc *fetchSessionCache) begin(now time.Time, connection uint64, req *kmsg.F
 		sc.remove(s)
 		return sessionTurn{}, nil, nil
 	}
-	if sc.partitions > maxSessionPartitions {
+	if sc.partitions > maxSessionPartitions || s.hasLongName {
 		sc.remove(s)
 		return sessionTurn{}, nil, kerr.FetchSessionIDNotFound
 	}
@@ -193,6 +196,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 		s.entries = map[fetchKey]*sessionEntry{}
 	}
 	for _, topic := range req.Topics {
+		s.hasLongName = s.hasLongName || len(topic.Topic) > maxSessionNameBytes
 		for _, part := range topic.Partitions {
 			key := fetchKey{topicRef{topic.Topic, topic.TopicID, req.Version >= 13}, part.Partition}
 			entry := s.entries[key]

@@ -53,9 +53,14 @@ func (b *Broker) admit(l Listener, conn sys.Conn) {
 	c.start()
 }
 
+// maxInflatingBatches is a bound because a tiny batch may inflate to batch.MaxDecompressedBytes.
+const maxInflatingBatches = 8
+
 // connectionTable is the open connections, and the memory that their requests share.
 type connectionTable struct {
 	requestBytes *sched.Semaphore
+	decoding     *sched.Semaphore
+	inflating    *sched.Semaphore
 
 	mu     sched.Mutex
 	open   list.List // of *connection
@@ -67,6 +72,7 @@ func (ct *connectionTable) init(host sched.Host, maxRequestBytes int64) {
 		maxRequestBytes = math.MaxInt64
 	}
 	ct.requestBytes = sched.NewSemaphore(maxRequestBytes)
+	ct.decoding, ct.inflating = sched.NewSemaphore(1), sched.NewSemaphore(maxInflatingBatches)
 	ct.mu.Init(host, sched.RankRegistry)
 }
 

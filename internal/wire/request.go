@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -48,7 +49,10 @@ func (r *Reader) Next(t *sched.Task, maxBytes int) (size int, key kmsg.Key, err 
 		return 0, 0, err
 	}
 	r.buffered = r.buffered[sizeBytes:]
-	return size, kmsg.Key(binary.BigEndian.Uint16(r.buffered)), nil
+	if key = kmsg.Key(binary.BigEndian.Uint16(r.buffered)); key != kmsg.Produce && size > MaxRecordlessBytes {
+		return 0, 0, &ProtocolError{fmt.Sprintf("a %s request declares %d bytes, and only a Produce may pass %d; split it", key.Name(), size, MaxRecordlessBytes)}
+	}
+	return size, key, nil
 }
 
 func describeSize(first []byte, size, maxBytes int) string {
@@ -117,23 +121,49 @@ func ParseHeader(frame []byte) (Header, []byte) {
 	return Header{Key: kmsg.Key(in.Int16()), Version: in.Int16(), CorrelationID: in.Int32()}, in.Src
 }
 
+// Request is what follows a header.
+type Request struct {
+	Body     kmsg.Request
+	ClientID string
+	// Elements is no less than the count of the body's array elements and tagged fields.
+	Elements int
+}
+
 // Decode reads what follows the header, for a key and version that are known. The
 // request's byte slices alias rest.
-func (h Header) Decode(rest []byte) (request kmsg.Request, clientID string, err error) {
-	request = h.Key.Request()
-	request.SetVersion(h.Version)
+func (h Header) Decode(rest []byte) (Request, error) {
+	request := Request{Body: h.Key.Request()}
+	request.Body.SetVersion(h.Version)
 	in := kbin.Reader{Src: rest}
 	if id := in.NullableString(); id != nil {
-		clientID = *id
+		request.ClientID = *id
 	}
-	if request.IsFlexible() {
+	if request.Body.IsFlexible() {
 		kmsg.SkipTags(&in)
 	}
-	if err = in.Complete(); err == nil {
-		err = request.ReadFrom(in.Src)
+	err := in.Complete()
+	if err == nil {
+		request.Elements, err = decodeBody(request.Body, in.Src)
 	}
-	if err != nil {
-		return nil, "", &ProtocolError{fmt.Sprintf("a %s v%d request cannot be decoded: %v", h.Key.Name(), h.Version, err)}
+	switch {
+	case err != nil:
+		return Request{}, &ProtocolError{fmt.Sprintf("a %s v%d request cannot be decoded: %v", h.Key.Name(), h.Version, err)}
+	case request.Elements > MaxElements:
+		return Request{}, &ProtocolError{fmt.Sprintf("a %s request lists more than %d topics, partitions and other elements; split it", h.Key.Name(), MaxElements)}
 	}
-	return request, clientID, nil
+	return request, nil
+}
+
+// decodeBody may leave a request undecoded that has more than MaxElements.
+func decodeBody(request kmsg.Request, body []byte) (elements int, err error) {
+	if request.Key() == int16(kmsg.Produce) {
+		if elements, err = countProduceElements(request, body); err != nil || elements > MaxElements {
+			return elements, err
+		}
+		return elements, request.ReadFrom(body)
+	}
+	if err := request.ReadFrom(body); err != nil || len(body) <= SmallRequestBytes {
+		return len(body), err
+	}
+	return countElements(reflect.ValueOf(request)), nil
 }

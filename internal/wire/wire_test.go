@@ -166,7 +166,8 @@ func readRequest(data []byte) (kmsg.Request, string, error) {
 		return nil, "", err
 	}
 	header, rest := ParseHeader(frame)
-	return header.Decode(rest)
+	request, err := header.Decode(rest)
+	return request.Body, request.ClientID, err
 }
 
 func metadataFrame(version int16) []byte {

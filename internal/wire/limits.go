@@ -1,0 +1,103 @@
+package wire
+
+import (
+	"reflect"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A request of tiny elements takes about 80 times its size once decoded, so its
+// size alone is no bound.
+const (
+	// MaxElements bounds the array elements and tagged fields of one request.
+	MaxElements = 1 << 18
+	// MaxRecordlessBytes bounds every request but Produce, as their elements can be
+	// counted only after decoding.
+	MaxRecordlessBytes = 8 << 20
+	// SmallRequestBytes is a size at which a request is harmless whatever it holds.
+	SmallRequestBytes = 64 << 10
+)
+
+// countProduceElements walks the body of a Produce without allocating.
+func countProduceElements(request kmsg.Request, body []byte) (int, error) {
+	const acksAndTimeoutBytes, topicIDBytes, firstWithTransactions, firstWithTopicIDs = 6, 16, 3, 13
+	w := walker{in: kbin.Reader{Src: body}, flexible: request.IsFlexible()}
+	if request.GetVersion() >= firstWithTransactions {
+		w.skipText()
+	}
+	w.in.Span(acksAndTimeoutBytes)
+	for topics := w.array(); topics > 0 && w.in.Ok(); topics-- {
+		if request.GetVersion() >= firstWithTopicIDs {
+			w.in.Span(topicIDBytes)
+		} else {
+			w.skipText()
+		}
+		for partitions := w.array(); partitions > 0 && w.in.Ok(); partitions-- {
+			w.in.Int32()
+			w.in.Span(w.length()) // the records
+			w.skipTags()
+		}
+		w.skipTags()
+	}
+	w.skipTags()
+	return w.elements, w.in.Complete()
+}
+
+type walker struct {
+	in       kbin.Reader
+	flexible bool
+	elements int
+}
+
+// length is that of an array or of bytes, and 0 for a null.
+func (w *walker) length() int {
+	if w.flexible {
+		return int(max(w.in.Uvarint(), 1) - 1)
+	}
+	return int(max(w.in.Int32(), 0))
+}
+
+func (w *walker) array() int {
+	length := w.length()
+	w.elements += length
+	return length
+}
+
+func (w *walker) skipText() {
+	if w.flexible {
+		w.in.Span(w.length())
+	} else {
+		w.in.Span(int(max(w.in.Int16(), 0)))
+	}
+}
+
+func (w *walker) skipTags() {
+	if !w.flexible {
+		return
+	}
+	for tags := w.in.Uvarint(); tags > 0 && w.in.Ok(); tags-- {
+		w.elements++
+		w.in.Uvarint()
+		w.in.Span(int(w.in.Uvarint()))
+	}
+}
+
+// countElements counts within a decoded value.
+func countElements(value reflect.Value) (count int) {
+	switch kind := value.Kind(); {
+	case kind == reflect.Pointer:
+		return countElements(value.Elem())
+	case kind == reflect.Map: // of tagged fields
+		return value.Len()
+	case kind == reflect.Struct:
+		for i := range value.NumField() {
+			count += countElements(value.Field(i))
+		}
+	case kind == reflect.Slice && value.Type().Elem().Kind() != reflect.Uint8:
+		for i := 0; i < value.Len() && count <= MaxElements; i++ {
+			count += 1 + countElements(value.Index(i))
+		}
+	}
+	return count
+}
