@@ -67,6 +67,18 @@ type job struct {
 
 func hangUp(*sched.Task) kmsg.Response { return nil }
 
+// lastJob closes the connection in its turn.
+func lastJob() job { return job{finish: hangUp, verdict: fault.Verdict{DropRequest: true}} }
+
+// survives keeps a handler's bug from costing more than this connection.
+func (c *connection) survives(key kmsg.Key, handle func()) bool {
+	bug := sched.Contain(c.broker.host, handle)
+	if bug != nil {
+		c.broker.logger.Error("closing a connection; please report this", "client", c.conn.RemoteAddr().String(), "api", key.Name(), "error", bug, "stack", bug.Stack)
+	}
+	return bug == nil
+}
+
 func (j *job) isLast() bool {
 	return j.verdict.DropRequest || j.verdict.DropResponse || j.verdict.Disconnect
 }
@@ -95,7 +107,7 @@ func (c *connection) read(t *sched.Task) {
 		if breach, ok := errors.AsType[*wire.ProtocolError](err); ok {
 			c.broker.logger.Warn("closing a connection", "client", c.conn.RemoteAddr().String(), "reason", breach.Reason)
 			// The requests before it are still answered.
-			j, err = job{finish: hangUp, verdict: fault.Verdict{DropRequest: true}}, nil
+			j, err = lastJob(), nil
 		}
 		if err == nil {
 			err = c.elements.Acquire(t, j.elements)
@@ -142,8 +154,8 @@ func (c *connection) readRequest(t *sched.Task, frames *wire.Reader) (j job, err
 	}
 	err = frames.Fill(t, frame)
 	c.receivingLarge.Store(false)
-	if err == nil {
-		j, err = c.dispatch(t, api, frame)
+	if err == nil && !c.survives(key, func() { j, err = c.dispatch(t, api, frame) }) {
+		j = lastJob()
 	}
 	if j.exclusive {
 		j.heldBytes = held
@@ -239,7 +251,8 @@ func (c *connection) respond(t *sched.Task, reading *sched.Scope) {
 // answer finishes one request, and tells whether the next may follow.
 func (c *connection) answer(t *sched.Task, j *job) bool {
 	c.handling.Store(true)
-	response := j.finish(t)
+	var response kmsg.Response
+	c.survives(j.header.Key, func() { response = j.finish(t) })
 	c.touch()
 	c.handling.Store(false)
 	c.releaseBytes(j.heldBytes)
@@ -252,7 +265,10 @@ func (c *connection) answer(t *sched.Task, j *job) bool {
 	}
 
 	response.SetVersion(j.header.Version)
-	frame := wire.NewFrame(j.header.CorrelationID, response)
+	var frame *wire.Frame
+	if !c.survives(j.header.Key, func() { frame = wire.NewFrame(j.header.CorrelationID, response) }) {
+		return false
+	}
 	defer frame.Release()
 	if pause(t, j.verdict.ResponseDelay) != nil || j.verdict.DropResponse {
 		return false

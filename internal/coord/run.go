@@ -32,7 +32,10 @@ type heldEffects struct {
 
 func (r *run) execute(now time.Time, operation func(*Op)) {
 	op := &Op{Now: now, run: r, next: r.written, writer: batch.Anonymous}
-	operation(op)
+	// The machine may be half changed, and loading it again mends that.
+	if bug := sched.Contain(r.scope.Host(), func() { operation(op) }); bug != nil {
+		op.failure = bug
+	}
 	if op.failure == nil && len(op.records) > 0 {
 		_, op.failure = r.log.Append(now, batch.Build(op.writer, batch.None, op.records...), op.guard)
 		r.written = op.next

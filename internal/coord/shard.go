@@ -121,6 +121,9 @@ func (s *Shard[M]) serve(t *sched.Task, r *run) {
 	defer s.mu.Unlock()
 	s.current, s.refusal = nil, kerr.NotCoordinator
 	if r.failure != nil {
+		if bug, ok := errors.AsType[*sched.PanicError](r.failure); ok {
+			s.env.Logger.Error("reloading a coordinator; please report this", "error", bug, "stack", bug.Stack)
+		}
 		s.refusal = unavailable(r.failure)
 		s.scope.Go("reload", s.reload)
 	}

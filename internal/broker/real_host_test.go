@@ -1,0 +1,85 @@
+package broker_test
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/fault"
+	"github.com/weirmq/weir/internal/host"
+	"github.com/weirmq/weir/internal/memfs"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// withRealHost serves the topic "t" on loopback, for what a simulation cannot show.
+func withRealHost(t *testing.T, options broker.Options, test func(task *sched.Task, b *broker.Broker, dial func() bareConn)) {
+	t.Helper()
+	machine := host.New()
+	settings, _, err := config.Load(nil)
+	wantError(t, "the settings", err, nil)
+	options.Scope, options.Disk, options.Settings, options.Logger = sched.NewScope(machine), memfs.New(), settings, slog.New(slog.DiscardHandler)
+	listener := must(host.Listen(t.Context(), "127.0.0.1:0"))(t)
+	err = host.Run(context.WithoutCancel(t.Context()), options.Scope, func(task *sched.Task) error {
+		b, err := broker.Open(task, options)
+		if err != nil {
+			return err
+		}
+		b.Serve(broker.Listener{Listener: listener})
+		wantError(t, "the topic", b.EnsureTopics(task, []broker.NewTopic{{Name: "t"}}), nil)
+		test(task, b, func() bareConn {
+			return bareConn{&dataRig{T: t, task: task}, must(machine.Dial(task, listener.Addr().String()))(t)}
+		})
+		return b.Close(task)
+	})
+	wantError(t, "the broker", err, nil)
+}
+
+func TestAPanicCostsOnlyItsConnection(t *testing.T) {
+	options := broker.Options{
+		Observer: func(_ time.Time, e event.Event) {
+			if _, inHandler := e.(event.Fetching); inHandler {
+				panic("planted")
+			}
+		},
+		Faults: func(request fault.Request) fault.Verdict {
+			if _, inReader := request.Body.(*kmsg.ProduceRequest); inReader {
+				panic("planted")
+			}
+			return fault.Verdict{}
+		},
+	}
+	withRealHost(t, options, func(_ *sched.Task, _ *broker.Broker, dial func() bareConn) {
+		other := dial()
+		for _, request := range []kmsg.Request{fetchFrom(0), new(kmsg.ProduceRequest)} {
+			c := dial()
+			c.send(frameOf(1, 1, new(kmsg.MetadataRequest)), frameOf(2, 7, request))
+			c.expect(1)
+			c.expectClosed()
+			other.send(frameOf(3, 1, new(kmsg.MetadataRequest)))
+			other.expect(3)
+		}
+	})
+}
+
+func TestAPanicInAnOperationReloadsItsCoordinator(t *testing.T) {
+	withRealHost(t, broker.Options{}, func(task *sched.Task, b *broker.Broker, _ func() bareConn) {
+		wantError(t, "the panic", b.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") }), kerr.CoordinatorNotAvailable)
+		var err error
+		for range 600 {
+			if err = b.EnsureTopics(task, []broker.NewTopic{{Name: "later"}}); err == nil {
+				break
+			}
+			task.Scope().Host().(*host.Host).Advance(time.Second)
+			_ = task.Sleep(100 * time.Millisecond)
+		}
+		wantError(t, "a later change", err, nil)
+	})
+}
