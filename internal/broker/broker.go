@@ -6,6 +6,7 @@ package broker
 import (
 	"errors"
 	"log/slog"
+	"math"
 	"sync/atomic"
 
 	"github.com/weirmq/weir/internal/audit"
@@ -34,9 +35,30 @@ type Options struct {
 	// Observer and Faults may be nil.
 	Observer event.Observer
 	Faults   fault.Hook
+	// MaxDescriptors, if it is above 0, is how many files and sockets may be open together.
+	MaxDescriptors int
 	// SegmentBytes, if it is above 0, replaces every log's segment size. It lets a test
 	// go below the smallest that the setting allows.
 	SegmentBytes int64
+}
+
+// Log files get a quarter of the descriptors at most, and connections leave them
+// that and a reserve. With none to spare, no segment could be opened and no directory synced.
+const descriptorShares, maxReservedDescriptors = 4, 256
+
+func (o *Options) maxOpenFiles() int {
+	files := config.MaxOpenSegmentFiles.Get(o.Settings)
+	if o.MaxDescriptors > 0 {
+		files = min(files, max(o.MaxDescriptors/descriptorShares, 1))
+	}
+	return files
+}
+
+func (o *Options) maxSockets() int {
+	if o.MaxDescriptors <= 0 {
+		return math.MaxInt
+	}
+	return o.MaxDescriptors - o.maxOpenFiles() - min(o.MaxDescriptors/descriptorShares, maxReservedDescriptors)
 }
 
 // Broker is one node. Its methods are safe for concurrent use.
@@ -79,7 +101,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 		serving: options.Scope.Child(), background: options.Scope.Child(),
 		storage: partition.Env{
 			Scope:    options.Scope.Child(),
-			Store:    seglog.NewStore(host, options.Disk, options.Logger, config.MaxOpenSegmentFiles.Get(options.Settings)),
+			Store:    seglog.NewStore(host, options.Disk, options.Logger, options.maxOpenFiles()),
 			Observer: options.Observer,
 		},
 	}

@@ -44,9 +44,12 @@ func (b *Broker) admit(l Listener, conn sys.Conn) {
 		clientHost:     "/" + conn.RemoteAddr().Addr().String(),
 	}
 	c.touch()
-	limit := config.MaxConnections.Get(b.settings())
+	limit, bound := config.MaxConnections.Get(b.settings()), "max.connections"
+	if sockets := b.options.maxSockets(); sockets < limit {
+		limit, bound = sockets, "ulimit -n"
+	}
 	if !b.connections.add(c, limit) {
-		b.logger.Warn("refusing a connection, as max.connections are open", "client", conn.RemoteAddr().String(), "max.connections", limit)
+		b.logger.Warn("refusing a connection, as "+bound+" allows no more", "client", conn.RemoteAddr().String(), "connections", limit)
 		_ = conn.Close()
 		return
 	}

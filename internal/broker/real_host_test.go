@@ -25,7 +25,10 @@ func withRealHost(t *testing.T, options broker.Options, test func(task *sched.Ta
 	machine := host.New()
 	settings, _, err := config.Load(nil)
 	wantError(t, "the settings", err, nil)
-	options.Scope, options.Disk, options.Settings, options.Logger = sched.NewScope(machine), memfs.New(), settings, slog.New(slog.DiscardHandler)
+	if options.Disk == nil {
+		options.Disk = memfs.New()
+	}
+	options.Scope, options.Settings, options.Logger = sched.NewScope(machine), settings, slog.New(slog.DiscardHandler)
 	listener := must(host.Listen(t.Context(), "127.0.0.1:0"))(t)
 	err = host.Run(context.WithoutCancel(t.Context()), options.Scope, func(task *sched.Task) error {
 		b, err := broker.Open(task, options)
@@ -81,5 +84,22 @@ func TestAPanicInAnOperationReloadsItsCoordinator(t *testing.T) {
 			_ = task.Sleep(100 * time.Millisecond)
 		}
 		wantError(t, "a later change", err, nil)
+	})
+}
+
+func TestFilesAndConnectionsFitTheLimitOnDescriptors(t *testing.T) {
+	const descriptors, files, connections = 16, 4, 8
+	disk := memfs.New()
+	withRealHost(t, broker.Options{Disk: disk, MaxDescriptors: descriptors}, func(task *sched.Task, b *broker.Broker, dial func() bareConn) {
+		wantError(t, "the topic", b.EnsureTopics(task, []broker.NewTopic{{Name: "wide", Partitions: connections}}), nil)
+		for index := range int32(connections) {
+			c := dial()
+			defer c.socket.Close()
+			c.send(frameOf(1, 7, c.produceRequest("wide", index, -1, "a")))
+			c.expect(1)
+		}
+		if dial().expectClosed(); disk.OpenFiles() > files {
+			t.Errorf("%d files are open", disk.OpenFiles())
+		}
 	})
 }

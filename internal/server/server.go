@@ -116,7 +116,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	scope := sched.NewScope(s.host)
 	err = host.Run(ctx, scope, func(t *sched.Task) error {
-		node, err := broker.Open(t, broker.Options{Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults})
+		node, err := broker.Open(t, broker.Options{MaxDescriptors: host.MaxDescriptors(), Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults})
 		if err != nil {
 			return err
 		}
