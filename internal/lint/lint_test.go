@@ -10,20 +10,29 @@ import (
 	loader "golang.org/x/tools/go/packages"
 )
 
-// check type-checks the packages that match pattern, without their tests, and
-// applies every rule.
+func load(t *testing.T, mode loader.LoadMode, patterns ...string) []*loader.Package {
+	t.Helper()
+	loaded, err := loader.Load(&loader.Config{Context: t.Context(), Mode: mode | loader.NeedName | loader.NeedFiles}, patterns...)
+	if err != nil || loader.PrintErrors(loaded) > 0 {
+		t.Fatalf("loading %s failed: %v", patterns, err)
+	}
+	return loaded
+}
+
+func dirOf(pkg *loader.Package) string {
+	dir, _ := local(pkg.PkgPath)
+	return strings.Replace(dir, "lint/testdata/", "", 1)
+}
+
+// check applies every rule to the packages that match pattern, without their tests.
+// Only the core's are type-checked, since that has the go command compile them and
+// all that they import. It returns their directories.
 func check(t *testing.T, pattern string) (problems, dirs []string) {
 	t.Helper()
-	mode := loader.NeedName | loader.NeedImports | loader.NeedSyntax | loader.NeedTypes | loader.NeedTypesInfo | loader.NeedFiles
-	loaded, err := loader.Load(&loader.Config{Context: t.Context(), Mode: mode}, pattern)
-	if err != nil || loader.PrintErrors(loaded) > 0 {
-		t.Fatalf("loading %s failed: %v", pattern, err)
-	}
 	imports := map[string][]string{}
-	for _, pkg := range loaded {
-		dir, _ := local(pkg.PkgPath)
-		dir = strings.Replace(dir, "lint/testdata/", "", 1)
-		dirs = append(dirs, dir)
+	var core []string
+	for _, pkg := range load(t, loader.NeedImports, pattern) {
+		dir := dirOf(pkg)
 		for importPath := range pkg.Imports {
 			if imported, ok := local(importPath); ok {
 				imports[dir] = append(imports[dir], imported)
@@ -33,8 +42,14 @@ func check(t *testing.T, pattern string) (problems, dirs []string) {
 		if _, err := os.ReadDir(pkg.Dir); err != nil {
 			t.Fatal(err)
 		}
+		if placed, _ := lookUp(dir); !placed.edge {
+			core = append(core, pkg.PkgPath)
+		}
+	}
+	for _, pkg := range load(t, loader.NeedImports|loader.NeedSyntax|loader.NeedTypes|loader.NeedTypesInfo, core...) {
+		dirs = append(dirs, dirOf(pkg))
 		for _, file := range pkg.Syntax {
-			problems = append(problems, checkDeterminism(source{dir: dir, fset: pkg.Fset, file: file, info: pkg.TypesInfo})...)
+			problems = append(problems, checkDeterminism(source{dir: dirOf(pkg), fset: pkg.Fset, file: file, info: pkg.TypesInfo})...)
 		}
 	}
 	return append(problems, checkTiers(imports)...), dirs
