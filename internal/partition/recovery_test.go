@@ -11,6 +11,7 @@ import (
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/faultfs"
 	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/seglog"
 )
 
@@ -265,6 +266,27 @@ func TestAFailedSyncIsNeverRetried(t *testing.T) {
 		r.wantRecords(2)
 		r.restart()
 		r.fill(1)
+	})
+}
+
+func TestAFailedSyncCountsEvenIfItsCallerHasGone(t *testing.T) {
+	withRig(t, 1, func(r *rig) {
+		r.config.Sync = false
+		r.fill(2)
+		caller := r.scope.Child()
+		r.fault = func(kind faultfs.Kind, _ string) error {
+			if kind != faultfs.Sync {
+				return nil
+			}
+			r.fault = nil
+			caller.Cancel()
+			return faultfs.ErrIO
+		}
+		caller.Go("caller", func(task *sched.Task) { _, _ = r.DeleteRecords(task, 1) })
+		caller.Join(r.task)
+		if _, err := r.tryWrite(batch.Anonymous, record("a=1")); !errors.Is(err, kerr.KafkaStorageError) {
+			r.Errorf("the next write gave %v", err)
+		}
 	})
 }
 

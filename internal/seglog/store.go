@@ -5,6 +5,7 @@ package seglog
 
 import (
 	"container/list"
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -176,7 +177,7 @@ func (h *handle) sync(t *sched.Task) error {
 	defer h.store.syncs.Release(1)
 	return h.use(func(file sys.File) error {
 		err := file.Sync(t)
-		if err != nil && t.Err() == nil {
+		if err != nil && !errors.Is(err, sched.ErrCanceled) {
 			return &SyncError{File: h.name(), Cause: err}
 		}
 		return err
