@@ -219,9 +219,16 @@ func TestAFailedWriteDoesNotComeBackBetweenSegments(t *testing.T) {
 	for seed := range uint64(40) {
 		withRig(t, seed, func(r *rig) {
 			r.fill(5)
+			if seed%2 == 0 {
+				r.checkpoint()
+			}
 			r.fillDisk()
 			if _, err := r.tryWrite(batch.Anonymous, record("refused=1")); err == nil {
 				r.Fatal("a full disk took a write")
+			}
+			if seed%2 == 0 { // begins the next segment, and dies before any sync
+				_, _ = r.tryWrite(batch.Anonymous, record("refused="+strings.Repeat("x", 200)))
+				r.restart()
 			}
 			r.fault = nil
 			r.fill(1)

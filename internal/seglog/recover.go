@@ -151,6 +151,9 @@ func (r *recovery) adoptSegments() (int, error) {
 	for i, summary := range listed {
 		r.segments[i].restore(summary)
 	}
+	if len(listed) > 0 && len(later) > 0 {
+		r.segments[len(listed)-1].hadFailedWrite = true // it may have, and been killed before the cut was synced
+	}
 	if err := r.state.Restore(r.saved.state); err != nil {
 		return 0, r.damage(checkpointFileName, 0, err)
 	}
