@@ -56,6 +56,9 @@ func play(t *testing.T, test func(*stage)) {
 func simulate(t *testing.T, test func(*stage)) {
 	t.Helper()
 	for seed := range uint64(3) {
+		if seed > 0 && testing.Short() {
+			break
+		}
 		if err := node.Play(simhost.Jittery(seed), node.Options{}, func(task *sched.Task, n *node.Node) {
 			s := newStage(t, task, n.Env(task))
 			s.node = n
@@ -140,6 +143,10 @@ func properties(defaults client.Properties, settings string) client.Properties {
 func (s *stage) topic(partitions int, batches ...string) {
 	s.Helper()
 	s.must(s.admin.CreateTopic(s.task, s.name, partitions, nil))
+	for index := range int32(partitions) { // Kafka answers before the leaders are ready, and acks=0 would not retry
+		_, err := s.admin.ListOffset(s.task, s.partition(index), client.Latest, false)
+		s.must(err)
+	}
 	s.write(s.producer(""), batches...)
 }
 

@@ -44,6 +44,9 @@ func hashes(t *testing.T) (all []string) {
 
 // Another process has other map orders, other addresses and, here, one processor.
 func TestOneSeedGivesOneTrace(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it plays many seeds")
+	}
 	t.Parallel()
 	here := hashes(t)
 	if os.Getenv(childVariable) != "" {

@@ -30,7 +30,12 @@ var (
 	trace     = flag.Bool("trace", false, "print every event")
 )
 
-const harmsPerRun = 10
+func harmCount() int {
+	if testing.Short() {
+		return 3
+	}
+	return 10
+}
 
 func seedCount() uint64 {
 	if testing.Short() {
@@ -128,7 +133,7 @@ func (n *nemesis) conduct(tr trial) (anomalies []check.Anomaly, err error) {
 	if n.run, err = workload.Start(n.task, n.task.Scope(), tr.workload, n.node.Env(n.task), n.spawn); err != nil {
 		return nil, err
 	}
-	if err := n.rage(tr.harms, harmsPerRun); err != nil {
+	if err := n.rage(tr.harms, harmCount()); err != nil {
 		return nil, err
 	}
 	anomalies, err = n.run.Finish(n.task)
