@@ -18,7 +18,9 @@ type deliberate struct {
 	matches *regexp.Regexp
 }
 
-func (d *deliberate) needsRestart() bool { return strings.HasPrefix(d.matches.String(), "^restart") }
+func (d *deliberate) shownOnlyBy(script any) bool {
+	return strings.HasPrefix(d.matches.String(), "^"+nameOf(script))
+}
 
 func excuseFor(script string, difference probe.Difference) *deliberate {
 	step := difference.Step
@@ -135,6 +137,10 @@ var transactionDifferences = []*deliberate{
 		"A producer repeats a batch after a restart", "recognises only its last batch; earlier ones get OUT_OF_ORDER_SEQUENCE_NUMBER",
 		"recognises the last five, as before the restart",
 		anyOf(`^restart \(keptSequences, after\) Produce.*(OUT_OF_ORDER_SEQUENCE_NUMBER -> 0|BaseOffset: -1 -> [0-3]|LogAppendTime: -1 ->|ErrorMessage: <text> -> null)`),
+	},
+	{
+		"InitProducerId over an open transaction at epoch 32766", "a new producer id, at epoch 1", "a new producer id, at epoch 0",
+		anyOf(`^epochExhaustion .*ProducerEpoch: 1 -> 0$`),
 	},
 	{
 		"DeleteRecords past the start of an open transaction", "the last stable offset can stay below the log start",

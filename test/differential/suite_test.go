@@ -209,7 +209,8 @@ func (c *comparison) checkCoverage(t *testing.T) {
 func (c *comparison) checkDeliberateShown(t *testing.T, acrossRestart bool) {
 	t.Helper()
 	for _, listed := range deliberateDifferences {
-		if listed.needsRestart() == acrossRestart && !c.excused[listed] {
+		played := listed.shownOnlyBy(restart) == acrossRestart && (*soak || !listed.shownOnlyBy(epochExhaustion))
+		if played && !c.excused[listed] {
 			t.Errorf("no script shows the deliberate difference %q any more; take it off the list", listed.topic)
 		}
 	}

@@ -216,7 +216,7 @@ func transactionTimeout(s *session) {
 // epochExhaustion takes 32,766 requests, and so runs only in a soak.
 func epochExhaustion(s *session) {
 	p, writer := newPartition(s, "t"), newProducer(s, "p")
-	for writer.epoch < math.MaxInt16-1 {
+	for range math.MaxInt16 - 1 {
 		writer.obey(s.Ask(initProducer(&writer.transactionalID, unhurriedMillis)))
 	}
 	s.Must(writer.write(s, p, 0, "open"))
