@@ -14,6 +14,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/produce"
 	"github.com/weirmq/weir/internal/cli/serve"
 	"github.com/weirmq/weir/internal/cli/sharegroups"
+	"github.com/weirmq/weir/internal/cli/sim"
 	"github.com/weirmq/weir/internal/cli/topics"
 	"github.com/weirmq/weir/internal/cli/transactions"
 )
@@ -24,6 +25,7 @@ func weirCommands() []*cobra.Command {
 		serve.Command(),
 		findings.Command(),
 		faults.Command(),
+		sim.Command(),
 	}
 }
 
