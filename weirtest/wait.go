@@ -1,6 +1,7 @@
 package weirtest
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -18,7 +19,7 @@ const (
 // been given its partitions.
 //
 // A member looks up where to start only after that. So if it resets to the latest offset,
-// it can still miss what the test writes next, unless weir.initial.offset is set.
+// it can still miss what the test writes next: use [Broker.WaitFetching].
 func (b *Broker) WaitStable(group string, members int) {
 	b.t.Helper()
 	b.wait(fmt.Sprintf("group %q to be stable with %d members", group, members), func(node *broker.Broker, t *sched.Task) error {
@@ -28,6 +29,15 @@ func (b *Broker) WaitStable(group string, members int) {
 		}
 		return err
 	})
+}
+
+// WaitFetching is [Broker.WaitStable] for a consumer group, and also waits until each member
+// has fetched from each of its partitions, and so has settled where it starts. A Fetch
+// names no group, so other readers of the topic should have other client ids.
+func (b *Broker) WaitFetching(group string, members int) {
+	b.t.Helper()
+	b.WaitStable(group, members)
+	b.wait(fmt.Sprintf("group %q to fetch", group), func(*broker.Broker, *sched.Task) error { return b.owners.idle(group) })
 }
 
 // WaitCaughtUp waits until a group has committed every record of a topic, or a share
@@ -45,7 +55,7 @@ func (b *Broker) WaitCaughtUp(group, topic string) {
 			complaints = append(complaints, fmt.Sprintf("%s-%d ends at %d, and %s", topic, backlog.Index, backlog.End, position))
 		}
 		if len(complaints) > 0 {
-			return fmt.Errorf("%s", strings.Join(complaints, "; "))
+			return errors.New(strings.Join(complaints, "; "))
 		}
 		return err
 	})

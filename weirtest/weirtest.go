@@ -60,6 +60,7 @@ type Broker struct {
 	t        testing.TB
 	options  server.Options
 	patience time.Duration
+	owners   *owners
 	logLevel *slog.LevelVar
 	server   *server.Server // nil while it is down
 }
@@ -82,6 +83,8 @@ func New(t testing.TB, options ...Option) *Broker {
 
 func (b *Broker) start() {
 	b.t.Helper()
+	b.owners = &owners{members: map[memberKey]owner{}}
+	b.options.Observer = b.owners.observe
 	b.logLevel = new(slog.LevelVar)
 	b.logLevel.Set(slog.LevelWarn)
 	b.options.Logger = slog.New(slog.NewTextHandler(b.t.Output(), &slog.HandlerOptions{Level: b.logLevel}))

@@ -18,6 +18,7 @@ import (
 
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/meta"
@@ -38,6 +39,8 @@ type Options struct {
 	Disk sys.FS
 	// Host, unless it is nil, lets the caller move the clock.
 	Host *host.Host
+	// Observer may be nil.
+	Observer event.Observer
 }
 
 // Topic is a topic to create if it is missing.
@@ -116,7 +119,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	scope := sched.NewScope(s.host)
 	err = host.Run(ctx, scope, func(t *sched.Task) error {
-		node, err := broker.Open(t, broker.Options{MaxDescriptors: host.MaxDescriptors(), Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults})
+		node, err := broker.Open(t, broker.Options{MaxDescriptors: host.MaxDescriptors(), Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults, Observer: options.Observer})
 		if err != nil {
 			return err
 		}

@@ -27,6 +27,7 @@ type write struct {
 	transactionalID string   // no transaction when empty
 }
 
+// read is a member of a group, or with none a plain reader, which only franz-go and confluent-kafka offer.
 type read struct{ address, topic, group string }
 
 func deliveryLine(partition int32, offset int64, key, value []byte) string {
@@ -62,14 +63,16 @@ type member struct {
 	lines []string
 }
 
+func (m *member) deliver(line string) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.lines = append(m.lines, line)
+}
+
 func join(t *testing.T, client client, job read) *member {
 	t.Helper()
 	m := &member{}
-	m.stop = sync.OnceFunc(client.consume(t, job, func(line string) {
-		m.mutex.Lock()
-		defer m.mutex.Unlock()
-		m.lines = append(m.lines, line)
-	}))
+	m.stop = sync.OnceFunc(client.consume(t, job, m.deliver))
 	t.Cleanup(m.stop)
 	return m
 }

@@ -45,7 +45,11 @@ func (franzGo) produce(t *testing.T, job write) {
 
 func (franzGo) consume(t *testing.T, job read, deliver func(string)) func() {
 	t.Helper()
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(job.address), kgo.ConsumeTopics(job.topic), kgo.ConsumerGroup(job.group))
+	options := []kgo.Opt{kgo.SeedBrokers(job.address), kgo.ConsumeTopics(job.topic)}
+	if job.group != "" {
+		options = append(options, kgo.ConsumerGroup(job.group))
+	}
+	consumer, err := kgo.NewClient(options...)
 	fixture.Must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var polling sync.WaitGroup

@@ -52,15 +52,21 @@ func (c confluentKafka) consume(t *testing.T, job read, deliver func(string)) fu
 
 func (confluentKafka) command(t *testing.T, mode, topic string, settings []string) *exec.Cmd {
 	t.Helper()
+	return program(python(t), append([]string{"python/client.py", mode, topic}, settings...)...)
+}
+
+// python returns an interpreter that has confluent-kafka.
+func python(t *testing.T) string {
+	t.Helper()
 	const requirements = "python/requirements.txt"
-	python := fixture.Tool(t, "python3")
+	system := fixture.Tool(t, "python3")
 	environment := fixture.Prepare(t, "confluent-kafka", []string{requirements}, func(directory string) []*exec.Cmd {
 		return []*exec.Cmd{
-			program(python, "-m", "venv", directory),
+			program(system, "-m", "venv", directory),
 			program(filepath.Join(directory, "bin", "pip"), "install", "--requirement", requirements),
 		}
 	})
-	return program(filepath.Join(environment, "bin", "python"), append([]string{"python/client.py", mode, topic}, settings...)...)
+	return filepath.Join(environment, "bin", "python")
 }
 
 func librdkafkaProducer(job write) []string {
@@ -117,7 +123,7 @@ func runProducer(t *testing.T, command *exec.Cmd, job write) {
 	fixture.Run(t, command)
 }
 
-func runConsumer(t *testing.T, command *exec.Cmd, deliver func(string)) (stop func()) {
+func startConsumer(t *testing.T, command *exec.Cmd, deliver func(string)) *child.Process {
 	t.Helper()
 	output, outputWriter := io.Pipe()
 	command.Stdout = outputWriter
@@ -128,11 +134,17 @@ func runConsumer(t *testing.T, command *exec.Cmd, deliver func(string)) (stop fu
 			deliver(lines.Text())
 		}
 	}()
+	t.Cleanup(func() { fixture.Must(t, outputWriter.Close()) })
+	return process
+}
+
+func runConsumer(t *testing.T, command *exec.Cmd, deliver func(string)) (stop func()) {
+	t.Helper()
+	process := startConsumer(t, command, deliver)
 	return func() {
 		if err := process.Stop(); err != nil {
 			t.Errorf("stopping %s: %v", command, err)
 		}
-		fixture.Must(t, outputWriter.Close())
 		if t.Failed() {
 			t.Logf("%s printed:\n%s", command, process.Log())
 		}

@@ -82,8 +82,21 @@ func TestScenarios(t *testing.T) {
 	broker := fixture.New(t,
 		"group.consumer.min.heartbeat.interval.ms=500", "group.consumer.heartbeat.interval.ms=500",
 		"group.consumer.min.session.timeout.ms=6000", "group.share.min.record.lock.duration.ms=1000")
+	got := observe(t, broker.Addr(), names)
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			if diff := cmp.Diff(want[name], got[name]); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+// observe runs scenarios in one JVM, and returns the observations of each.
+func observe(t *testing.T, address string, names []string) map[string][]string {
+	t.Helper()
 	var output strings.Builder
-	command := program(t, "Scenarios", append([]string{broker.Addr()}, names...)...)
+	command := program(t, "Scenarios", append([]string{address}, names...)...)
 	command.Stdout = &output
 	process, err := child.Start(command)
 	fixture.Must(t, err)
@@ -96,14 +109,10 @@ func TestScenarios(t *testing.T) {
 		name, observation, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		got[name] = append(got[name], observation)
 	}
-	for _, name := range names {
-		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(want[name], got[name]); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
-		})
-	}
-	if t.Failed() {
-		t.Logf("the JVM printed:\n%s", process.Log())
-	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the JVM printed:\n%s", process.Log())
+		}
+	})
+	return got
 }

@@ -3,14 +3,14 @@
     client.py produce TOPIC SETTING=VALUE...   one record for each KEY:VALUE line of standard input
     client.py consume TOPIC SETTING=VALUE...   prints PARTITION OFFSET KEY:VALUE lines until SIGTERM
 
-The settings are librdkafka's.
+The settings are librdkafka's. With an empty group.id it reads every partition, outside any group.
 """
 
 import signal
 import sys
 import threading
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 
 def produce(topic: str, settings: dict[str, str]) -> None:
@@ -38,15 +38,20 @@ def produce(topic: str, settings: dict[str, str]) -> None:
 def consume(topic: str, settings: dict[str, str]) -> None:
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-    consumer = Consumer(settings)
-    consumer.subscribe([topic])
+    if settings["group.id"]:
+        consumer = Consumer(settings)
+        consumer.subscribe([topic])
+    else:  # the library wants a group id even so
+        consumer = Consumer({**settings, "group.id": "unused", "enable.auto.commit": "false"})
+        partitions = consumer.list_topics(topic).topics[topic].partitions
+        consumer.assign([TopicPartition(topic, index, OFFSET_BEGINNING) for index in partitions])
     while not stopping.is_set():
         message = consumer.poll(0.1)
         if message is None:
             continue
         if message.error() is not None:
             raise KafkaException(message.error())
-        pair = f"{message.key().decode()}:{message.value().decode()}"
+        pair = f"{(message.key() or b'').decode()}:{message.value().decode()}"
         print(message.partition(), message.offset(), pair, flush=True)
     consumer.close()
 

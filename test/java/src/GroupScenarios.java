@@ -78,14 +78,14 @@ final class GroupScenarios {
         return scene.consumer(protocol, NO_AUTO_COMMIT);
     }
 
-    private static void awaitPair(Scene scene, Consumer<?, ?> a, Consumer<?, ?> b) throws Exception {
+    static void awaitPair(Scene scene, Consumer<?, ?> a, Consumer<?, ?> b) throws Exception {
         Scene.await("two members", () -> {
             pollIdle(scene, a, b);
             return scene.isStableWith(2);
         });
     }
 
-    private static long awaitPosition(Scene scene, Consumer<?, ?> consumer) throws Exception {
+    static long awaitPosition(Scene scene, Consumer<?, ?> consumer) throws Exception {
         Scene.await("the partition", () -> {
             pollIdle(scene, consumer);
             return consumer.assignment().contains(scene.first);
@@ -93,14 +93,14 @@ final class GroupScenarios {
         return consumer.position(scene.first);
     }
 
-    private static void pollIdle(Scene scene, Consumer<?, ?>... consumers) {
+    static void pollIdle(Scene scene, Consumer<?, ?>... consumers) {
         for (var consumer : consumers) {
             consumer.poll(Scene.POLL).forEach(record -> scene.note("unexpected: %s", record));
         }
     }
 
     /** Returns at least that many records, each as OFFSET:VALUE. */
-    private static List<String> read(Consumer<String, String> consumer, int count) throws Exception {
+    static List<String> read(Consumer<String, String> consumer, int count) throws Exception {
         List<String> records = new ArrayList<>();
         Scene.await(count + " records", () -> {
             consumer.poll(Scene.POLL).forEach(record -> records.add(record.offset() + ":" + record.value()));

@@ -47,6 +47,8 @@ final class Scenarios {
             case "rebalance-and-resume" -> GroupScenarios.rebalanceAndResume(scene, name[1]);
             case "offset-reset-none" -> GroupScenarios.resetNone(scene, name[1]);
             case "offset-reset-data-loss" -> GroupScenarios.resetDataLoss(scene, name[1]);
+            case "audit-takeover" -> AuditScenarios.takeover(scene, name[1], name[2]);
+            case "audit-healthy" -> AuditScenarios.healthy(scene, name[1]);
             case "auto-commit" -> AutoCommitTimeline.run(scene, name[1]);
             case "share-acquire" -> ShareScenarios.acquire(scene, name[1], name[2]);
             case "share-implicit" -> ShareScenarios.implicit(scene);

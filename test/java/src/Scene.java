@@ -9,6 +9,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
+import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.ConfigEntry;
@@ -104,10 +105,18 @@ final class Scene {
 
     <V> KafkaConsumer<String, V> consumer(String protocol, Deserializer<V> values, String... consumerSettings) {
         Map<String, Object> settings = settings(consumerSettings);
-        settings.putAll(Map.of("group.id", group, "group.protocol", protocol));
+        settings.putIfAbsent("group.id", group);
+        settings.put("group.protocol", protocol);
         var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), values);
         consumer.subscribe(List.of(topic));
         return consumer;
+    }
+
+    /** Returns a consumer of every partition from its beginning, outside any group. */
+    KafkaConsumer<String, String> plainReader(int partitions) {
+        var reader = new KafkaConsumer<>(settings("auto.offset.reset=earliest"), new StringDeserializer(), new StringDeserializer());
+        reader.assign(IntStream.range(0, partitions).mapToObj(index -> new TopicPartition(topic, index)).toList());
+        return reader;
     }
 
     KafkaShareConsumer<String, String> shareConsumer(String... consumerSettings) {

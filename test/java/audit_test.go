@@ -1,0 +1,35 @@
+package java
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/weirmq/weir/test/fixture"
+)
+
+func TestAudit(t *testing.T) {
+	t.Parallel()
+	type outcome struct{ observations, alarms []string }
+	want := map[string]outcome{}
+	for _, protocol := range []string{"classic", "consumer"} {
+		want["audit-takeover/"+protocol+"/client"] = outcome{[]string{"the owner gets [2:lost]", "the heir gets [3:next]"}, []string{fixture.LostOffsetTwo}}
+		want["audit-takeover/"+protocol+"/latest"] = outcome{[]string{"the owner gets [2:lost]", "the heir gets [2:lost]"}, []string{fixture.RepeatedOffsetTwo}}
+		want["audit-healthy/"+protocol] = outcome{observations: []string{"before: 6 deliveries", "shared: 6 deliveries", "inherited: 6 deliveries"}}
+	}
+	names := slices.Sorted(maps.Keys(want))
+	weir := fixture.NewAudited(t, "group.consumer.min.session.timeout.ms=6000")
+	got := observe(t, weir.Addr(), names)
+	for _, name := range names {
+		if len(got[name]) == 0 {
+			t.Fatalf("%s did not run", name)
+		}
+		if diff := cmp.Diff(want[name].observations, got[name][1:]); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+		t.Logf("auditing %s", name)
+		weir.ExpectAlarms("--topic="+got[name][0], want[name].alarms...)
+	}
+}
