@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/weirtest"
 )
@@ -126,8 +127,11 @@ func TestRebalanceMovesAGroupToItsNextGeneration(t *testing.T) {
 func TestShareGroupActions(t *testing.T) {
 	broker := weirtest.New(t)
 	broker.Seed("orders", "teapot")
-	reset := []kadm.AlterConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}}
-	_, err := kadm.NewClient(connect(t, broker)).AlterGroupConfigs(t.Context(), reset, "packers")
+	reset := kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "packers",
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
+	}}}
+	_, err := reset.RequestWith(t.Context(), connect(t, broker))
 	must(t, err)
 	worker := connect(t, broker, kgo.ShareGroup("packers"), kgo.ConsumeTopics("orders"))
 	next(t, worker)

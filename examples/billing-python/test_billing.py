@@ -13,9 +13,10 @@ import unittest
 import urllib.request
 from typing import Any
 
-from billing import Biller
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
+
+from billing import Biller
 
 BROKER = {"bootstrap.servers": os.environ.get("WEIR_BOOTSTRAP_SERVER", "127.0.0.1:9092")}
 API = os.environ.get("WEIR_URL", "http://127.0.0.1:9192") + "/api/v1"

@@ -119,8 +119,9 @@ func (d *Draft) GrowTopic(name string, total int32) error {
 		return err
 	}
 	grown := *topic
-	earlier := slices.DeleteFunc(slices.Clone(topic.growth), func(step growthStep) bool { return step.start == d.starts })
-	grown.growth = append(earlier, growthStep{total, d.starts})
+	// Steps within one run merge, but the first stays, as it tells the added partitions from the rest.
+	earlier := slices.DeleteFunc(slices.Clone(topic.growth[1:]), func(step growthStep) bool { return step.start == d.starts })
+	grown.growth = slices.Concat(topic.growth[:1], earlier, []growthStep{{total, d.starts}})
 	d.writeTopic(grown)
 	return nil
 }
