@@ -36,19 +36,17 @@ func (m *model) committed(at time.Time, e event.Committed) {
 }
 
 func (m *model) sentToTransaction(p *progress, e event.Committed) {
-	if p.producerID != e.ProducerID {
-		delete(m.abortedAt, p.producerID)
-		p.producerID = e.ProducerID
+	p.producerID = e.ProducerID
+	t := p.tenure
+	if t == nil || p.sentInputAborted {
+		return
 	}
-	if _, known := m.abortedAt[e.ProducerID]; !known {
-		m.abortedAt[e.ProducerID] = time.Time{}
+	if p.sentInput = (span{e.Previous, e.Offset}); e.Previous < 0 {
+		p.sentInput.From = t.firstOffset(e.Offset)
 	}
-	if t := p.tenure; t != nil && !p.sentInputAborted {
-		p.sentInput = span{e.Previous, e.Offset}
-		if e.Previous < 0 {
-			p.sentInput.From = t.firstOffset(e.Offset)
-		}
-	}
+	// A transaction that aborted before it sent its offsets had its input somewhere among these.
+	abortedAt := m.abortedAt[e.ProducerID]
+	p.sentInputAborted = !p.floorServedAt.IsZero() && abortedAt.After(p.floorServedAt) && abortedAt.After(p.committedAt)
 }
 
 // firstOffset is where the owner began reading, or otherwise if that is not known.
@@ -125,10 +123,10 @@ func (m *model) transactionDecided(at time.Time, e event.TransactionDecided) {
 	if e.Commit {
 		return
 	}
-	m.lastAbortAt = at
-	if _, commitsForGroup := m.abortedAt[e.ProducerID]; commitsForGroup {
-		m.abortedAt[e.ProducerID] = at
+	if len(m.abortedAt) >= maxAborters {
+		clear(m.abortedAt)
 	}
+	m.lastAbortAt, m.abortedAt[e.ProducerID] = at, at
 }
 
 func (m *model) offsetRemoved(e event.OffsetRemoved) {

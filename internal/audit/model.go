@@ -15,6 +15,7 @@ const (
 	MaxTracked    = 100_000 // pairs of a group and a partition, and of a group and a topic
 	maxStreams    = 1 << 20
 	maxSuspicions = 10_000
+	maxAborters   = 10_000
 )
 
 // model is what the audit knows of groups and readers. It has no lock, clock or I/O.
@@ -34,7 +35,7 @@ type model struct {
 	suspicions  []suspicion
 	dropped     int64
 	lastAbortAt time.Time
-	abortedAt   map[int64]time.Time // by the producers that commit for a group
+	abortedAt   map[int64]time.Time // by producer id
 
 	changed map[tracked]bool // false is a removal
 	urgent  bool             // a change must not wait for saveInterval

@@ -55,6 +55,7 @@ type progress struct {
 	// its last offsets covered, until that is committed or served again.
 	producerID                int64
 	committedAt, firstOwnedAt time.Time
+	floorServedAt             time.Time
 	sentInput                 span
 	sentInputAborted          bool
 
@@ -92,7 +93,6 @@ func (m *model) untrack(entry tracked) {
 			m.discard(entry.tenure)
 		}
 		delete(m.log(entry.Partition).groups, entry.Group)
-		delete(m.abortedAt, entry.producerID)
 	}
 }
 

@@ -110,7 +110,7 @@ func (m *model) served(at time.Time, e event.Served) {
 	}
 	s.next, s.servedAt = max(s.next, e.LastOffset+1), at
 	for _, t := range s.log.tenures {
-		t.noteServed(s, span{e.FetchOffset, e.LastOffset + 1})
+		t.noteServed(at, s, span{e.FetchOffset, e.LastOffset + 1})
 	}
 	if !e.ReadCommitted {
 		if s.uncommitted.empty() {

@@ -249,13 +249,16 @@ func (m *model) offerStart(at time.Time, t *tenure, old, s *stream) {
 }
 
 // noteServed sees records go to any reader of the tenure's partition.
-func (t *tenure) noteServed(s *stream, offsets span) {
+func (t *tenure) noteServed(at time.Time, s *stream, offsets span) {
 	if s.reader != t.reader {
 		t.strangersHigh = max(t.strangersHigh, offsets.To)
 		return
 	}
 	p := t.progress
 	p.High = max(p.High, offsets.To)
+	if offsets.From <= max(p.Floor, p.Committed) {
+		p.floorServedAt = at
+	}
 	if offsets.From <= p.sentInput.From && p.sentInput.From < offsets.To {
 		p.sentInput, p.sentInputAborted = span{}, false
 	}

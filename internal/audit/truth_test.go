@@ -61,11 +61,24 @@ func (tr *truth) observe(_ time.Time, e event.Event) {
 			tr.fate(tr.groupAt[e.Host], e.Partition).served[offset]++
 		}
 	case event.Committed:
-		f := tr.fate(e.Group, e.Partition)
-		for offset := range f.served {
-			f.done[offset] = f.done[offset] || offset < e.Offset
+		if e.ProducerID < 0 {
+			tr.fate(e.Group, e.Partition).commit(e.Offset)
 		}
-		f.pass(e.Offset)
+	case event.CommitDecided:
+		if !e.Aborted {
+			tr.fate(e.Group, e.Partition).commit(e.Offset)
+		}
+	case event.ShareAcquired:
+		for _, r := range e.Ranges {
+			for offset := r.FirstOffset; offset <= r.LastOffset; offset++ {
+				tr.fate(e.Group, e.Partition).served[offset]++
+			}
+		}
+	case event.ShareChanged:
+		f := tr.fate(e.Group, e.Partition)
+		for offset := e.FirstOffset; offset <= e.LastOffset; offset++ {
+			f.done[offset], f.passed[offset] = e.Cause == event.ShareAccepted, e.State == "archived"
+		}
 	case client.Positioned:
 		f := tr.fate(e.Group, e.Partition)
 		if !f.started {
@@ -77,6 +90,13 @@ func (tr *truth) observe(_ time.Time, e event.Event) {
 			tr.fate(e.Group, r.Partition).returned[r.Offset] = true
 		}
 	}
+}
+
+func (f *fate) commit(position int64) {
+	for offset := range f.served {
+		f.done[offset] = f.done[offset] || offset < position
+	}
+	f.pass(position)
 }
 
 func (f *fate) pass(position int64) {
@@ -91,12 +111,11 @@ type score struct {
 	losses, found                    int
 }
 
-// judge returns the certain findings that are false, and the losses that no finding names.
-// A loss is an owed record that the group passed, and that no poll ever returned.
-func (tr *truth) judge(report audit.Report, total *score) (falseAlarms, misses []string) {
-	named := map[groupPartition]map[int64]bool{}
+// judgeFindings returns the offsets that are named as passed for good, and the certain findings that are false.
+func (tr *truth) judgeFindings(report audit.Report, total *score) (named map[groupPartition]map[int64]bool, falseAlarms []string) {
+	named = map[groupPartition]map[int64]bool{}
 	for _, finding := range report.Findings {
-		if finding.Kind != audit.Skipped && finding.Kind != audit.Redelivered {
+		if finding.Kind != audit.Skipped && finding.Kind != audit.Redelivered && finding.Kind != audit.Archived {
 			continue
 		}
 		key := groupPartition{finding.Group, event.Partition{Topic: finding.Topic, Index: finding.Partition}}
@@ -105,7 +124,7 @@ func (tr *truth) judge(report audit.Report, total *score) (falseAlarms, misses [
 			named[key] = map[int64]bool{}
 		}
 		for offset := finding.FirstOffset; offset <= finding.LastOffset; offset++ {
-			if finding.Kind == audit.Skipped {
+			if finding.Kind != audit.Redelivered {
 				named[key][offset], holds = true, holds && f.passed[offset]
 			} else {
 				holds = holds && f.served[offset] > 1
@@ -119,6 +138,13 @@ func (tr *truth) judge(report audit.Report, total *score) (falseAlarms, misses [
 			falseAlarms = append(falseAlarms, fmt.Sprintf("%s in partition %d", summarize(finding), finding.Partition))
 		}
 	}
+	return named, falseAlarms
+}
+
+// judge adds the losses that no finding names. A loss is an owed record that the
+// group passed, and that no poll ever returned.
+func (tr *truth) judge(report audit.Report, total *score) (falseAlarms, misses []string) {
+	named, falseAlarms := tr.judgeFindings(report, total)
 	for key, f := range tr.fates {
 		for offset, passed := range f.passed {
 			// One that was served and committed is lost inside the application, if at all.

@@ -36,7 +36,7 @@ var Wordings = []Wording{
 	{Skipped, CommitPastServed, "{group} had its offset set past {records}, which it was never served.",
 		"Commit only the offset after the last record processed. If this was meant, nothing is needed."},
 	{Skipped, Seek, "{group} moved its position past {records}.", "Seek back to them, unless this was meant."},
-	{Skipped, AbortedWithoutRewind, "{group} aborted a transaction over {records}, and committed past them without fetching them again.",
+	{Skipped, AbortedWithoutRewind, "{group} aborted a transaction whose input lay within {records}, and committed past them without fetching them again.",
 		"After an abort, seek back to the committed offsets before polling again."},
 
 	{Redelivered, Takeover, "{group} was served {records} again, as the previous owner had not finished with them when it went.", fixIdempotent},
