@@ -206,7 +206,8 @@ func (w *letterWriter) add(r *window.Range, original *batch.Record) {
 		header("topic", name.Topic), header("partition", strconv.Itoa(int(name.Index))), header("offset", strconv.FormatInt(original.Offset, 10)),
 		header("group", name.Group), header("delivery.count", strconv.Itoa(int(r.Deliveries))), header("message", reason),
 	)}
-	room := w.target.Config().MaxBatchBytes - batch.HeaderBytes
+	limits := w.target.Config()
+	room := min(limits.MaxBatchBytes, limits.SegmentBytes) - batch.HeaderBytes
 	size := int64(len(letter.Headers)) + letterOverheadBytes
 	// A copy that can never fit must not hold up the partition for ever.
 	if copied := size + int64(len(original.Key)+len(original.Value)); copied <= room {

@@ -1,10 +1,14 @@
 package client_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/client"
+	"github.com/weirmq/weir/internal/sim/node"
+	"github.com/weirmq/weir/internal/simhost"
 )
 
 const explicit = "share.acknowledgement.mode=explicit"
@@ -95,4 +99,25 @@ func TestMarkersAreAcknowledgedAsGaps(t *testing.T) {
 		s.must(c.CommitSync(s.task))
 		s.untilNoLag()
 	})
+}
+
+func TestDeadLettersFitTheSegmentsOfTheirTopic(t *testing.T) {
+	err := node.Play(simhost.Jittery(1), node.Options{SegmentBytes: 1000}, func(task *sched.Task, n *node.Node) {
+		s := newStage(t, task, n.Env(task))
+		s.topic(1, strings.Repeat("job ", 30))
+		s.must(s.admin.CreateTopic(task, "dlq.jobs", 1, client.Properties{"errors.deadletterqueue.group.enable": "true"}))
+		s.must(s.admin.SetGroupConfigs(task, s.name, client.Properties{"errors.deadletterqueue.topic.name": "dlq.jobs"}))
+		c := s.shareConsumer(explicit)
+		for _, record := range s.next(c) {
+			s.must(c.Acknowledge(record, client.Reject))
+		}
+		s.must(c.CommitSync(task))
+		s.untilNoLag()
+		letters, err := s.admin.ListOffset(task, client.Partition{Topic: "dlq.jobs"}, client.Latest, false)
+		s.must(err)
+		s.expect("dead letters", letters, "30")
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
