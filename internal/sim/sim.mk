@@ -1,11 +1,11 @@
 # Long runs of the simulations. `go test ./...` plays the first few seeds of each.
 
-SEEDS ?= 1000
+SIM_SEEDS ?= 1000
 
 .PHONY: sim-soak sim-kill sim-kafka
 
-sim-soak: ## Play SEEDS seeds of every simulated workload, with crashes and power loss
-	go test -count=1 -timeout 0 ./internal/sim/workload -seeds $(SEEDS)
+sim-soak: ## Play SIM_SEEDS seeds of every simulated workload, with crashes and power loss
+	go test -count=1 -timeout 0 ./internal/sim/workload -seeds $(SIM_SEEDS)
 
 sim-kill: ## Run the same workloads against the real process, through 100 kills each
 	cd test && go test -count=1 -timeout 0 ./history -run Weir -rounds 100
@@ -15,5 +15,5 @@ sim-kafka: ## Check the model clients and the checkers against Apache Kafka
 	cd test && go test -count=1 ./history -run Kafka -reference -rounds 10
 
 .PHONY: audit-score
-audit-score: ## Score the audit against the truth of SEEDS random runs
-	go test -count=1 -timeout 0 ./internal/audit -run Truth -seeds $(SEEDS) -v | grep -vE '^ *(===|--- PASS)'
+audit-score: ## Score the audit against the truth of SIM_SEEDS random runs
+	go test -count=1 -timeout 0 ./internal/audit -run Truth -seeds $(SIM_SEEDS) -v | grep -vE '^ *(===|--- PASS)'
