@@ -83,6 +83,7 @@ func TestScenarios(t *testing.T) {
 		"group.consumer.min.heartbeat.interval.ms=500", "group.consumer.heartbeat.interval.ms=500",
 		"group.consumer.min.session.timeout.ms=6000", "group.share.min.record.lock.duration.ms=1000")
 	got := observe(t, broker.Addr(), names)
+	compareWithModels(t, got)
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			if diff := cmp.Diff(want[name], got[name]); diff != "" {

@@ -39,10 +39,8 @@ func (r *run) createTopic(t *sched.Task, topic scenario.Topic) error {
 	if err := r.admin.CreateTopic(t, topic.Name, topic.Partitions, client.Properties(topic.Config)); err != nil {
 		return err
 	}
-	for _, p := range r.partitionsOf(topic.Name) { // on Kafka a new partition takes a while to get its leader
-		if _, err := r.admin.ListOffset(t, p, client.Latest, false); err != nil {
-			return err
-		}
+	if err := r.awaitLeaders(t, topic.Name); err != nil {
+		return err
 	}
 	records := app.Records(topic.Records, topic.Count, func() int { return r.Count("value " + topic.Name) })
 	if len(records) == 0 {
@@ -69,6 +67,16 @@ func (r *run) createTopic(t *sched.Task, topic scenario.Topic) error {
 		_, err = deliveries[i].Wait(t)
 	}
 	return errors.Join(err, producer.Close(t))
+}
+
+// awaitLeaders waits until a topic's partitions serve. Kafka answers their creation before that.
+func (r *run) awaitLeaders(t *sched.Task, topic string) error {
+	for _, p := range r.partitionsOf(topic) {
+		if _, err := r.admin.ListOffset(t, p, client.Latest, false); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *run) prepareGroup(t *sched.Task, group scenario.Group) error {
@@ -104,6 +112,7 @@ func (r *run) administer(t *sched.Task, action scenario.Action) (err error) {
 		total := r.partitions[action.Topic] + max(action.Count, 1)
 		if err = r.admin.GrowTopic(t, action.Topic, total); err == nil {
 			r.partitions[action.Topic] = total
+			err = r.awaitLeaders(t, action.Topic)
 		}
 	case scenario.DeleteRecords:
 		err = r.admin.DeleteRecords(t, at)
