@@ -47,6 +47,8 @@ type Conn struct {
 	unsent, sent  []*Call
 	correlationID int32
 	failure       error
+	// writingUnanswered is set while a request is written whose success is that write alone.
+	writingUnanswered bool
 }
 
 // Call is a request and, in time, its outcome.
@@ -108,7 +110,7 @@ func (c *Conn) await(t *sched.Task, deadline time.Time, condition func() bool) e
 	var err error
 	c.mu.Lock()
 	c.changed.Add(&signal)
-	for !condition() && c.failure == nil && err == nil {
+	for !condition() && (c.failure == nil || c.writingUnanswered) && err == nil {
 		c.mu.Unlock()
 		err = t.Wait(&signal, deadline)
 		c.mu.Lock()

@@ -92,6 +92,7 @@ func (c *Conn) transmit(t *sched.Task, call *Call) error {
 	if answered {
 		c.sent = append(c.sent, call)
 	}
+	c.writingUnanswered = !answered
 	c.mu.Unlock()
 
 	err = c.socket.Write(t, frame)
@@ -100,7 +101,11 @@ func (c *Conn) transmit(t *sched.Task, call *Call) error {
 			c.fail(err)
 		}
 		c.mu.Lock()
-		call.finish(nil, c.failure)
+		if c.writingUnanswered = false; err != nil {
+			call.finish(nil, c.failure)
+		} else {
+			call.finish(nil, nil) // whatever has become of the connection since
+		}
 		c.mu.Unlock()
 	}
 	return err
