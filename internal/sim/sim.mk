@@ -15,5 +15,6 @@ sim-kafka: ## Check the model clients and the checkers against Apache Kafka
 	cd test && go test -count=1 ./history -run Kafka -reference -rounds 10
 
 .PHONY: audit-score
+audit-score: SHELL = bash -o pipefail
 audit-score: ## Score the audit against the truth of SIM_SEEDS random runs
 	go test -count=1 -timeout 0 ./internal/audit -run Truth -seeds $(SIM_SEEDS) -v | grep -vE '^ *(===|--- PASS)'
