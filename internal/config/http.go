@@ -10,9 +10,9 @@ var HTTPAllowedHosts = brokerSetting(hostNames(), Definition{
 
 func hostNames() kind[[]string] {
 	return custom(TypeList, "a comma-separated list of host names without scheme or port, or *", func(text string) ([]string, bool) {
-		names := splitList(text)
+		names, valid := splitList(text), regexp.MustCompile(`^(\*|[\w.-]+)$`)
 		for _, name := range names {
-			if valid, _ := regexp.MatchString(`^(\*|[\w.-]+)$`, name); !valid {
+			if !valid.MatchString(name) {
 				return nil, false
 			}
 		}

@@ -40,12 +40,12 @@ func offsetsByTime(s *session) {
 	backwards := func(b *batch) {
 		b.records[0].TimestampDelta64, b.records[1].TimestampDelta64, b.records[2].TimestampDelta64 = 0, 2, 1
 	}
-	for _, second := range []time.Duration{5, 1, 9, 9, 3} {
-		s.Must(produce(p, newBatch(s, second*time.Second, "a", "b", "c").with(backwards).bytes()))
+	for _, second := range []int{5, 1, 9, 9, 3} {
+		s.Must(produce(p, newBatch(s, time.Duration(second)*time.Second, "a", "b", "c").with(backwards).bytes()))
 	}
 	lookUp := func() {
-		for _, millisecond := range []time.Duration{0, 1001, 5000, 5001, 5003, 9002, 9003} {
-			s.Must(listOffsets(p, s.Timestamp(millisecond*time.Millisecond), readUncommitted))
+		for _, millisecond := range []int{0, 1001, 5000, 5001, 5003, 9002, 9003} {
+			s.Must(listOffsets(p, s.Timestamp(time.Duration(millisecond)*time.Millisecond), readUncommitted))
 		}
 		s.Must(listOffsets(p, largestTime, readUncommitted))
 		s.Must(listOffsets(p, earliest, readUncommitted))
@@ -59,8 +59,8 @@ func offsetsByTime(s *session) {
 
 	s.Case("a segment's only match is deleted")
 	rolled := newPartition(s, "rolled", "segment.ms=500")
-	for _, second := range []time.Duration{5, 1, 9} {
-		s.Must(produce(rolled, newBatch(s, second*time.Second, "x").bytes()))
+	for _, second := range []int{5, 1, 9} {
+		s.Must(produce(rolled, newBatch(s, time.Duration(second)*time.Second, "x").bytes()))
 	}
 	s.Must(deleteRecords(rolled, 1))
 	s.Must(listOffsets(rolled, s.Timestamp(2*time.Second), readUncommitted))

@@ -70,9 +70,10 @@ type decoder struct {
 func (d *decoder) document(text string) ast.Node {
 	tokens, depth := lexer.Tokenize(text), 0
 	for _, t := range tokens {
-		if t.Type == token.SequenceStartType || t.Type == token.MappingStartType {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
 			depth++
-		} else if t.Type == token.SequenceEndType || t.Type == token.MappingEndType {
+		case token.SequenceEndType, token.MappingEndType:
 			depth--
 		}
 		if depth > maxDepth {
@@ -128,13 +129,13 @@ func (d *decoder) decode(node ast.Node, into reflect.Value, at string) {
 		}
 		return
 	}
-	switch kind := into.Kind(); {
-	case kind == reflect.Pointer:
+	switch into.Kind() {
+	case reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		d.decode(node, into.Elem(), at)
-	case kind == reflect.Slice:
+	case reflect.Slice:
 		d.list(node, into, at)
-	case kind == reflect.Struct || kind == reflect.Map:
+	case reflect.Struct, reflect.Map:
 		d.mapping(node, into, at)
 	default:
 		d.scalar(node, into, at)

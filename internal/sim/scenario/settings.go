@@ -68,9 +68,10 @@ func (c *checker) checkProperties(at string, a *Actor) {
 	if a.Type == Producer || a.Type == Pipeline {
 		refusals = append(refusals, client.CheckProducer(a.For(Producer)))
 	}
-	if a.Type == Consumer || a.Type == Pipeline {
+	switch a.Type {
+	case Consumer, Pipeline:
 		refusals = append(refusals, client.CheckConsumer(a.For(Consumer)))
-	} else if a.Type == ShareConsumer {
+	case ShareConsumer:
 		refusals = append(refusals, client.CheckShareConsumer(a.For(ShareConsumer)))
 	}
 	for _, refusal := range refusals {
