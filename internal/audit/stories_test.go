@@ -97,6 +97,19 @@ func TestRetentionPassesACommit(t *testing.T) {
 	})
 }
 
+func TestAResetAfterRetentionOverANewConnection(t *testing.T) {
+	playBoth(t, nil, func(s *stage) {
+		s.write(2)
+		s.stopAt(2)
+		s.write(6)
+		s.ok(s.admin.DeleteRecords(s.task, client.Offset{Partition: orders, Offset: 5}))
+		_, err := s.node.Faults.Add(fault.Rule{Action: fault.DropResponse, API: "ListOffsets", Count: 1})
+		s.ok(err)
+		s.start("b", "g", earliest)
+		s.want("g skipped retention 2-4")
+	})
+}
+
 func TestTheAuditOutlivesExpiredOffsets(t *testing.T) {
 	for reset, want := range map[string]string{"latest": "g skipped offsets-expired 2-4", "earliest": "g redelivered offsets-expired 0-1"} {
 		playBoth(t, map[string]string{"offsets.retention.minutes": "1", "offsets.retention.check.interval.ms": "1000"}, func(s *stage) {

@@ -227,6 +227,13 @@ func (m *model) offerStart(at time.Time, t *tenure, old, s *stream) {
 		m.jumped(at, t, old, s)
 		return
 	}
+	// An owner that fell off the start of the log may come back over a new connection.
+	if len(t.candidates) == 1 {
+		if c := t.candidates[0]; c.closed && c.outOfRange() && s.start >= c.logStart && !t.hasNamesakes(s) {
+			m.jumped(at, t, c.stream, s)
+			return
+		}
+	}
 	if t.searching {
 		if s.start == t.expected || !at.After(t.admitsUntil) || slices.Contains(t.listedLatest, s.start) {
 			m.admit(at, t, candidate{stream: s, from: s.start, sureTo: unbounded})
