@@ -44,8 +44,9 @@ func TestRandomRunsAgainstTheTruth(t *testing.T) {
 				tr.ends = s.ends
 				run := &randomRun{stage: s, random: rand.New(rand.NewPCG(seed, 1)), sharedID: conditions[which].sharedID, restarts: conditions[which].restarts}
 				run.play()
+				tr.kills = run.kills
 				falseAlarms, misses := tr.judge(s.report(), &totals[which])
-				if which != 0 {
+				if conditions[which].sharedID {
 					misses = nil
 				}
 				if problems := append(falseAlarms, misses...); len(problems) > 0 {
@@ -78,6 +79,7 @@ type randomRun struct {
 	partitions         int
 	readers            []*reader
 	started            int
+	kills              []time.Time
 	settings           map[string][]string
 }
 
@@ -138,6 +140,7 @@ func (r *randomRun) step() {
 	case n < 85:
 		_ = r.admin.DeleteCommits(r.task, pick(r, "g", "h"), p)
 	case n < 92 && r.restarts:
+		r.kills = append(r.kills, r.task.Now())
 		r.ok(r.node.Start(r.task))
 	}
 }

@@ -175,12 +175,14 @@ func (m *model) offerWaiting(at time.Time, t *tenure, offset int64) {
 func (m *model) offsetListed(at time.Time, e event.OffsetListed) {
 	const latest = -1
 	log := m.logs[e.Partition]
-	if log == nil || e.Timestamp != latest {
+	if log == nil {
 		return
 	}
 	for _, t := range log.tenures {
-		if t.searching && !at.After(t.admitsUntil) && t.reader == identityOf(e.Client) && len(t.listedLatest) < maxCandidates {
-			t.usesOwnName = true
+		if !t.searching || at.After(t.admitsUntil) || t.reader != identityOf(e.Client) {
+			continue
+		}
+		if t.usesOwnName = true; e.Timestamp == latest && len(t.listedLatest) < maxCandidates {
 			if t.listedLatest = append(t.listedLatest, e.Offset); t.expected < 0 {
 				m.offerWaiting(at, t, e.Offset)
 			}

@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
@@ -21,6 +22,7 @@ type fate struct {
 	served   map[int64]int
 	// done was served and then committed; passed was owed and not done when a position was set beyond it.
 	done, passed, returned map[int64]bool
+	passedAt               map[int64]time.Time
 }
 
 // truth knows what the broker cannot: which process, and so which group, is behind
@@ -28,29 +30,30 @@ type fate struct {
 type truth struct {
 	groupAt map[string]string // by host
 	ends    func(topic string) map[event.Partition]int64
-	joined  map[[2]string]bool
+	kills   []time.Time
+	joined  map[[2]string]time.Time
 	fates   map[groupPartition]*fate
 }
 
 func newTruth() *truth {
-	return &truth{groupAt: map[string]string{}, joined: map[[2]string]bool{}, fates: map[groupPartition]*fate{}}
+	return &truth{groupAt: map[string]string{}, joined: map[[2]string]time.Time{}, fates: map[groupPartition]*fate{}}
 }
 
 func (tr *truth) fate(group string, p event.Partition) *fate {
 	key := groupPartition{group, p}
 	if tr.fates[key] == nil {
-		tr.fates[key] = &fate{served: map[int64]int{}, done: map[int64]bool{}, passed: map[int64]bool{}, returned: map[int64]bool{}}
+		tr.fates[key] = &fate{served: map[int64]int{}, done: map[int64]bool{}, passed: map[int64]bool{}, returned: map[int64]bool{}, passedAt: map[int64]time.Time{}}
 	}
 	return tr.fates[key]
 }
 
-func (tr *truth) observe(_ time.Time, e event.Event) {
+func (tr *truth) observe(at time.Time, e event.Event) {
 	switch e := e.(type) {
 	case event.JoinRequested:
 		tr.groupAt[e.Host] = e.Group
 		for _, topic := range e.Topics {
-			if key := [2]string{e.Group, topic}; !tr.joined[key] {
-				tr.joined[key] = true
+			if key := [2]string{e.Group, topic}; tr.joined[key].IsZero() {
+				tr.joined[key] = at
 				for p, end := range tr.ends(topic) {
 					tr.fate(e.Group, p).owedFrom = end
 				}
@@ -62,11 +65,11 @@ func (tr *truth) observe(_ time.Time, e event.Event) {
 		}
 	case event.Committed:
 		if e.ProducerID < 0 {
-			tr.fate(e.Group, e.Partition).commit(e.Offset)
+			tr.fate(e.Group, e.Partition).commit(at, e.Offset)
 		}
 	case event.CommitDecided:
 		if !e.Aborted {
-			tr.fate(e.Group, e.Partition).commit(e.Offset)
+			tr.fate(e.Group, e.Partition).commit(at, e.Offset)
 		}
 	case event.ShareAcquired:
 		for _, r := range e.Ranges {
@@ -84,7 +87,7 @@ func (tr *truth) observe(_ time.Time, e event.Event) {
 		if !f.started {
 			f.started, f.owedFrom = true, min(f.owedFrom, e.Offset.Offset)
 		}
-		f.pass(e.Offset.Offset)
+		f.pass(at, e.Offset.Offset)
 	case client.Polled:
 		for _, r := range e.Records {
 			tr.fate(e.Group, r.Partition).returned[r.Offset] = true
@@ -92,16 +95,18 @@ func (tr *truth) observe(_ time.Time, e event.Event) {
 	}
 }
 
-func (f *fate) commit(position int64) {
+func (f *fate) commit(at time.Time, position int64) {
 	for offset := range f.served {
 		f.done[offset] = f.done[offset] || offset < position
 	}
-	f.pass(position)
+	f.pass(at, position)
 }
 
-func (f *fate) pass(position int64) {
+func (f *fate) pass(at time.Time, position int64) {
 	for offset := f.owedFrom; offset < position; offset++ {
-		f.passed[offset] = f.passed[offset] || !f.done[offset]
+		if !f.passed[offset] && !f.done[offset] {
+			f.passed[offset], f.passedAt[offset] = true, at
+		}
 	}
 }
 
@@ -141,6 +146,11 @@ func (tr *truth) judgeFindings(report audit.Report, total *score) (named map[gro
 	return named, falseAlarms
 }
 
+// isNearAKill tells whether the broker died before the audit could store what happened then.
+func (tr *truth) isNearAKill(at time.Time) bool {
+	return slices.ContainsFunc(tr.kills, func(kill time.Time) bool { return kill.Sub(at).Abs() <= 2*time.Second })
+}
+
 // judge adds the losses that no finding names. A loss is an owed record that the
 // group passed, and that no poll ever returned.
 func (tr *truth) judge(report audit.Report, total *score) (falseAlarms, misses []string) {
@@ -153,7 +163,7 @@ func (tr *truth) judge(report audit.Report, total *score) (falseAlarms, misses [
 			}
 			if total.losses++; named[key][offset] {
 				total.found++
-			} else {
+			} else if !tr.isNearAKill(f.passedAt[offset]) && !tr.isNearAKill(tr.joined[[2]string{key.group, key.Topic}]) {
 				misses = append(misses, fmt.Sprintf("%s lost offset %d of partition %d", key.group, offset, key.Index))
 			}
 		}
