@@ -169,6 +169,18 @@ func TestATakeoverRepeatsAndAHandoverIsExpectedTo(t *testing.T) {
 	})
 }
 
+func TestAFormerOwnerComesBackOnItsOldConnection(t *testing.T) {
+	play(t, 0, node.Options{}, func(s *stage) {
+		// The range assignor prefers the lower instance id.
+		s.start("b", "g", "group.instance.id=b").commit(0)
+		a := s.start("a", "g", "group.instance.id=a")
+		s.write(1)
+		s.wait(time.Second)
+		a.die()
+		s.want("g redelivered takeover 0-0")
+	})
+}
+
 func TestABackwardCommit(t *testing.T) {
 	playBoth(t, nil, func(s *stage) {
 		s.write(10)

@@ -155,7 +155,8 @@ func (m *model) offsetFetched(at time.Time, e event.OffsetFetched) {
 func (m *model) streamsSoFar(t *tenure) (streams []*stream) {
 	isKnown := len(t.candidates) > 0 && t.candidates[0].sureTo == unbounded
 	for _, s := range m.log(t.progress.Partition).streams {
-		if isKnown && t.candidateFor(s) >= 0 || !isKnown && s.reader == t.reader && (t.hasAsked || t.restored) {
+		wasOwn := s.owner != nil && s.owner.MemberID == t.owner.MemberID && s.group == t.progress.Group
+		if isKnown && t.candidateFor(s) >= 0 || !isKnown && s.reader == t.reader && (wasOwn || t.hasAsked || t.restored) {
 			streams = append(streams, s)
 		}
 	}

@@ -54,7 +54,8 @@ func TestAuditOfATakeoverUnderLibrdkafka(t *testing.T) {
 	} {
 		t.Run(policy, func(t *testing.T) {
 			t.Parallel()
-			weir := fixture.NewAudited(t, "weir.initial.offset="+policy)
+			// With Kafka's delay both join at once, so no fetch of a short-lived first owner is in flight under the same client id.
+			weir := fixture.NewAudited(t, "weir.initial.offset="+policy, "group.initial.rebalance.delay.ms=3000")
 			topic := weir.CreateTopic(1)
 			weir.Write(topic, "foo", "bar")
 			members := []*member{joinMortal(t, weir, topic), joinMortal(t, weir, topic)}
