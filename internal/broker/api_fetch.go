@@ -150,7 +150,7 @@ func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPa
 }
 
 func (b *Broker) reportPosition(c *call, part *fetchedPartition) {
-	if b.options.Observer == nil || !part.named || part.refusal != nil {
+	if b.options.Observer == nil || c.unobserved || !part.named || part.refusal != nil {
 		return
 	}
 	if bounds := part.partition.Bounds(); part.offset >= 0 && part.offset <= bounds.End {
@@ -160,7 +160,7 @@ func (b *Broker) reportPosition(c *call, part *fetchedPartition) {
 
 func (b *Broker) reportFetched(c *call, req *kmsg.FetchRequest, part *fetchedPartition) {
 	switch {
-	case b.options.Observer == nil:
+	case b.options.Observer == nil || c.unobserved:
 	case part.Length > 0:
 		b.emit(event.Served{
 			Client: c.client, Partition: part.partition.Name(), FetchOffset: part.offset, LastOffset: part.NextOffset - 1,

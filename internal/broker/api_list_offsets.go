@@ -55,7 +55,7 @@ func (b *Broker) listOffsets(t *sched.Task, c *call, req *kmsg.ListOffsetsReques
 			case err == nil:
 				found, err = listOffset(t, p, part.Timestamp, req.IsolationLevel == isolationReadCommitted)
 			}
-			if err == nil {
+			if err == nil && !c.unobserved {
 				b.emit(event.OffsetListed{Client: c.client, Partition: name, Timestamp: part.Timestamp, Offset: found.Offset})
 			}
 			rows.Partitions = append(rows.Partitions, kmsg.ListOffsetsResponseTopicPartition{

@@ -11,14 +11,21 @@ import (
 
 // call is what a handler knows of a request besides its body.
 type call struct {
+	caller Caller
 	client event.Client
 	// arrived is when the request was read. Its deadlines count from then.
-	arrived    time.Time
+	arrived time.Time
+	// connection is nil for a request that came through Ask.
 	connection *connection
+	// unobserved keeps what the request reads from the audit.
+	unobserved bool
 }
 
 // endpoint is the address at which this client is told to find the node.
 func (c *call) endpoint() (host string, port int32) {
+	if c.connection == nil {
+		return "", 0
+	}
 	return c.connection.advertisedHost, c.connection.advertisedPort
 }
 

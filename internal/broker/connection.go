@@ -42,6 +42,7 @@ type connection struct {
 
 	advertisedHost string
 	advertisedPort int32
+	caller         Caller
 	clientHost     string
 	clientID       string // of the latest request; the reader's own
 
@@ -187,7 +188,7 @@ func (c *connection) dispatch(t *sched.Task, api *API, frame []byte) (job, error
 	}
 	request := decoded.Body
 	c.clientID, j.elements = decoded.ClientID, int64(decoded.Elements)
-	call := &call{client: event.Client{Connection: c.id, ID: c.clientID, Host: c.clientHost}, arrived: t.Now(), connection: c}
+	call := &call{caller: c.caller, client: event.Client{Connection: c.id, ID: c.clientID, Host: c.clientHost}, arrived: t.Now(), connection: c}
 
 	if judge := c.broker.options.Faults; judge != nil {
 		j.verdict = judge(fault.Request{Now: call.arrived, Client: call.client, Body: request, TopicName: c.broker.topicName})
@@ -206,10 +207,10 @@ func (c *connection) dispatch(t *sched.Task, api *API, frame []byte) (job, error
 				return j, err
 			}
 		}
-		j.finish = api.begin(c.broker, t, call, request)
+		j.finish = c.broker.dispatch(t, call, api, request)
 	default:
 		c.exclusive.Add(1)
-		j.exclusive, j.finish = true, api.begin(c.broker, t, call, request)
+		j.exclusive, j.finish = true, c.broker.dispatch(t, call, api, request)
 	}
 	return j, nil
 }

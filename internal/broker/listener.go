@@ -41,6 +41,7 @@ func (b *Broker) admit(l Listener, conn sys.Conn) {
 		broker: b, conn: conn,
 		advertisedHost: cmp.Or(l.AdvertisedHost, local.Addr().String()),
 		advertisedPort: int32(cmp.Or(l.AdvertisedPort, local.Port())),
+		caller:         Caller{Principal: Anonymous, Address: conn.RemoteAddr().Addr()},
 		clientHost:     "/" + conn.RemoteAddr().Addr().String(),
 	}
 	c.touch()
