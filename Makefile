@@ -11,7 +11,7 @@ build: ## Build ./weir
 test: ## Run the tests that need only Go
 	go test ./...
 
-check: lint interop-lint cross race stock-clients ## Lint, find races, and test with stock clients and against Kafka
+check: lint interop-lint web-check cross race stock-clients ## Lint, find races, and test with stock clients and against Kafka
 
 lint: $(GOLANGCI) ## Lint the Go code of both modules
 	$(GOLANGCI) run ./...
@@ -34,4 +34,4 @@ $(GOLANGCI):
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{ printf "%-20s %s\n", $$1, $$2 }'
 
-include $(wildcard test/*.mk bench/*.mk internal/sim/*.mk)
+include $(wildcard test/*.mk bench/*.mk internal/sim/*.mk web/*.mk)

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs the Debian packages that the interop tests need and this machine lacks.
+# Each argument names one more, whose program has the same name.
 # The tests themselves fetch their Python, npm and Maven libraries, into .cache.
 set -eu
 
@@ -15,6 +16,7 @@ need nodejs command -v node
 need npm command -v npm
 need default-jdk-headless command -v javac
 need maven command -v mvn
+for program in "$@"; do need "$program" command -v "$program"; done
 [ -n "$missing" ] || exit 0
 
 if ! command -v apt-get >/dev/null; then

@@ -27,12 +27,13 @@ type Node struct {
 func Handler(node Node) http.Handler {
 	guarded := http.NewServeMux()
 	node.routeAPI(guarded)
+	routePages(guarded)
 
 	routes := http.NewServeMux()
 	routes.Handle("/", guard(node.Hosts, guarded))
 	routes.HandleFunc("GET /healthz", probe(func() error { return nil }))
 	routes.HandleFunc("GET /readyz", probe(node.Ready))
-	return routes
+	return withPolicy(routes)
 }
 
 func probe(check func() error) http.HandlerFunc {
