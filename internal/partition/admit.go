@@ -53,16 +53,20 @@ func (p *Partition) Append(now time.Time, b batch.Batch, guard Guard) (Receipt, 
 	if p.failure != nil {
 		return Receipt{}, p.failure
 	}
-	receipt := Receipt{LeaderEpoch: p.spec.LeaderEpoch, AppendTime: batch.NoTimestamp}
-	if original, ok := p.state.producers.findDuplicate(b); ok {
+	if p.term != nil && p.term.closed {
+		return Receipt{}, kerr.NotLeaderForPartition
+	}
+	state := p.admitting()
+	receipt := Receipt{LeaderEpoch: p.LeaderEpoch(), AppendTime: batch.NoTimestamp}
+	if original, ok := state.producers.findDuplicate(b); ok {
 		receipt.FirstOffset, receipt.LastOffset = original.FirstOffset, original.LastOffset
 		receipt.AppendTime, receipt.Duplicate = original.Timestamp, true
 		return receipt, nil
 	}
-	if err := p.state.admit(b, guard); err != nil {
+	if err := state.admit(b, guard); err != nil {
 		return Receipt{}, err
 	}
-	b.Stamp(p.state.end, p.spec.LeaderEpoch)
+	b.Stamp(state.end, p.LeaderEpoch())
 	if err := p.committer().propose(now, b); err != nil {
 		return Receipt{}, err
 	}

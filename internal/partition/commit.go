@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -19,6 +20,9 @@ type committer interface {
 }
 
 func (p *Partition) committer() committer {
+	if p.term != nil {
+		return p.term
+	}
 	if p.Config().Sync {
 		return &p.flusher
 	}
@@ -99,6 +103,9 @@ func (p *Partition) fail(err error) {
 func (p *Partition) Committed() (int64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.term != nil && p.term.ended {
+		return p.term.committedAtEnd, cmp.Or(p.failure, error(kerr.NotLeaderForPartition))
+	}
 	return p.committed, p.failure
 }
 

@@ -26,13 +26,13 @@ func (p *Partition) epochs() (history epochHistory, end int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	history = slices.Clone(p.state.epochs)
-	history.follow(p.spec.LeaderEpoch, p.state.end)
+	history.follow(p.LeaderEpoch(), p.state.end)
 	start, _ := p.log.Range()
 	for len(history) > 1 && history[1].Offset <= start {
 		history = history[1:]
 	}
 	history[0].Offset = max(history[0].Offset, start)
-	return history, p.state.end
+	return history, max(p.admitting().end, p.state.end)
 }
 
 // EndOfEpoch returns the offset at which an epoch's records end, with the latest

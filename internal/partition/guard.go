@@ -43,12 +43,12 @@ type attempt struct {
 func (p *Partition) Guard(now time.Time, writer batch.Producer, bumpsEpochs bool) (guard Guard, needed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	table := &p.state.producers
+	table := &p.admitting().producers
 	known := table.byID[writer.ID]
 	if known != nil && writer.Epoch < known.Epoch {
 		return Guard{refusal: known.fences(writer.Epoch)}, false
 	}
-	if known != nil && writer.Epoch == known.Epoch && p.state.transactions.find(writer.ID) != nil {
+	if known != nil && writer.Epoch == known.Epoch && p.admitting().transactions.find(writer.ID) != nil {
 		return Guard{}, false
 	}
 	first, attempted := table.attempts[writer.ID]
@@ -59,14 +59,14 @@ func (p *Partition) Guard(now time.Time, writer batch.Producer, bumpsEpochs bool
 		}
 		table.attempts[writer.ID] = attempt{writer.Epoch, writer.BaseSequence, now}
 	}
-	return Guard{taken: true, logEnd: p.state.end, bumpsEpochs: bumpsEpochs}, true
+	return Guard{taken: true, logEnd: p.admitting().end, bumpsEpochs: bumpsEpochs}, true
 }
 
 // Voided reports whether a marker for the producer has arrived since guard was taken.
 func (p *Partition) Voided(producerID int64, guard Guard) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return guard.taken && !guard.holds(p.state.producers.byID[producerID])
+	return guard.taken && !guard.holds(p.admitting().producers.byID[producerID])
 }
 
 // Admits tells whether Append would now take a batch from writer. The answer
@@ -79,5 +79,5 @@ func (p *Partition) Admits(writer batch.Producer, guard Guard) error {
 func (p *Partition) AdmitsBatch(b batch.Batch, guard Guard) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.state.admit(b, guard)
+	return p.admitting().admit(b, guard)
 }

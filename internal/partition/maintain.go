@@ -69,12 +69,12 @@ func (p *Partition) ApplyRetention(t *sched.Task) error {
 }
 
 func (p *Partition) trim(t *sched.Task, start int64, byRetention bool) error {
-	oldStart, err := p.log.Trim(t, start)
+	oldStart, err := p.raiseStart(t, start)
 	if err == nil && start > oldStart {
 		p.env.Observer.Emit(t.Now(), event.Trimmed{Partition: p.spec.Name, OldStart: oldStart, NewStart: start, ByRetention: byRetention})
 		p.notify()
 	}
-	return p.translate(err)
+	return err
 }
 
 // Compact makes one pass of compaction if one is due, in about memoryBytes. Only one

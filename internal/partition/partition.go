@@ -32,6 +32,13 @@ type Spec struct {
 
 // Partition is safe for concurrent use. Its errors carry Kafka's codes.
 type Partition struct {
+	*stored
+	// term is nil on one node, and in the value that stands for a replica whatever its role.
+	term *term
+}
+
+// stored is this node's copy of a partition.
+type stored struct {
 	env    Env
 	spec   Spec
 	config atomic.Pointer[Config]
@@ -44,6 +51,7 @@ type Partition struct {
 	watchers      sched.Watchers
 	flusher       groupCommit
 	checkpointing bool
+	leading       *term // nil unless one is under way
 }
 
 // New returns a partition that has never been written to. It touches no file.
@@ -72,7 +80,7 @@ func Open(t *sched.Task, env Env, spec Spec, config *Config) (*Partition, error)
 }
 
 func newPartition(env Env, spec Spec, config *Config) *Partition {
-	p := &Partition{env: env, spec: spec}
+	p := &Partition{stored: &stored{env: env, spec: spec}}
 	p.mu.Init(env.Scope.Host(), sched.RankPartition)
 	p.config.Store(config)
 	p.flusher.partition = p
@@ -80,9 +88,16 @@ func newPartition(env Env, spec Spec, config *Config) *Partition {
 }
 
 func (p *Partition) Name() event.Partition { return p.spec.Name }
-func (p *Partition) LeaderEpoch() int32    { return p.spec.LeaderEpoch }
 func (p *Partition) Config() *Config       { return p.config.Load() }
 func (p *Partition) Configure(c *Config)   { p.config.Store(c) }
+
+// LeaderEpoch never changes: a new one comes with a new Partition.
+func (p *Partition) LeaderEpoch() int32 {
+	if p.term != nil {
+		return p.term.epoch
+	}
+	return p.spec.LeaderEpoch
+}
 
 // Bytes is the size of the partition's data on disk.
 func (p *Partition) Bytes() int64 { return p.log.Bytes() }
@@ -90,9 +105,9 @@ func (p *Partition) Bytes() int64 { return p.log.Bytes() }
 // CheckLeaderEpoch judges the epoch that a request names; -1 names none.
 func (p *Partition) CheckLeaderEpoch(epoch int32) error {
 	switch {
-	case epoch == -1 || epoch == p.spec.LeaderEpoch:
+	case epoch == -1 || epoch == p.LeaderEpoch():
 		return nil
-	case epoch < p.spec.LeaderEpoch:
+	case epoch < p.LeaderEpoch():
 		return kerr.FencedLeaderEpoch
 	default:
 		return kerr.UnknownLeaderEpoch
@@ -123,7 +138,7 @@ func (p *Partition) Bounds() Bounds {
 	start, _ := p.log.Range()
 	start = min(start, p.committed)
 	stable := max(start, p.state.transactions.stable(p.committed))
-	return Bounds{Start: start, Stable: stable, HighWatermark: p.committed, End: p.state.end}
+	return Bounds{Start: start, Stable: stable, HighWatermark: p.committed, End: max(p.admitting().end, p.committed)}
 }
 
 // Watch has s notified whenever the bounds move or the partition fails or is

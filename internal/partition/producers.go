@@ -177,10 +177,17 @@ func (p *Partition) Producers() []ProducerInfo {
 func (p *Partition) ExpireProducers(cutoff time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.state.producers.byID, func(id int64, known *producer) bool {
-		return known.LastTimestamp <= cutoff.UnixMilli() && p.state.transactions.find(id) == nil
+	p.state.expireProducers(cutoff)
+	if p.leading != nil {
+		p.leading.ahead.expireProducers(cutoff)
+	}
+}
+
+func (s *logState) expireProducers(cutoff time.Time) {
+	maps.DeleteFunc(s.producers.byID, func(id int64, known *producer) bool {
+		return known.LastTimestamp <= cutoff.UnixMilli() && s.transactions.find(id) == nil
 	})
-	maps.DeleteFunc(p.state.producers.attempts, func(_ int64, a attempt) bool { return !a.at.After(cutoff) })
+	maps.DeleteFunc(s.producers.attempts, func(_ int64, a attempt) bool { return !a.at.After(cutoff) })
 }
 
 func (p *Partition) isProducersLast(b batch.Batch) bool {

@@ -3,6 +3,8 @@ package partition
 import (
 	"errors"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/seglog"
@@ -31,6 +33,13 @@ type Fetched struct {
 // end up to the log's end gives an empty result and no error.
 func (p *Partition) Read(r ReadRequest) (Fetched, error) {
 	f := Fetched{Bounds: p.Bounds()}
+	if p.Deposed() {
+		return f, kerr.NotLeaderForPartition
+	}
+	if r.Offset > f.Bounds.HighWatermark && r.Offset <= f.Bounds.End {
+		f.NextOffset = r.Offset // a replicated log holds only what is committed
+		return f, nil
+	}
 	span := seglog.Span{From: r.Offset, Before: f.Bounds.Visible(r.ReadCommitted), MaxBytes: r.MaxBytes, AtLeastOne: r.AtLeastOne}
 	if r.Before > 0 {
 		span.Before = min(span.Before, r.Before)

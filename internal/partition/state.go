@@ -37,6 +37,17 @@ func (s *logState) follow(b batch.Batch) {
 	}
 }
 
+func (s *logState) clone() logState {
+	twin := logState{end: s.end, everTransactional: s.everTransactional, epochs: slices.Clone(s.epochs)}
+	for _, known := range s.producers.byID { // unordered: it fills a map
+		twin.producers.put(new(*known))
+	}
+	for _, txn := range s.transactions.open() {
+		twin.transactions.begin(txn.ProducerID, txn.FirstOffset)
+	}
+	return twin
+}
+
 // snapshotHeader counts the three lists that follow it. All is big-endian.
 type snapshotHeader struct {
 	Epochs, Producers, Transactions int32
