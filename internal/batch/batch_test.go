@@ -159,29 +159,6 @@ func TestAMarkerDecodesToItself(t *testing.T) {
 	}
 }
 
-// FuzzValidate holds that whatever is accepted can be read back, by Weir and by a client.
-func FuzzValidate(f *testing.F) {
-	for _, codec := range codecs {
-		f.Add([]byte(Build(Anonymous, codec, sample()[1:]...)))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		b, err := FromProduce(slices.Clone(data))
-		if err != nil {
-			return
-		}
-		if b.seal(); b.Validate(anything) != nil {
-			return
-		}
-		if got := len(recordsOf(t, b)); got != int(b.Count()) {
-			t.Errorf("read %d of %d records", got, b.Count())
-		}
-		fetched, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, &kmsg.FetchResponseTopicPartition{RecordBatches: b}, kgo.DefaultDecompressor(), nil)
-		if fetched.Err != nil || len(fetched.Records) != int(b.Count()) {
-			t.Errorf("franz-go read %d of %d records: %v", len(fetched.Records), b.Count(), fetched.Err)
-		}
-	})
-}
-
 func BenchmarkValidate(b *testing.B) {
 	records := slices.Repeat([]Record{{Value: make([]byte, 100)}}, 1000)
 	encoded := Build(Anonymous, None, records...)

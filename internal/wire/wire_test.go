@@ -40,8 +40,8 @@ type stored struct {
 	pins    int
 }
 
-func newStored(t *testing.T, random *rand.Rand) *stored {
-	s := &stored{content: make([]byte, 4*maxCopiedRegionBytes)}
+func newStored(t testing.TB, random *rand.Rand, size int) *stored {
+	s := &stored{content: make([]byte, size)}
 	for i := range s.content {
 		s.content[i] = byte(random.Uint32())
 	}
@@ -64,7 +64,7 @@ func (s *stored) region(random *rand.Rand) (sys.Region, []byte) {
 		return sys.Region{}, []byte{}
 	}
 	s.pins++
-	position, length := random.Int64N(2*maxCopiedRegionBytes), 1+random.Int64N(maxCopiedRegionBytes*5/4)
+	position, length := random.Int64N(int64(len(s.content)/2)), 1+random.Int64N(int64(len(s.content)/3))
 	return sys.Region{Source: s, Position: position, Length: length}, s.content[position:][:length]
 }
 
@@ -125,26 +125,27 @@ func randomShareFetchResponse(random *rand.Rand, source *stored) *ShareFetchResp
 	return r
 }
 
+func sent(t *testing.T, response kmsg.Response) []byte {
+	var out pipe
+	frame := NewFrame(7, response)
+	defer frame.Release()
+	if err := frame.Send(nil, &out, func() {}); err != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes()
+}
+
 func TestFetchAndShareFetchAreEncodedAsKmsgEncodesThem(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	source := newStored(t, random)
-	send := func(response kmsg.Response) []byte {
-		var out pipe
-		frame := NewFrame(7, response)
-		defer frame.Release()
-		if err := frame.Send(nil, &out, func() {}); err != nil {
-			t.Fatal(err)
-		}
-		return out.Bytes()
-	}
+	source := newStored(t, random, 4*maxCopiedRegionBytes)
 	for round := range 300 {
 		response := randomFetchResponse(random, source)
-		got, want := send(response), send(&response.FetchResponse)
+		got, want := sent(t, response), sent(t, &response.FetchResponse)
 		if !bytes.Equal(got, want) || int(binary.BigEndian.Uint32(got)) != len(got)-sizeBytes {
 			t.Fatalf("round %d, v%d: %d bytes differ from kmsg's %d", round, response.Version, len(got), len(want))
 		}
 		shared := randomShareFetchResponse(random, source)
-		if got, want := send(shared), send(&shared.ShareFetchResponse); !bytes.Equal(got, want) {
+		if got, want := sent(t, shared), sent(t, &shared.ShareFetchResponse); !bytes.Equal(got, want) {
 			t.Fatalf("round %d, ShareFetch v%d: %d bytes differ from kmsg's %d", round, shared.Version, len(got), len(want))
 		}
 	}
