@@ -3,7 +3,7 @@
 GOLANGCI_VERSION = v2.15.0
 GOLANGCI = $(CURDIR)/.cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
-.PHONY: build test check lint race cross help
+.PHONY: build test check lint race cross fuzz help
 
 build: ## Build ./weir
 	go build -o weir ./cmd/weir
@@ -19,6 +19,13 @@ lint: $(GOLANGCI) ## Lint the Go code of both modules
 
 race: ## Run the tests under the race detector
 	go test -race -short ./...
+
+FUZZ_TIME ?= 10m
+
+fuzz: ## Run every fuzz target for FUZZ_TIME, one after another
+	@set -e; grep -rHoE --include='*_test.go' '^func Fuzz\w+' internal | sed 's/:func / /' | while read -r file target; do \
+		echo "$$target"; go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 200x "./$$(dirname "$$file")"; \
+	done
 
 cross: ## Check that the binary builds for macOS and Windows
 	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/weir

@@ -13,6 +13,7 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/memfs"
+	"github.com/weirmq/weir/internal/panicwatch"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/server"
 )
@@ -65,7 +66,8 @@ type Broker struct {
 	server   *server.Server // nil while it is down
 }
 
-// New starts a broker, or fails the test. The broker's warnings and errors go to the test's log.
+// New starts a broker, or fails the test. The broker's warnings and errors go to the test's log,
+// and a panic that the broker survives fails the test.
 func New(t testing.TB, options ...Option) *Broker {
 	t.Helper()
 	b := &Broker{t: t, patience: defaultPatience, options: server.Options{
@@ -87,7 +89,7 @@ func (b *Broker) start() {
 	b.options.Observer = b.owners.observe
 	b.logLevel = new(slog.LevelVar)
 	b.logLevel.Set(slog.LevelWarn)
-	b.options.Logger = slog.New(slog.NewTextHandler(b.t.Output(), &slog.HandlerOptions{Level: b.logLevel}))
+	b.options.Logger = slog.New(slog.NewTextHandler(panicwatch.Writer(b.t, b.t.Output()), &slog.HandlerOptions{Level: b.logLevel}))
 	started, err := server.Start(context.Background(), b.options)
 	b.check(err)
 	b.server = started

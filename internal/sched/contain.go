@@ -11,7 +11,10 @@ type PanicError struct {
 	Stack string
 }
 
-func (e *PanicError) Error() string { return fmt.Sprintf("a bug in Weir: %v", e.Cause) }
+// PanicText is in the log line of every panic that was contained.
+const PanicText = "a bug in Weir"
+
+func (e *PanicError) Error() string { return fmt.Sprintf("%s: %v", PanicText, e.Cause) }
 
 // Contain runs fn and returns its panic, if any. A host that checks locks is a
 // simulation, where a panic must fail the run or unwind a crashed process, so there

@@ -115,7 +115,7 @@ func (s *stored) store(t *testing.T, records *[]byte) sys.Region {
 // FuzzFetchEncoders holds the two encoders that are written by hand to kmsg's, on
 // every response that kmsg can decode.
 func FuzzFetchEncoders(f *testing.F) {
-	const firstFetch, firstShareFetch = 4, 1
+	const firstFetch, firstWithEndpoints, firstShareFetch = 4, 16, 1
 	random := rand.New(rand.NewPCG(3, 4))
 	source := newStored(f, random, 40)
 	for range 20 {
@@ -151,6 +151,9 @@ func FuzzFetchEncoders(f *testing.F) {
 					topic.Partitions[i].SnapshotID.Default() // only KRaft's own log has snapshots
 					r.Records = append(r.Records, source.store(t, &topic.Partitions[i].RecordBatches))
 				}
+			}
+			if version < firstWithEndpoints {
+				r.Brokers = nil // kmsg takes a tagged field in any flexible version
 			}
 			byHand, byKmsg = r, &r.FetchResponse
 		}

@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirmq/weir/internal/panicwatch"
 	"github.com/weirmq/weir/test/child"
 	"github.com/weirmq/weir/test/workspace"
 )
@@ -67,7 +68,7 @@ type Server struct {
 
 // Start runs `weir serve` on a free loopback port, with HTTP off and a new data
 // directory, and returns once it is ready. The flags come last, so they beat
-// those. The process ends with the test, which fails if it ended by itself.
+// those. The process ends with the test, which fails if it ended by itself or logged a panic.
 func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
 	server := &Server{t: t, flags: flags}
@@ -139,7 +140,7 @@ func (s *Server) launch(listen string) (address string) {
 	}
 	command := exec.CommandContext(context.Background(), Binary(s.t), append(arguments, s.flags...)...)
 	output, outputWriter := io.Pipe()
-	command.Stdout = outputWriter
+	command.Stdout, command.Stderr = outputWriter, panicwatch.Writer(s.t, io.Discard)
 	process, err := child.Start(command)
 	if err != nil {
 		s.t.Fatal(err)
