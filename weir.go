@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/memfs"
 	"github.com/weirmq/weir/internal/server"
 )
@@ -29,10 +30,16 @@ type Config struct {
 	// NoFsync acknowledges writes before they are on disk. They then survive a
 	// killed process, but not a power cut.
 	NoFsync bool
-	// EnableFaults lets anyone who can reach HTTP inject faults, as `weir fault` does.
+	// EnableFaults lets whoever may use HTTP inject faults, as `weir fault` does.
 	EnableFaults bool
 	// Topics are created at the start, if they are missing.
 	Topics []Topic
+	// Users are given these passwords at the start, and are created if they are missing. Kafka
+	// clients need one on a listener that the setting listeners makes SASL_SSL or SASL_PLAINTEXT.
+	Users []User
+	// AnonymousHTTP serves HTTP requests that have no credentials, from anywhere. Otherwise they are
+	// served only from loopback, and only while no listener authenticates its clients.
+	AnonymousHTTP bool
 
 	// Settings are broker settings by their Kafka names. They beat Environment.
 	Settings map[string]string
@@ -54,6 +61,9 @@ type Topic struct {
 	// Settings are topic settings by their Kafka names.
 	Settings map[string]string
 }
+
+// User is a user for SASL and HTTP. Only salted hashes of the password are kept.
+type User struct{ Name, Password string }
 
 // Broker is a running broker. Its methods are safe for concurrent use.
 type Broker struct{ server *server.Server }
@@ -78,6 +88,10 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	for _, topic := range config.Topics {
 		options.Topics = append(options.Topics, server.Topic(topic))
 	}
+	options.AnonymousHTTP = config.AnonymousHTTP
+	for _, user := range config.Users {
+		options.Users = append(options.Users, broker.User(user))
+	}
 	started, err := server.Start(ctx, options)
 	if err != nil {
 		return nil, err
@@ -87,6 +101,9 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 
 // Addr is the HOST:PORT on which the broker listens for Kafka clients.
 func (b *Broker) Addr() string { return b.server.Addr() }
+
+// ListenerAddr is the HOST:PORT of one of the setting listeners, by its name in upper case. It is empty if there is none.
+func (b *Broker) ListenerAddr(name string) string { return b.server.ListenerAddr(name) }
 
 // HTTPAddr is the HOST:PORT of the HTTP endpoints, or empty if there are none.
 func (b *Broker) HTTPAddr() string { return b.server.HTTPAddr() }

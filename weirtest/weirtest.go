@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/certs/testca"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/memfs"
@@ -64,6 +65,9 @@ type Broker struct {
 	owners   *owners
 	logLevel *slog.LevelVar
 	server   *server.Server // nil while it is down
+
+	authority *testca.Authority // nil without TLS
+	mutualTLS bool
 }
 
 // New starts a broker, or fails the test. The broker's warnings and errors go to the test's log,
@@ -76,9 +80,11 @@ func New(t testing.TB, options ...Option) *Broker {
 	for _, option := range options {
 		option.apply(b)
 	}
+	b.secure()
 	b.start()
 	t.Cleanup(b.Close)
-	// A restart must keep the address, and must not bring back a topic that the test deleted.
+	// A restart must keep the address, and must not bring back a topic or a user that the test deleted.
+	b.options.Users = nil
 	b.options.Listen, b.options.HTTP, b.options.Topics = b.server.Addr(), b.server.HTTPAddr(), nil
 	return b
 }
@@ -125,6 +131,9 @@ func (b *Broker) Addr() string { return b.options.Listen }
 func (b *Broker) URL() string {
 	if b.options.HTTP == "" {
 		return ""
+	}
+	if b.authority != nil {
+		return "https://" + b.options.HTTP
 	}
 	return "http://" + b.options.HTTP
 }

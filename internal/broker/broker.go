@@ -86,6 +86,8 @@ type Broker struct {
 
 	connections   connectionTable
 	fetchSessions fetchSessionCache
+
+	passwordChecks *sched.Semaphore
 }
 
 // Open recovers a node from its disk. When it returns, every partition and
@@ -107,6 +109,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 	}
 	b.observeForAudit()
 	b.producerIDs.init()
+	b.passwordChecks = sched.NewSemaphore(maxPasswordChecks)
 	b.connections.init(host, config.QueuedMaxRequestBytes.Get(options.Settings))
 	b.fetchSessions.init(host, config.FetchSessionSlots.Get(options.Settings))
 	b.addCoordinators()

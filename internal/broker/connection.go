@@ -40,6 +40,8 @@ type connection struct {
 	id     uint64
 	entry  *list.Element
 
+	listener       *Listener
+	login          login
 	advertisedHost string
 	advertisedPort int32
 	caller         Caller
@@ -127,7 +129,15 @@ func (c *connection) read(t *sched.Task) {
 }
 
 func (c *connection) readRequest(t *sched.Task, frames *wire.Reader) (j job, err error) {
+	if own, err := c.logIn(t, frames); err != nil {
+		return j, err
+	} else if own != nil {
+		return *own, nil
+	}
 	size, key, err := frames.Next(t, config.SocketRequestMaxBytes.Get(c.broker.options.Settings))
+	if err == nil {
+		err = c.permit(t, key, size)
+	}
 	if err != nil {
 		return j, err
 	}

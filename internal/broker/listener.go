@@ -15,6 +15,8 @@ import (
 // gives them. An empty host or a port of 0 stands for the one they connected to.
 type Listener struct {
 	sys.Listener
+	Security
+	Name           string
 	AdvertisedHost string
 	AdvertisedPort uint16
 }
@@ -38,7 +40,7 @@ func (b *Broker) Serve(listeners ...Listener) {
 func (b *Broker) admit(l Listener, conn sys.Conn) {
 	local := conn.LocalAddr()
 	c := &connection{
-		broker: b, conn: conn,
+		broker: b, conn: conn, listener: &l,
 		advertisedHost: cmp.Or(l.AdvertisedHost, local.Addr().String()),
 		advertisedPort: int32(cmp.Or(l.AdvertisedPort, local.Port())),
 		caller:         Caller{Principal: Anonymous, Address: conn.RemoteAddr().Addr()},

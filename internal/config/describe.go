@@ -43,6 +43,7 @@ func (v Values) Describe(scope Scope) []Description {
 		return all
 	}
 	node := v.layers()
+	all = append(all, v.describeOverrides()...)
 	all = appendIgnored(all, node.broker, SourceDynamicBroker)
 	all = appendIgnored(all, node.cluster, SourceDynamicCluster)
 	slices.SortFunc(all, func(a, b Description) int { return strings.Compare(a.Name, b.Name) })

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,12 +25,15 @@ var (
 	securityProtocols = brokerSetting(listOf(), Definition{
 		Name:    "listener.security.protocol.map",
 		Default: "PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
-		Doc:     "Each listener's protocol, as `NAME:PROTOCOL`. A client listener that is not `PLAINTEXT` is refused.",
+		Doc:     "Each listener's protocol, as `NAME:PROTOCOL`: `PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`.",
 	})
 
 	_ = require(Broker, func(v Values) error {
-		_, err := v.Listeners()
-		return err
+		served, err := v.Listeners()
+		if err != nil {
+			return err
+		}
+		return cmp.Or(v.checkOverrides(), v.checkSecurity(served))
 	})
 )
 
@@ -39,7 +43,15 @@ type Listener struct {
 	Address string // HOST:PORT
 	// Advertised is HOST:PORT, or empty for the address that a client connected to.
 	Advertised string
+	// Protocol is PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.
+	Protocol string
 }
+
+// UsesTLS tells whether the listener's traffic is encrypted.
+func (l Listener) UsesTLS() bool { return strings.HasSuffix(l.Protocol, "SSL") }
+
+// UsesSASL tells whether the listener's clients must give a user's name and password.
+func (l Listener) UsesSASL() bool { return strings.HasPrefix(l.Protocol, "SASL_") }
 
 // Listeners returns the client listeners, of which there is at least one.
 func (v Values) Listeners() ([]Listener, error) {
@@ -50,8 +62,8 @@ func (v Values) Listeners() ([]Listener, error) {
 	if len(all) == 0 {
 		return nil, errors.New("listeners has no entry for clients; add one such as PLAINTEXT://127.0.0.1:9092")
 	}
-	for _, l := range all {
-		if err := v.checkProtocol(l.Name); err != nil {
+	for i, l := range all {
+		if all[i].Protocol, err = v.protocolOf(l.Name); err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +102,7 @@ func (v Values) clientEndpoints(setting Setting[[]string]) ([]Listener, error) {
 	return all, nil
 }
 
-func (v Values) checkProtocol(listener string) error {
+func (v Values) protocolOf(listener string) (string, error) {
 	protocol := listener
 	for _, entry := range securityProtocols.Get(v) {
 		if name, mapped, _ := strings.Cut(strings.ToUpper(entry), ":"); strings.TrimSpace(name) == listener {
@@ -98,12 +110,10 @@ func (v Values) checkProtocol(listener string) error {
 		}
 	}
 	switch protocol {
-	case "PLAINTEXT":
-		return nil
-	case "SSL", "SASL_PLAINTEXT", "SASL_SSL":
-		return fmt.Errorf("listeners asks for %s on %s, but Weir serves only PLAINTEXT; remove that listener, or change it in listener.security.protocol.map", protocol, listener)
+	case "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL":
+		return protocol, nil
 	default:
-		return fmt.Errorf("listeners names %s, whose protocol is unknown; add %s:PLAINTEXT to listener.security.protocol.map", listener, listener)
+		return "", fmt.Errorf("listeners names %s, whose protocol is unknown; add %s:PLAINTEXT, or SSL, SASL_PLAINTEXT or SASL_SSL, to listener.security.protocol.map", listener, listener)
 	}
 }
 

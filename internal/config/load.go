@@ -76,10 +76,11 @@ func Load(assignments []Assignment) (values Values, ignored []string, err error)
 			}
 			return Values{}, nil, err
 		}
-		if Lookup(Broker, a.Name) != nil {
+		d := settingNamed(a.Name)
+		if d != nil {
 			static = static.With(Broker, a.Name, a.Value)
 		}
-		if HasNoEffect(Broker, a.Name, a.Value) {
+		if d == nil || HasNoEffect(Broker, d.Name, a.Value) {
 			ignored = append(ignored, a.ignoredNote())
 		}
 	}
@@ -103,7 +104,7 @@ func mirrorNodeID(static Overrides) Overrides {
 }
 
 func (a Assignment) check() error {
-	if d := Lookup(Broker, a.Name); d != nil {
+	if d := settingNamed(a.Name); d != nil {
 		return d.check(a.Value)
 	}
 	return refuseUnsafe(a.Name, strings.TrimSpace(a.Value))
@@ -116,7 +117,7 @@ func (a Assignment) ignoredNote() string {
 	// A stray line may be half of a password, so only what could be a name is repeated.
 	if meant := nearest(Broker, a.Name); meant != "" {
 		return fmt.Sprintf("%s (did you mean %s?)", a.Name, meant)
-	} else if a.Value == "" && a.Origin != "" {
+	} else if strings.Trim(a.Value, "=") == "" && a.Origin != "" { // the last line of a PEM key may end in ==
 		return a.Origin + " (not KEY=VALUE)"
 	}
 	return fmt.Sprintf("%.100s (unknown)", a.Name)
@@ -144,6 +145,8 @@ func refuseUnsafe(name, value string) error {
 	var reason string
 	switch {
 	case value == "":
+	case whyUnsafe(name, value) != "":
+		reason = whyUnsafe(name, value)
 	case name == "authorizer.class.name":
 		reason = "Weir has no authorizer, so every client could do everything"
 	case name == "create.topic.policy.class.name", name == "alter.config.policy.class.name":

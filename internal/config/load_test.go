@@ -40,7 +40,7 @@ func TestKafkasOwnFileLoads(t *testing.T) {
 	if !slices.Equal(ignored, wantIgnored) {
 		t.Errorf("ignored %q", ignored)
 	}
-	if got, err := values.Listeners(); err != nil || !slices.Equal(got, []Listener{{"PLAINTEXT", ":9092", "localhost:9092"}}) {
+	if got, err := values.Listeners(); err != nil || !slices.Equal(got, []Listener{{"PLAINTEXT", ":9092", "localhost:9092", "PLAINTEXT"}}) {
 		t.Errorf("listeners: %v, %v", got, err)
 	}
 	if got, err := values.DataDir(); err != nil || got != "/tmp/kraft-combined-logs" {
@@ -50,19 +50,17 @@ func TestKafkasOwnFileLoads(t *testing.T) {
 
 func TestRefusalsNameTheKeyAndTheLine(t *testing.T) {
 	for line, want := range map[string]string{
-		"num.partitions=three":                         `num.partitions must be a whole number from 1 to 2147483647, not "three"`,
-		`process.roles="broker,controller"`:            "the value of process.roles is in quotes",
-		"num.partitions=2147483648":                    "num.partitions must be",
-		"auto.create.topics.enable=yes":                "auto.create.topics.enable must be true or false",
-		"listeners=SSL://:9093":                        "listeners asks for SSL",
-		"listeners=PLAINTEXT://:1,SASL_PLAINTEXT://:2": "listeners asks for SASL_PLAINTEXT",
-		"listeners=localhost:9092":                     "listeners must hold entries such as",
-		"listeners=INTERNAL://:9092":                   "listeners names INTERNAL, whose protocol is unknown",
-		"listeners=CONTROLLER://:9093":                 "listeners has no entry for clients",
-		"listener.security.protocol.map=PLAINTEXT:SSL": "listeners asks for SSL",
-		"advertised.listeners=PLAINTEXT://0.0.0.0:1":   "advertised.listeners: clients cannot connect",
-		"authorizer.class.name=x.StandardAuthorizer":   "authorizer.class.name cannot be honoured",
-		"controller.quorum.voters=1@a:1,2@b:1":         "controller.quorum.voters cannot be honoured",
+		"num.partitions=three":                       `num.partitions must be a whole number from 1 to 2147483647, not "three"`,
+		`process.roles="broker,controller"`:          "the value of process.roles is in quotes",
+		"num.partitions=2147483648":                  "num.partitions must be",
+		"auto.create.topics.enable=yes":              "auto.create.topics.enable must be true or false",
+		"listeners=SSL://:9093":                      "listeners asks for TLS on SSL, which has no certificate",
+		"listeners=localhost:9092":                   "listeners must hold entries such as",
+		"listeners=INTERNAL://:9092":                 "listeners names INTERNAL, whose protocol is unknown",
+		"listeners=CONTROLLER://:9093":               "listeners has no entry for clients",
+		"advertised.listeners=PLAINTEXT://0.0.0.0:1": "advertised.listeners: clients cannot connect",
+		"authorizer.class.name=x.StandardAuthorizer": "authorizer.class.name cannot be honoured",
+		"controller.quorum.voters=1@a:1,2@b:1":       "controller.quorum.voters cannot be honoured",
 	} {
 		if _, _, err := load("# comment\n" + line); err == nil || !strings.HasPrefix(err.Error(), "server.properties line 2: "+want) {
 			t.Errorf("%s: got %v", line, err)

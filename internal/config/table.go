@@ -54,6 +54,8 @@ type Definition struct {
 	// AtLeast and AtMost name broker settings, in the same unit, that bound a number.
 	AtLeast, AtMost string
 
+	perListener bool // whether listener.name.NAME. may come before it
+
 	scope     Scope
 	index     int // in table
 	kind      untypedKind

@@ -44,6 +44,7 @@ var packages = map[string]entry{
 	"internal/panicwatch": {tier: 2, edge: true},
 	"internal/metrics":    {tier: 0},
 	"internal/host":       {tier: 2, edge: true},
+	"internal/certs":      {tier: 2, edge: true},
 	"internal/simhost":    {tier: 2, hostSupport: true},
 	"internal/memfs":      {tier: 1, hostSupport: true},
 	"internal/faultfs":    {tier: 1},

@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/credential"
 )
 
 // Image is the metadata at one moment. It never changes, so any task may read it.
@@ -26,11 +27,14 @@ type Image struct {
 	// The trees are copy-on-write, so that the next image costs O(log n).
 	byName, byID, byFoldedName *btree.Map[string, *Topic]
 	brokers, groups            *btree.Map[string, config.Overrides]
+
+	users *btree.Map[string, []credential.Credential]
 }
 
 func newImage(static config.Values) *Image {
 	return &Image{
 		values: static,
+		users:  new(btree.Map[string, []credential.Credential]),
 		byName: new(btree.Map[string, *Topic]), byID: new(btree.Map[string, *Topic]), byFoldedName: new(btree.Map[string, *Topic]),
 		brokers: new(btree.Map[string, config.Overrides]), groups: new(btree.Map[string, config.Overrides]),
 	}
@@ -39,6 +43,7 @@ func newImage(static config.Values) *Image {
 // fork returns a copy that can be changed. It marks the trees as shared, so only the image's owner may call it.
 func (im *Image) fork() *Image {
 	next := *im
+	next.users = im.users.Copy()
 	next.byName, next.byID, next.byFoldedName = im.byName.Copy(), im.byID.Copy(), im.byFoldedName.Copy()
 	next.brokers, next.groups = im.brokers.Copy(), im.groups.Copy()
 	return &next

@@ -24,6 +24,7 @@ const (
 	topicRecord        recordType = 2 // topic name: id uuid, array of (partitions int32, start int32), configs
 	brokerConfigRecord recordType = 3 // broker id in decimal, or empty for all: configs
 	groupConfigRecord  recordType = 4 // group id: configs
+	userRecord         recordType = 6 // user name: array of (mechanism int8, iterations int32, salt, stored key and server key bytes)
 )
 
 const recordVersion = 0
@@ -83,7 +84,7 @@ func (im *Image) apply(record Record) error {
 	if !deleted {
 		version = value.Int16()
 	}
-	if kind < 0 || kind > groupConfigRecord || version != recordVersion {
+	if kind < 0 || kind > groupConfigRecord && kind != userRecord || version != recordVersion {
 		return fmt.Errorf("metadata record type %d, version %d, is from a newer Weir; run that version or a later one", kind, version)
 	}
 	switch kind {
@@ -96,6 +97,8 @@ func (im *Image) apply(record Record) error {
 		if !deleted {
 			im.addTopic(readTopic(name, value))
 		}
+	case userRecord:
+		im.setUser(name, value)
 	case brokerConfigRecord:
 		im.setConfigs(Resource{config.Broker, name}, value)
 	case groupConfigRecord:

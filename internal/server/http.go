@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -31,15 +32,26 @@ func knownHosts(values config.Values, httpAddress string, listeners []config.Lis
 }
 
 // serveHTTP starts the HTTP endpoints. They answer during recovery too, so that a supervisor can tell slow from dead.
-func (s *Server) serveHTTP(ctx context.Context, address string, hosts []string) error {
+func (s *Server) serveHTTP(ctx context.Context, options Options, values config.Values, planned []config.Listener) error {
+	address, hosts := options.HTTP, knownHosts(values, options.HTTP, planned)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return fmt.Errorf("cannot serve HTTP on %s: %w; free that address, or choose another with --http (or --http off)", address, bindCause(err))
 	}
 	tcp, _ := listener.Addr().(*net.TCPAddr)
 	s.httpAddress = displayAddress(tcp.AddrPort())
+	login := s.httpLogin(values, planned, options.AnonymousHTTP)
+	if config.HTTPOverTLS.Get(values) {
+		tlsConfig, err := s.tlsConfig(values, config.HTTPListener, values.HTTPClientAuth(planned))
+		if err != nil {
+			return errors.Join(err, listener.Close())
+		}
+		listener = tls.NewListener(listener, tlsConfig)
+	} else if !tcp.IP.IsLoopback() && (login.Required || len(options.Users) > 0) {
+		s.logger.Warn("passwords reach the HTTP address in the clear; set weir.http.tls.enable=true, unless a proxy encrypts them")
+	}
 	httpServer := &http.Server{
-		Handler:           web.Handler(web.Node{Ready: s.ready, Hosts: hosts, Audit: s.Audit, Rules: s.rules, Intervene: s.Intervene}),
+		Handler:           web.Handler(web.Node{Login: login, Ready: s.ready, Hosts: hosts, Audit: s.Audit, Rules: s.rules, Intervene: s.Intervene}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/weirmq/weir/internal/broker"
@@ -45,7 +46,7 @@ func planListeners(values config.Values, listen, advertise string) ([]config.Lis
 }
 
 // listen binds the planned listeners, which stay bound until the server closes. The result begins with them, in order.
-func (s *Server) listen(ctx context.Context, planned []config.Listener) ([]broker.Listener, error) {
+func (s *Server) listen(ctx context.Context, values config.Values, planned []config.Listener) ([]broker.Listener, error) {
 	var bound []broker.Listener
 	for _, plan := range planned {
 		listener, err := s.bind(ctx, plan)
@@ -54,15 +55,27 @@ func (s *Server) listen(ctx context.Context, planned []config.Listener) ([]broke
 		}
 		bound = append(bound, listener)
 	}
+	plans := slices.Clone(planned) // of each that is bound
 	// Some clients take localhost to mean ::1 and try nothing else. They are pointed at 127.0.0.1 once they are in.
 	for i, plan := range planned {
 		if name, _, _ := config.SplitAddress(plan.Address); name != "localhost" && plan.Address != defaultListen {
 			continue
 		}
 		address := bound[i].Addr()
-		twin := config.Listener{Address: net.JoinHostPort("::1", strconv.Itoa(int(address.Port()))), Advertised: cmp.Or(plan.Advertised, address.String())}
+		twin := plan
+		twin.Address, twin.Advertised = net.JoinHostPort("::1", strconv.Itoa(int(address.Port()))), cmp.Or(plan.Advertised, address.String())
 		if listener, err := s.bind(ctx, twin); err == nil { // the machine may have no IPv6
-			bound = append(bound, listener)
+			bound, plans = append(bound, listener), append(plans, twin)
+		}
+	}
+	for i, plan := range plans {
+		bound[i].Name, bound[i].Security = plan.Name, broker.SecurityOf(values, plan)
+		if plan.UsesTLS() {
+			tlsConfig, err := s.tlsConfig(values, plan.Name, values.ClientAuthOf(plan))
+			if err != nil {
+				return nil, err
+			}
+			bound[i].Listener = host.ServeTLS(bound[i].Listener, tlsConfig)
 		}
 	}
 	return bound, nil

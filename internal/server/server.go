@@ -32,6 +32,8 @@ type Options struct {
 	NoFsync, EnableFaults            bool
 	Topics                           []Topic
 	Logger                           *slog.Logger
+	Users                            []broker.User
+	AnonymousHTTP                    bool
 
 	// Settings has the weakest first.
 	Settings []config.Assignment
@@ -53,6 +55,7 @@ type Topic struct {
 // Server is a running broker.
 type Server struct {
 	address, httpAddress string
+	listeners            []config.Listener // with the addresses that they bound
 	serving              atomic.Bool
 	logger               *slog.Logger
 	doorway              doorway
@@ -91,16 +94,16 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	topics, topicsErr := checkTopics(options.Topics)
 	planned, planErr := planListeners(values, options.Listen, options.Advertise)
-	if err := cmp.Or(topicsErr, planErr, ctx.Err()); err != nil {
+	if err := cmp.Or(topicsErr, planErr, checkUsers(options.Users), ctx.Err()); err != nil {
 		return err
 	}
-	listeners, err := s.listen(ctx, planned)
+	listeners, err := s.listen(ctx, values, planned)
 	if err != nil {
 		return err
 	}
 	s.address = displayAddress(listeners[0].Addr())
 	if options.HTTP != "" {
-		if err := s.serveHTTP(ctx, options.HTTP, knownHosts(values, options.HTTP, planned)); err != nil {
+		if err := s.serveHTTP(ctx, options, values, planned); err != nil {
 			return err
 		}
 	}
@@ -111,7 +114,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	for i := range planned {
 		planned[i].Address = displayAddress(listeners[i].Addr())
 	}
-	values = values.AsServed(planned, disk.Display("."))
+	s.listeners, values = planned, values.AsServed(planned, disk.Display("."))
 
 	var faults fault.Hook
 	if s.rules != nil {
@@ -127,6 +130,10 @@ func (s *Server) start(ctx context.Context, options Options) error {
 		if err := node.EnsureTopics(t, topics); err != nil {
 			return err
 		}
+		if err := node.EnsureUsers(t, options.Users); err != nil {
+			return err
+		}
+		s.warnOfGaps(planned, len(options.Users), node.Image().UserCount())
 		s.doorway.open(node, scope.Child())
 		s.onClose(s.doorway.close)
 		node.Serve(listeners...)

@@ -28,6 +28,13 @@ type Conn interface {
 	Close() error
 }
 
+// EncryptedConn is a Conn that speaks TLS.
+type EncryptedConn interface {
+	Conn
+	// Handshake returns the encoded subject of the peer's verified certificate, or nil if it showed none.
+	Handshake(t *sched.Task) (subject []byte, err error)
+}
+
 // CopyFile is SendFile for a connection that has no shorter way.
 func CopyFile(t *sched.Task, conn Conn, file File, position, length int64) error {
 	const chunkBytes = 256 << 10

@@ -16,6 +16,7 @@ type Node struct {
 	Ready func() error
 	// Hosts are the names that requests may use, besides loopback names and IP addresses. "*" allows all.
 	Hosts []string
+	Login Login
 	Audit func(context.Context, audit.Filter) (audit.Report, error)
 	// Rules is nil if faults are off, and Intervene is then not called.
 	Rules     *fault.Rules
@@ -30,7 +31,7 @@ func Handler(node Node) http.Handler {
 	routePages(guarded)
 
 	routes := http.NewServeMux()
-	routes.Handle("/", guard(node.Hosts, guarded))
+	routes.Handle("/", guard(node.Hosts, node.Login.authenticate(guarded)))
 	routes.HandleFunc("GET /healthz", probe(func() error { return nil }))
 	routes.HandleFunc("GET /readyz", probe(node.Ready))
 	return withPolicy(routes)

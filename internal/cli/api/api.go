@@ -16,7 +16,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirmq/weir/internal/cli/client"
 	"github.com/weirmq/weir/internal/cli/command"
+	"github.com/weirmq/weir/internal/cli/props"
 	"github.com/weirmq/weir/internal/web"
 )
 
@@ -26,9 +28,10 @@ const (
 	maxAnswerBytes = 256 << 20
 )
 
-// AddURLFlag gives cmd and its subcommands the flag --url.
+// AddURLFlag gives cmd and its subcommands the flags by which they reach the broker.
 func AddURLFlag(cmd *cobra.Command) {
 	cmd.PersistentFlags().String("url", "", "the broker's HTTP address, as a `URL` (default $WEIR_URL, or "+defaultURL+")")
+	cmd.PersistentFlags().String("command-config", "", "`FILE` of a Kafka client's properties, for its TLS and SASL credentials")
 }
 
 // RefuseEmpty catches --group "$UNSET", which would otherwise quietly mean every group.
@@ -67,10 +70,20 @@ func Call[Answer any](cmd *cobra.Command, request Request) (answer Answer, err e
 		return answer, err
 	}
 	sent.Header.Set("Content-Type", "application/json")
-	// A redirect would turn a POST into a GET, whose success would pass for the POST's.
-	client := http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := client.Do(sent)
+	properties, err := props.Load(cmd.Flag("command-config").Value.String(), nil)
 	if err != nil {
+		return answer, err
+	}
+	transport, err := client.SecureHTTP(properties, sent)
+	if err != nil {
+		return answer, err
+	}
+	// A redirect would turn a POST into a GET, whose success would pass for the POST's.
+	sender := http.Client{Transport: transport, Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := sender.Do(sent)
+	if advice := client.TLSAdvice(err); advice != "" {
+		return answer, fmt.Errorf("cannot agree on TLS with %s: %w; %s", base.Redacted(), errors.Unwrap(err), advice)
+	} else if err != nil {
 		return answer, fmt.Errorf("cannot reach Weir at %s: %w; check that it runs, and give the address of its --http as --url", base.Redacted(), errors.Unwrap(err))
 	}
 	defer response.Body.Close()
@@ -81,7 +94,7 @@ func Call[Answer any](cmd *cobra.Command, request Request) (answer Answer, err e
 	} else if decoder.Decode(&refusal) == nil && refusal.Error != "" {
 		return answer, errors.New(refusal.Error)
 	}
-	return answer, fmt.Errorf("%s answered %q, but not as Weir does; check --url", base.Redacted(), response.Status)
+	return answer, fmt.Errorf("%s answered %q, but not as Weir does; check --url, which begins with https:// if the broker serves TLS", base.Redacted(), response.Status)
 }
 
 // baseURL also takes the bare HOST:PORT that the ready line gives.

@@ -96,7 +96,7 @@ func commonOptions(cmd *cobra.Command, properties *props.Set) []kgo.Opt {
 			return min(backoff<<min(max(failures-1, 0), 10), longestBackoff)
 		}),
 	}
-	protocol := properties.Choice("security.protocol", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	protocol := securityProtocol(properties)
 	if strings.HasSuffix(protocol, "SSL") {
 		options = append(options, kgo.DialTLSConfig(tlsConfig(properties)))
 	}
@@ -104,6 +104,10 @@ func commonOptions(cmd *cobra.Command, properties *props.Set) []kgo.Opt {
 		options = append(options, kgo.SASL(saslMechanism(properties)))
 	}
 	return options
+}
+
+func securityProtocol(properties *props.Set) string {
+	return properties.Choice("security.protocol", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 }
 
 // Serves reports whether the cluster has the API with the given key, in the given version or a later one.

@@ -81,14 +81,12 @@ func advise(err error, advice string) error {
 
 func explainConnect(servers string, err error) error {
 	_, isCode := errors.AsType[*kerr.Error](err)
-	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, closedAtOnce := errors.AsType[*kgo.ErrFirstReadEOF](err)
 	switch {
 	case isCode || errors.Is(err, context.Canceled):
 		return Explain(fmt.Errorf("the broker at %s refused this client: %w", servers, err))
-	case isUntrusted:
-		return fmt.Errorf("the broker at %s is not trusted: %w; give its authority's certificate in ssl.truststore.location, "+
-			"and use a host name that the broker's certificate lists", servers, err)
+	case TLSAdvice(err) != "":
+		return fmt.Errorf("cannot agree on TLS with the broker at %s: %w; %s", servers, err, TLSAdvice(err))
 	case isDialFailure(err):
 		return fmt.Errorf("cannot reach a broker at %s: %w; start one with 'weir serve', or name another with --bootstrap-server",
 			servers, rootCause(err))
@@ -99,6 +97,17 @@ func explainConnect(servers string, err error) error {
 	}
 	return fmt.Errorf("cannot talk to the server at %s: %w; check that this is a broker's Kafka port, "+
 		"and that security.protocol in --command-config matches it", servers, err)
+}
+
+// TLSAdvice says what to do if err means that one side refused the other's certificate, and is empty otherwise.
+func TLSAdvice(err error) string {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return "give the certificate of the broker's authority in ssl.truststore.location, and use a host name that the broker's certificate lists"
+	}
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return "give a certificate that the broker trusts, with its key, in ssl.keystore.location"
+	}
+	return ""
 }
 
 func isDialFailure(err error) bool {

@@ -6,14 +6,15 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/weirmq/weir/internal/cli/command"
+	"github.com/weirmq/weir/internal/certs"
 	"github.com/weirmq/weir/internal/cli/props"
 )
 
 func tlsConfig(properties *props.Set) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: trustedRoots(properties)}
 	if certificate, given := clientCertificate(properties); given {
-		config.Certificates = []tls.Certificate{certificate}
+		// Go would withhold one from an authority that the broker does not name, and the broker then say that none came.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil }
 	}
 	const hostCheck = "ssl.endpoint.identification.algorithm"
 	if properties.Text(hostCheck, "https") == "" || properties.Choice(hostCheck, "https", "none") == "none" {
@@ -30,71 +31,52 @@ func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
 	if len(chain) == 0 {
 		return errors.New("the broker sent no certificate")
 	}
-	if _, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: poolOf(chain[1:])}); err != nil {
+	if _, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: certs.Pool(chain[1:])}); err != nil {
 		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
 	}
 	return nil
 }
 
-func poolOf(certificates []*x509.Certificate) *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, certificate := range certificates {
-		pool.AddCert(certificate)
-	}
-	return pool
-}
-
 // trustedRoots returns nil, which stands for the system's roots, when no trust store is given.
 func trustedRoots(properties *props.Set) *x509.CertPool {
-	source, err := openStore(properties, "ssl.truststore", "certificates")
-	if source.key == "" {
+	store, key := storeOf(properties, "ssl.truststore", "ssl.ca.location", "certificates")
+	if !store.Given() {
 		return nil
 	}
-	var certificates []*x509.Certificate
-	if err == nil {
-		certificates, err = source.certificates()
-	}
-	if err == nil && len(certificates) == 0 {
-		err = errors.New("it holds no certificate")
-	}
+	roots, err := store.Certificates()
 	if err != nil {
-		properties.Fail(source.key, "cannot be read as %s: %v; check it, ssl.truststore.type and ssl.truststore.password", source.format, err)
+		properties.Fail(key, "cannot be used: %v; check it and ssl.truststore.password", err)
 	}
-	return poolOf(certificates)
+	return roots
 }
 
 func clientCertificate(properties *props.Set) (certificate tls.Certificate, given bool) {
-	source, err := openStore(properties, "ssl.keystore", "certificate.chain", "key")
-	if source.key == "" {
+	store, key := storeOf(properties, "ssl.keystore", "ssl.certificate.location", "certificate.chain", "key")
+	if !store.Given() {
 		return certificate, false
 	}
-	if err == nil {
-		certificate, err = source.keyPair(properties.Text("ssl.key.password", source.password))
-	}
+	store.KeyFile, store.KeyPassword = strings.TrimSpace(properties.Text("ssl.key.location", "")), properties.Text("ssl.key.password", "")
+	certificate, err := store.KeyPair()
 	if err != nil {
-		properties.Fail(source.key, "cannot be read as %s: %v; check it, ssl.keystore.type and the passwords", source.format, err)
+		properties.Fail(key, "cannot be used: %v; check it and the passwords, and give a key in a file of its own as ssl.key.location", err)
 	}
 	return certificate, true
 }
 
-// openStore reads the file named by PREFIX.location, or else joins the PEM text of the PREFIX.INLINE properties. The
-// store's key is empty if there is neither.
-func openStore(properties *props.Set, prefix string, inline ...string) (store, error) {
-	var source store
-	for _, suffix := range inline {
-		if key := prefix + "." + suffix; properties.Has(key) {
-			source.key, source.format = key, formatPEM
-			source.data = append(source.data, properties.Text(key, "")...)
-			properties.Choice(prefix+".type", formatPEM)
+// storeOf finds a store, and the property that gives it: the PEM text of the PREFIX.INLINE properties,
+// or else the file at PREFIX.location, or at librdkafka's name for that.
+func storeOf(properties *props.Set, prefix, otherName string, inline ...string) (store certs.Store, key string) {
+	for _, name := range []string{otherName, prefix + ".location"} {
+		if path := strings.TrimSpace(properties.Text(name, "")); path != "" {
+			store.File, key = path, name
 		}
 	}
-	if source.key != "" || !properties.Has(prefix+".location") {
-		return source, nil
+	for _, suffix := range inline {
+		if text := properties.Text(prefix+"."+suffix, ""); text != "" {
+			store.Text, key = store.Text+text, prefix+"."+suffix
+		}
 	}
-	source.key = prefix + ".location"
-	source.format = properties.Choice(prefix+".type", formatJKS, formatPKCS12, formatPEM)
-	source.password = properties.Text(prefix+".password", "")
-	var err error
-	source.data, err = command.ReadFile(strings.TrimSpace(properties.Text(source.key, "")))
-	return source, err
+	properties.Choice(prefix+".type", "JKS", "PKCS12", "PEM") // only checked: the content tells the format
+	store.Password = properties.Text(prefix+".password", "")
+	return store, key
 }

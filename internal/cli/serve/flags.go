@@ -24,6 +24,10 @@ type flags struct {
 	memory, enableFaults                                        bool
 	topics, settings                                            []string
 
+	users         []string
+	usersFile     string
+	anonymousHTTP bool
+
 	// variables names, by flag, the environment variable that stood in for it.
 	variables map[string]string
 }
@@ -40,7 +44,10 @@ func (f *flags) declare(cmd *cobra.Command) {
 	set.StringArrayVar(&f.topics, "topic", nil, "create `NAME[:PARTITIONS]` if it is missing; repeatable")
 	set.StringVar(&f.configFile, "config", "", "read settings from `FILE`, a Kafka server.properties")
 	set.StringArrayVar(&f.settings, "set", nil, "give a broker setting by its Kafka name, as `KEY=VALUE`; repeatable")
-	set.BoolVar(&f.enableFaults, "enable-faults", false, "allow 'weir fault', to anyone who can reach the HTTP address")
+	set.BoolVar(&f.enableFaults, "enable-faults", false, "allow 'weir fault', to whoever may use the HTTP address")
+	set.StringArrayVar(&f.users, "user", nil, "give a user a password, as `NAME:PASSWORD`, creating it if it is missing; repeatable")
+	set.StringVar(&f.usersFile, "users-file", "", "do that for each NAME:PASSWORD line of `FILE`, which other programs cannot see as they can a flag")
+	set.BoolVar(&f.anonymousHTTP, "http-anonymous", false, "serve HTTP requests that have no credentials, from anywhere")
 	set.StringVar(&f.nodeID, "node-id", "", "be node `N` (default 1)")
 	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("fsync", cobra.FixedCompletions([]string{"always", "never"}, cobra.ShellCompDirectiveNoFileComp)))
@@ -58,10 +65,12 @@ func (f *flags) config(cmd *cobra.Command) (weir.Config, error) {
 	if f.http != httpOff {
 		result.HTTP = f.http
 	}
-	var topicsErr, settingsErr error
+	result.AnonymousHTTP = f.anonymousHTTP
+	var topicsErr, settingsErr, usersErr error
+	result.Users, usersErr = f.parseUsers()
 	result.Topics, topicsErr = f.parseTopics()
 	result.Settings, settingsErr = f.parseSettings()
-	return result, cmp.Or(topicsErr, settingsErr)
+	return result, cmp.Or(topicsErr, settingsErr, usersErr)
 }
 
 // refuseEmpty catches --data-dir "$UNSET", which would otherwise quietly mean the default.

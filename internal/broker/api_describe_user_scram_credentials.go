@@ -1,0 +1,45 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+var _ = serve(0, 0, (*Broker).describeUserScramCredentials)
+
+func (b *Broker) describeUserScramCredentials(_ *sched.Task, _ *call, req *kmsg.DescribeUserSCRAMCredentialsRequest) kmsg.Response {
+	type info = kmsg.DescribeUserSCRAMCredentialsResponseResultCredentialInfo
+	image := b.Image()
+	var names []string
+	for _, user := range req.Users {
+		names = append(names, user.Name)
+	}
+	if len(names) == 0 {
+		names = image.Users()
+	}
+	names, repeated := distinct(names, itself)
+	resp := kmsg.NewPtrDescribeUserSCRAMCredentialsResponse()
+	for _, name := range names {
+		var infos []info
+		var err error
+		switch credentials := image.Credentials(name); {
+		case repeated[name]:
+			err = errcode.New(kerr.DuplicateResource, "user %.300q is named twice", name)
+		case len(credentials) == 0:
+			err = errcode.New(kerr.ResourceNotFound, "user %.300q does not exist", name)
+		default:
+			for _, c := range credentials {
+				infos = append(infos, info{Mechanism: int8(c.Mechanism), Iterations: c.Iterations})
+			}
+			slices.SortFunc(infos, func(a, b info) int { return cmp.Compare(a.Mechanism, b.Mechanism) })
+		}
+		resp.Results = append(resp.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{User: name, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err), CredentialInfos: infos})
+	}
+	return resp
+}

@@ -1,0 +1,96 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// listenerPrefix begins a setting that applies to one listener: listener.name.public.ssl.client.auth.
+const listenerPrefix = "listener.name."
+
+func listenerSetting[T any](k kind[T], d Definition) Setting[T] {
+	d.perListener = true
+	d.Doc += " A listener may override it."
+	return brokerSetting(k, d)
+}
+
+// splitOverride returns the listener, folded, and the setting that a name overrides for it. The setting is nil for any other name.
+func splitOverride(name string) (listener string, setting *Definition) {
+	if rest, found := strings.CutPrefix(name, listenerPrefix); found {
+		for _, d := range table {
+			if listener, found := strings.CutSuffix(rest, "."+d.Name); found && d.perListener {
+				return foldListener(listener), d
+			}
+		}
+	}
+	return "", nil
+}
+
+// foldListener lets KAFKA_LISTENER_NAME_SASL_SSL_..., whose every _ became a dot, name the listener SASL_SSL.
+func foldListener(name string) string {
+	return strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(name))
+}
+
+// settingNamed returns the row that checks the value of a broker setting or of its override, or nil.
+func settingNamed(name string) *Definition {
+	if _, d := splitOverride(name); d != nil {
+		return d
+	}
+	return Lookup(Broker, name)
+}
+
+// ForListener returns v with one listener's overrides in force.
+func (v Values) ForListener(name string) Values {
+	node := v.layers()
+	static := node.static
+	for key, text := range node.static.All() {
+		if listener, d := splitOverride(key); d != nil && listener == foldListener(name) {
+			static = static.With(Broker, d.Name, text)
+		}
+	}
+	return Values{node: resolve(static, node.cluster, node.broker)}
+}
+
+func (v Values) overridesFor(name string, setting *Definition) bool {
+	for key := range v.layers().static.All() {
+		if listener, d := splitOverride(key); d == setting && listener == foldListener(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkOverrides refuses one for a listener that does not exist: a slip in the name could leave a listener open.
+func (v Values) checkOverrides() error {
+	known := append([]string{HTTPListener}, controllerListenerNames.Get(v)...)
+	for _, entry := range slices.Concat(listeners.Get(v), securityProtocols.Get(v)) {
+		name, _, _ := strings.Cut(entry, ":")
+		known = append(known, strings.TrimSpace(name))
+	}
+	for key := range v.layers().static.All() {
+		listener, d := splitOverride(key)
+		if d == maxReauthentication.definition {
+			for _, mechanism := range splitList(SASLMechanisms.definition.Default) {
+				listener = strings.TrimSuffix(listener, "."+foldListener(mechanism))
+			}
+		}
+		if d != nil && !slices.ContainsFunc(known, func(name string) bool { return foldListener(name) == listener }) {
+			return fmt.Errorf("%s is for a listener that does not exist; correct the name, or remove the setting", key)
+		}
+	}
+	return nil
+}
+
+func (v Values) describeOverrides() (all []Description) {
+	for key, text := range v.layers().static.All() {
+		if _, d := splitOverride(key); d != nil {
+			value := d.reveal(d.kind.canonical(text))
+			all = append(all, Description{
+				Name: key, Value: value, Source: SourceStatic, Type: d.kind.wire, ReadOnly: true, Sensitive: d.Sensitive,
+				Doc: d.Documentation(), Synonyms: []Synonym{{key, value, SourceStatic}},
+			})
+		}
+	}
+	return all
+}

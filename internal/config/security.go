@@ -1,0 +1,186 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirmq/weir/internal/certname"
+)
+
+// The settings of authentication. Read those that a listener may override from [Values.ForListener].
+var (
+	SASLMechanisms = listenerSetting(listOf("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"), Definition{
+		Name: "sasl.enabled.mechanisms", Default: "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+		Doc: "The mechanisms that a SASL listener offers.",
+	})
+	SASLMaxReceiveBytes = listenerSetting(intFrom(1024), Definition{
+		Name: "sasl.server.max.receive.size", Default: "16384",
+		Doc: "The largest request from a client that has yet to authenticate.",
+	})
+	maxReauthentication = listenerSetting(millis(longFrom(0)), Definition{
+		Name: "connections.max.reauth.ms", Default: "0",
+		Doc: "How long a SASL session lasts before its client must authenticate again; 0 is for ever.",
+	})
+	FailedAuthenticationDelay = brokerSetting(millis(intFrom(0)), Definition{
+		Name: "connection.failed.authentication.delay.ms", Default: "100",
+		Doc: "How long a client waits to learn that it failed to authenticate.",
+	})
+	AuthenticationTimeout = brokerSetting(millis(intFrom(1)), Definition{
+		Name: "weir.authentication.timeout.ms", Default: "30000",
+		Doc: "How long a new connection has to finish TLS and SASL.",
+	})
+)
+
+// ClientAuth's values.
+const (
+	ClientAuthNone      = "none"
+	ClientAuthRequested = "requested"
+	ClientAuthRequired  = "required"
+)
+
+// The settings of TLS.
+var (
+	ClientAuth = listenerSetting(anyCase(oneOf(ClientAuthNone, ClientAuthRequested, ClientAuthRequired)), Definition{
+		Name: "ssl.client.auth", Default: ClientAuthNone,
+		Doc: "Whether clients show a certificate. As in Kafka, a `SASL_SSL` listener heeds only its own override.",
+	})
+	PrincipalRules = listenerSetting(kind[certname.Rules]{TypeString, "a list of DEFAULT or RULE:PATTERN/REPLACEMENT/, with L or U after it to change the case", certname.ParseRules}, Definition{
+		Name: "ssl.principal.mapping.rules", Default: "DEFAULT",
+		Doc: "How the subject of a client's certificate becomes a user's name.",
+	})
+	TLSVersions = listenerSetting(listOf("TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"), Definition{
+		Name: "ssl.enabled.protocols", Default: "TLSv1.2,TLSv1.3",
+		Doc: "The versions of TLS to serve. Those before 1.2 may be listed, and are never served.",
+	})
+	KeyStoreLocation = listenerSetting(anyText(), Definition{
+		Name: "ssl.keystore.location", Unset: true,
+		Doc: "The file with the broker's certificate, its chain and its key: PEM, PKCS12 or JKS.",
+	})
+	KeyLocation = listenerSetting(anyText(), Definition{
+		Name: "weir.ssl.key.location", Unset: true,
+		Doc: "The PEM file with the key, where that is not in `ssl.keystore.location`.",
+	})
+	KeyStoreChain = listenerSetting(secret(), Definition{
+		Name: "ssl.keystore.certificate.chain", Unset: true, Sensitive: true,
+		Doc: "The certificate and its chain as PEM text, in place of a file.",
+	})
+	KeyStoreKey = listenerSetting(secret(), Definition{
+		Name: "ssl.keystore.key", Unset: true, Sensitive: true,
+		Doc: "The key as PEM text, in place of a file.",
+	})
+	KeyStorePassword = listenerSetting(secret(), Definition{
+		Name: "ssl.keystore.password", Unset: true, Sensitive: true,
+		Doc: "The password of a PKCS12 or JKS key store.",
+	})
+	KeyPassword = listenerSetting(secret(), Definition{
+		Name: "ssl.key.password", Unset: true, Sensitive: true,
+		Doc: "The password of the key within a JKS key store, if it has its own.",
+	})
+	TrustStoreLocation = listenerSetting(anyText(), Definition{
+		Name: "ssl.truststore.location", Unset: true,
+		Doc: "The file with the authorities that sign clients' certificates: PEM, PKCS12 or JKS.",
+	})
+	TrustStoreCertificates = listenerSetting(secret(), Definition{
+		Name: "ssl.truststore.certificates", Unset: true, Sensitive: true,
+		Doc: "Those authorities as PEM text, in place of a file.",
+	})
+	TrustStorePassword = listenerSetting(secret(), Definition{
+		Name: "ssl.truststore.password", Unset: true, Sensitive: true,
+		Doc: "The password of a PKCS12 or JKS trust store.",
+	})
+	_ = listenerSetting(storeFormat(), Definition{Name: "ssl.keystore.type", Unset: true, Doc: "Not needed: Weir knows a key store's format by its content."})
+	_ = listenerSetting(storeFormat(), Definition{Name: "ssl.truststore.type", Unset: true, Doc: "Not needed: Weir knows a trust store's format by its content."})
+
+	HTTPOverTLS = brokerSetting(boolean(), Definition{
+		Name: "weir.http.tls.enable", Default: "false",
+		Doc: "Whether the HTTP address serves TLS. It takes the `ssl.` settings as a listener named `HTTP` would.",
+	})
+)
+
+// HTTPListener is the name under which the HTTP side overrides settings.
+const HTTPListener = "HTTP"
+
+func secret() kind[string] {
+	k := anyText()
+	k.wire = TypePassword
+	return k
+}
+
+func anyCase(lower kind[string]) kind[string] {
+	return kind[string]{lower.wire, lower.allowed, func(text string) (string, error) { return lower.parse(strings.ToLower(text)) }}
+}
+
+func storeFormat() kind[string] { return anyCase(oneOf("pem", "pkcs12", "jks")) }
+
+// SessionLifetime is how long a SASL session of a mechanism lasts on a listener, or 0 for ever.
+func (v Values) SessionLifetime(listener, mechanism string) time.Duration {
+	return maxReauthentication.Get(v.ForListener(listener).ForListener(listener + "." + mechanism))
+}
+
+// ClientAuthOf tells whether a listener's clients show a certificate.
+func (v Values) ClientAuthOf(l Listener) string {
+	if !l.UsesTLS() || l.UsesSASL() && !v.overridesFor(l.Name, ClientAuth.definition) {
+		return ClientAuthNone
+	}
+	return ClientAuth.Get(v.ForListener(l.Name))
+}
+
+// HTTPClientAuth is [Values.ClientAuthOf] for the HTTP side. Without an override it takes a certificate where
+// some listener takes that alone, and does not insist, so that a password and the probes work too.
+func (v Values) HTTPClientAuth(served []Listener) string {
+	switch {
+	case !HTTPOverTLS.Get(v):
+		return ClientAuthNone
+	case v.overridesFor(HTTPListener, ClientAuth.definition):
+		return ClientAuth.Get(v.ForListener(HTTPListener))
+	case ClientAuth.Get(v) != ClientAuthNone && slices.ContainsFunc(served, func(l Listener) bool { return !l.UsesSASL() && v.ClientAuthOf(l) != ClientAuthNone }):
+		return ClientAuthRequested
+	}
+	return ClientAuthNone
+}
+
+func (v Values) checkSecurity(served []Listener) error {
+	for _, l := range served {
+		if l.UsesSASL() && len(SASLMechanisms.Get(v.ForListener(l.Name))) == 0 {
+			return fmt.Errorf("sasl.enabled.mechanisms is empty, so nobody could use the listener %s; name a mechanism", l.Name)
+		}
+		if l.UsesTLS() {
+			if err := v.checkTLS("listeners", l.Name, v.ClientAuthOf(l)); err != nil {
+				return err
+			}
+		}
+	}
+	if HTTPOverTLS.Get(v) {
+		return v.checkTLS(HTTPOverTLS.Name(), HTTPListener, v.HTTPClientAuth(served))
+	}
+	return nil
+}
+
+func (v Values) checkTLS(cause, listener, clientAuth string) error {
+	own := v.ForListener(listener)
+	switch versions := TLSVersions.Get(own); {
+	case cmp.Or(KeyStoreLocation.Get(own), KeyStoreChain.Get(own)) == "":
+		return fmt.Errorf("%s asks for TLS on %s, which has no certificate; give a PEM file with it and its key as ssl.keystore.location", cause, listener)
+	case clientAuth != ClientAuthNone && cmp.Or(TrustStoreLocation.Get(own), TrustStoreCertificates.Get(own)) == "":
+		// Kafka falls back on the system's authorities, any of which could then name a user.
+		return fmt.Errorf("ssl.client.auth asks the clients of %s for a certificate, but no authority is trusted; give one as ssl.truststore.location", listener)
+	case len(versions) > 0 && !slices.Contains(versions, "TLSv1.2") && !slices.Contains(versions, "TLSv1.3"):
+		return fmt.Errorf("ssl.enabled.protocols leaves %s no version that Weir serves; add TLSv1.2 or TLSv1.3", listener)
+	}
+	return nil
+}
+
+// whyUnsafe is the part of [refuseUnsafe] about authentication. The name may have a listener's prefix.
+func whyUnsafe(name, value string) string {
+	switch {
+	case strings.HasSuffix(name, "sasl.jaas.config") && strings.Contains(value, "user_"):
+		return "Weir keeps its users as salted hashes, and takes the first from --user or --users-file"
+	case strings.HasSuffix(name, "principal.builder.class") && !strings.HasSuffix(value, ".DefaultKafkaPrincipalBuilder"),
+		strings.HasSuffix(name, "sasl.server.callback.handler.class"), strings.HasSuffix(name, "ssl.engine.factory.class"):
+		return "Weir cannot run Java classes, so it would not decide who a client is as this one does"
+	}
+	return ""
+}
