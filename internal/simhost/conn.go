@@ -25,6 +25,9 @@ type conn struct {
 	lastArrival    time.Time
 	closed, broken bool
 	reader, writer *thread
+	// What a cut keeps from this end.
+	held      [][]byte
+	resetHeld bool
 }
 
 // segment is bytes on their way, or the end of the stream if it has none.
@@ -32,8 +35,6 @@ type segment struct {
 	arrival time.Time
 	data    []byte
 }
-
-func (w *World) latency() time.Duration { return w.options.Latency.draw(w.networkRandom) }
 
 func (c *conn) LocalAddr() netip.AddrPort  { return c.address }
 func (c *conn) RemoteAddr() netip.AddrPort { return c.peer.address }
@@ -76,7 +77,7 @@ func (c *conn) Read(_ *sched.Task, p []byte) (int, error) {
 func (c *conn) Write(_ *sched.Task, runs ...[]byte) error {
 	w, data := c.world, slices.Concat(runs...)
 	for w.mayWait(); c.failure() == nil && len(data) > 0; {
-		if c.peer.closed {
+		if c.peer.closed && len(c.held) == 0 {
 			if w.Now().Before(c.lastArrival) {
 				return nil // the news of the close is still on its way
 			}
@@ -98,11 +99,18 @@ func (c *conn) Write(_ *sched.Task, runs ...[]byte) error {
 }
 
 func (c *conn) receive(data []byte) {
-	if arrival := c.world.Now().Add(c.world.latency()); arrival.After(c.lastArrival) {
+	if c.incomingBytes += len(data); c.world.isCut(c.inbound()) {
+		c.held = append(c.held, data)
+	} else {
+		c.deliver(data)
+	}
+}
+
+func (c *conn) deliver(data []byte) {
+	if arrival := c.world.Now().Add(c.world.latency(c.inbound())); arrival.After(c.lastArrival) {
 		c.lastArrival = arrival
 	}
 	c.incoming = append(c.incoming, segment{arrival: c.lastArrival, data: data})
-	c.incomingBytes += len(data)
 	wake(c.reader)
 }
 
@@ -128,9 +136,15 @@ func (c *conn) close() {
 }
 
 func (c *conn) reset() {
-	for _, end := range []*conn{c, c.peer} {
-		end.broken = true
-		wake(end.reader)
-		wake(end.writer)
+	if c.breakOff(); c.world.isCut(c.peer.inbound()) {
+		c.peer.resetHeld = true
+	} else {
+		c.peer.breakOff()
 	}
+}
+
+func (c *conn) breakOff() {
+	c.broken = true
+	wake(c.reader)
+	wake(c.writer)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
@@ -12,15 +13,18 @@ import (
 
 // The failures of the network.
 var (
-	ErrRefused = errors.New("connection refused")
-	ErrReset   = errors.New("connection reset by peer")
-	ErrClosed  = errors.New("use of a closed connection")
-	ErrInUse   = errors.New("address already in use")
+	ErrRefused  = errors.New("connection refused")
+	ErrReset    = errors.New("connection reset by peer")
+	ErrClosed   = errors.New("use of a closed connection")
+	ErrTimedOut = errors.New("i/o timeout")
+	ErrInUse    = errors.New("address already in use")
 )
 
 const (
 	maxBacklog         = 1024
 	firstEphemeralPort = 32768
+	// A dial that gets no answer is repeated, for as long as on the real host.
+	dialInterval, dialTimeout = time.Second, 10 * time.Second
 )
 
 type listener struct {
@@ -86,13 +90,21 @@ func (l *listener) close() {
 }
 
 // Dial connects to an address of the form "10.0.0.2:9092", in one round trip.
-func (p *Process) Dial(_ *sched.Task, address string) (sys.Conn, error) {
+func (p *Process) Dial(t *sched.Task, address string) (sys.Conn, error) {
 	w := p.world
 	remote, err := netip.ParseAddrPort(address)
 	if err != nil {
 		return nil, fmt.Errorf("dial %s: the simulated network has only numeric addresses: %w", address, err)
 	}
-	w.delay(w.latency() + w.latency())
+	out, back := route{p.ip, remote.Addr()}, route{remote.Addr(), p.ip}
+	w.delay(w.latency(out) + w.latency(back))
+	for waited := time.Duration(0); w.isCut(out) || w.isCut(back); waited += dialInterval {
+		if waited == dialTimeout {
+			return nil, fmt.Errorf("dial %s: %w", address, ErrTimedOut)
+		} else if err := t.Sleep(dialInterval); err != nil {
+			return nil, fmt.Errorf("dial %s: %w", address, err)
+		}
+	}
 	l := w.listenerAt(remote)
 	if l == nil || len(l.backlog) == maxBacklog || p.dead {
 		return nil, fmt.Errorf("dial %s: %w", address, ErrRefused)

@@ -36,6 +36,8 @@ type Options struct {
 	Seed uint64
 	// Latency is the time that bytes take from one process to another.
 	Latency Delay
+	// Retransmission is how long after a cut has healed a connection goes on.
+	Retransmission Delay
 	// SyncTime is the time that a sync of a file or a directory takes.
 	SyncTime Delay
 	// MaxSteps bounds how often tasks are resumed; 0 means ten million.
@@ -49,9 +51,10 @@ type Options struct {
 // Jittery returns options whose delays vary enough to reorder most things.
 func Jittery(seed uint64) Options {
 	return Options{
-		Seed:     seed,
-		Latency:  Delay{Min: 20 * time.Microsecond, Max: time.Millisecond, Spike: 30 * time.Millisecond},
-		SyncTime: Delay{Min: 100 * time.Microsecond, Max: 4 * time.Millisecond, Spike: 60 * time.Millisecond},
+		Seed:           seed,
+		Latency:        Delay{Min: 20 * time.Microsecond, Max: time.Millisecond, Spike: 30 * time.Millisecond},
+		Retransmission: Delay{Max: 200 * time.Millisecond, Spike: 3 * time.Second},
+		SyncTime:       Delay{Min: 100 * time.Microsecond, Max: 4 * time.Millisecond, Spike: 60 * time.Millisecond},
 	}
 }
 
@@ -89,12 +92,13 @@ type World struct {
 	dying     []*Process
 	disks     []*Disk
 	listeners []*listener
+	links     map[route]link // only those that are cut or slow
 }
 
 // New returns a world at Epoch.
 func New(options Options) *World {
 	options.MaxSteps = cmp.Or(options.MaxSteps, defaultMaxSteps)
-	w := &World{options: options, digest: fnv.New64a()}
+	w := &World{options: options, digest: fnv.New64a(), links: map[route]link{}}
 	w.schedulerRandom, w.networkRandom, w.diskRandom = w.Stream("scheduler"), w.Stream("network"), w.Stream("disk")
 	return w
 }
