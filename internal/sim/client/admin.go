@@ -65,11 +65,23 @@ func firstError[T any](results []T, outcome func(T) error) (err error) {
 
 // CreateTopic makes a topic with the broker's default replication.
 func (a *Admin) CreateTopic(t *sched.Task, name string, partitions int, configs Properties) error {
+	return a.createTopic(t, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: int32(partitions), ReplicationFactor: -1}, configs)
+}
+
+// CreateTopicOn makes a topic with the given nodes for each partition, of which the first is to lead.
+func (a *Admin) CreateTopicOn(t *sched.Task, name string, nodes [][]int32, configs Properties) error {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
+	for index, replicas := range nodes {
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(index), Replicas: replicas})
+	}
+	return a.createTopic(t, topic, configs)
+}
+
+func (a *Admin) createTopic(t *sched.Task, topic kmsg.CreateTopicsRequestTopic, configs Properties) error {
+	for _, key := range slices.Sorted(maps.Keys(configs)) {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: new(configs[key])})
+	}
 	return alter(a, t, kerr.TopicAlreadyExists, func() kmsg.Request {
-		topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: int32(partitions), ReplicationFactor: -1}
-		for _, key := range slices.Sorted(maps.Keys(configs)) {
-			topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: new(configs[key])})
-		}
 		return &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: millis(adminTimeout)}
 	}, func(response *kmsg.CreateTopicsResponse) error {
 		return firstError(response.Topics, func(r kmsg.CreateTopicsResponseTopic) error { return refusal(r.ErrorCode, r.ErrorMessage) })

@@ -32,7 +32,8 @@ var (
 
 // Env is where a client runs.
 type Env struct {
-	Dialer    rpc.Dialer
+	Dialer rpc.Dialer
+	// Bootstrap is one address, or several with commas between them.
 	Bootstrap string
 	// Actor names the client in its events.
 	Actor string

@@ -42,13 +42,15 @@ func transactionKey(id string) coordinated { return coordinated{1, id} }
 
 type topicInfo struct {
 	id      [16]byte
-	leaders []string // addresses by partition; empty where there is no leader
+	leaders []leadership // by partition
 	err     error
 }
 
 // cluster is what a client knows of the brokers.
 type cluster struct {
 	conns        map[route]*rpc.Conn
+	brokers      map[int32]string    // addresses by id
+	standings    map[string]standing // by address
 	coordinators map[coordinated]string
 	topics       map[string]topicInfo // has every topic of interest
 	stale        bool
@@ -56,7 +58,10 @@ type cluster struct {
 }
 
 func newCluster() cluster {
-	return cluster{conns: map[route]*rpc.Conn{}, coordinators: map[coordinated]string{}, topics: map[string]topicInfo{}}
+	return cluster{
+		conns: map[route]*rpc.Conn{}, brokers: map[int32]string{}, standings: map[string]standing{},
+		coordinators: map[coordinated]string{}, topics: map[string]topicInfo{},
+	}
 }
 
 func (b *base) conn(address string, lane lane) *rpc.Conn {
@@ -95,18 +100,27 @@ func send[R kmsg.Response](b *base, conn *rpc.Conn, request kmsg.Request) func(*
 		timeout = max(timeout, time.Duration(join.RebalanceTimeoutMillis)*time.Millisecond+5*time.Second)
 	}
 	b.emit(Requested{Actor: b.env.Actor, API: key.Name()})
-	call, deadline := conn.Send(request, version), b.now().Add(timeout)
+	call, deadline, done := conn.Send(request, version), b.now().Add(timeout), b.awaitBroker(conn)
 	return func(t *sched.Task) (typed R, err error) {
 		var response kmsg.Response
 		b.unlocked(func() { response, err = call.Wait(t, deadline) })
+		done(err)
 		typed, _ = response.(R)
 		return typed, err
 	}
 }
 
+// ready waits for a connection's handshake.
+func (b *base) ready(t *sched.Task, conn *rpc.Conn) (versions *kmsg.ApiVersionsResponse, err error) {
+	deadline, done := b.now().Add(b.network.requestTimeout), b.awaitBroker(conn)
+	b.unlocked(func() { versions, err = conn.Ready(t, deadline) })
+	done(err)
+	return versions, err
+}
+
 // ask makes one attempt at a request to any broker.
 func ask[R kmsg.Response](b *base, t *sched.Task, request kmsg.Request) (R, error) {
-	return send[R](b, b.conn(b.env.Bootstrap, metadataLane), request)(t)
+	return send[R](b, b.conn(b.anyBroker(), metadataLane), request)(t)
 }
 
 // askCoordinator makes one attempt at a request, and returns the error that
@@ -163,16 +177,6 @@ func (b *base) watch(topics ...string) {
 	}
 }
 
-// leader is empty, and asks for fresh metadata, if the partition has none.
-func (b *base) leader(p Partition) string {
-	b.watch(p.Topic)
-	if leaders := b.topics[p.Topic].leaders; p.Index >= 0 && int(p.Index) < len(leaders) && leaders[p.Index] != "" {
-		return leaders[p.Index]
-	}
-	b.stale = true
-	return ""
-}
-
 // topicName resolves a response's topic, which newer versions give only by id.
 func (b *base) topicName(name string, id [16]byte) string {
 	for _, known := range slices.Sorted(maps.Keys(b.topics)) {
@@ -213,21 +217,16 @@ func (b *base) refreshMetadata(t *sched.Task) error {
 	if err != nil {
 		return err
 	}
-	addresses := map[int32]string{}
+	clear(b.brokers)
 	for _, broker := range response.Brokers {
-		addresses[broker.NodeID] = joinAddress(broker.Host, broker.Port)
+		b.brokers[broker.NodeID] = joinAddress(broker.Host, broker.Port)
 	}
 	for _, topic := range response.Topics {
-		info := topicInfo{id: topic.TopicID, leaders: make([]string, len(topic.Partitions)), err: kerr.ErrorForCode(topic.ErrorCode)}
-		for _, p := range topic.Partitions {
-			if p.Partition >= 0 && int(p.Partition) < len(info.leaders) {
-				info.leaders[p.Partition] = addresses[p.Leader]
-			}
-		}
+		err := kerr.ErrorForCode(topic.ErrorCode)
 		if topic.Topic != nil {
-			b.topics[*topic.Topic] = info
+			b.learnTopic(*topic.Topic, topic, err)
 		}
-		b.stale = b.stale || retriable(info.err)
+		b.stale = b.stale || retriable(err)
 	}
 	return nil
 }

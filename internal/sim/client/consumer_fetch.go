@@ -43,7 +43,7 @@ func (c *Consumer) collect() (records []Record, moved bool) {
 func (c *Consumer) sendFetches() {
 	byLeader := map[string][]*cursor{}
 	for _, cur := range c.assigned {
-		if cur.position != noPosition && !cur.paused && !slices.Contains(c.buffered, cur) {
+		if cur.position != noPosition && !cur.paused && !slices.Contains(c.buffered, cur) && c.isValid(cur) {
 			leader := c.leader(cur.Partition)
 			byLeader[leader] = append(byLeader[leader], cur)
 		}
@@ -65,13 +65,14 @@ func (c *Consumer) fetch(leader string, cursors []*cursor) {
 	request := kmsg.NewPtrFetchRequest()
 	request.MaxWaitMillis, request.IsolationLevel, request.SessionEpoch = millis(c.config.fetchWait), isolationLevel(c.config.readCommitted), -1
 	request.MinBytes, request.MaxBytes = int32(c.config.fetchMinBytes), int32(c.config.fetchMaxBytes)
-	asked := map[Partition]int64{}
+	asked := map[Partition]*kmsg.FetchRequestTopicPartition{}
 	for name, run := range byTopic(cursors, func(cur *cursor) Partition { return cur.Partition }) {
 		topic := kmsg.FetchRequestTopic{Topic: name, TopicID: c.topics[name].id}
 		for _, cur := range run {
 			p := kmsg.NewFetchRequestTopicPartition()
 			p.Partition, p.FetchOffset, p.PartitionMaxBytes = cur.Index, cur.position, int32(c.config.partitionBytes)
-			topic.Partitions, asked[cur.Partition] = append(topic.Partitions, p), cur.position
+			p.CurrentLeaderEpoch = c.leadership(cur.Partition).epoch
+			topic.Partitions, asked[cur.Partition] = append(topic.Partitions, p), &p
 		}
 		request.Topics = append(request.Topics, topic)
 	}
@@ -85,13 +86,19 @@ func (c *Consumer) fetch(leader string, cursors []*cursor) {
 		if err != nil {
 			c.stale = true
 			c.progress++ // other partitions may have brought records
+		}
+		if isAny(err, kerr.FencedLeaderEpoch, kerr.NotLeaderForPartition) { // news of the leader ends the pause
+			_ = c.await(t, c.now().Add(c.network.retryBackoff), func() bool {
+				return slices.ContainsFunc(cursors, func(cur *cursor) bool { return c.leadership(cur.Partition).epoch > asked[cur.Partition].CurrentLeaderEpoch })
+			})
+		} else if err != nil {
 			c.failed(t, err)
 		}
 		c.fetching[leader] = false
 	})
 }
 
-func (c *Consumer) absorb(response *kmsg.FetchResponse, asked map[Partition]int64) error {
+func (c *Consumer) absorb(response *kmsg.FetchResponse, asked map[Partition]*kmsg.FetchRequestTopicPartition) error {
 	failure := kerr.ErrorForCode(response.ErrorCode)
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
@@ -99,8 +106,8 @@ func (c *Consumer) absorb(response *kmsg.FetchResponse, asked map[Partition]int6
 			cur := c.cursor(Partition{Topic: c.topicName(topic.Topic, topic.TopicID), Index: result.Partition})
 			if cur == nil {
 				continue
-			} else if offset, wanted := asked[cur.Partition]; !wanted || offset != cur.position {
-				continue // it has moved since
+			} else if p := asked[cur.Partition]; p == nil || p.FetchOffset != cur.position || slices.Contains(c.buffered, cur) {
+				continue // it has moved since, or a new leader has answered first
 			}
 			err := kerr.ErrorForCode(result.ErrorCode)
 			if errors.Is(err, kerr.OffsetOutOfRange) {
@@ -108,7 +115,9 @@ func (c *Consumer) absorb(response *kmsg.FetchResponse, asked map[Partition]int6
 					continue
 				}
 			} else if err == nil {
-				err = c.buffer(cur, result)
+				err = c.buffer(cur, result, asked[cur.Partition].CurrentLeaderEpoch)
+			} else {
+				c.learnLeader(cur.Partition, result.CurrentLeader.LeaderID, result.CurrentLeader.LeaderEpoch)
 			}
 			failure = cmp.Or(failure, err)
 		}
@@ -118,7 +127,7 @@ func (c *Consumer) absorb(response *kmsg.FetchResponse, asked map[Partition]int6
 
 // buffer decodes a partition's part of a response. Under read_committed it is the
 // client that leaves out aborted batches.
-func (c *Consumer) buffer(cur *cursor, result *kmsg.FetchResponseTopicPartition) error {
+func (c *Consumer) buffer(cur *cursor, result *kmsg.FetchResponseTopicPartition, leaderEpoch int32) error {
 	var records []Record
 	end := cur.position
 	aborted := slices.SortedFunc(slices.Values(result.AbortedTransactions), func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
@@ -126,7 +135,7 @@ func (c *Consumer) buffer(cur *cursor, result *kmsg.FetchResponseTopicPartition)
 	})
 	aborting := map[int64]bool{}
 	err := eachBatch(result.RecordBatches, func(b batch.Batch) error {
-		end = max(end, b.NextOffset())
+		end, cur.seen = max(end, b.NextOffset()), &sighting{batchEpoch: b.LeaderEpoch(), end: b.NextOffset(), leaderEpoch: leaderEpoch}
 		for ; c.config.readCommitted && len(aborted) > 0 && aborted[0].FirstOffset <= b.LastOffset(); aborted = aborted[1:] {
 			aborting[aborted[0].ProducerID] = true
 		}

@@ -24,6 +24,8 @@ type cursor struct {
 	// The buffer is what one fetch brought, from the position up to bufferEnd.
 	buffer    []Record
 	bufferEnd int64
+	// seen is nil until a fetch has brought something.
+	seen *sighting
 }
 
 type pendingReset struct {
@@ -87,7 +89,7 @@ func (c *Consumer) dropBuffer(cur *cursor) {
 
 func (c *Consumer) moveTo(cur *cursor, offset int64, cause PositionCause) {
 	c.dropBuffer(cur)
-	cur.position, cur.reset = offset, nil
+	cur.position, cur.reset, cur.seen = offset, nil, nil
 	c.emit(Positioned{Actor: c.env.Actor, Group: c.config.group, Offset: Offset{cur.Partition, offset}, Cause: cause})
 }
 
@@ -101,7 +103,7 @@ func (c *Consumer) requestReset(cur *cursor, policy resetPolicy, cause PositionC
 		return
 	}
 	c.dropBuffer(cur)
-	cur.position, cur.reset = noPosition, &pendingReset{policy: policy, cause: cause}
+	cur.position, cur.reset, cur.seen = noPosition, &pendingReset{policy: policy, cause: cause}, nil
 }
 
 func (c *Consumer) isNew(cur *cursor) bool {

@@ -80,6 +80,7 @@ const (
 	FromCommit     PositionCause = "committed"
 	FromNoCommit   PositionCause = "no-commit"    // auto.offset.reset applied
 	FromOutOfRange PositionCause = "out-of-range" // auto.offset.reset applied
+	FromTruncation PositionCause = "truncation"   // a new leader lacks what the consumer has fetched
 	FromSeek       PositionCause = "seek"
 )
 

@@ -98,7 +98,7 @@ func (b *base) listOffsets(t *sched.Task, leader string, readCommitted bool, que
 		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
 		for _, query := range run {
 			p := kmsg.NewListOffsetsRequestTopicPartition()
-			p.Partition, p.Timestamp = query.Index, query.Offset
+			p.Partition, p.Timestamp, p.CurrentLeaderEpoch = query.Index, query.Offset, b.leadership(query.Partition).epoch
 			topic.Partitions = append(topic.Partitions, p)
 		}
 		request.Topics = append(request.Topics, topic)

@@ -96,9 +96,9 @@ func (p *Producer) expire() {
 
 // sendTo sends the first batch of every partition that the broker leads, whether
 // or not that batch has lingered long enough itself.
-func (p *Producer) sendTo(t *sched.Task, leader string) (err error) {
-	conn, deadline := p.conn(leader, dataLane), p.now().Add(p.network.requestTimeout)
-	if p.unlocked(func() { _, err = conn.Ready(t, deadline) }); err != nil {
+func (p *Producer) sendTo(t *sched.Task, leader string) error {
+	conn := p.conn(leader, dataLane)
+	if _, err := p.ready(t, conn); err != nil {
 		return err // a broker that cannot be reached uses up no retries
 	}
 	f, requestBytes := &flight{}, 0
@@ -206,6 +206,9 @@ func (p *Producer) resultFor(response *kmsg.ProduceResponse, partition Partition
 	for _, topic := range response.Topics {
 		for _, result := range topic.Partitions {
 			if result.Partition == partition.Index && p.topicName(topic.Topic, topic.TopicID) == partition.Topic {
+				if result.ErrorCode != 0 {
+					p.learnLeader(partition, result.CurrentLeader.LeaderID, result.CurrentLeader.LeaderEpoch)
+				}
 				return result.BaseOffset, refusal(result.ErrorCode, result.ErrorMessage)
 			}
 		}

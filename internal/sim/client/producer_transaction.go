@@ -119,10 +119,9 @@ func (p *Producer) InitTransactions(t *sched.Task) error {
 	return p.report(StepInit, err)
 }
 
-func (p *Producer) learnGeneration(t *sched.Task) (err error) {
-	var versions *kmsg.ApiVersionsResponse
-	conn, deadline := p.conn(p.env.Bootstrap, metadataLane), p.now().Add(p.network.requestTimeout)
-	if p.unlocked(func() { versions, err = conn.Ready(t, deadline) }); err != nil {
+func (p *Producer) learnGeneration(t *sched.Task) error {
+	versions, err := p.ready(t, p.conn(p.anyBroker(), metadataLane))
+	if err != nil {
 		return err
 	}
 	p.network.firstGeneration = p.config.onlyFirstGeneration || versions.FinalizedFeaturesEpoch < 0 ||

@@ -38,6 +38,7 @@ type Dialer interface {
 // the order of Send, without waiting for earlier responses.
 type Conn struct {
 	scope     *sched.Scope
+	address   string
 	formatter *kmsg.RequestFormatter
 
 	mu            sched.Mutex
@@ -66,12 +67,15 @@ type Call struct {
 // Open connects and learns the broker's versions in the background. The
 // connection ends with scope.
 func Open(scope *sched.Scope, dialer Dialer, address, clientID string) *Conn {
-	c := &Conn{scope: scope.Child(), formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID))}
+	c := &Conn{scope: scope.Child(), address: address, formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID))}
 	c.mu.Init(scope.Host(), sched.RankLeaf)
 	c.scope.OnCancel(c.Close)
 	c.scope.Go("writer", func(t *sched.Task) { c.fail(c.write(t, dialer, address)) })
 	return c
 }
+
+// Address is what was dialed.
+func (c *Conn) Address() string { return c.address }
 
 // Close fails every call that has no response yet.
 func (c *Conn) Close() { c.fail(errClosed) }

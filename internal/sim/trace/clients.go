@@ -79,7 +79,7 @@ func (b *builder) readConsumer(e event.Event) bool {
 		b.polled(e)
 	case client.Positioned:
 		why := map[client.PositionCause]string{
-			client.FromCommit: "the group's commit", client.FromSeek: "a seek",
+			client.FromCommit: "the group's commit", client.FromSeek: "a seek", client.FromTruncation: "the new leader's log ends earlier",
 			client.FromNoCommit: "there is no commit, so auto.offset.reset applies", client.FromOutOfRange: "its offset is out of range, so auto.offset.reset applies",
 		}[e.Cause]
 		b.set(e.Offset.Offset, "actors", e.Actor, "positions", Name(e.Partition))
