@@ -16,6 +16,7 @@ import (
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/journal"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/seglog"
@@ -72,6 +73,7 @@ type Broker struct {
 	serving    *sched.Scope // listeners and connections
 	background *sched.Scope // coordinators and housekeeping
 	storage    partition.Env
+	journal    *journal.Journal
 
 	controller   *coord.Shard[*controller]
 	ownLogs      []*partition.Partition
@@ -114,11 +116,17 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 	b.fetchSessions.init(host, config.FetchSessionSlots.Get(options.Settings))
 	b.addCoordinators()
 
+	if err := b.openJournal(t); err != nil {
+		b.stop(t, b.serving, b.background, b.storage.Scope)
+		return nil, err
+	}
 	if err := b.recover(t); err != nil {
 		b.stop(t, b.serving, b.background, b.storage.Scope)
+		_ = b.journal.Close(t) // nothing in it was acknowledged to a client
 		b.storage.Store.Close()
 		return nil, err
 	}
+	b.journal.Started()
 	b.startHousekeeping()
 	return b, nil
 }
@@ -154,6 +162,7 @@ func (b *Broker) Close(t *sched.Task) error {
 	sched.FanOut(t, "close", len(partitions), diskWidth, func(t *sched.Task, i int) {
 		failures[i] = partitions[i].Checkpoint(t, t.Now())
 	})
+	failures = append(failures, b.closeJournal(t))
 	b.stop(t, b.storage.Scope)
 	b.storage.Store.Close()
 	return errors.Join(errors.Join(failures...), auditErr)

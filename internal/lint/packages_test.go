@@ -36,7 +36,7 @@ var packages = map[string]entry{
 	"internal/share":      {tier: 5},
 	"internal/replica":    {tier: 5},
 	"internal/coord":      {tier: 4},
-	"internal/journal":    {tier: 4},
+	"internal/journal":    {tier: 2},
 	"internal/partition":  {tier: 3},
 	"internal/meta":       {tier: 3},
 	"internal/seglog":     {tier: 2},

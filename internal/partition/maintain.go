@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -37,6 +38,14 @@ func (p *Partition) Checkpoint(t *sched.Task, cutoff time.Time) error {
 		return nil
 	}
 	return p.translate(p.log.Checkpoint(t))
+}
+
+// Sync makes all that was applied durable in the log's own files, so that the journal may forget it.
+func (p *Partition) Sync(t *sched.Task) error {
+	if _, err := p.log.Sync(t); !errors.Is(err, seglog.ErrClosed) {
+		return p.translate(err)
+	}
+	return nil
 }
 
 // DeleteRecords raises the log's start to offset, or to the high watermark for -1,

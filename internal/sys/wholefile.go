@@ -3,6 +3,7 @@ package sys
 import (
 	"errors"
 	"io"
+	iofs "io/fs"
 	"path"
 
 	"github.com/weirmq/weir/internal/sched"
@@ -25,6 +26,15 @@ func ReadFile(fs FS, name string) ([]byte, error) {
 	data := make([]byte, size)
 	_, err = io.ReadFull(io.NewSectionReader(file, 0, size), data)
 	return data, err
+}
+
+// OpenOrCreate opens a file, and makes it if there is none.
+func OpenOrCreate(fs FS, name string) (File, error) {
+	file, err := fs.Open(name)
+	if errors.Is(err, iofs.ErrNotExist) {
+		return fs.Create(name)
+	}
+	return file, err
 }
 
 // ReplaceFile makes data the durable content of a file. After a crash the file

@@ -1,0 +1,35 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/weirmq/weir/internal/journal"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+func (b *Broker) openJournal(t *sched.Task) (err error) {
+	const segmentsPerFile = 8 // where a test asks for tiny segments, it gets a tiny journal too
+	b.journal, err = journal.Open(t, journal.Env{
+		Scope: b.storage.Scope, Disk: b.options.Disk, Logger: b.logger,
+		FileBytes: segmentsPerFile * max(b.options.SegmentBytes, 0), Release: b.releaseJournal,
+	})
+	return err
+}
+
+// releaseJournal makes needless every record that the journal holds.
+func (b *Broker) releaseJournal(t *sched.Task) error {
+	return b.syncLogs(t)
+}
+
+// syncLogs makes durable in segments all that has been applied to them.
+func (b *Broker) syncLogs(t *sched.Task) error {
+	logs := b.everyLog()
+	failures := make([]error, len(logs))
+	sched.FanOut(t, "sync", len(logs), diskWidth, func(t *sched.Task, i int) { failures[i] = logs[i].Sync(t) })
+	return cmp.Or(failures...)
+}
+
+func (b *Broker) closeJournal(t *sched.Task) error {
+	return errors.Join(b.journal.Drain(t), b.journal.Close(t))
+}
