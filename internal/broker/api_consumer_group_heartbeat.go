@@ -14,7 +14,7 @@ var _ = serve(0, 1, (*Broker).consumerGroupHeartbeat)
 
 func (b *Broker) consumerGroupHeartbeat(t *sched.Task, c *call, req *kmsg.ConsumerGroupHeartbeatRequest) kmsg.Response {
 	resp, err := inGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
-		return m.ConsumerHeartbeat(op, c.client, req)
+		return m.ConsumerHeartbeat(op, c.client, req, c.topics.passes)
 	})
 	if err != nil {
 		return &kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}

@@ -17,7 +17,7 @@ var _ = serve(0, 0, (*Broker).describeTopicPartitions)
 
 // describeTopicPartitions serves DescribeTopicPartitions: one page of partitions,
 // in the order of their topics' names, and a cursor if there are more.
-func (b *Broker) describeTopicPartitions(_ *sched.Task, _ *call, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
+func (b *Broker) describeTopicPartitions(_ *sched.Task, c *call, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeTopicPartitionsResponse()
 	var cursor kmsg.DescribeTopicPartitionsRequestCursor
 	if req.Cursor != nil {
@@ -39,6 +39,9 @@ func (b *Broker) describeTopicPartitions(_ *sched.Task, _ *call, req *kmsg.Descr
 	image := b.Image()
 	room := max(min(req.ResponsePartitionLimit, int32(config.MaxRequestPartitions.Get(image.Values()))), 1)
 	for name := range namesFrom(image, listed, cursor.Topic) {
+		if !c.topics.passes(name) {
+			continue
+		}
 		if room == 0 {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 			break

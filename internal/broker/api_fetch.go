@@ -42,7 +42,9 @@ func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Resp
 	for i, position := range positions {
 		parts[i].fetchPosition = position
 		leaderEpoch := max(position.leaderEpoch, -1) // in a Fetch alone, any negative epoch means none
-		parts[i].partition, parts[i].refusal = b.partitionAt(position.topic, position.index, leaderEpoch)
+		if parts[i].refusal = c.topics.refusal(position.topic); parts[i].refusal == nil {
+			parts[i].partition, parts[i].refusal = b.partitionAt(position.topic, position.index, leaderEpoch)
+		}
 		b.reportPosition(c, &parts[i])
 	}
 	b.awaitRecords(t, c, req, parts)

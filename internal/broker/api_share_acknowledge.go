@@ -10,8 +10,8 @@ import (
 // v2 adds renewal.
 var _ = serve(1, 2, (*Broker).shareAcknowledge)
 
-func (b *Broker) shareAcknowledge(t *sched.Task, _ *call, req *kmsg.ShareAcknowledgeRequest) kmsg.Response {
-	resp, err := b.shares.Acknowledge(t, req)
+func (b *Broker) shareAcknowledge(t *sched.Task, c *call, req *kmsg.ShareAcknowledgeRequest) kmsg.Response {
+	resp, err := b.shares.Acknowledge(t, req, c.topics.refusalByID)
 	if err != nil {
 		return &kmsg.ShareAcknowledgeResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	}

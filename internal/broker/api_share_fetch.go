@@ -11,7 +11,7 @@ import (
 var _ = serve(1, 2, (*Broker).shareFetch)
 
 func (b *Broker) shareFetch(t *sched.Task, c *call, req *kmsg.ShareFetchRequest) kmsg.Response {
-	resp, err := b.shares.Fetch(t, c.client, c.arrived, req)
+	resp, err := b.shares.Fetch(t, c.client, c.arrived, req, c.topics.refusalByID)
 	if err != nil {
 		return &kmsg.ShareFetchResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	}

@@ -19,6 +19,8 @@ type call struct {
 	connection *connection
 	// unobserved keeps what the request reads from the audit.
 	unobserved bool
+	// topics is set by the API's row of accessTable.
+	topics topicFilter
 }
 
 // endpoint is the address at which this client is told to find the node.

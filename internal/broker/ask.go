@@ -61,6 +61,14 @@ func (b *Broker) answerWhole(t *sched.Task, c *call, api *API, request kmsg.Requ
 
 // dispatch is the one way to a handler.
 func (b *Broker) dispatch(t *sched.Task, c *call, api *API, request kmsg.Request) finisher {
+	if b.authorizer.restricts(c.caller) {
+		return b.authorized(t, c, api, request)
+	}
+	return b.handle(t, c, api, request)
+}
+
+// handle starts a request, or the part of one, that its caller is allowed.
+func (b *Broker) handle(t *sched.Task, c *call, api *API, request kmsg.Request) finisher {
 	return api.begin(b, t, c, request)
 }
 

@@ -86,6 +86,7 @@ type Broker struct {
 	producerIDs  producerIDs
 	transactions *txn.Coordinator
 
+	authorizer    authorizer
 	connections   connectionTable
 	fetchSessions fetchSessionCache
 
@@ -108,6 +109,9 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 			Store:    seglog.NewStore(host, options.Disk, options.Logger, options.maxOpenFiles()),
 			Observer: options.Observer,
 		},
+	}
+	if err := b.openAuthorizer(); err != nil {
+		return nil, err
 	}
 	b.observeForAudit()
 	b.producerIDs.init()

@@ -147,8 +147,6 @@ func refuseUnsafe(name, value string) error {
 	case value == "":
 	case whyUnsafe(name, value) != "":
 		reason = whyUnsafe(name, value)
-	case name == "authorizer.class.name":
-		reason = "Weir has no authorizer, so every client could do everything"
 	case name == "create.topic.policy.class.name", name == "alter.config.policy.class.name":
 		reason = "Weir cannot run Java classes, so the policy would not be enforced"
 	case name == "remote.log.storage.system.enable" && strings.EqualFold(value, "true"):

@@ -59,7 +59,8 @@ func TestRefusalsNameTheKeyAndTheLine(t *testing.T) {
 		"listeners=INTERNAL://:9092":                 "listeners names INTERNAL, whose protocol is unknown",
 		"listeners=CONTROLLER://:9093":               "listeners has no entry for clients",
 		"advertised.listeners=PLAINTEXT://0.0.0.0:1": "advertised.listeners: clients cannot connect",
-		"authorizer.class.name=x.StandardAuthorizer": "authorizer.class.name cannot be honoured",
+		"authorizer.class.name=x.StandardAuthorizer": "authorizer.class.name must be empty, or " + StandardAuthorizer,
+		"super.users=User:a,User:b":                  "super.users must be principals between semicolons",
 		"controller.quorum.voters=1@a:1,2@b:1":       "controller.quorum.voters cannot be honoured",
 	} {
 		if _, _, err := load("# comment\n" + line); err == nil || !strings.HasPrefix(err.Error(), "server.properties line 2: "+want) {

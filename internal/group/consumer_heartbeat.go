@@ -22,8 +22,12 @@ const unchangedTimeout = -1
 
 // ConsumerHeartbeat handles ConsumerGroupHeartbeat, by which a member joins, leaves,
 // reports what it owns and learns what it should own. Null fields are unchanged.
-func (m *Machine) ConsumerHeartbeat(op *coord.Op, client event.Client, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
+// Regular expressions that it resolves match only describable topics.
+func (m *Machine) ConsumerHeartbeat(
+	op *coord.Op, client event.Client, req *kmsg.ConsumerGroupHeartbeatRequest, describable func(topic string) bool,
+) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	s := m.begin(op)
+	s.describable = describable
 	if err := s.checkHeartbeat(req); err != nil {
 		return nil, err
 	}

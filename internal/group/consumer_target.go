@@ -92,8 +92,8 @@ func checkRegex(regex string) error {
 	return nil
 }
 
-// matchingTopics returns the topics whose whole name matches, in order.
-func matchingTopics(image *meta.Image, regex string) []string {
+// matchingTopics returns the describable topics whose whole name matches, in order.
+func (s *step) matchingTopics(regex string) []string {
 	compiled, err := regexp.Compile(regex)
 	if err != nil {
 		return nil
@@ -101,8 +101,8 @@ func matchingTopics(image *meta.Image, regex string) []string {
 	// If the whole name can match, then that is the leftmost and longest match.
 	compiled.Longest()
 	var names []string
-	for topic := range image.Topics() {
-		if compiled.FindString(topic.Name) == topic.Name {
+	for topic := range s.image.Topics() {
+		if compiled.FindString(topic.Name) == topic.Name && s.describable(topic.Name) {
 			names = append(names, topic.Name)
 		}
 	}
@@ -117,12 +117,15 @@ func (g *consumerGroup) resolveRegexes(s *step) (changed bool) {
 			s.tombstone(g.key(record.TypeConsumerRegex, regex))
 		}
 	}
+	if s.describable == nil && len(g.regexUsers) > 0 {
+		return false // the next heartbeat says on whose behalf to match
+	}
 	for _, regex := range slices.Sorted(maps.Keys(g.regexUsers)) {
 		former, resolved := g.matches.Get(regex)
 		if resolved && g.checkedImage == s.image {
 			continue
 		}
-		if topics := matchingTopics(s.image, regex); !resolved || !slices.Equal(topics, former) {
+		if topics := s.matchingTopics(regex); !resolved || !slices.Equal(topics, former) {
 			s.put(g.key(record.TypeConsumerRegex, regex), &record.ConsumerRegex{Topics: topics, ResolvedAtMillis: s.Now.UnixMilli()})
 			changed = true
 		}

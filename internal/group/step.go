@@ -18,6 +18,8 @@ type step struct {
 	*Machine
 	*coord.Op
 	image *meta.Image
+	// describable is set in a consumer's heartbeat, and tells which topics its sender may know of.
+	describable func(topic string) bool
 }
 
 func (m *Machine) begin(op *coord.Op) *step {

@@ -72,15 +72,15 @@ func (w workload) request(m *Machine, op *coord.Op) {
 	case 2:
 		req := heartbeatOf(claim{group: who.group, member: fmt.Sprint("member-", w.IntN(4)), instance: w.instance()})
 		req.RebalanceTimeoutMillis, req.SubscribedTopicNames = 30000, w.topics()
-		_, _ = m.ConsumerHeartbeat(op, workloadClient, req)
+		_, _ = m.ConsumerHeartbeat(op, workloadClient, req, anyTopic)
 	case 3:
 		who.generation = pick[int32](w, leaveEpoch, leaveEpoch, staticLeaveEpoch)
-		_, _ = m.ConsumerHeartbeat(op, workloadClient, heartbeatOf(who))
+		_, _ = m.ConsumerHeartbeat(op, workloadClient, heartbeatOf(who), anyTopic)
 	case 4:
 		req := heartbeatOf(who)
 		req.SubscribedTopicNames, req.SubscribedTopicRegex = pick(w, nil, []string{}, w.topics()), pick(w, nil, new(""), new("ap.*"), new(".*s"))
 		req.ServerAssignor, req.Topics = pick(w, nil, new("range"), new("uniform")), nil
-		_, _ = m.ConsumerHeartbeat(op, workloadClient, req)
+		_, _ = m.ConsumerHeartbeat(op, workloadClient, req, anyTopic)
 	case 5, 6, 7:
 		m.Commit(op, workloadClient, &kmsg.OffsetCommitRequest{
 			Version: 9, Group: who.group, MemberID: who.member, Generation: who.generation, RetentionTimeMillis: pick[int64](w, -1, -1, 30000),
@@ -118,7 +118,7 @@ func (w workload) behave(m *Machine, op *coord.Op, who claim) {
 		if who.generation == joinEpoch {
 			req.RebalanceTimeoutMillis, req.SubscribedTopicNames = 30000, w.topics()
 		}
-		_, _ = m.ConsumerHeartbeat(op, workloadClient, req)
+		_, _ = m.ConsumerHeartbeat(op, workloadClient, req, anyTopic)
 		return
 	}
 	if m.Heartbeat(op, &kmsg.HeartbeatRequest{Group: who.group, MemberID: who.member, Generation: who.generation}) != nil {
@@ -163,3 +163,5 @@ func (w workload) shareRequest(m *Machine, op *coord.Op) {
 	_ = m.Delete(op, pick(w, req.GroupID, ""))
 	_, _ = m.ShareHeartbeat(op, workloadClient, req)
 }
+
+func anyTopic(string) bool { return true }

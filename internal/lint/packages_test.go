@@ -39,6 +39,7 @@ var packages = map[string]entry{
 	"internal/journal":    {tier: 2},
 	"internal/partition":  {tier: 3},
 	"internal/meta":       {tier: 3},
+	"internal/acl":       {tier: 2},
 	"internal/seglog":     {tier: 2},
 	"internal/wire":       {tier: 2},
 	"internal/panicwatch": {tier: 2, edge: true},

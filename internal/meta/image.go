@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/weirmq/weir/internal/acl"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/credential"
 )
@@ -29,11 +30,12 @@ type Image struct {
 	brokers, groups            *btree.Map[string, config.Overrides]
 
 	users *btree.Map[string, []credential.Credential]
+	acls  acl.Set
 }
 
 func newImage(static config.Values) *Image {
 	return &Image{
-		values: static,
+		values: static, acls: acl.NewSet(),
 		users:  new(btree.Map[string, []credential.Credential]),
 		byName: new(btree.Map[string, *Topic]), byID: new(btree.Map[string, *Topic]), byFoldedName: new(btree.Map[string, *Topic]),
 		brokers: new(btree.Map[string, config.Overrides]), groups: new(btree.Map[string, config.Overrides]),
@@ -43,7 +45,7 @@ func newImage(static config.Values) *Image {
 // fork returns a copy that can be changed. It marks the trees as shared, so only the image's owner may call it.
 func (im *Image) fork() *Image {
 	next := *im
-	next.users = im.users.Copy()
+	next.users, next.acls = im.users.Copy(), im.acls.Copy()
 	next.byName, next.byID, next.byFoldedName = im.byName.Copy(), im.byID.Copy(), im.byFoldedName.Copy()
 	next.brokers, next.groups = im.brokers.Copy(), im.groups.Copy()
 	return &next

@@ -24,6 +24,7 @@ const (
 	topicRecord        recordType = 2 // topic name: id uuid, array of (partitions int32, start int32), configs
 	brokerConfigRecord recordType = 3 // broker id in decimal, or empty for all: configs
 	groupConfigRecord  recordType = 4 // group id: configs
+	aclRecord          recordType = 5 // the whole ACL, as aclKey has it: no fields
 	userRecord         recordType = 6 // user name: array of (mechanism int8, iterations int32, salt, stored key and server key bytes)
 )
 
@@ -84,7 +85,7 @@ func (im *Image) apply(record Record) error {
 	if !deleted {
 		version = value.Int16()
 	}
-	if kind < 0 || kind > groupConfigRecord && kind != userRecord || version != recordVersion {
+	if kind < 0 || kind > userRecord || version != recordVersion {
 		return fmt.Errorf("metadata record type %d, version %d, is from a newer Weir; run that version or a later one", kind, version)
 	}
 	switch kind {
@@ -103,6 +104,10 @@ func (im *Image) apply(record Record) error {
 		im.setConfigs(Resource{config.Broker, name}, value)
 	case groupConfigRecord:
 		im.setConfigs(Resource{config.Group, name}, value)
+	case aclRecord:
+		if err := im.applyACL(&keyReader, deleted); err != nil {
+			return err
+		}
 	}
 	if !value.Ok() || len(value.Src) > 0 {
 		return errDamaged

@@ -22,7 +22,7 @@ type settlement struct {
 }
 
 // Acknowledge handles ShareAcknowledge. It answers once the outcome is committed.
-func (s *Service) Acknowledge(t *sched.Task, req *kmsg.ShareAcknowledgeRequest) (*kmsg.ShareAcknowledgeResponse, error) {
+func (s *Service) Acknowledge(t *sched.Task, req *kmsg.ShareAcknowledgeRequest, denial Denial) (*kmsg.ShareAcknowledgeResponse, error) {
 	key, err := sessionKeyOf(req.GroupID, req.MemberID)
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (s *Service) Acknowledge(t *sched.Task, req *kmsg.ShareAcknowledgeRequest) 
 		}
 	}
 	group := s.settings(key.group)
-	s.settle(t.Now(), key.member, settlements, group, req.IsRenewAck)
+	s.settle(t.Now(), key.member, settlements, group, req.IsRenewAck, denial)
 	if req.ShareSessionEpoch == closeEpoch {
 		s.closeSession(t.Now(), sess)
 	}
@@ -73,9 +73,12 @@ func leaderHint(errs ...error) (id, epoch int32) {
 }
 
 // settle applies acknowledgements, and starts every write before any is awaited.
-func (s *Service) settle(now time.Time, member string, settlements []settlement, group settings, announcedRenewal bool) {
+func (s *Service) settle(now time.Time, member string, settlements []settlement, group settings, announcedRenewal bool, denial Denial) {
 	for i := range settlements {
 		next := &settlements[i]
+		if next.err = denial(next.key.TopicID); next.err != nil {
+			continue
+		}
 		var q *queue
 		if q, next.err = s.admit(next, group, announcedRenewal); q == nil {
 			continue

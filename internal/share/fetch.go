@@ -33,9 +33,12 @@ type fetchPart struct {
 	err error
 }
 
+// Denial returns why a request may not read a topic, or nil if it may.
+type Denial func(topicID [16]byte) error
+
 // Fetch handles ShareFetch: it applies the acknowledgements, acquires records or waits
 // for some, and answers once the acknowledgements are committed.
-func (s *Service) Fetch(t *sched.Task, client event.Client, arrived time.Time, req *kmsg.ShareFetchRequest) (*wire.ShareFetchResponse, error) {
+func (s *Service) Fetch(t *sched.Task, client event.Client, arrived time.Time, req *kmsg.ShareFetchRequest, denial Denial) (*wire.ShareFetchResponse, error) {
 	key, err := sessionKeyOf(req.GroupID, req.MemberID)
 	if err != nil {
 		return nil, err
@@ -63,7 +66,7 @@ func (s *Service) Fetch(t *sched.Task, client event.Client, arrived time.Time, r
 	}
 
 	group := s.settings(key.group)
-	s.settle(t.Now(), key.member, settlements, group, req.IsRenewAck)
+	s.settle(t.Now(), key.member, settlements, group, req.IsRenewAck, denial)
 	f := fetch{deadline: deadline}
 	if req.ShareSessionEpoch == closeEpoch {
 		s.closeSession(t.Now(), sess)
@@ -74,7 +77,9 @@ func (s *Service) Fetch(t *sched.Task, client event.Client, arrived time.Time, r
 		// Each request begins at another partition, so that none is starved.
 		for i := range partitions {
 			part := fetchPart{sessionPartition: partitions[(i+int(req.ShareSessionEpoch)%len(partitions))%len(partitions)]}
-			part.queue, part.err = s.open(t, part.key)
+			if part.err = denial(part.key.TopicID); part.err == nil {
+				part.queue, part.err = s.open(t, part.key)
+			}
 			f.parts = append(f.parts, part)
 		}
 		s.poll(t, &f)

@@ -1,0 +1,65 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+var _ = serve(1, 3, (*Broker).deleteACLs)
+
+// deleteACLs serves DeleteAcls. Each filter is answered with all that it matched, whichever others did too.
+func (b *Broker) deleteACLs(t *sched.Task, c *call, req *kmsg.DeleteACLsRequest) kmsg.Response {
+	if err := b.checkACLRequest(len(req.Filters)); err != nil {
+		return refuseDeleteACLs(req, errcode.Of(err), errcode.Message(err))
+	}
+	// Filters may have to read every ACL, so they do it outside the controller's lock.
+	resp := kmsg.NewPtrDeleteACLsResponse()
+	stored := b.Image().ACLs()
+	var doomed []acl.Binding
+	for _, asked := range req.Filters {
+		filter := acl.Deleting(asked)
+		err := filter.Check()
+		result := kmsg.DeleteACLsResponseResult{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+		if err == nil {
+			matched := slices.Collect(stored.Matching(filter))
+			doomed, result.MatchingACLs = append(doomed, matched...), mapped(matched, deletedRow)
+		}
+		if resp.Results = append(resp.Results, result); len(doomed) > maxACLsPerRequest {
+			break
+		}
+	}
+	err := b.checkACLRequest(len(doomed))
+	if err == nil {
+		err = b.ChangeMetadata(t, func(draft *meta.Draft) error {
+			for _, binding := range doomed {
+				draft.DeleteACL(binding)
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return refuseDeleteACLs(req, errcode.Of(err), errcode.Message(err))
+	}
+	for _, binding := range doomed {
+		b.logger.Info("ACL deleted", "acl", binding.String(), "by", c.caller.Principal)
+	}
+	return resp
+}
+
+func deletedRow(binding acl.Binding) kmsg.DeleteACLsResponseResultMatchingACL {
+	pattern, entry := binding.Pattern, binding.Entry
+	return kmsg.DeleteACLsResponseResultMatchingACL{
+		ResourceType: pattern.Type, ResourceName: pattern.Name, ResourcePatternType: pattern.Kind,
+		Principal: entry.Principal, Host: entry.Host, Operation: entry.Operation, PermissionType: entry.Permission,
+	}
+}
+
+func refuseDeleteACLs(req *kmsg.DeleteACLsRequest, code int16, message *string) kmsg.Response {
+	return &kmsg.DeleteACLsResponse{Results: slices.Repeat([]kmsg.DeleteACLsResponseResult{{ErrorCode: code, ErrorMessage: message}}, len(req.Filters))}
+}

@@ -1,0 +1,44 @@
+package config
+
+import "strings"
+
+// StandardAuthorizer is the value of [AuthorizerClass] that switches ACLs on.
+const StandardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+
+// The settings of the authorizer.
+var (
+	AuthorizerClass = brokerSetting(authorizerClass(), Definition{
+		Name: "authorizer.class.name",
+		Doc:  "Switches [ACLs](acls.md) on. While it is empty, every client may do everything.",
+	})
+	SuperUsers = brokerSetting(principals(), Definition{
+		Name: "super.users",
+		Doc:  "The principals that ACLs do not restrict.",
+	})
+	AllowWithoutACLs = brokerSetting(boolean(), Definition{
+		Name: "allow.everyone.if.no.acl.found", Default: "false",
+		Doc: "Whether a resource that no ACL covers is open to everyone, and not only to super users.",
+	})
+)
+
+func authorizerClass() kind[string] {
+	return custom(TypeString, "empty, or "+StandardAuthorizer, func(text string) (string, bool) {
+		return text, text == "" || text == StandardAuthorizer
+	})
+}
+
+// principals are separated by semicolons, since a certificate's name has commas.
+func principals() kind[[]string] {
+	return custom(TypeString, "principals between semicolons, as in User:alice;User:bob", func(text string) (names []string, ok bool) {
+		for name := range strings.SplitSeq(text, ";") {
+			if name = strings.TrimSpace(name); name == "" {
+				continue
+			}
+			if !strings.Contains(name, ":") || strings.Contains(strings.ReplaceAll(name, " ", ""), ",User:") {
+				return nil, false
+			}
+			names = append(names, name)
+		}
+		return names, true
+	})
+}

@@ -1,0 +1,66 @@
+package meta
+
+import (
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/errcode"
+)
+
+// MaxACLs bounds the ACLs of a cluster.
+const MaxACLs = 100_000
+
+// ACLs returns the cluster's ACLs. The set must not be changed or copied.
+func (im *Image) ACLs() acl.Set { return im.acls }
+
+// CreateACL adds an ACL, unless it is there already.
+func (d *Draft) CreateACL(binding acl.Binding) error {
+	if err := binding.Check(); err != nil || d.acls.Has(binding) {
+		return err
+	}
+	if d.acls.Len() >= MaxACLs {
+		return errcode.New(kerr.PolicyViolation, "the cluster has %d ACLs, which is the limit; delete some, or cover many names with one prefixed pattern", MaxACLs)
+	}
+	d.write(Record{aclKey(binding), newValue()})
+	return nil
+}
+
+// DeleteACL removes an ACL, if it is there.
+func (d *Draft) DeleteACL(binding acl.Binding) {
+	if d.acls.Has(binding) {
+		d.write(Record{Key: aclKey(binding)})
+	}
+}
+
+// aclKey holds the whole ACL: the resource type, pattern type, operation and permission
+// as int8, by Kafka's numbers, and then the resource name, principal and host as strings.
+func aclKey(binding acl.Binding) []byte {
+	pattern, entry := binding.Pattern, binding.Entry
+	encoded := key(aclRecord, "")
+	for _, number := range []int8{int8(pattern.Type), int8(pattern.Kind), int8(entry.Operation), int8(entry.Permission)} {
+		encoded = kbin.AppendInt8(encoded, number)
+	}
+	for _, text := range []string{pattern.Name, entry.Principal, entry.Host} {
+		encoded = kbin.AppendCompactString(encoded, text)
+	}
+	return encoded
+}
+
+func (im *Image) applyACL(name *kbin.Reader, deleted bool) error {
+	var binding acl.Binding
+	pattern, entry := &binding.Pattern, &binding.Entry
+	pattern.Type, pattern.Kind = kmsg.ACLResourceType(name.Int8()), kmsg.ACLResourcePatternType(name.Int8())
+	entry.Operation, entry.Permission = acl.Operation(name.Int8()), kmsg.ACLPermissionType(name.Int8())
+	pattern.Name, entry.Principal, entry.Host = name.CompactString(), name.CompactString(), name.CompactString()
+	switch {
+	case !name.Ok() || len(name.Src) > 0 || binding.Check() != nil:
+		return errDamaged
+	case deleted:
+		im.acls.Remove(binding)
+	default:
+		im.acls.Add(binding)
+	}
+	return nil
+}
