@@ -85,7 +85,7 @@ func (p *Partition) AppendMarker(now time.Time, m batch.Marker) (Receipt, error)
 
 // apply writes a stamped batch and follows it in the state. It decides nothing.
 func (p *Partition) apply(now time.Time, b batch.Batch) error {
-	if err := p.log.Append(now, b, p.state.transactions.abortedBy(b), p.Config().layout()); err != nil {
+	if err := p.log().Append(now, b, p.state.transactions.abortedBy(b), p.Config().layout()); err != nil {
 		return p.translate(err)
 	}
 	p.state.follow(b)

@@ -62,7 +62,7 @@ func (c *groupCommit) flush(t *sched.Task) {
 	const retryDelay = 100 * time.Millisecond
 	p := c.partition
 	for again := true; again; {
-		synced, err := p.log.Sync(t)
+		synced, err := p.log().Sync(t)
 		_, diskFailed := errors.AsType[*seglog.SyncError](err)
 		passing := err != nil && !diskFailed && !errors.Is(err, seglog.ErrClosed)
 		if err = p.translate(err); passing && t.Sleep(retryDelay) == nil {

@@ -27,7 +27,7 @@ func (p *Partition) epochs() (history epochHistory, end int64) {
 	defer p.mu.Unlock()
 	history = slices.Clone(p.state.epochs)
 	history.follow(p.LeaderEpoch(), p.state.end)
-	start, _ := p.log.Range()
+	start, _ := p.log().Range()
 	for len(history) > 1 && history[1].Offset <= start {
 		history = history[1:]
 	}

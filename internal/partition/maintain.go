@@ -17,7 +17,7 @@ const checkpointBytes = 256 << 20
 
 func (p *Partition) checkpointIfLong() {
 	const retryDelay = time.Second
-	if unsaved, _ := p.log.Unsaved(); unsaved < checkpointBytes || p.checkpointing {
+	if unsaved, _ := p.log().Unsaved(); unsaved < checkpointBytes || p.checkpointing {
 		return
 	}
 	p.checkpointing = true
@@ -34,15 +34,15 @@ func (p *Partition) checkpointIfLong() {
 // Checkpoint syncs the log and saves its state, if it has a write from cutoff or
 // earlier that no checkpoint covers.
 func (p *Partition) Checkpoint(t *sched.Task, cutoff time.Time) error {
-	if _, since := p.log.Unsaved(); since.IsZero() || since.After(cutoff) {
+	if _, since := p.log().Unsaved(); since.IsZero() || since.After(cutoff) {
 		return nil
 	}
-	return p.translate(p.log.Checkpoint(t))
+	return p.translate(p.log().Checkpoint(t))
 }
 
 // Sync makes all that was applied durable in the log's own files, so that the journal may forget it.
 func (p *Partition) Sync(t *sched.Task) error {
-	if _, err := p.log.Sync(t); !errors.Is(err, seglog.ErrClosed) {
+	if _, err := p.log().Sync(t); !errors.Is(err, seglog.ErrClosed) {
 		return p.translate(err)
 	}
 	return nil
@@ -74,7 +74,7 @@ func (p *Partition) ApplyRetention(t *sched.Task) error {
 	if !config.Delete {
 		return nil
 	}
-	return p.trim(t, p.log.Retained(t.Now(), config.Retention, p.Bounds().Stable), true)
+	return p.trim(t, p.log().Retained(t.Now(), config.Retention, p.Bounds().Stable), true)
 }
 
 func (p *Partition) trim(t *sched.Task, start int64, byRetention bool) error {
@@ -93,7 +93,7 @@ func (p *Partition) Compact(t *sched.Task, memoryBytes int64) (ran bool, err err
 	if !config.Compact {
 		return false, nil
 	}
-	result, ran, err := p.log.Compact(t, seglog.Compaction{
+	result, ran, err := p.log().Compact(t, seglog.Compaction{
 		Layout:       config.layout(),
 		MinLagMillis: config.MinCompactionLagMillis, MaxLagMillis: config.MaxCompactionLagMillis,
 		DeleteRetentionMillis: config.DeleteRetentionMillis,

@@ -39,10 +39,11 @@ type Partition struct {
 
 // stored is this node's copy of a partition.
 type stored struct {
-	env    Env
-	spec   Spec
-	config atomic.Pointer[Config]
-	log    *seglog.Log
+	env       Env
+	spec      Spec
+	config    atomic.Pointer[Config]
+	current   atomic.Pointer[seglog.Log] // an import replaces it, under the lock
+	importing *sched.Semaphore
 
 	mu            sched.Mutex
 	state         logState
@@ -57,35 +58,38 @@ type stored struct {
 // New returns a partition that has never been written to. It touches no file.
 func New(env Env, spec Spec, config *Config) *Partition {
 	p := newPartition(env, spec, config)
-	p.log = seglog.New(env.Store, spec.Dir, (*recoverable)(p))
+	p.current.Store(seglog.New(env.Store, spec.Dir, (*recoverable)(p)))
 	return p
 }
 
 // Open recovers a partition from its directory, if it has one.
 func Open(t *sched.Task, env Env, spec Spec, config *Config) (*Partition, error) {
 	p := newPartition(env, spec, config)
-	var err error
-	if p.log, err = seglog.Open(t, env.Store, spec.Dir, (*recoverable)(p), config.layout()); err != nil {
+	log, err := seglog.Open(t, env.Store, spec.Dir, (*recoverable)(p), config.layout())
+	if err != nil {
 		return nil, err
 	}
+	p.current.Store(log)
 	// A killed process leaves writes that are only in the page cache.
 	if config.Sync {
-		if _, err := p.log.Sync(t); err != nil {
+		if _, err := p.log().Sync(t); err != nil {
 			return nil, err
 		}
 	}
-	_, p.state.end = p.log.Range()
+	_, p.state.end = p.log().Range()
 	p.commit(p.state.end)
 	return p, nil
 }
 
 func newPartition(env Env, spec Spec, config *Config) *Partition {
-	p := &Partition{stored: &stored{env: env, spec: spec}}
+	p := &Partition{stored: &stored{env: env, spec: spec, importing: sched.NewSemaphore(1)}}
 	p.mu.Init(env.Scope.Host(), sched.RankPartition)
 	p.config.Store(config)
 	p.flusher.partition = p
 	return p
 }
+
+func (s *stored) log() *seglog.Log { return s.current.Load() }
 
 func (p *Partition) Name() event.Partition { return p.spec.Name }
 func (p *Partition) Config() *Config       { return p.config.Load() }
@@ -100,7 +104,7 @@ func (p *Partition) LeaderEpoch() int32 {
 }
 
 // Bytes is the size of the partition's data on disk.
-func (p *Partition) Bytes() int64 { return p.log.Bytes() }
+func (p *Partition) Bytes() int64 { return p.log().Bytes() }
 
 // CheckLeaderEpoch judges the epoch that a request names; -1 names none.
 func (p *Partition) CheckLeaderEpoch(epoch int32) error {
@@ -135,7 +139,7 @@ func (b Bounds) Visible(readCommitted bool) int64 {
 func (p *Partition) Bounds() Bounds {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	start, _ := p.log.Range()
+	start, _ := p.log().Range()
 	start = min(start, p.committed)
 	stable := max(start, p.state.transactions.stable(p.committed))
 	return Bounds{Start: start, Stable: stable, HighWatermark: p.committed, End: max(p.admitting().end, p.committed)}
@@ -161,7 +165,7 @@ func (p *Partition) Delete(t *sched.Task) error {
 	p.mu.Lock()
 	p.failure = kerr.UnknownTopicOrPartition
 	p.mu.Unlock()
-	err := p.log.Delete(t)
+	err := p.log().Delete(t)
 	p.notify()
 	return err
 }
@@ -180,9 +184,11 @@ func (p *Partition) translate(err error) error {
 		return err
 	case errors.Is(err, seglog.ErrOutOfRange):
 		return kerr.OffsetOutOfRange
+	case errors.Is(err, seglog.ErrReplaced):
+		return kerr.NotLeaderForPartition
 	case errors.Is(err, seglog.ErrClosed):
 		return kerr.UnknownTopicOrPartition
 	}
-	p.log.Report(err)
+	p.log().Report(err)
 	return errcode.New(kerr.KafkaStorageError, "%w", err)
 }

@@ -45,14 +45,15 @@ func (p *Partition) Read(r ReadRequest) (Fetched, error) {
 		span.Before = min(span.Before, r.Before)
 	}
 	for {
-		rewrites := p.log.Rewrites()
+		log := p.log()
+		rewrites := log.Rewrites()
 		var err error
-		if f.Slice, err = p.log.Read(span); err != nil || !r.ReadCommitted || f.Length == 0 {
+		if f.Slice, err = log.Read(span); err != nil || !r.ReadCommitted || f.Length == 0 {
 			return f, p.translate(err)
 		}
-		f.Aborted, err = p.log.AbortedIn(r.Offset, f.NextOffset)
+		f.Aborted, err = log.AbortedIn(r.Offset, f.NextOffset)
 		// Had the segments changed in between, the list might miss a transaction in the slice.
-		if err == nil && rewrites == p.log.Rewrites() {
+		if err == nil && rewrites == log.Rewrites() {
 			return f, nil
 		}
 		f.Release()
@@ -66,7 +67,7 @@ func (p *Partition) Read(r ReadRequest) (Fetched, error) {
 // valid only during the call; seglog.ErrStop ends the scan.
 func (p *Partition) Scan(t *sched.Task, from int64, visit func(batch.Batch) error) error {
 	var visitErr error
-	err := p.log.Scan(t, from, p.Bounds().HighWatermark, func(b batch.Batch) error {
+	err := p.log().Scan(t, from, p.Bounds().HighWatermark, func(b batch.Batch) error {
 		visitErr = visit(b)
 		return visitErr
 	})
@@ -78,7 +79,7 @@ func (p *Partition) Scan(t *sched.Task, from int64, visit func(batch.Batch) erro
 
 // AbortedIn lists the aborted transactions that overlap the offsets from from, below before.
 func (p *Partition) AbortedIn(from, before int64) ([]seglog.Aborted, error) {
-	aborted, err := p.log.AbortedIn(from, before)
+	aborted, err := p.log().AbortedIn(from, before)
 	return aborted, p.translate(err)
 }
 
@@ -87,17 +88,17 @@ func (p *Partition) AbortedIn(from, before int64) ([]seglog.Aborted, error) {
 func (p *Partition) IsDense() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return !p.state.everTransactional && !p.log.WasCompacted()
+	return !p.state.everTransactional && !p.log().WasCompacted()
 }
 
 // OffsetForTime finds the first visible record whose timestamp is at least millis.
 func (p *Partition) OffsetForTime(t *sched.Task, millis int64, readCommitted bool) (seglog.Timed, bool, error) {
-	found, ok, err := p.log.FirstAtOrAfter(t, millis)
+	found, ok, err := p.log().FirstAtOrAfter(t, millis)
 	return found, ok && found.Offset < p.Bounds().Visible(readCommitted), p.translate(err)
 }
 
 // Newest finds the record with the largest timestamp, if it is visible.
 func (p *Partition) Newest(t *sched.Task, readCommitted bool) (seglog.Timed, bool, error) {
-	found, ok, err := p.log.Newest(t)
+	found, ok, err := p.log().Newest(t)
 	return found, ok && found.Offset < p.Bounds().Visible(readCommitted), p.translate(err)
 }

@@ -103,7 +103,7 @@ func (p *Partition) Apply(now time.Time, b batch.Batch) error {
 
 // ApplyTrim raises the log's start, as a leader has decided.
 func (p *Partition) ApplyTrim(t *sched.Task, start int64) error {
-	_, err := p.log.Trim(t, start)
+	_, err := p.log().Trim(t, start)
 	p.notify()
 	return p.translate(err)
 }
@@ -111,7 +111,7 @@ func (p *Partition) ApplyTrim(t *sched.Task, start int64) error {
 // raiseStart is the log's Trim, on every replica.
 func (p *Partition) raiseStart(t *sched.Task, start int64) (oldStart int64, err error) {
 	if p.term == nil {
-		oldStart, err = p.log.Trim(t, start)
+		oldStart, err = p.log().Trim(t, start)
 		return oldStart, p.translate(err)
 	}
 	if oldStart = p.Bounds().Start; start <= oldStart {

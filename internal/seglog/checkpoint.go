@@ -48,7 +48,7 @@ func (c *checkpoint) encode() []byte {
 	return seal(append(data, c.state...), 0)
 }
 
-func decodeCheckpoint(sealed []byte) (*checkpoint, error) {
+func decodeCheckpoint(sealed []byte, minSegments int32) (*checkpoint, error) {
 	body, err := unseal(sealed)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func decodeCheckpoint(sealed []byte) (*checkpoint, error) {
 	if header.Version != checkpointVersion {
 		return nil, fmt.Errorf("it has version %d, not %d", header.Version, checkpointVersion)
 	}
-	if header.Segments < 1 || int(header.Segments) > in.Len()/binary.Size(segmentSummary{}) {
+	if header.Segments < minSegments || int(header.Segments) > in.Len()/binary.Size(segmentSummary{}) {
 		return nil, fmt.Errorf("it claims %d segments", header.Segments)
 	}
 	c := &checkpoint{compaction: header.Compaction, segments: make([]segmentSummary, header.Segments)}
@@ -143,8 +143,8 @@ func (l *Log) checkpoint(t *sched.Task) error {
 // summarize writes out pending index rows, and returns the index files that have
 // grown since the last checkpoint.
 func (l *Log) summarize() (summaries []segmentSummary, grown []*handle, err error) {
-	if l.refusal != nil {
-		return nil, nil, l.refusal
+	if err := l.refusal(); err != nil {
+		return nil, nil, err
 	}
 	for _, s := range l.segments {
 		for i, tb := range []*table{&s.index, &s.aborted} {
@@ -155,12 +155,16 @@ func (l *Log) summarize() (summaries []segmentSummary, grown []*handle, err erro
 				grown = append(grown, tb.file)
 			}
 		}
-		summaries = append(summaries, segmentSummary{
-			ID: s.segmentID, End: s.end, FirstTimestamp: s.firstTimestamp, WrittenAt: s.writtenAt,
-			IndexRows: s.index.stored, AbortedRows: s.aborted.stored,
-		})
+		summaries = append(summaries, s.summary(s.segmentID))
 	}
 	return summaries, grown, nil
+}
+
+func (c *contents) summary(id segmentID) segmentSummary {
+	return segmentSummary{
+		ID: id, End: c.end, FirstTimestamp: c.firstTimestamp, WrittenAt: c.writtenAt,
+		IndexRows: c.index.rows(), AbortedRows: c.aborted.rows(),
+	}
 }
 
 func (l *Log) storeCheckpoint(t *sched.Task, c *checkpoint, indexes []*handle) error {
@@ -177,7 +181,7 @@ func (l *Log) storeCheckpoint(t *sched.Task, c *checkpoint, indexes []*handle) e
 func (l *Log) refuseAfterFailedSync(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, fatal := errors.AsType[*SyncError](err); fatal && l.refusal == nil {
-		l.refusal = err
+	if _, fatal := errors.AsType[*SyncError](err); fatal && l.failedSync == nil {
+		l.failedSync = err
 	}
 }

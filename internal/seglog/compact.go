@@ -77,11 +77,22 @@ func (l *Log) WasCompacted() bool {
 	return l.compaction.CleanOffset > 0 || len(l.segments) > 0 && l.segments[0].Generation > 0
 }
 
+// CompactedBelow is the offset from which the log holds its batches exactly as they were appended.
+func (l *Log) CompactedBelow() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	below := l.end()
+	for i := len(l.segments) - 1; i >= 0 && l.segments[i].Generation == 0; i-- {
+		below = l.segments[i].Base
+	}
+	return max(below, l.start)
+}
+
 // compactable returns the segments that a pass may rewrite, or none if no pass is due.
 func (l *Log) compactable(now time.Time, c Compaction) (views []view, start int64, progress compactionProgress) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.segments) == 0 || l.refusal != nil {
+	if len(l.segments) == 0 || l.refusal() != nil {
 		return nil, 0, progress
 	}
 	millis := now.UnixMilli()

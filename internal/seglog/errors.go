@@ -8,6 +8,11 @@ import (
 // ErrClosed is the answer of a log that was deleted.
 var ErrClosed = errors.New("the log was deleted")
 
+// ErrReplaced is the ErrClosed of a log whose place an import has taken.
+var ErrReplaced = fmt.Errorf("%w, and a copy took its place", ErrClosed)
+
+var errCopyInDoubt = errors.New("a copy of the log could be neither completed nor withdrawn; writes resume once the disk is sound")
+
 // ErrOutOfRange reports an offset below the log's start or past its end.
 var ErrOutOfRange = errors.New("the offset is outside the log")
 

@@ -1,7 +1,7 @@
 package seglog
 
 import (
-	"errors"
+	"cmp"
 	"path"
 	"slices"
 	"sort"
@@ -37,9 +37,11 @@ type State interface {
 // Everything that reads or syncs takes pinned views under the lock and works off it.
 // A log that was never written to has no directory.
 type Log struct {
-	store *Store
-	dir   string
-	state State
+	store      *Store
+	home       *home
+	copyNumber int64
+	dir        string
+	state      State
 	// One for the log until it is deleted, and one for each segment that has files.
 	pins     atomic.Int32
 	rewrites atomic.Int64
@@ -49,21 +51,29 @@ type Log struct {
 	syncedFile  *handle
 	lastReport  atomic.Pointer[string]
 
-	mu         sched.Mutex
-	segments   []*segment // ascending; the last takes the appends
-	replaced   []*segment // compacted away, but still named by the stored checkpoint
-	start      int64
-	synced     int64
-	dirSynced  bool
-	compaction compactionProgress
-	unsaved    unsavedWork
-	refusal    error // why appends fail: ErrClosed or a *SyncError
+	mu           sched.Mutex
+	segments     []*segment // ascending; the last takes the appends
+	replaced     []*segment // compacted away, but still named by the stored checkpoint
+	start        int64
+	synced       int64
+	dirSynced    bool
+	compaction   compactionProgress
+	unsaved      unsavedWork
+	closed       error // ErrClosed or ErrReplaced
+	failedSync   error
+	doubtfulCopy *Log
 }
 
 // New returns an empty log that will live in dir. It touches no file.
 func New(store *Store, dir string, state State) *Log {
+	return (&home{store: store, dir: dir}).newLog(0, state)
+}
+
+func (h *home) newLog(copyNumber int64, state State) *Log {
+	h.logs.Add(1)
+	store, dir := h.store, h.dirOf(copyNumber)
 	l := &Log{
-		store: store, dir: dir, state: state,
+		store: store, home: h, copyNumber: copyNumber, dir: dir, state: state,
 		syncing: sched.NewSemaphore(1), maintaining: sched.NewSemaphore(1),
 		syncedFile: store.handle(path.Join(dir, syncedFileName), false),
 	}
@@ -111,13 +121,21 @@ func (l *Log) from(offset int64) []*segment {
 	return l.segments[sort.Search(len(l.segments), func(i int) bool { return l.segments[i].end.Offset > offset }):]
 }
 
+// refusal is why the log takes no appends at present, or nil.
+func (l *Log) refusal() error {
+	if l.closed == nil && l.doubtfulCopy != nil {
+		return errCopyInDoubt
+	}
+	return cmp.Or(l.closed, l.failedSync)
+}
+
 // Append writes a batch that is stamped with the log's end offset, and records the
 // transaction that it aborts, if any. After an error the log is as it was.
 func (l *Log) Append(now time.Time, b batch.Batch, aborted *Aborted, layout Layout) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.refusal != nil {
-		return l.refusal
+	if err := l.refusal(); err != nil {
+		return err
 	}
 	if b.BaseOffset() != l.end() {
 		panic("seglog: a batch was not stamped with the log's end offset")
@@ -174,23 +192,35 @@ func (l *Log) roll() error {
 
 // Delete refuses all further use, and removes the directory once the last reader
 // has let go.
-func (l *Log) Delete(t *sched.Task) error {
+func (l *Log) Delete(t *sched.Task) error { return l.closeWhenIdle(t, ErrClosed) }
+
+// Retire is Delete for a log that an import has replaced. The copy's files stay.
+func (l *Log) Retire(t *sched.Task) error { return l.closeWhenIdle(t, ErrReplaced) }
+
+func (l *Log) closeWhenIdle(t *sched.Task, reason error) error {
 	if err := l.maintaining.Acquire(t, 1); err != nil {
 		return err
 	}
 	defer l.maintaining.Release(1)
+	l.close(reason)
+	return nil
+}
+
+func (l *Log) close(reason error) {
 	l.mu.Lock()
-	again := errors.Is(l.refusal, ErrClosed)
+	again, doubtful := l.closed != nil, l.doubtfulCopy
 	segments := slices.Concat(l.replaced, l.segments)
-	l.start, l.refusal = l.end(), ErrClosed
+	l.start, l.closed = l.end(), reason
 	l.segments, l.replaced = nil, nil
 	l.rewrites.Add(1)
 	l.mu.Unlock()
+	if doubtful != nil {
+		doubtful.close(reason)
+	}
 	if !again {
 		unpinAll(segments)
 		l.unpin()
 	}
-	return nil
 }
 
 func unpinAll(segments []*segment) {
@@ -202,7 +232,7 @@ func unpinAll(segments []*segment) {
 func (l *Log) unpin() {
 	if l.pins.Add(-1) == 0 {
 		l.syncedFile.close()
-		l.store.remove(l.dir)
+		l.home.release(l.copyNumber)
 	}
 }
 

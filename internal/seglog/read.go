@@ -1,8 +1,6 @@
 package seglog
 
 import (
-	"errors"
-
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
@@ -49,8 +47,8 @@ func (l *Log) Read(span Span) (Slice, error) {
 func (l *Log) viewFrom(offset int64) (view, bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if errors.Is(l.refusal, ErrClosed) {
-		return view{}, false, ErrClosed
+	if l.closed != nil {
+		return view{}, false, l.closed
 	}
 	if offset < l.start || offset > l.end() {
 		return view{}, false, ErrOutOfRange

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 
@@ -31,13 +30,12 @@ type recovery struct {
 // after it. It cuts a torn tail, and returns a *DamageError for anything else.
 // What it recovered may be only in the page cache until the next Sync.
 func Open(t *sched.Task, store *Store, dir string, state State, layout Layout) (*Log, error) {
-	r := recovery{Log: New(store, dir, state), layout: layout, sizes: map[string]int64{}}
-	entries, err := store.fs.List(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return r.Log, nil
-	} else if err != nil {
+	h := &home{store: store, dir: dir}
+	copyNumber, entries, err := h.current()
+	if err != nil {
 		return nil, err
 	}
+	r := recovery{Log: h.newLog(copyNumber, state), layout: layout, sizes: map[string]int64{}}
 	r.survey(entries)
 	if err := r.readCheckpoint(); err != nil {
 		return nil, err
@@ -49,7 +47,7 @@ func Open(t *sched.Task, store *Store, dir string, state State, layout Layout) (
 	if err := r.scanFrom(t, firstUnscanned); err != nil {
 		return nil, err
 	}
-	return r.Log, r.removeLeftovers(t, entries)
+	return r.Log, errors.Join(r.removeLeftovers(t, entries), h.keepOnly(t, copyNumber))
 }
 
 func (r *recovery) exists(name string) bool {
@@ -82,7 +80,7 @@ func (r *recovery) readCheckpoint() error {
 	if err != nil {
 		return err
 	}
-	if r.saved, err = decodeCheckpoint(sealed); err != nil {
+	if r.saved, err = decodeCheckpoint(sealed, 1); err != nil {
 		return r.damage(checkpointFileName, 0, err)
 	}
 	r.compaction = r.saved.compaction

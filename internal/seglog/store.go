@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path"
 
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
@@ -138,6 +139,15 @@ func (s *Store) remove(path string) {
 	if err := s.fs.RemoveAll(path); err != nil {
 		s.logger.Warn("cannot remove a file that is no longer needed", "error", err)
 	}
+}
+
+// createEmpty durably makes a file that says all by its name.
+func (s *Store) createEmpty(t *sched.Task, name string) error {
+	file, err := s.fs.Create(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), s.fs.SyncDir(t, path.Dir(name)))
 }
 
 func (h *handle) use(fn func(sys.File) error) error {

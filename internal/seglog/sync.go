@@ -20,6 +20,9 @@ func (l *Log) Sync(t *sched.Task) (int64, error) {
 		return 0, err
 	}
 	defer l.syncing.Release(1)
+	if err := l.withdrawCopy(t); err != nil {
+		return 0, err
+	}
 
 	l.mu.Lock()
 	first := len(l.segments)
@@ -31,7 +34,7 @@ func (l *Log) Sync(t *sched.Task) (int64, error) {
 		first--
 	}
 	dirty := viewsOf(l.segments[first:])
-	end, refusal, newLog := l.end(), l.refusal, !l.dirSynced
+	end, refusal, newLog := l.end(), l.refusal(), !l.dirSynced
 	newNames := len(dirty) > 0 && !l.active().nameSynced
 	l.mu.Unlock()
 	defer releaseAll(dirty)

@@ -1,7 +1,6 @@
 package seglog
 
 import (
-	"errors"
 	"path"
 	"slices"
 	"time"
@@ -81,21 +80,16 @@ func (l *Log) Trim(t *sched.Task, start int64) (oldStart int64, err error) {
 func (l *Log) rollIfEndsAt(offset int64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.refusal != nil || l.end() != offset || l.active().end.Position == 0 {
-		return l.refusal
+	if l.refusal() != nil || l.end() != offset || l.active().end.Position == 0 {
+		return l.refusal()
 	}
 	return l.roll()
 }
 
 func (l *Log) storeStart(t *sched.Task, oldStart, start int64) error {
-	disk := l.store.fs
 	name := func(offset int64) string { return path.Join(l.dir, segmentID{Base: offset}.fileName(startSuffix)) }
 	// The old name goes only once the new one is durable; recovery takes the highest.
-	file, err := disk.Create(name(start))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(file.Close(), disk.SyncDir(t, l.dir)); err != nil {
+	if err := l.store.createEmpty(t, name(start)); err != nil {
 		return err
 	}
 	l.store.remove(name(oldStart))
