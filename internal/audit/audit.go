@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/metrics"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
@@ -40,6 +41,7 @@ type Env struct {
 type Audit struct {
 	env  Env
 	wake sched.Signal
+	made metrics.Tally[string] // by countKey
 
 	mu    sched.Mutex
 	model model

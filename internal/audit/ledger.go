@@ -89,6 +89,7 @@ func (a *Audit) record(s suspicion, runs ...span) {
 		f.explain()
 		if a.unsaved[findingKey(f.ID)] = encode(f); !grows {
 			a.announce(f)
+			a.made.Add(countKey(f.Kind, f.Expected), 1)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -94,21 +95,23 @@ func TestValidateRefuses(t *testing.T) {
 		rules Rules
 		want  error
 	}{
-		"a flipped bit":             {flipped, anything, kerr.CorruptMessage},
-		"a base offset":             {change(atBaseOffset+7, 1), anything, kerr.InvalidRecord},
-		"a count unlike the range":  {change(atCount+3, 2), anything, kerr.InvalidRecord},
-		"a control batch":           {change(atAttributes+1, flagControl), anything, kerr.InvalidRecord},
-		"a transaction of nobody":   {change(atAttributes+1, flagTransactional), anything, kerr.InvalidRecord},
-		"the broker's timestamp":    {change(atAttributes+1, flagLogAppendTime), Rules{MaxBytes: good.Size(), LogAppendTime: true}, kerr.InvalidTimestamp},
-		"an unknown codec":          {change(atAttributes+1, 7), anything, kerr.InvalidRecord},
-		"a cut record":              {withBody(good, None, good[HeaderBytes:len(good)-1]), anything, kerr.InvalidRecord},
-		"bytes after the records":   {withBody(good, None, append(slices.Clone(good[HeaderBytes:]), 0)), anything, kerr.InvalidRecord},
-		"gzip that is not":          {withBody(good, Gzip, good[HeaderBytes:]), anything, kerr.InvalidRecord},
-		"a producer with no number": {Build(Producer{ID: 7, BaseSequence: -1}, None, sample()...), anything, kerr.InvalidRecord},
-		"one byte too many":         {good, Rules{MaxBytes: good.Size() - 1}, kerr.MessageTooLarge},
-		"a null key":                {good, Rules{MaxBytes: good.Size(), RequireKeys: true, MaxTimestamp: 900}, kerr.InvalidRecord},
-		"a time ahead":              {good, Rules{MaxBytes: good.Size(), MaxTimestamp: 899}, kerr.InvalidTimestamp},
-		"a time behind":             {good, Rules{MaxBytes: good.Size(), MinTimestamp: 101, MaxTimestamp: 900}, kerr.InvalidTimestamp},
+		"a flipped bit":               {flipped, anything, kerr.CorruptMessage},
+		"a base offset":               {change(atBaseOffset+7, 1), anything, kerr.InvalidRecord},
+		"a count unlike the range":    {change(atCount+3, 2), anything, kerr.InvalidRecord},
+		"a control batch":             {change(atAttributes+1, flagControl), anything, kerr.InvalidRecord},
+		"a transaction of nobody":     {change(atAttributes+1, flagTransactional), anything, kerr.InvalidRecord},
+		"the broker's timestamp":      {change(atAttributes+1, flagLogAppendTime), Rules{MaxBytes: good.Size(), LogAppendTime: true}, kerr.InvalidTimestamp},
+		"an unknown codec":            {change(atAttributes+1, 7), anything, kerr.InvalidRecord},
+		"a cut record":                {withBody(good, None, good[HeaderBytes:len(good)-1]), anything, kerr.InvalidRecord},
+		"bytes after the records":     {withBody(good, None, append(slices.Clone(good[HeaderBytes:]), 0)), anything, kerr.InvalidRecord},
+		"zstd that is not":            {withBody(good, Zstd, good[HeaderBytes:]), anything, kerr.InvalidRecord},
+		"zstd that claims a gigabyte": {withBody(good, Zstd, []byte("\x28\xb5\x2f\xfd\x80\x00\x00\x00\x00\x40\x01\x00\x00")), anything, kerr.InvalidRecord},
+		"gzip that is not":            {withBody(good, Gzip, good[HeaderBytes:]), anything, kerr.InvalidRecord},
+		"a producer with no number":   {Build(Producer{ID: 7, BaseSequence: -1}, None, sample()...), anything, kerr.InvalidRecord},
+		"one byte too many":           {good, Rules{MaxBytes: good.Size() - 1}, kerr.MessageTooLarge},
+		"a null key":                  {good, Rules{MaxBytes: good.Size(), RequireKeys: true, MaxTimestamp: 900}, kerr.InvalidRecord},
+		"a time ahead":                {good, Rules{MaxBytes: good.Size(), MaxTimestamp: 899}, kerr.InvalidTimestamp},
+		"a time behind":               {good, Rules{MaxBytes: good.Size(), MinTimestamp: 101, MaxTimestamp: 900}, kerr.InvalidTimestamp},
 	} {
 		if err := c.batch.Validate(c.rules); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
@@ -116,14 +119,30 @@ func TestValidateRefuses(t *testing.T) {
 	}
 }
 
-func TestABatchThatInflatesTooFarIsRefused(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it fills 128 MiB for each codec")
-	}
-	good, zeros := Build(Anonymous, None, sample()...), make([]byte, MaxDecompressedBytes+1)
-	for _, codec := range codecs[1:] {
-		if err := withBody(good, codec, codec.compress(nil, zeros)).Validate(anything); !errors.Is(err, ErrInflatesTooFar) {
-			t.Errorf("%s: %v", codec, err)
+func TestABatchMayInflateToItsBoundAndNoFurther(t *testing.T) {
+	for _, size := range []int{100, 256<<10 - 11, 256 << 10, 3 << 20} {
+		plain := Build(Anonymous, None, Record{Value: bytes.Repeat([]byte("ab"), size)[:size]})
+		body := plain[HeaderBytes:]
+		// A stream, as Java writes it, does not say how long it is.
+		var stream bytes.Buffer
+		w, _ := zstd.NewWriter(&stream)
+		_, _ = w.Write(body[:10])
+		_ = w.Flush()
+		_, _ = w.Write(body[10:])
+		_ = w.Close()
+		batches := []Batch{withBody(plain, Zstd, stream.Bytes())}
+		for _, codec := range codecs[1:] {
+			batches = append(batches, withBody(plain, codec, codec.compress(nil, body)))
+		}
+		for _, b := range batches {
+			for _, bound := range []int{0, len(body), len(body) - 1, len(body) / 3} {
+				rules := anything
+				rules.MaxInflatedBytes = bound
+				err := b.Validate(rules)
+				if fits := bound == 0 || bound == len(body); fits && err != nil || !fits && !(errors.Is(err, ErrInflatesTooFar) && errors.Is(err, kerr.MessageTooLarge)) {
+					t.Errorf("%d bytes of %s, within %d: %v", len(body), b.Codec(), bound, err)
+				}
+			}
 		}
 	}
 }

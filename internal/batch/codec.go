@@ -33,8 +33,8 @@ const (
 // MaxDecompressedBytes bounds the records of one batch once they are inflated.
 const MaxDecompressedBytes = 128 << 20
 
-// ErrInflatesTooFar reports a batch past MaxDecompressedBytes.
-var ErrInflatesTooFar = fmt.Errorf("the records inflate to more than %d bytes", MaxDecompressedBytes)
+// ErrInflatesTooFar reports a batch past MaxDecompressedBytes, or past its caller's lower bound.
+var ErrInflatesTooFar = errors.New("the records inflate too far")
 
 var codecNames = []string{"none", "gzip", "snappy", "lz4", "zstd"}
 
@@ -57,7 +57,7 @@ var (
 	gzipReaders  = sync.Pool{New: func() any { return new(gzip.Reader) }}
 	lz4Readers   = sync.Pool{New: func() any { return lz4.NewReader(nil) }}
 	zstdDecoders = sync.Pool{New: func() any {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxDecompressedBytes))
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxDecompressedBytes), zstd.WithDecodeAllCapLimit(true))
 		return d
 	}}
 	gzipWriters  = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
@@ -72,51 +72,85 @@ var (
 	}}
 )
 
-func (c Codec) decompress(src []byte) (body []byte, release func(), err error) {
+// decompress trusts no length that the data declares. It starts with room to spare, which
+// costs nothing in a pooled buffer, and starts again with more if that runs out.
+func (c Codec) decompress(src []byte, maxBytes int) (body []byte, release func(), err error) {
 	if c == None {
 		return src, func() {}, nil
 	}
-	const typicalRatio = 8
-	buffer := bufpool.Get(min(len(src)*typicalRatio, 8<<20))
-	dst := buffer.Bytes[:0]
+	const generousRatio, leastBytes, mostBytes, growth = 32, 256 << 10, 8 << 20, 8
+	for room := max(min(len(src), mostBytes/generousRatio)*generousRatio, leastBytes); ; room *= growth {
+		room = min(bufpool.Capacity(room), maxBytes)
+		buffer := bufpool.Get(room)
+		if body, err = c.inflate(buffer.Bytes[:0:room], src); err == nil {
+			return body, buffer.Release, nil
+		}
+		buffer.Release()
+		if !errors.Is(err, ErrInflatesTooFar) {
+			return nil, nil, fmt.Errorf("decompressing %s: %w", c, err)
+		} else if room == maxBytes {
+			return nil, nil, fmt.Errorf("%w, past %d bytes; send smaller batches", err, maxBytes)
+		}
+	}
+}
+
+// inflate fills dst, and fails with ErrInflatesTooFar at its capacity.
+func (c Codec) inflate(dst, src []byte) ([]byte, error) {
 	switch c {
 	case Gzip:
 		r := gzipReaders.Get().(*gzip.Reader)
 		defer gzipReaders.Put(r)
-		if err = r.Reset(bytes.NewReader(src)); err == nil {
-			dst, err = readBounded(dst, r)
+		if err := r.Reset(bytes.NewReader(src)); err != nil {
+			return nil, err
 		}
+		return fill(dst, r)
 	case Snappy:
-		dst, err = unsnappy(dst, src)
+		return unsnappy(dst, src)
 	case LZ4:
 		r := lz4Readers.Get().(*lz4.Reader)
 		defer lz4Readers.Put(r)
 		r.Reset(bytes.NewReader(src))
-		dst, err = readBounded(dst, r)
+		return fill(dst, r)
 	case Zstd:
-		d := zstdDecoders.Get().(*zstd.Decoder)
-		defer zstdDecoders.Put(d)
-		if dst, err = d.DecodeAll(src, dst); errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-			err = ErrInflatesTooFar
-		}
+		return unzstd(dst, src)
 	default:
-		err = errors.New("no such compression exists")
+		return nil, errors.New("no such compression exists")
 	}
-	if err != nil {
-		buffer.Release()
-		return nil, nil, fmt.Errorf("decompressing %s: %w", c, err)
-	}
-	buffer.Bytes = dst
-	return dst, buffer.Release, nil
 }
 
-func readBounded(dst []byte, r io.Reader) ([]byte, error) {
-	out := bytes.NewBuffer(dst)
-	n, err := out.ReadFrom(io.LimitReader(r, MaxDecompressedBytes+1))
-	if n > MaxDecompressedBytes {
+func unzstd(dst, src []byte) ([]byte, error) {
+	// No block yields more than this, from four bytes, so a larger claim is not worth more room.
+	const maxBlockBytes, maxRatio = 128 << 10, 32 << 10
+	var header zstd.Header
+	if header.Decode(src) == nil && header.FrameContentSize/maxRatio > uint64(len(src)) {
+		return nil, zstd.ErrFrameSizeMismatch
+	}
+	d := zstdDecoders.Get().(*zstd.Decoder)
+	defer zstdDecoders.Put(d)
+	body, err := d.DecodeAll(src, dst)
+	// Within a block of the end, the library reports a lack of room as if it were damage.
+	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || err != nil && cap(dst)-len(body) <= maxBlockBytes {
 		err = ErrInflatesTooFar
 	}
-	return out.Bytes(), err
+	return body, err
+}
+
+func fill(dst []byte, r io.Reader) ([]byte, error) {
+	for {
+		room, full := dst[len(dst):cap(dst)], len(dst) == cap(dst)
+		if full {
+			room = make([]byte, 1) // to learn whether there is more
+		}
+		n, err := r.Read(room)
+		if full && n > 0 {
+			return nil, ErrInflatesTooFar
+		}
+		if dst = dst[:len(dst)+n]; errors.Is(err, io.EOF) {
+			return dst, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
 }
 
 // Java clients frame snappy blocks as the xerial library does; others send one bare block.
@@ -146,13 +180,13 @@ func unsnappyBlock(dst, block []byte) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case length > MaxDecompressedBytes-len(dst):
-		return nil, ErrInflatesTooFar
 	case length > maxRatio*len(block):
 		return nil, snappy.ErrCorrupt
+	case length > cap(dst)-len(dst):
+		return nil, ErrInflatesTooFar
 	}
 	start := len(dst)
-	dst = slices.Grow(dst, length)[:start+length]
+	dst = dst[:start+length]
 	// Strictly, because the library's own extensions would be unreadable to other clients.
 	_, err = snappy.DecodeStrict(dst[start:], block)
 	return dst, err

@@ -48,11 +48,13 @@ func (h Headers) List() []Header {
 
 // Each calls visit on every record until it returns false. The record and its
 // slices are valid only during the call.
-func (b Batch) Each(visit func(*Record) bool) error {
+func (b Batch) Each(visit func(*Record) bool) error { return b.each(MaxDecompressedBytes, visit) }
+
+func (b Batch) each(maxInflatedBytes int, visit func(*Record) bool) error {
 	if b.Count() == 0 && len(b) == HeaderBytes {
 		return nil
 	}
-	body, release, err := b.Codec().decompress(b[HeaderBytes:])
+	body, release, err := b.Codec().decompress(b[HeaderBytes:], maxInflatedBytes)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -11,8 +12,10 @@ import (
 
 // Rules is what a topic demands of a producer's batch.
 type Rules struct {
-	MaxBytes    int64
-	RequireKeys bool
+	MaxBytes int64
+	// MaxInflatedBytes, unless it is 0, replaces MaxDecompressedBytes.
+	MaxInflatedBytes int
+	RequireKeys      bool
 	// LogAppendTime is whether the topic stamps records with the broker's time.
 	LogAppendTime bool
 	// The range of timestamps that a record may carry, besides NoTimestamp.
@@ -93,7 +96,7 @@ func (b Batch) Validate(rules Rules) error {
 	refuse := func(format string, args ...any) {
 		faults = append(faults, RecordFault{Index: index, Message: fmt.Sprintf(format, args...)})
 	}
-	err := b.Each(func(r *Record) bool {
+	err := b.each(cmp.Or(rules.MaxInflatedBytes, MaxDecompressedBytes), func(r *Record) bool {
 		switch {
 		case r.Offset != int64(index):
 			refuse("has the offset delta %d", r.Offset)

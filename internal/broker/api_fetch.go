@@ -38,6 +38,9 @@ func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Resp
 		resp.ErrorCode = errcode.Of(err)
 		return resp
 	}
+	if session.incremental {
+		defer c.holdElements(t, len(positions))()
+	}
 	parts := make([]fetchedPartition, len(positions))
 	for i, position := range positions {
 		parts[i].fetchPosition = position

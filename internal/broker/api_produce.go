@@ -7,7 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/event"
@@ -42,7 +41,7 @@ func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finis
 	now := t.Now()
 	for i := range writes { // every partition starts before any is awaited
 		if w := &writes[i]; w.err == nil {
-			b.appendWrite(t, now, w)
+			b.appendWrite(t, c, now, w)
 		}
 	}
 	forgetRecords(req, writes)
@@ -74,19 +73,6 @@ func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finis
 		default:
 			return noResponse
 		}
-	}
-}
-
-func (b *Broker) appendWrite(t *sched.Task, now time.Time, w *write) {
-	if w.batch.Codec() != batch.None {
-		if w.err = b.connections.inflating.Acquire(t, 1); w.err != nil {
-			return
-		}
-		defer b.connections.inflating.Release(1)
-	}
-	w.receipt, w.err = w.partition.Produce(now, w.batch, w.guard)
-	if w.appended = w.err == nil; w.appended && w.partition.Config().DigestWrites {
-		w.digest = audit.Digest(w.batch)
 	}
 }
 

@@ -38,6 +38,8 @@ type Options struct {
 	Faults   fault.Hook
 	// MaxDescriptors, if it is above 0, is how many files and sockets may be open together.
 	MaxDescriptors int
+	// MemoryBytes, if it is above 0, is the memory that the process may use.
+	MemoryBytes int64
 	// SegmentBytes, if it is above 0, replaces every log's segment size. It lets a test
 	// go below the smallest that the setting allows.
 	SegmentBytes int64
@@ -89,6 +91,7 @@ type Broker struct {
 	authorizer    authorizer
 	connections   connectionTable
 	fetchSessions fetchSessionCache
+	counts        counts
 
 	passwordChecks *sched.Semaphore
 }
@@ -114,10 +117,11 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 		return nil, err
 	}
 	b.observeForAudit()
+	b.observeForMetrics()
 	b.producerIDs.init()
 	b.passwordChecks = sched.NewSemaphore(maxPasswordChecks)
-	b.connections.init(host, config.QueuedMaxRequestBytes.Get(options.Settings))
-	b.fetchSessions.init(host, config.FetchSessionSlots.Get(options.Settings))
+	b.connections.init(host, options.limits())
+	b.fetchSessions.init(host, config.FetchSessionSlots.Get(options.Settings), b.connections.limits.sessionPartitions)
 	b.addCoordinators()
 
 	if err := b.openJournal(t); err != nil {

@@ -4,13 +4,13 @@ import (
 	"container/list"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/bufpool"
-	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/sched"
@@ -18,12 +18,8 @@ import (
 	"github.com/weirmq/weir/internal/wire"
 )
 
-const (
-	// maxQueuedRequests is how far one connection is read ahead of its responses.
-	maxQueuedRequests = 32
-	// maxQueuedElements bounds what those requests take once they are decoded.
-	maxQueuedElements = 1 << 17
-)
+// maxQueuedRequests is how far one connection is read ahead of its responses.
+const maxQueuedRequests = 32
 
 // connection is two tasks, and none for each request.
 //
@@ -38,7 +34,10 @@ type connection struct {
 	conn   sys.Conn
 	scope  *sched.Scope
 	id     uint64
-	entry  *list.Element
+
+	// The table's own.
+	entry, newcomer *list.Element
+	openedAtMillis  int64
 
 	listener       *Listener
 	login          login
@@ -46,16 +45,23 @@ type connection struct {
 	advertisedPort int32
 	caller         Caller
 	clientHost     string
-	clientID       string // of the latest request; the reader's own
 
-	queue     *sched.Queue[job]
-	elements  *sched.Semaphore // of the queued requests
-	exclusive atomic.Int32     // unfinished requests that are not pipelined
-	unblocked sched.Signal
+	// The reader's own.
+	clientID    string // of the latest request
+	claim       *frameClaim
+	established bool
+
+	queue       *sched.Queue[job]
+	queuedBytes *sched.Semaphore // slows a client down before its requests cost it the connection
+	exclusive   atomic.Int32     // unfinished requests that are not pipelined
+	unblocked   sched.Signal
 
 	activeAtMillis atomic.Int64
 	handling       atomic.Bool
-	receivingLarge atomic.Bool
+	receiving      atomic.Bool
+	idledOut       atomic.Bool
+	// Its part of the working memory, and since when it has held some without being answered.
+	heldBytes, heldSinceMillis atomic.Int64
 }
 
 // job is a request that awaits its turn to be answered.
@@ -64,7 +70,7 @@ type job struct {
 	finish    finisher
 	exclusive bool
 	heldBytes int64
-	elements  int64
+	arrived   time.Time
 	verdict   fault.Verdict
 }
 
@@ -77,6 +83,7 @@ func lastJob() job { return job{finish: hangUp, verdict: fault.Verdict{DropReque
 func (c *connection) survives(key kmsg.Key, handle func()) bool {
 	bug := sched.Contain(c.broker.host, handle)
 	if bug != nil {
+		c.broker.counts.panics.Add(1)
 		c.broker.logger.Error("closing a connection; please report this", "client", c.conn.RemoteAddr().String(), "api", key.Name(), "error", bug, "stack", bug.Stack)
 	}
 	return bug == nil
@@ -89,9 +96,8 @@ func (j *job) isLast() bool {
 func (c *connection) touch() { c.activeAtMillis.Store(c.broker.host.Now().UnixMilli()) }
 
 func (c *connection) start() {
-	c.scope, c.queue = c.broker.serving.Child(), sched.NewQueue[job](maxQueuedRequests)
-	c.elements = sched.NewSemaphore(maxQueuedElements)
-	c.scope.OnCancel(func() { _ = c.conn.Close() })
+	const shareOfWorkingMemory = 8
+	c.queue, c.queuedBytes = sched.NewQueue[job](maxQueuedRequests), sched.NewSemaphore(c.broker.connections.limits.workingBytes/shareOfWorkingMemory)
 	reading := c.scope.Child()
 	reading.Go("reader", c.read)
 	c.scope.Go("responder", func(t *sched.Task) {
@@ -104,22 +110,26 @@ func (c *connection) start() {
 
 func (c *connection) read(t *sched.Task) {
 	frames := wire.NewReader(c.conn)
-	frames.OnRead = c.touch
+	frames.OnRead = func(count int) {
+		now := t.Now()
+		c.activeAtMillis.Store(now.UnixMilli())
+		c.claim.received(now, count)
+	}
 	for {
 		j, err := c.readRequest(t, frames)
 		if breach, ok := errors.AsType[*wire.ProtocolError](err); ok {
-			c.broker.logger.Warn("closing a connection", "client", c.conn.RemoteAddr().String(), "reason", breach.Reason)
+			c.reportBreach(breach)
 			// The requests before it are still answered.
 			j, err = lastJob(), nil
 		}
 		if err == nil {
-			err = c.elements.Acquire(t, j.elements)
+			err = c.queuedBytes.Acquire(t, j.heldBytes)
 		}
 		if err == nil {
 			err = c.queue.Push(t, j)
 		}
 		if err != nil {
-			c.releaseBytes(j.heldBytes)
+			c.release(j.heldBytes)
 			c.scope.Cancel()
 		}
 		if err != nil || j.isLast() {
@@ -134,7 +144,7 @@ func (c *connection) readRequest(t *sched.Task, frames *wire.Reader) (j job, err
 	} else if own != nil {
 		return *own, nil
 	}
-	size, key, err := frames.Next(t, config.SocketRequestMaxBytes.Get(c.broker.options.Settings))
+	size, key, err := frames.Next(t, c.broker.connections.limits.Limits)
 	if err == nil {
 		err = c.permit(t, key, size)
 	}
@@ -145,65 +155,73 @@ func (c *connection) readRequest(t *sched.Task, frames *wire.Reader) (j job, err
 	if api == nil {
 		return j, &wire.ProtocolError{Reason: fmt.Sprintf("API %d (%s) is not served", key, key.Name())}
 	}
-	var held int64
-	// Small requests are not counted, so that heartbeats never wait behind other clients' large writes.
-	if size > wire.SmallRequestBytes {
-		if err := c.broker.connections.requestBytes.Acquire(t, int64(size)); err != nil {
-			return j, err
-		}
-		held = int64(size)
-		c.touch()
-		c.receivingLarge.Store(true)
+	defer func() {
+		c.claim.release()
+		c.claim = nil
+	}()
+	frame, err := c.receive(t, frames, size, api.pipelined)
+	if frame != nil && api.pipelined {
+		defer frame.Release()
 	}
-	var frame []byte
-	if api.pipelined {
-		buffer := bufpool.Get(size)
-		defer buffer.Release()
-		frame = buffer.Bytes
-	} else {
-		frame = make([]byte, size)
+	if err != nil {
+		return j, err
 	}
-	err = frames.Fill(t, frame)
-	c.receivingLarge.Store(false)
-	if err == nil && !c.survives(key, func() { j, err = c.dispatch(t, api, frame) }) {
+	c.broker.counts.byAPI[key].requestBytes.Add(int64(size) + wire.SizeBytes)
+	if !c.survives(key, func() { err = c.dispatch(t, &j, api, frame.Bytes) }) {
+		c.release(j.heldBytes)
 		j = lastJob()
-	}
-	if j.exclusive {
-		j.heldBytes = held
-	} else {
-		c.releaseBytes(held)
 	}
 	return j, err
 }
 
-func (c *connection) releaseBytes(held int64) {
-	if held > 0 {
-		c.broker.connections.requestBytes.Release(held)
+// receive reads a frame once it has begun to arrive and there is room for it. It leaves c.claim set.
+func (c *connection) receive(t *sched.Task, frames *wire.Reader, size int, pooled bool) (frame *bufpool.Buffer, err error) {
+	c.receiving.Store(true)
+	defer c.receiving.Store(false)
+	if err := frames.AwaitStart(t, size); err != nil {
+		return nil, err
 	}
+	if size > wire.ReadAheadBytes {
+		c.receiving.Store(false) // the wait for room is not the client's pause
+		if c.claim, err = c.broker.connections.receiving.claim(t, c, size); err != nil {
+			return nil, err
+		}
+		c.touch()
+		c.receiving.Store(true)
+	}
+	if pooled {
+		frame = bufpool.Get(size)
+	} else {
+		frame = &bufpool.Buffer{Bytes: make([]byte, size)}
+	}
+	defer c.claim.excuse()
+	return frame, frames.Fill(t, frame.Bytes)
 }
 
-func (c *connection) dispatch(t *sched.Task, api *API, frame []byte) (job, error) {
+// dispatch fills in j, whose heldBytes must be released whatever comes of it.
+func (c *connection) dispatch(t *sched.Task, j *job, api *API, frame []byte) error {
 	header, rest := wire.ParseHeader(frame)
-	j := job{header: header}
+	j.header, j.arrived = header, t.Now()
 	if header.Version < api.MinVersion || header.Version > api.MaxVersion {
 		if api.Key != kmsg.ApiVersions {
-			return j, &wire.ProtocolError{Reason: fmt.Sprintf("%s v%d is not served; versions %d to %d are", api.Key.Name(), header.Version, api.MinVersion, api.MaxVersion)}
+			return &wire.ProtocolError{Reason: fmt.Sprintf("%s v%d is not served; versions %d to %d are", api.Key.Name(), header.Version, api.MinVersion, api.MaxVersion)}
 		}
 		j.header.Version, j.finish = 0, refuseAPIVersions
-		return j, nil
+		return nil
 	}
 	decoded, err := c.decode(t, header, rest)
 	if err != nil {
-		return j, err
+		return err
 	}
 	request := decoded.Body
-	c.clientID, j.elements = decoded.ClientID, int64(decoded.Elements)
-	call := &call{caller: c.caller, client: event.Client{Connection: c.id, ID: c.clientID, Host: c.clientHost}, arrived: t.Now(), connection: c}
+	j.heldBytes = decoded.Bytes
+	c.note(api.Key, decoded.ClientID)
+	call := &call{caller: c.caller, client: event.Client{Connection: c.id, ID: decoded.ClientID, Host: c.clientHost}, arrived: j.arrived, connection: c}
 
 	if judge := c.broker.options.Faults; judge != nil {
 		j.verdict = judge(fault.Request{Now: call.arrived, Client: call.client, Body: request, TopicName: c.broker.topicName})
 		if err := pause(t, j.verdict.Delay); err != nil {
-			return j, err
+			return err
 		}
 	}
 	switch {
@@ -212,28 +230,63 @@ func (c *connection) dispatch(t *sched.Task, api *API, frame []byte) (job, error
 	case j.verdict.Response != nil:
 		j.finish = func(*sched.Task) kmsg.Response { return j.verdict.Response }
 	case api.pipelined:
-		for c.exclusive.Load() > 0 {
-			if err := t.Wait(&c.unblocked, sched.Forever); err != nil {
-				return j, err
-			}
+		if err := c.awaitExclusive(t); err != nil {
+			return err
 		}
 		j.finish = c.broker.dispatch(t, call, api, request)
 	default:
 		c.exclusive.Add(1)
 		j.exclusive, j.finish = true, c.broker.dispatch(t, call, api, request)
 	}
-	return j, nil
+	return nil
 }
 
-// decode has requests take turns whose elements cannot be counted beforehand.
-func (c *connection) decode(t *sched.Task, header wire.Header, rest []byte) (wire.Request, error) {
-	if len(rest) > wire.SmallRequestBytes && header.Key != kmsg.Produce {
-		if err := c.broker.connections.decoding.Acquire(t, 1); err != nil {
-			return wire.Request{}, err
-		}
-		defer c.broker.connections.decoding.Release(1)
+// note remembers who the client is, and whether it has begun its work.
+func (c *connection) note(key kmsg.Key, clientID string) {
+	const maxKeptBytes = 1 << 10
+	if c.clientID = clientID; len(clientID) > maxKeptBytes {
+		c.clientID = strings.Clone(clientID[:maxKeptBytes])
 	}
-	return header.Decode(rest)
+	if !c.established && key != kmsg.ApiVersions && key != kmsg.SASLHandshake && key != kmsg.SASLAuthenticate {
+		c.established = true
+		c.broker.connections.establish(c)
+	}
+}
+
+// awaitExclusive may wait out a long poll of the client's choosing, so the frame counts as slow meanwhile.
+func (c *connection) awaitExclusive(t *sched.Task) (err error) {
+	if c.exclusive.Load() > 0 {
+		c.claim.expectProgress(t.Now())
+		defer c.claim.excuse()
+	}
+	for c.exclusive.Load() > 0 && err == nil {
+		err = t.Wait(&c.unblocked, sched.Forever)
+	}
+	return err
+}
+
+// decode charges the request to the connection. One that may grow large takes its turn,
+// and keeps it until the charge fits.
+func (c *connection) decode(t *sched.Task, header wire.Header, rest []byte) (wire.Request, error) {
+	table := &c.broker.connections
+	var turnBytes int64
+	defer func() {
+		if turnBytes > 0 {
+			table.decoding.Release(turnBytes)
+		}
+	}()
+	request, err := header.Decode(rest, table.limits.Limits, func(bytes int64) (err error) {
+		if bytes >= patientBytes {
+			if err = table.decoding.Acquire(t, bytes); err == nil {
+				turnBytes = bytes
+			}
+		}
+		return err
+	})
+	if err == nil {
+		c.hold(t, request.Bytes)
+	}
+	return request, err
 }
 
 func pause(t *sched.Task, d time.Duration) error {
@@ -255,7 +308,7 @@ func (c *connection) respond(t *sched.Task, reading *sched.Scope) {
 	c.scope.Cancel()
 	reading.Join(t)
 	for j, ok := c.queue.TryPop(); ok; j, ok = c.queue.TryPop() {
-		c.releaseBytes(j.heldBytes)
+		c.release(j.heldBytes)
 	}
 }
 
@@ -264,10 +317,16 @@ func (c *connection) answer(t *sched.Task, j *job) bool {
 	c.handling.Store(true)
 	var response kmsg.Response
 	c.survives(j.header.Key, func() { response = j.finish(t) })
-	c.touch()
+	j.finish = nil // it has the request, which is no longer charged for
+	now, counts := t.Now(), &c.broker.counts.byAPI[j.header.Key]
+	if !j.arrived.IsZero() {
+		counts.duration.Observe(now.Sub(j.arrived))
+	}
+	c.activeAtMillis.Store(now.UnixMilli())
+	c.heldSinceMillis.Store(now.UnixMilli())
 	c.handling.Store(false)
-	c.releaseBytes(j.heldBytes)
-	c.elements.Release(j.elements)
+	c.release(j.heldBytes)
+	c.queuedBytes.Release(j.heldBytes)
 	if j.exclusive && c.exclusive.Add(-1) == 0 {
 		c.unblocked.Notify()
 	}
@@ -281,6 +340,11 @@ func (c *connection) answer(t *sched.Task, j *job) bool {
 		return false
 	}
 	defer frame.Release()
+	counts.countErrors(response)
+	counts.responseBytes.Add(frame.Size())
+	held := frame.HeldBytes()
+	c.hold(t, held)
+	defer c.release(held)
 	if pause(t, j.verdict.ResponseDelay) != nil || j.verdict.DropResponse {
 		return false
 	}

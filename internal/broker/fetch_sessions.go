@@ -60,8 +60,9 @@ type fetchSession struct {
 }
 
 type fetchSessionCache struct {
-	host  sched.Host
-	slots int
+	host          sched.Host
+	slots         int
+	maxPartitions int
 
 	mu         sched.Mutex
 	byID       map[int32]*fetchSession
@@ -69,8 +70,8 @@ type fetchSessionCache struct {
 	partitions int
 }
 
-func (sc *fetchSessionCache) init(host sched.Host, slots int) {
-	sc.host, sc.slots, sc.byID = host, slots, map[int32]*fetchSession{}
+func (sc *fetchSessionCache) init(host sched.Host, slots, maxPartitions int) {
+	sc.host, sc.slots, sc.maxPartitions, sc.byID = host, slots, maxPartitions, map[int32]*fetchSession{}
 	sc.mu.Init(host, sched.RankRegistry)
 }
 
@@ -116,7 +117,7 @@ func (sc *fetchSessionCache) begin(now time.Time, connection uint64, req *kmsg.F
 		sc.remove(s)
 		return sessionTurn{}, nil, nil
 	}
-	if sc.partitions > maxSessionPartitions || s.hasLongName {
+	if sc.partitions > sc.maxPartitions || s.hasLongName {
 		sc.remove(s)
 		return sessionTurn{}, nil, kerr.FetchSessionIDNotFound
 	}
@@ -132,7 +133,7 @@ func (sc *fetchSessionCache) begin(now time.Time, connection uint64, req *kmsg.F
 }
 
 func (sc *fetchSessionCache) add(s *fetchSession) bool {
-	for len(sc.byID) >= sc.slots || sc.partitions+len(s.order) > maxSessionPartitions {
+	for len(sc.byID) >= sc.slots || sc.partitions+len(s.order) > sc.maxPartitions {
 		oldest := sc.byAge.Front()
 		if oldest == nil || s.usedAt.Sub(oldest.Value.(*fetchSession).usedAt) < sessionEvictionAge {
 			return false

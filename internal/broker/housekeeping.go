@@ -31,6 +31,7 @@ func (b *Broker) startHousekeeping() {
 		}
 	})
 	b.background.Go("idle connections", b.closeIdleConnections)
+	b.background.Go("slow senders", b.connections.receiving.evictSlowSenders)
 }
 
 func (b *Broker) every(name string, interval config.Setting[time.Duration], chore func(*sched.Task)) {

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"container/list"
 	"math"
 	"time"
 
@@ -46,71 +45,44 @@ func (b *Broker) admit(l Listener, conn sys.Conn) {
 		caller:         Caller{Principal: Anonymous, Address: conn.RemoteAddr().Addr()},
 		clientHost:     "/" + conn.RemoteAddr().Addr().String(),
 	}
+	c.scope = b.serving.Child()
+	c.scope.OnCancel(func() { _ = conn.Close() })
 	c.touch()
-	limit, bound := config.MaxConnections.Get(b.settings()), "max.connections"
-	if sockets := b.options.maxSockets(); sockets < limit {
-		limit, bound = sockets, "ulimit -n"
+	if b.makeRoomFor(c) {
+		c.start()
 	}
-	if !b.connections.add(c, limit) {
-		b.logger.Warn("refusing a connection, as "+bound+" allows no more", "client", conn.RemoteAddr().String(), "connections", limit)
-		_ = conn.Close()
-		return
+}
+
+// maxConnections also names what sets the limit.
+func (b *Broker) maxConnections() (most int, bound string) {
+	most, bound = config.MaxConnections.Get(b.settings()), "max.connections"
+	if sockets := b.options.maxSockets(); sockets < most {
+		most, bound = sockets, "ulimit -n"
 	}
-	c.start()
-}
-
-// maxInflatingBatches is a bound because a tiny batch may inflate to batch.MaxDecompressedBytes.
-const maxInflatingBatches = 8
-
-// connectionTable is the open connections, and the memory that their requests share.
-type connectionTable struct {
-	requestBytes *sched.Semaphore
-	decoding     *sched.Semaphore
-	inflating    *sched.Semaphore
-
-	mu     sched.Mutex
-	open   list.List // of *connection
-	lastID uint64
-}
-
-func (ct *connectionTable) init(host sched.Host, maxRequestBytes int64) {
-	if maxRequestBytes <= 0 {
-		maxRequestBytes = math.MaxInt64
+	if affordable := b.connections.limits.connections; affordable < most {
+		most, bound = affordable, "the broker's memory"
 	}
-	ct.requestBytes = sched.NewSemaphore(maxRequestBytes)
-	ct.decoding, ct.inflating = sched.NewSemaphore(1), sched.NewSemaphore(maxInflatingBatches)
-	ct.mu.Init(host, sched.RankRegistry)
+	return most, bound
 }
 
-func (ct *connectionTable) add(c *connection, limit int) bool {
-	ct.mu.Lock()
-	defer ct.mu.Unlock()
-	if ct.open.Len() >= limit {
-		return false
+// makeRoomFor enters a connection in the table, or closes it.
+func (b *Broker) makeRoomFor(c *connection) bool {
+	most, bound := b.maxConnections()
+	mostFromAddress := b.settings().MaxConnectionsFrom(c.caller.Address)
+	displaced, passed, added := b.connections.add(c, most, mostFromAddress)
+	switch {
+	case displaced != nil:
+		displaced.evict(limitConnections, "it has asked for nothing, and %s allows only %d connections", bound, most)
+	case added:
+	case passed == limitConnections:
+		c.evict(passed, "%s allows only %d connections", bound, most)
+	default:
+		c.evict(passed, "max.connections.per.ip allows only %d connections from this address", mostFromAddress)
 	}
-	ct.lastID++
-	c.id, c.entry = ct.lastID, ct.open.PushBack(c)
-	return true
+	return added
 }
 
-func (ct *connectionTable) remove(c *connection) {
-	ct.mu.Lock()
-	defer ct.mu.Unlock()
-	ct.open.Remove(c.entry)
-}
-
-func (ct *connectionTable) list() []*connection {
-	ct.mu.Lock()
-	defer ct.mu.Unlock()
-	all := make([]*connection, 0, ct.open.Len())
-	for e := ct.open.Front(); e != nil; e = e.Next() {
-		all = append(all, e.Value.(*connection))
-	}
-	return all
-}
-
-// maxStall is how long a client may pause inside a large request, which holds
-// memory that other clients may be waiting for.
+// maxStall is how long a client may pause inside a request, while nobody waits for its memory.
 const maxStall = 30 * time.Second
 
 func (b *Broker) closeIdleConnections(t *sched.Task) {
@@ -121,7 +93,10 @@ func (b *Broker) closeIdleConnections(t *sched.Task) {
 	for t.Sleep(max(min(maxIdle, maxStall)/4, minChoreInterval)) == nil {
 		for _, c := range b.connections.list() {
 			idle := t.Now().Sub(time.UnixMilli(c.activeAtMillis.Load()))
-			if idle > maxStall && c.receivingLarge.Load() || idle > maxIdle && !c.handling.Load() {
+			if idle > maxStall && c.receiving.Load() {
+				c.evict(limitSlowRequest, "it has paused inside a request for more than %v", maxStall)
+			} else if idle > maxIdle && !c.handling.Load() && !c.idledOut.Swap(true) {
+				b.counts.refusals[limitIdle].total.Add(1) // routine, so it is not logged
 				_ = c.conn.Close()
 			}
 		}

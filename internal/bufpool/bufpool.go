@@ -17,9 +17,19 @@ var pools [maxShift + 1]sync.Pool
 // Buffer is a pooled slice. Its content is arbitrary when it is handed out.
 type Buffer struct{ Bytes []byte }
 
+func shiftFor(length int) int { return max(bits.Len(uint(max(length, 1)-1)), minShift) }
+
+// Capacity is the memory that Get allocates for a length.
+func Capacity(length int) int {
+	if shift := shiftFor(length); shift <= maxShift {
+		return 1 << shift
+	}
+	return length
+}
+
 // Get returns a buffer of the given length.
 func Get(length int) *Buffer {
-	shift := max(bits.Len(uint(max(length, 1)-1)), minShift)
+	shift := shiftFor(length)
 	if shift > maxShift {
 		return &Buffer{Bytes: make([]byte, length)}
 	}

@@ -45,11 +45,11 @@ var (
 	})
 	SocketRequestMaxBytes = brokerSetting(intFrom(1), Definition{
 		Name: "socket.request.max.bytes", Default: "104857600",
-		Doc: "The largest request. A larger one closes its connection.",
+		Doc: "The largest request, unless [memory](limits.md) allows less. A larger one closes its connection.",
 	})
 	QueuedMaxRequestBytes = brokerSetting(longFrom(math.MinInt64), Definition{
 		Name: "queued.max.request.bytes", Default: "268435456",
-		Doc: "Bytes of unanswered requests at which the broker stops reading more. Zero or less is no limit.",
+		Doc: "Bytes of requests on their way in at which the broker stops reading more, unless [memory](limits.md) allows less. Zero or less leaves it to memory.",
 	})
 	ConnectionsMaxIdle = brokerSetting(millis(longFrom(-1)), Definition{
 		Name: "connections.max.idle.ms", Default: "600000",
@@ -57,7 +57,7 @@ var (
 	})
 	MaxConnections = brokerSetting(intFrom(0), Definition{
 		Name: "max.connections", Default: "2147483647", Dynamic: true,
-		Doc: "The most client connections at one time.",
+		Doc: "The most client connections at one time, unless [memory or descriptors](limits.md) allow fewer.",
 	})
 	FetchMaxBytes = brokerSetting(intFrom(1024), Definition{
 		Name: "fetch.max.bytes", Default: "57671680",

@@ -23,8 +23,15 @@ type Receipt struct {
 // keeps none of its bytes. A transactional batch needs a guard, unless its
 // transaction is already open here.
 func (p *Partition) Produce(now time.Time, b batch.Batch, guard Guard) (Receipt, error) {
+	return p.ProduceWithin(now, b, guard, batch.MaxDecompressedBytes)
+}
+
+// ProduceWithin is Produce with a lower bound on the records once they are inflated.
+func (p *Partition) ProduceWithin(now time.Time, b batch.Batch, guard Guard, maxInflatedBytes int) (Receipt, error) {
 	config := p.Config()
-	if err := b.Validate(config.rules(now)); err != nil {
+	rules := config.rules(now)
+	rules.MaxInflatedBytes = maxInflatedBytes
+	if err := b.Validate(rules); err != nil {
 		return Receipt{}, err
 	}
 	if b.Size() > config.SegmentBytes {

@@ -3,6 +3,7 @@ package sys
 import (
 	"net/netip"
 
+	"github.com/weirmq/weir/internal/bufpool"
 	"github.com/weirmq/weir/internal/sched"
 )
 
@@ -35,12 +36,15 @@ type EncryptedConn interface {
 	Handshake(t *sched.Task) (subject []byte, err error)
 }
 
+// CopyChunkBytes is the memory that CopyFile holds while it waits for a client.
+const CopyChunkBytes = 64 << 10
+
 // CopyFile is SendFile for a connection that has no shorter way.
 func CopyFile(t *sched.Task, conn Conn, file File, position, length int64) error {
-	const chunkBytes = 256 << 10
-	buffer := make([]byte, min(length, chunkBytes))
+	buffer := bufpool.Get(int(min(length, CopyChunkBytes)))
+	defer buffer.Release()
 	for length > 0 {
-		chunk := buffer[:min(length, chunkBytes)]
+		chunk := buffer.Bytes[:min(length, CopyChunkBytes)]
 		if n, err := file.ReadAt(chunk, position); n < len(chunk) {
 			return err
 		}

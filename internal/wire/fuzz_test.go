@@ -33,7 +33,7 @@ func populate(value reflect.Value) {
 }
 
 // FuzzFrames holds that any stream is read to its end or to a breach that is named,
-// and that no request has more elements than it is charged for.
+// and that no request takes more memory than it is charged for.
 func FuzzFrames(f *testing.F) {
 	for key := range int16(kmsg.MaxKey + 1) {
 		if request := kmsg.RequestForKey(key); request != nil && key != int16(kmsg.ControlledShutdown) {
@@ -58,16 +58,44 @@ func FuzzFrames(f *testing.F) {
 			} else if err != nil {
 				t.Fatalf("an error of no known kind: %v", err)
 			}
-			if count := countElements(reflect.ValueOf(request.Body)); count > request.Elements {
-				t.Fatalf("a %T has %d elements, and is charged for %d", request.Body, count, request.Elements)
+			if size := sizeOf(reflect.ValueOf(request.Body)); size > request.Bytes {
+				t.Fatalf("a %T takes %d bytes, and is charged for %d", request.Body, size, request.Bytes)
 			}
 		}
 	})
 }
 
+// sizeOf is the memory that a value points to, but for bytes, which stay in the frame.
+func sizeOf(value reflect.Value) (size int64) {
+	const mapBytes, entryBytes = 300, 64
+	switch value.Kind() {
+	case reflect.Pointer:
+		if !value.IsNil() {
+			size = int64(value.Type().Elem().Size()) + sizeOf(value.Elem())
+		}
+	case reflect.Struct:
+		for i := range value.NumField() {
+			size += sizeOf(value.Field(i))
+		}
+	case reflect.Slice:
+		for i := 0; i < value.Len() && value.Type().Elem().Kind() != reflect.Uint8; i++ {
+			size += int64(value.Type().Elem().Size()) + sizeOf(value.Index(i))
+		}
+	case reflect.Map:
+		size = int64(min(value.Len(), 1)*mapBytes + value.Len()*entryBytes)
+	case reflect.String:
+		size = int64(value.Len())
+	default:
+	}
+	return size
+}
+
 // nextRequest gives an empty request for a key or version that kmsg lacks.
 func nextRequest(frames *Reader) (Request, error) {
-	size, key, err := frames.Next(nil, 1<<20)
+	size, key, err := frames.Next(nil, Limits{RequestBytes: 1 << 20, RecordlessBytes: 1 << 20})
+	if err == nil {
+		err = frames.AwaitStart(nil, size)
+	}
 	if err != nil {
 		return Request{}, err
 	}
@@ -79,7 +107,7 @@ func nextRequest(frames *Reader) (Request, error) {
 	if known := key.Request(); known == nil || header.Version < 0 || header.Version > known.MaxVersion() {
 		return Request{}, nil
 	}
-	return header.Decode(rest)
+	return header.Decode(rest, ample, admitAll)
 }
 
 // forgetTags drops the tagged fields that kmsg did not know.

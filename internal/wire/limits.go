@@ -7,20 +7,27 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A request of tiny elements takes about 80 times its size once decoded, so its
-// size alone is no bound.
+// Limits bounds one request. Its size alone is no bound, as tiny elements grow when they are decoded.
+type Limits struct {
+	RequestBytes int
+	// RecordlessBytes bounds every request but Produce, as their elements can be counted only after decoding.
+	RecordlessBytes int
+	// Elements bounds the array elements and tagged fields.
+	Elements int
+}
+
 const (
-	// MaxElements bounds the array elements and tagged fields of one request.
-	MaxElements = 1 << 18
-	// MaxRecordlessBytes bounds every request but Produce, as their elements can be
-	// counted only after decoding.
+	// MaxElements and MaxRecordlessBytes are the limits of a node that has ample memory.
+	MaxElements        = 1 << 18
 	MaxRecordlessBytes = 8 << 20
-	// SmallRequestBytes is a size at which a request is harmless whatever it holds.
-	SmallRequestBytes = 64 << 10
+	// ElementBytes allows for one decoded element, and for a handler's work on it.
+	ElementBytes = 512
+	// worstGrowth is that of a list of empty names with a tagged field each.
+	worstGrowth = 100
 )
 
-// countProduceElements walks the body of a Produce without allocating.
-func countProduceElements(request kmsg.Request, body []byte) (int, error) {
+// measureProduce walks the body of a Produce without allocating.
+func measureProduce(request kmsg.Request, body []byte) (elements, textBytes int, err error) {
 	const acksAndTimeoutBytes, topicIDBytes, firstWithTransactions, firstWithTopicIDs = 6, 16, 3, 13
 	w := walker{in: kbin.Reader{Src: body}, flexible: request.IsFlexible()}
 	if request.GetVersion() >= firstWithTransactions {
@@ -41,13 +48,14 @@ func countProduceElements(request kmsg.Request, body []byte) (int, error) {
 		w.skipTags()
 	}
 	w.skipTags()
-	return w.elements, w.in.Complete()
+	return w.elements, w.textBytes, w.in.Complete()
 }
 
 type walker struct {
-	in       kbin.Reader
-	flexible bool
-	elements int
+	in        kbin.Reader
+	flexible  bool
+	elements  int
+	textBytes int
 }
 
 // length is that of an array or of bytes, and 0 for a null.
@@ -66,9 +74,9 @@ func (w *walker) array() int {
 
 func (w *walker) skipText() {
 	if w.flexible {
-		w.in.Span(w.length())
+		w.textBytes += len(w.in.Span(w.length()))
 	} else {
-		w.in.Span(int(max(w.in.Int16(), 0)))
+		w.textBytes += len(w.in.Span(int(max(w.in.Int16(), 0))))
 	}
 }
 
@@ -94,6 +102,7 @@ func countElements(value reflect.Value) (count int) {
 		for i := range value.NumField() {
 			count += countElements(value.Field(i))
 		}
+	case kind == reflect.Slice && value.Type().Elem().Kind() == reflect.Int8: // a share consumer's verdicts, which do not grow
 	case kind == reflect.Slice && value.Type().Elem().Kind() != reflect.Uint8:
 		for i := 0; i < value.Len() && count <= MaxElements; i++ {
 			count += 1 + countElements(value.Index(i))

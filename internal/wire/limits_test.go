@@ -2,15 +2,21 @@ package wire
 
 import (
 	"reflect"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+var ample = Limits{RequestBytes: 100 << 20, RecordlessBytes: MaxRecordlessBytes, Elements: MaxElements}
+
+func admitAll(int64) error { return nil }
+
 func decode(request kmsg.Request) (Request, error) {
-	header, rest := ParseHeader(kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)[sizeBytes:])
-	return header.Decode(rest)
+	header, rest := ParseHeader(kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)[SizeBytes:])
+	return header.Decode(rest, ample, admitAll)
 }
 
 func TestAProduceIsCountedAsItIsDecodedInEveryVersion(t *testing.T) {
@@ -23,8 +29,8 @@ func TestAProduceIsCountedAsItIsDecodedInEveryVersion(t *testing.T) {
 	}
 	for request.Version = 0; request.Version <= request.MaxVersion(); request.Version++ {
 		got, err := decode(request)
-		if want := countElements(reflect.ValueOf(got.Body)); err != nil || got.Elements != want || want < 4 {
-			t.Errorf("v%d: %d elements, want %d; %v", request.Version, got.Elements, want, err)
+		if want := countElements(reflect.ValueOf(got.Body)); err != nil || got.Bytes/ElementBytes != int64(1+want) || want < 4 {
+			t.Errorf("v%d: %d bytes, for %d elements; %v", request.Version, got.Bytes, want, err)
 		}
 	}
 }
@@ -47,8 +53,42 @@ func TestOnlyAProduceMayBeVeryLarge(t *testing.T) {
 	for _, key := range []kmsg.Key{kmsg.Produce, kmsg.Metadata} {
 		var in pipe
 		in.Buffer.Write([]byte{0x01, 0, 0, 0, 0, byte(key)})
-		if _, _, err := NewReader(&in).Next(nil, 100<<20); (err == nil) != (key == kmsg.Produce) {
+		if _, _, err := NewReader(&in).Next(nil, ample); (err == nil) != (key == kmsg.Produce) {
 			t.Errorf("a %s of 16 MiB gave %v", key.Name(), err)
+		}
+	}
+}
+
+func TestDecodingAllocatesNoMoreThanWasAdmitted(t *testing.T) {
+	tagged := kmsg.MetadataRequestTopic{Topic: new("")}
+	tagged.UnknownTags.Set(1, nil)
+	for _, request := range []kmsg.Request{
+		&kmsg.MetadataRequest{Version: 9, Topics: slices.Repeat([]kmsg.MetadataRequestTopic{tagged}, 50_000)},
+		&kmsg.OffsetFetchRequest{Version: 8, Groups: make([]kmsg.OffsetFetchRequestGroup, 50_000)},
+		&kmsg.ProduceRequest{Version: 9, Topics: make([]kmsg.ProduceRequestTopic, 50_000)},
+	} {
+		header, rest := ParseHeader(kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)[SizeBytes:])
+		var admitted int64
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := header.Decode(rest, ample, func(bytes int64) error {
+			admitted = bytes
+			return nil
+		})
+		if runtime.ReadMemStats(&after); err != nil || int64(after.TotalAlloc-before.TotalAlloc) > admitted {
+			t.Errorf("a %T of %d bytes took %d, and %d were admitted; %v", request, len(rest), after.TotalAlloc-before.TotalAlloc, admitted, err)
+		}
+	}
+}
+
+func TestErrorCodesAreFoundAtAnyDepth(t *testing.T) {
+	response := &ShareFetchResponse{ShareFetchResponse: kmsg.ShareFetchResponse{ErrorCode: 1, Topics: []kmsg.ShareFetchResponseTopic{
+		{Partitions: []kmsg.ShareFetchResponseTopicPartition{{}, {ErrorCode: 2, AcknowledgeErrorCode: 3}}},
+	}}}
+	for _, r := range []kmsg.Response{response, &response.ShareFetchResponse} {
+		var codes []int16
+		if EachError(r, func(code int16) { codes = append(codes, code) }); !slices.Equal(codes, []int16{1, 2, 3}) {
+			t.Errorf("a %T gave %v", r, codes)
 		}
 	}
 }

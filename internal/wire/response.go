@@ -15,7 +15,7 @@ const (
 	// A region up to this size is copied, which is cheaper than a system call of its own.
 	maxCopiedRegionBytes = 16 << 10
 	// maxGatheredBytes bounds the memory that such copies take.
-	maxGatheredBytes = 256 << 10
+	maxGatheredBytes = 128 << 10
 )
 
 // Spliced is a response whose records are regions of files. kmsg would copy them,
@@ -41,7 +41,7 @@ type splice struct {
 
 // NewFrame encodes a response whose version is set. The frame must be released.
 func NewFrame(correlationID int32, response kmsg.Response) *Frame {
-	f := &Frame{buffer: bufpool.Get(sizeBytes), flexible: response.IsFlexible()}
+	f := &Frame{buffer: bufpool.Get(SizeBytes), flexible: response.IsFlexible()}
 	f.Bytes = kbin.AppendInt32(f.buffer.Bytes, correlationID)
 	// A client reads this one header before it knows which versions the broker has.
 	if response.Key() != int16(kmsg.ApiVersions) {
@@ -52,7 +52,7 @@ func NewFrame(correlationID int32, response kmsg.Response) *Frame {
 	} else {
 		f.Bytes = response.AppendTo(f.Bytes)
 	}
-	size := int64(len(f.Bytes) - sizeBytes)
+	size := int64(len(f.Bytes) - SizeBytes)
 	for _, s := range f.splices {
 		size += s.region.Length
 	}
@@ -114,12 +114,35 @@ func (f *Frame) Records(regions ...sys.Region) {
 	}
 }
 
+// Size is the frame's length on the wire.
+func (f *Frame) Size() int64 { return SizeBytes + int64(binary.BigEndian.Uint32(f.Bytes)) }
+
+// HeldBytes is the memory that the frame takes while it waits for a client to read it.
+func (f *Frame) HeldBytes() int64 {
+	const spliceBytes = 48
+	held := int64(cap(f.Bytes) + cap(f.splices)*spliceBytes)
+	if len(f.splices) > 0 {
+		held += int64(max(bufpool.Capacity(f.gatheredBytes()), len(f.Bytes))) + min(f.Size(), sys.CopyChunkBytes)
+	}
+	return held
+}
+
+func (f *Frame) gatheredBytes() int {
+	total := len(f.Bytes)
+	for _, s := range f.splices {
+		if s.region.Length <= maxCopiedRegionBytes {
+			total += int(s.region.Length)
+		}
+	}
+	return min(total, maxGatheredBytes)
+}
+
 // Send writes the frame. progress is called after each large region.
 func (f *Frame) Send(t *sched.Task, conn sys.Conn, progress func()) error {
 	if len(f.splices) == 0 {
 		return conn.Write(t, f.Bytes)
 	}
-	gathered := bufpool.Get(2 * maxCopiedRegionBytes)
+	gathered := bufpool.Get(f.gatheredBytes())
 	defer gathered.Release()
 	gathered.Bytes = gathered.Bytes[:0]
 	flush := func() error {
@@ -132,7 +155,7 @@ func (f *Frame) Send(t *sched.Task, conn sys.Conn, progress func()) error {
 		gathered.Bytes, sent = append(gathered.Bytes, f.Bytes[sent:s.at]...), s.at
 		var err error
 		if s.region.Length <= maxCopiedRegionBytes {
-			if gathered.Bytes, err = s.region.AppendTo(gathered.Bytes); err == nil && len(gathered.Bytes) > maxGatheredBytes {
+			if gathered.Bytes, err = s.region.AppendTo(gathered.Bytes); err == nil && len(gathered.Bytes) > maxGatheredBytes-2*maxCopiedRegionBytes {
 				err = flush()
 			}
 		} else if err = flush(); err == nil {

@@ -141,7 +141,7 @@ func TestFetchAndShareFetchAreEncodedAsKmsgEncodesThem(t *testing.T) {
 	for round := range 300 {
 		response := randomFetchResponse(random, source)
 		got, want := sent(t, response), sent(t, &response.FetchResponse)
-		if !bytes.Equal(got, want) || int(binary.BigEndian.Uint32(got)) != len(got)-sizeBytes {
+		if !bytes.Equal(got, want) || int(binary.BigEndian.Uint32(got)) != len(got)-SizeBytes {
 			t.Fatalf("round %d, v%d: %d bytes differ from kmsg's %d", round, response.Version, len(got), len(want))
 		}
 		shared := randomShareFetchResponse(random, source)
@@ -158,7 +158,7 @@ func readRequest(data []byte) (kmsg.Request, string, error) {
 	var in pipe
 	in.Buffer.Write(data)
 	frames := NewReader(&in)
-	size, key, err := frames.Next(nil, 1000)
+	size, key, err := frames.Next(nil, Limits{RequestBytes: 1000, RecordlessBytes: 1000})
 	if err != nil {
 		return nil, "", err
 	}
@@ -167,7 +167,7 @@ func readRequest(data []byte) (kmsg.Request, string, error) {
 		return nil, "", err
 	}
 	header, rest := ParseHeader(frame)
-	request, err := header.Decode(rest)
+	request, err := header.Decode(rest, ample, admitAll)
 	return request.Body, request.ClientID, err
 }
 
@@ -192,7 +192,7 @@ func TestABadFrameIsNamedForWhatItIs(t *testing.T) {
 	for data, want := range map[string]string{
 		"\x16\x03\x01\x02\x00\x01":                         "TLS handshake",
 		"GET / HTTP/1.1\r\n":                               "sent HTTP",
-		"\x00\x00\x03\xe9\x00\x03":                         "socket.request.max.bytes is 1000",
+		"\x00\x00\x03\xe9\x00\x03":                         "memory allow 1000",
 		"\xff\xff\xff\xff":                                 "impossible size of -1",
 		"\x00\x00\x00\x08\x00\x03\x00\x01\x00\x00\x00\x01": "Metadata v1 request cannot be decoded",
 	} {

@@ -85,6 +85,9 @@ func (m *Machine) Group(group string) []Entry {
 	return entries
 }
 
+// Entries returns every group's entries.
+func (m *Machine) Entries() []Entry { return m.entries.Values() }
+
 // OwingLetters returns the keys that have dead letters still to write.
 func (m *Machine) OwingLetters() []Key {
 	var keys []Key

@@ -37,6 +37,8 @@ type Options struct {
 	NoFsync  bool
 	// SegmentBytes, if it is above 0, is every log's segment size.
 	SegmentBytes int64
+	// MemoryBytes, if it is above 0, is what the broker sets its limits by.
+	MemoryBytes int64
 	// Observer gets the events of the broker, of its faults and of every client made
 	// from Spawn's Env, but none from a process that has crashed.
 	Observer event.Observer
@@ -105,7 +107,7 @@ func (n *Node) Start(t *sched.Task) error {
 	err := n.inProcess(t, func(t *sched.Task) error {
 		b, err := broker.Open(t, broker.Options{
 			Scope: p.Scope(), Disk: n.Disk.Mount(p), Settings: n.settings, Faults: n.Faults.Judge,
-			NoFsync: n.options.NoFsync, SegmentBytes: n.options.SegmentBytes,
+			NoFsync: n.options.NoFsync, SegmentBytes: n.options.SegmentBytes, MemoryBytes: n.options.MemoryBytes,
 			Logger: n.logger(p), Observer: n.observer(p),
 		})
 		if err != nil {
