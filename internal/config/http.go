@@ -8,6 +8,12 @@ var HTTPAllowedHosts = brokerSetting(hostNames(), Definition{
 	Doc:  "Host names that HTTP requests may use, besides `localhost`, IP addresses, and the bound and advertised hosts. `*` allows all.",
 })
 
+// HTTPProfiles turns on /debug/pprof.
+var HTTPProfiles = brokerSetting(boolean(), Definition{
+	Name: "weir.http.pprof.enable", Default: "false", Dynamic: true,
+	Doc: "Whether the HTTP address serves [Go's profiles](operations.md#profiles).",
+})
+
 func hostNames() kind[[]string] {
 	return custom(TypeList, "a comma-separated list of host names without scheme or port, or *", func(text string) ([]string, bool) {
 		names, valid := splitList(text), regexp.MustCompile(`^(\*|[\w.-]+)$`)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
@@ -78,4 +79,7 @@ func (f file) Size() (int64, error) {
 	return info.Size(), nil
 }
 
-func (f file) Sync(*sched.Task) error { return syncData(f.File) }
+func (f file) Sync(*sched.Task) error {
+	defer countSync(time.Now())
+	return syncData(f.File)
+}

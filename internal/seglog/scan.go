@@ -42,7 +42,7 @@ func (sc *scanner) close() {
 // peek returns the next size bytes, valid until the next call.
 func (sc *scanner) peek(size int64) (batch.Batch, error) {
 	position := sc.at.Position
-	if position+size > sc.limit {
+	if position < 0 || position > sc.limit || size > sc.limit-position {
 		return nil, sc.damage(batch.ErrIncomplete)
 	}
 	if sc.buffer == nil || position+size > sc.bufferAt+int64(len(sc.buffer.Bytes)) {

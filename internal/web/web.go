@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/fault"
+	"github.com/weirmq/weir/internal/metrics"
 )
 
 // Node is what the endpoints need of a broker.
@@ -18,6 +19,9 @@ type Node struct {
 	Hosts []string
 	Login Login
 	Audit func(context.Context, audit.Filter) (audit.Report, error)
+	// Collect and MayProfile fail for a caller who may not have metrics, or profiles.
+	Collect    func(context.Context, *metrics.Scrape) error
+	MayProfile func(context.Context) error
 	// Rules is nil if faults are off, and Intervene is then not called.
 	Rules     *fault.Rules
 	Intervene func(context.Context, fault.Intervention) (outcome string, err error)
@@ -29,6 +33,7 @@ func Handler(node Node) http.Handler {
 	guarded := http.NewServeMux()
 	node.routeAPI(guarded)
 	routePages(guarded)
+	node.routeMetrics(guarded)
 
 	routes := http.NewServeMux()
 	routes.Handle("/", guard(node.Hosts, node.Login.authenticate(guarded)))

@@ -28,6 +28,8 @@ type flags struct {
 	usersFile     string
 	anonymousHTTP bool
 
+	logFormat, logLevel string
+
 	// variables names, by flag, the environment variable that stood in for it.
 	variables map[string]string
 }
@@ -49,6 +51,8 @@ func (f *flags) declare(cmd *cobra.Command) {
 	set.StringVar(&f.usersFile, "users-file", "", "do that for each NAME:PASSWORD line of `FILE`, which other programs cannot see as they can a flag")
 	set.BoolVar(&f.anonymousHTTP, "http-anonymous", false, "serve HTTP requests that have no credentials, from anywhere")
 	set.StringVar(&f.nodeID, "node-id", "", "be node `N` (default 1)")
+	set.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
+	set.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
 	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("fsync", cobra.FixedCompletions([]string{"always", "never"}, cobra.ShellCompDirectiveNoFileComp)))
 }

@@ -4,11 +4,11 @@ package serve
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirmq/weir"
+	"github.com/weirmq/weir/internal/host"
 )
 
 // Command returns `weir serve`.
@@ -29,6 +29,9 @@ settings.`,
   weir serve --config server.properties --set log.retention.hours=24`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := given.config(cmd)
+			if err == nil {
+				config.Logger, err = given.logger(cmd.ErrOrStderr())
+			}
 			if err != nil {
 				return err
 			}
@@ -41,7 +44,7 @@ settings.`,
 
 func run(cmd *cobra.Command, config weir.Config) error {
 	ctx := cmd.Context()
-	config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	host.FitCollector()
 	broker, err := weir.Start(ctx, config)
 	if err != nil {
 		if ctx.Err() != nil {

@@ -1,0 +1,44 @@
+package host
+
+import (
+	"runtime/debug"
+	"slices"
+	"testing"
+	"testing/fstest"
+)
+
+func TestACgroupsLimitIsFoundWhereverItIsSet(t *testing.T) {
+	for name, c := range map[string]struct {
+		files map[string]string
+		want  []int64
+	}{
+		"a container": {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "512\n", "sys/fs/cgroup/memory.high": "max\n"}, []int64{512}},
+		"a service in a limited slice": {map[string]string{
+			"proc/self/cgroup": "0::/a.slice/weir.service\n",
+			"sys/fs/cgroup/a.slice/weir.service/memory.high": "900\n",
+			"sys/fs/cgroup/a.slice/memory.max":               "700\n",
+			"sys/fs/cgroup/other.slice/memory.max":           "1\n",
+		}, []int64{900, 700}},
+		"a container under version 1": {map[string]string{
+			"proc/self/cgroup": "5:cpu,cpuacct:/docker/1\n4:memory:/docker/1\n", "sys/fs/cgroup/memory/memory.limit_in_bytes": "256\n",
+		}, []int64{256}},
+		"no limit":  {map[string]string{"proc/self/cgroup": "0::/../..\n", "sys/fs/cgroup/memory.max": "max\n"}, nil},
+		"no cgroup": {},
+	} {
+		root := fstest.MapFS{}
+		for path, text := range c.files {
+			root[path] = &fstest.MapFile{Data: []byte(text)}
+		}
+		if got := cgroupMemoryLimits(root); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestFittingTheCollectorKeepsALowerLimit(t *testing.T) {
+	const aim = 100 << 20
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(aim))
+	if FitCollector(); MemoryBytes() != aim/4*5 || debug.SetMemoryLimit(-1) != aim {
+		t.Errorf("the memory is %d, and the collector aims at %d", MemoryBytes(), debug.SetMemoryLimit(-1))
+	}
+}
