@@ -54,6 +54,9 @@ func run(cmd *cobra.Command, config weir.Config) error {
 		return err
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "weir ready kafka=%s http=%s\n", broker.Addr(), cmp.Or(broker.HTTPAddr(), httpOff))
+	if err := notifyReady(ctx); err != nil {
+		config.Logger.Warn("cannot tell systemd that the broker is ready", "error", err)
+	}
 	<-ctx.Done()
 	config.Logger.Info("stopping")
 	return broker.Close()

@@ -1,0 +1,44 @@
+groups:
+  - name: weir
+    rules:
+      - alert: WeirNotReady
+        expr: up{job="weir"} == 0 or weir_ready == 0
+        for: 2m
+        annotations:
+          summary: "{{ $labels.instance }} is down or still recovering."
+      - alert: WeirPartitionFailed
+        expr: weir_partitions_failed > 0
+        annotations:
+          summary: "Partitions on {{ $labels.instance }} take no writes. The log names the file."
+      - alert: WeirStorageErrors
+        expr: rate(weir_response_errors_total{error="KAFKA_STORAGE_ERROR"}[5m]) > 0
+        annotations:
+          summary: "The disk of {{ $labels.instance }} is full or failing."
+      - alert: WeirDiskFilling
+        expr: weir_disk_free_bytes / weir_disk_size_bytes < 0.15
+        for: 10m
+        annotations:
+          summary: "Less than 15% of the disk of {{ $labels.instance }} is free."
+      - alert: WeirSlowSyncs
+        expr: histogram_quantile(0.99, rate(weir_disk_sync_duration_seconds_bucket[5m])) > 0.25
+        for: 10m
+        annotations:
+          summary: "Syncs on {{ $labels.instance }} are slow, and every write waits for one."
+      - alert: WeirRefusesClients
+        expr: rate(weir_refusals_total{limit!~"idle|protocol"}[5m]) > 0
+        for: 10m
+        annotations:
+          summary: "Clients keep passing the limit {{ $labels.limit }}. The log has their addresses."
+      - alert: WeirRecordsSkipped
+        expr: increase(weir_audit_findings_total{kind="skipped",expected="false"}[15m]) > 0
+        annotations:
+          summary: "A group passed records without reading them. Run `weir audit`."
+      - alert: WeirTransactionHanging
+        expr: weir_transaction_oldest_age_seconds > 300
+        annotations:
+          summary: "An open transaction holds up read_committed consumers. Run `weir transactions list`."
+      - alert: WeirLagGrowing
+        expr: sum by (group) (weir_group_lag) > 10000 and sum by (group) (deriv(weir_group_lag[15m])) > 0
+        for: 15m
+        annotations:
+          summary: "Group {{ $labels.group }} is falling behind."
