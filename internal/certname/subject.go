@@ -25,6 +25,7 @@ type attribute struct {
 type attributeSET []attribute
 
 // Subject writes an encoded name as Java's X500Principal.getName does. Go's own form has another order and other keywords.
+// Only text in the old encodings BMPString and T61String differs: Java reads it as UTF-8, which can give two names one spelling.
 func Subject(der []byte) (string, error) {
 	var sets []attributeSET
 	if rest, err := asn1.Unmarshal(der, &sets); err != nil || len(rest) > 0 {

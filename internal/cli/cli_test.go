@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -35,7 +36,15 @@ func TestTranscripts(t *testing.T) {
 				env.Setenv("DATA", t.TempDir())
 				options = append(options, weirtest.WithDataDir(env.Getenv("DATA")))
 			}
+			secured := strings.HasSuffix(env.WorkDir, "secured")
+			if secured {
+				options = append(options, weirtest.WithUser("admin", "secret"), weirtest.WithMutualTLS())
+			}
 			broker := weirtest.New(t, options...)
+			if secured {
+				env.Setenv("AUTHORITY", filepath.ToSlash(broker.AuthorityFile()))
+				env.Setenv("CERTIFICATE", filepath.ToSlash(broker.CertificateFile("app")))
+			}
 			env.Values["restart"] = broker.Restart
 			env.Setenv("WEIR_BOOTSTRAP_SERVER", broker.Addr())
 			env.Setenv("WEIR_URL", broker.URL())
@@ -45,6 +54,7 @@ func TestTranscripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status":           status,
 			"eventually":       eventually,
+			"append":           appendLines,
 			"unescape":         unescape,
 			"open-transaction": openTransaction,
 			"restart-broker":   func(script *testscript.TestScript, _ bool, _ []string) { script.Value("restart").(func())() },
@@ -75,6 +85,12 @@ func eventually(script *testscript.TestScript, _ bool, arguments []string) {
 func unescape(script *testscript.TestScript, _ bool, arguments []string) {
 	text, err := strconv.Unquote(`"` + strings.ReplaceAll(arguments[1], `"`, `\"`) + `"`)
 	script.Check(err)
+	script.Check(os.WriteFile(script.MkAbs(arguments[0]), []byte(text), 0o600))
+}
+
+// append FILE LINE... adds lines to a file.
+func appendLines(script *testscript.TestScript, _ bool, arguments []string) {
+	text := script.ReadFile(arguments[0]) + strings.Join(arguments[1:], "\n") + "\n"
 	script.Check(os.WriteFile(script.MkAbs(arguments[0]), []byte(text), 0o600))
 }
 

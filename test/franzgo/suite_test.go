@@ -29,9 +29,7 @@ var secondChance = flag.Bool("second-chance", true, "run the tests that failed o
 // expectedSkips is every test that may skip, with the reason. A test also skips
 // when an API that it needs is not advertised, and that must not pass unseen.
 var expectedSkips = map[string]string{
-	"TestSCRAMAuth":                            "needs a second listener, with SCRAM",
-	"TestSCRAMAuthBadCredentials":              "needs a second listener, with SCRAM",
-	"TestOAuthAuth":                            "needs a second listener, with OAUTHBEARER",
+	"TestOAuthAuth": "Weir has no OAUTHBEARER",
 	"TestIssueProduceBrokerTooOldFailsRecords": "skips on Apache Kafka too: both advertise Produce v0, for librdkafka's sake",
 }
 
@@ -92,7 +90,8 @@ func run(t *testing.T, names []string, parallel string) map[string]result {
 		"-parallel="+parallel, "-run=^("+strings.Join(names, "|")+")$", suitePackage)
 	command.Env = append(
 		slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "KGO_") }),
-		"KGO_SEEDS="+broker.Addr(), "KGO_TEST_RF=1", "KGO_TEST_RECORDS=5000", "KGO_LOG_LEVEL=none")
+		"KGO_SEEDS="+broker.Addr(), "KGO_TEST_RF=1", "KGO_TEST_RECORDS=5000", "KGO_LOG_LEVEL=none",
+		"KGO_TEST_SCRAM_SEEDS="+fixture.NewSecured(t).ListenerAddr("SASL_PLAINTEXT"), "KGO_TEST_SCRAM="+fixture.User+":"+fixture.Password)
 	var events strings.Builder
 	command.Stdout = &events
 	process, err := child.Start(command)

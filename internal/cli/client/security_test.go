@@ -148,3 +148,21 @@ func TestStoppedBrokerIsNamedAtOnce(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAPasswordCrossesTheNetworkInTheClearOnlyByConsent(t *testing.T) {
+	for _, c := range []struct {
+		url, protocol, mechanism string
+		allowed                  bool
+	}{
+		{"http://weir.test", "SASL_SSL", "PLAIN", false},
+		{"http://weir.test", "SASL_PLAINTEXT", "SCRAM-SHA-256", false},
+		{"http://weir.test", "SASL_PLAINTEXT", "PLAIN", true},
+		{"https://weir.test", "SASL_SSL", "SCRAM-SHA-256", true},
+		{"http://127.0.0.1:9192", "SASL_SSL", "SCRAM-SHA-256", true},
+	} {
+		properties := must(props.Load("", []string{"security.protocol=" + c.protocol, "sasl.mechanism=" + c.mechanism, "sasl.username=ann", "sasl.password=x"}))
+		if _, err := SecureHTTP(properties, httptest.NewRequestWithContext(t.Context(), http.MethodGet, c.url, nil)); (err == nil) != c.allowed {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}

@@ -1,4 +1,4 @@
-// Package configs is the command that shows and changes the settings of topics, brokers and groups, as
+// Package configs is the command that shows and changes the settings of topics, brokers, groups and users, as
 // kafka-configs.sh does.
 package configs
 
@@ -30,6 +30,7 @@ var entityTypes = []entityType{
 	{"topic", kmsg.ConfigResourceTypeTopic, kmsg.ConfigSourceDynamicTopicConfig, topicNames},
 	{"broker", kmsg.ConfigResourceTypeBroker, kmsg.ConfigSourceDynamicBrokerConfig, brokerNames},
 	{"group", kmsg.ConfigResourceTypeGroupConfig, kmsg.ConfigSourceGroupConfig, groupNames},
+	{singular: "user"}, // whose credentials have APIs of their own
 }
 
 // brokerDefaults is the name under which the settings of all brokers are kept.
@@ -48,18 +49,19 @@ type tool struct {
 func New() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "configs",
-		Short: "Show and change the settings of topics, brokers and groups",
+		Short: "Show and change the settings of topics, brokers, groups and users",
 		Example: `  weir configs --describe --topic orders --all
   weir configs --alter --topic orders --add-config 'retention.ms=3600000,cleanup.policy=[compact,delete]'
-  weir configs --alter --group workers --add-config share.auto.offset.reset=earliest`,
+  weir configs --alter --group workers --add-config share.auto.offset.reset=earliest
+  weir configs --alter --user ann --add-config 'SCRAM-SHA-512=[password=secret]'`,
 	}
 	t := &tool{cmd: cmd, out: output.For(cmd)}
 	flags := cmd.Flags()
 	flags.Bool("describe", false, "print the settings that were changed while the cluster ran")
 	flags.Bool("all", false, "with --describe, print every setting")
 	flags.Bool("alter", false, "change settings")
-	flags.String("entity-type", "", "the `TYPE` to work on: topics, brokers or groups")
-	flags.String("entity-name", "", "the `NAME` of the topic or group, or the id of the broker")
+	flags.String("entity-type", "", "the `TYPE` to work on: topics, brokers, groups or users")
+	flags.String("entity-name", "", "the `NAME` of the topic, group or user, or the id of the broker")
 	flags.Bool("entity-default", false, "work on the defaults of all brokers")
 	for _, kind := range entityTypes {
 		flags.String(kind.singular, "", "short for --entity-type "+kind.plural()+" --entity-name `NAME`")
@@ -79,6 +81,9 @@ func New() *cobra.Command {
 		); err != nil {
 			return err
 		}
+		if t.kind.singular == "user" {
+			return t.runForUsers(connection)
+		}
 		if action == "describe" {
 			return connection.Run(cmd, t.describe)
 		}
@@ -94,7 +99,7 @@ func New() *cobra.Command {
 func (t *tool) value(flag string) string { return t.cmd.Flag(flag).Value.String() }
 
 func (t *tool) selectEntity() error {
-	flag, err := command.OneOf(t.cmd, "entity-type", "topic", "broker", "group", "broker-defaults")
+	flag, err := command.OneOf(t.cmd, "entity-type", "topic", "broker", "group", "user", "broker-defaults")
 	if err := command.FirstError(err,
 		command.OnlyWith(t.cmd, "entity-type", "entity-name", "entity-default"),
 		command.AtMostOne(t.cmd, "entity-name", "entity-default"),
@@ -111,7 +116,7 @@ func (t *tool) selectEntity() error {
 	}
 	index := slices.IndexFunc(entityTypes, func(kind entityType) bool { return strings.EqualFold(kind.plural(), plural) })
 	if index < 0 {
-		return command.Usagef("--entity-type is %q; use topics, brokers or groups", plural)
+		return command.Usagef("--entity-type is %q; use topics, brokers, groups or users", plural)
 	}
 	t.kind = entityTypes[index]
 

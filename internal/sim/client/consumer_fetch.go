@@ -89,7 +89,9 @@ func (c *Consumer) fetch(leader string, cursors []*cursor) {
 		}
 		if isAny(err, kerr.FencedLeaderEpoch, kerr.NotLeaderForPartition) { // news of the leader ends the pause
 			_ = c.await(t, c.now().Add(c.network.retryBackoff), func() bool {
-				return slices.ContainsFunc(cursors, func(cur *cursor) bool { return c.leadership(cur.Partition).epoch > asked[cur.Partition].CurrentLeaderEpoch })
+				return slices.ContainsFunc(cursors, func(cur *cursor) bool {
+					return c.leadership(cur.Partition).epoch > asked[cur.Partition].CurrentLeaderEpoch
+				})
 			})
 		} else if err != nil {
 			c.failed(t, err)
