@@ -1,0 +1,113 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+)
+
+// Cluster is the nodes, and the sum of what they hold.
+type Cluster struct {
+	ID         string    `json:"id"`
+	Controller *int32    `json:"controller"`
+	Now        time.Time `json:"now"`
+	Nodes      []Node    `json:"nodes"`
+	// Topics leaves out the internal ones. Partitions does not.
+	Topics     int `json:"topics"`
+	Partitions int `json:"partitions"`
+	Health
+	Problems []Problem `json:"problems"`
+}
+
+// Node is one broker.
+type Node struct {
+	ID int32 `json:"id"`
+	// Address is null for a node that is known only as the holder of replicas.
+	Address  *string `json:"address"`
+	Rack     *string `json:"rack"`
+	Up       bool    `json:"up"`
+	Leaders  int     `json:"leaders"`
+	Replicas int     `json:"replicas"`
+}
+
+func (q *inquiry) describeCluster() (*kmsg.DescribeClusterResponse, error) {
+	response, err := ask[*kmsg.DescribeClusterResponse](q, ThisNode, &kmsg.DescribeClusterRequest{
+		Version: 2, EndpointType: 1, IncludeFencedBrokers: true, IncludeClusterAuthorizedOperations: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return response, refusal(response.ErrorCode, response.ErrorMessage, "the cluster")
+}
+
+// Cluster describes the cluster, and tries each node.
+func (c *Console) Cluster(ctx context.Context) (Cluster, error) {
+	q := inquire(ctx, c.source)
+	described, describeErr := q.describeCluster()
+	l, layoutErr := q.wholeLayout()
+	if err := cmp.Or(describeErr, layoutErr); err != nil {
+		return Cluster{}, err
+	}
+	cluster := Cluster{ID: described.ClusterID, Controller: known(described.ControllerID), Now: c.source.Now().UTC()}
+	nodes := map[int32]*Node{}
+	node := func(id int32) *Node {
+		if nodes[id] == nil {
+			nodes[id] = &Node{ID: id}
+		}
+		return nodes[id]
+	}
+	for _, b := range described.Brokers {
+		node(b.NodeID).Address, node(b.NodeID).Rack = new(net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))), b.Rack
+	}
+	for _, topic := range l.topics {
+		if !topic.IsInternal {
+			cluster.Topics++
+		}
+		cluster.Partitions += len(topic.Partitions)
+		cluster.count(topic.Partitions)
+		for _, p := range topic.Partitions {
+			for _, replica := range p.Replicas {
+				node(replica).Replicas++
+			}
+			if p.Leader >= 0 {
+				node(p.Leader).Leaders++
+			}
+		}
+	}
+	ids := slices.Sorted(maps.Keys(nodes))
+	broadcast(q, ids, func() kmsg.Request { return metadataRequest([]kmsg.MetadataRequestTopic{}) }, func(id int32, _ *kmsg.MetadataResponse) error {
+		nodes[id].Up = true
+		return nil
+	})
+	for _, id := range ids {
+		cluster.Nodes = append(cluster.Nodes, *nodes[id])
+	}
+	cluster.Nodes, cluster.Problems = listed(cluster.Nodes), q.noted()
+	return cluster, nil
+}
+
+// RequireAlter fails unless the user may alter the cluster, which is what a fault does.
+func (c *Console) RequireAlter(ctx context.Context) error {
+	described, err := inquire(ctx, c.source).describeCluster()
+	if err == nil && described.ClusterAuthorizedOperations&(1<<kmsg.ACLOperationAlter) == 0 {
+		return errcode.New(kerr.ClusterAuthorizationFailed, "faults need the operations Describe and Alter on the cluster; ask for an ACL that allows Alter")
+	}
+	return err
+}
+
+// known turns Kafka's -1 into null.
+func known[N int32 | int64](number N) *N {
+	if number < 0 {
+		return nil
+	}
+	return &number
+}

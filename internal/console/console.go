@@ -1,0 +1,80 @@
+// Package console gathers what the console and /api/v1 show. It is a Kafka client without
+// sockets: it sends ordinary requests as the HTTP user, each to the node that a client
+// would choose. So it covers a whole cluster, and shows nothing that ACLs keep from that user.
+//
+// Its exported types are the API's JSON, which internal/web/openapi.yaml describes.
+package console
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/share"
+)
+
+// ThisNode stands for the node that serves the HTTP request.
+const ThisNode int32 = -1
+
+// Source is the cluster, as the user in a context may see it.
+type Source interface {
+	// Ask sends a request to one node. It must return once ctx has ended.
+	Ask(ctx context.Context, node int32, request kmsg.Request) (kmsg.Response, error)
+	// Now is the broker's clock, which a fault may have moved.
+	Now() time.Time
+
+	// No Kafka request shows the rest, so it is the same for all users, and the console filters it.
+
+	Audit(ctx context.Context, filter audit.Filter) (audit.Report, error)
+	ShareViews(ctx context.Context, group string) ([]share.View, error)
+}
+
+// maxScans is how many requests may read records at once, as each may hold an inflated batch.
+const maxScans = 4
+
+// Console answers questions about a cluster. It is safe for concurrent use.
+type Console struct {
+	source  Source
+	history *History
+	scans   chan struct{}
+}
+
+// New returns a console that takes the past of each group's lag from history.
+func New(source Source, history *History) *Console {
+	return &Console{source: source, history: history, scans: make(chan struct{}, maxScans)}
+}
+
+// The sizes of a page.
+const (
+	DefaultLimit = 50
+	MaxLimit     = 500
+)
+
+// Page chooses a part of a list.
+type Page struct{ Skip, Limit int }
+
+func pageOf[T any](all []T, page Page) []T {
+	rest := all[min(page.Skip, len(all)):]
+	return listed(rest[:min(page.Limit, len(rest))])
+}
+
+// listed makes sure that JSON shows no items as [], and not as null.
+func listed[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+func nameMatches(name, search string) bool {
+	return strings.Contains(strings.ToLower(name), strings.ToLower(search))
+}
+
+// place names a partition.
+type place struct {
+	topic string
+	index int32
+}

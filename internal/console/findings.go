@@ -1,0 +1,108 @@
+package console
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/audit"
+)
+
+// scenarios names the bundled scenario that explains each cause.
+var scenarios = map[audit.Cause]string{
+	audit.ResetToLatest:        "offset-reset-data-loss",
+	audit.FirstJoin:            "integration-test-race",
+	audit.PartitionAdded:       "offset-reset-new-partition",
+	audit.Retention:            "offset-reset-out-of-range",
+	audit.OffsetsExpired:       "offsets-expired",
+	audit.OffsetsDeleted:       "offsets-deleted",
+	audit.CommitPastServed:     "seek-replay",
+	audit.Seek:                 "seek-replay",
+	audit.AbortedWithoutRewind: "txn-abort-without-rewind",
+	audit.Takeover:             "auto-commit-crash",
+	audit.Handover:             "rebalance-eager",
+	audit.Rewind:               "seek-replay",
+	audit.AbortedTransaction:   "txn-read-process-write",
+	audit.LockExpired:          "share-lock-timeout",
+	audit.NoCommit:             "offset-reset-data-loss",
+	audit.BackwardCommit:       "seek-replay",
+	audit.CommitBeforeDeath:    "auto-commit-async-loss",
+	audit.ReadUncommitted:      "txn-read-uncommitted",
+	audit.Rejected:             "share-accept-release-reject",
+	audit.DeliveryLimit:        "share-poison-pill",
+	audit.NoIdempotence:        "idempotent-retry",
+	audit.NewProducerID:        "idempotent-restart",
+}
+
+// FindingList is an audit.Report with more to it.
+type FindingList struct {
+	Findings []Finding `json:"findings"`
+	Total    int       `json:"total"`
+	Dropped  int64     `json:"dropped"`
+}
+
+// Finding is a finding, and the name of the scenario that explains it.
+type Finding struct {
+	audit.Finding
+	Scenario string `json:"scenario"`
+}
+
+// FindingQuery chooses findings. Its page counts back from the last.
+type FindingQuery struct {
+	Page
+	audit.Filter
+	Kind      audit.Kind
+	Partition *int32
+	// From and Before keep the findings that reach into those offsets.
+	From, Before *int64
+}
+
+func (f FindingQuery) excludes(finding audit.Finding) bool {
+	return f.Kind != "" && finding.Kind != f.Kind || f.Partition != nil && finding.Partition != *f.Partition ||
+		f.From != nil && max(finding.FirstOffset, finding.LastOffset) < *f.From || f.Before != nil && finding.FirstOffset >= *f.Before
+}
+
+// Findings returns those whose topic and group the user may describe, in the order of their discovery.
+func (c *Console) Findings(ctx context.Context, query FindingQuery) (FindingList, error) {
+	report, err := c.source.Audit(ctx, query.Filter)
+	if err != nil {
+		return FindingList{}, err
+	}
+	findings, err := inquire(ctx, c.source).permitted(slices.DeleteFunc(report.Findings, query.excludes))
+	if err != nil {
+		return FindingList{}, err
+	}
+	list := FindingList{Findings: []Finding{}, Total: len(findings), Dropped: report.Dropped}
+	end := max(len(findings)-query.Skip, 0)
+	for _, finding := range findings[max(end-query.Limit, 0):end] {
+		finding.Members = listed(finding.Members)
+		list.Findings = append(list.Findings, Finding{Finding: finding, Scenario: scenarios[finding.Cause]})
+	}
+	return list, nil
+}
+
+// permitted learns what the user may describe from two requests that check that before
+// they check that the thing exists, as a finding outlives its topic and its group.
+func (q *inquiry) permitted(findings []audit.Finding) ([]audit.Finding, error) {
+	topics, groups := map[string]bool{}, map[string]bool{}
+	for _, finding := range findings {
+		topics[finding.Topic], groups[finding.Group] = true, true
+	}
+	delete(groups, "")
+	l, err := q.layoutOf(slices.Collect(maps.Keys(topics))...)
+	if err != nil {
+		return nil, err
+	}
+	coordinators, err := q.findCoordinators(slices.Collect(maps.Keys(groups)))
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(findings, func(finding audit.Finding) bool {
+		topic := l.topics[finding.Topic]
+		coordinator, answered := coordinators[finding.Group]
+		return topic == nil || Forbidden(kerr.ErrorForCode(topic.ErrorCode)) ||
+			finding.Group != "" && (!answered || Forbidden(kerr.ErrorForCode(coordinator.ErrorCode)))
+	}), nil
+}

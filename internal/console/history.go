@@ -1,0 +1,116 @@
+package console
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	sampleInterval = 10 * time.Second
+	maxSamples     = 360
+	// maxSeries bounds the pairs of a group and a topic that are followed.
+	maxSeries  = 2000
+	notSampled = -1
+)
+
+// History keeps the last hour of each group's lag, in memory. It keeps it by topic, so
+// that a user is shown the sum of only the topics that they may see.
+type History struct {
+	source Source
+
+	mu    sync.Mutex
+	times []time.Time
+	// lags has a series for each pair. Each ends with the last of times, and may start later than the first.
+	lags map[series][]int64
+}
+
+type series struct{ group, topic string }
+
+// NewHistory needs a source that sees every group.
+func NewHistory(source Source) *History {
+	return &History{source: source, lags: map[series][]int64{}}
+}
+
+// Run samples until ctx ends.
+func (h *History) Run(ctx context.Context) {
+	ticker := time.NewTicker(sampleInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			h.Sample(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Sample adds the present. A lag that cannot be had leaves a gap.
+func (h *History) Sample(ctx context.Context) {
+	q := inquire(ctx, h.source)
+	groups, _ := q.listGroups(nil)
+	groups = pageOf(groups, Page{Limit: maxSeries})
+	q.fetchOffsets(groups, nil)
+	q.measureLag(groups)
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.times = appendSample(h.times, h.source.Now().UTC())
+	for key, lags := range h.lags {
+		if h.lags[key] = appendSample(lags, notSampled); slices.Max(h.lags[key]) == notSampled {
+			delete(h.lags, key)
+		}
+	}
+	for _, g := range groups {
+		h.record(g.ID, g.lagByTopic())
+	}
+}
+
+// record takes all of a group's topics or none, as a partial sum would mislead.
+func (h *History) record(group string, byTopic map[string]int64) {
+	room := maxSeries - len(h.lags)
+	for topic := range byTopic {
+		if h.lags[series{group, topic}] == nil {
+			room--
+		}
+	}
+	if room < 0 {
+		return
+	}
+	for topic, lag := range byTopic {
+		if lags := h.lags[series{group, topic}]; lags == nil {
+			h.lags[series{group, topic}] = []int64{lag}
+		} else {
+			lags[len(lags)-1] = lag
+		}
+	}
+}
+
+func appendSample[T any](samples []T, sample T) []T {
+	if len(samples) == maxSamples {
+		samples = slices.Delete(samples, 0, 1)
+	}
+	return append(samples, sample)
+}
+
+func (h *History) of(group string, topics []string) (samples []LagSample) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	sums, sampled := make([]int64, len(h.times)), make([]bool, len(h.times))
+	for _, topic := range topics {
+		lags := h.lags[series{group, topic}]
+		for i, lag := range lags {
+			if at := len(h.times) - len(lags) + i; lag != notSampled {
+				sums[at], sampled[at] = sums[at]+lag, true
+			}
+		}
+	}
+	for i, at := range h.times {
+		if sampled[i] {
+			samples = append(samples, LagSample{At: at, Lag: sums[i]})
+		}
+	}
+	return samples
+}

@@ -1,0 +1,160 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/errcode"
+)
+
+// RecordQuery chooses a page of a partition's records. At most one of its three places
+// is set; with none, the page is the last.
+type RecordQuery struct {
+	// Offset and TimeMillis are where the page begins. Before is where it ends.
+	Offset, TimeMillis, Before *int64
+	// Filter is text in the key, the value or a header, in any letter case.
+	Filter string
+	Limit  int
+}
+
+// RecordPage is every record that passes the filter from FromOffset, below NextOffset, in order.
+type RecordPage struct {
+	Records    []Record `json:"records"`
+	FromOffset int64    `json:"from_offset"`
+	NextOffset int64    `json:"next_offset"`
+	// ScanLimited says that the page is short because a request may read only so much.
+	ScanLimited bool `json:"scan_limited"`
+	Bounds
+}
+
+// Records reads a page of a partition. A place outside the log means its nearer end.
+func (c *Console) Records(ctx context.Context, topic string, partition int32, query RecordQuery) (page RecordPage, err error) {
+	err = c.scanning(ctx, topic, func(q *inquiry, l layout) error {
+		page, err = q.readPage(l, place{topic, partition}, query, scanBudget)
+		return err
+	})
+	return page, err
+}
+
+func (q *inquiry) readPage(l layout, p place, query RecordQuery, budget int64) (page RecordPage, err error) {
+	log, err := q.openLog(l, p, budget)
+	if err != nil {
+		return page, err
+	}
+	if query.TimeMillis != nil {
+		found, err := log.listOffset(*query.TimeMillis, readUncommitted)
+		if err != nil {
+			return page, err
+		}
+		query.Offset = cmp.Or(known(found), &log.HighWatermark)
+	}
+	s := scan{partitionLog: log, filter: bytes.ToLower([]byte(query.Filter)), limit: query.Limit, detail: inBrief}
+	inLog := func(offset *int64) int64 { return max(log.StartOffset, min(*offset, log.HighWatermark)) }
+	if query.Offset != nil {
+		page, err = s.forward(inLog(query.Offset), log.HighWatermark)
+	} else {
+		page, err = s.backward(inLog(cmp.Or(query.Before, &log.HighWatermark)))
+	}
+	if err != nil {
+		return page, err
+	}
+	page.Records, page.Bounds = listed(page.Records), log.Bounds
+	return page, log.settle(page.Records, min(budget, markerBudget))
+}
+
+// Record reads one record, with much more of its content than a page has.
+func (c *Console) Record(ctx context.Context, topic string, partition int32, offset int64) (record Record, err error) {
+	err = c.scanning(ctx, topic, func(q *inquiry, l layout) error {
+		log, err := q.openLog(l, place{topic, partition}, scanBudget)
+		if err != nil {
+			return err
+		}
+		var page RecordPage
+		if log.StartOffset <= offset && offset < log.HighWatermark {
+			if page, err = (&scan{partitionLog: log, limit: 1, detail: inFull}).forward(offset, offset+1); err != nil {
+				return err
+			}
+		}
+		if len(page.Records) == 0 {
+			return errcode.New(kerr.OffsetOutOfRange, "%s has no record at offset %d; its log starts at %d, and its high watermark is %d",
+				log.subject(), offset, log.StartOffset, log.HighWatermark)
+		}
+		err = log.settle(page.Records, markerBudget)
+		record = page.Records[0]
+		return err
+	})
+	return record, err
+}
+
+// maxMergedPartitions is how many partitions a topic's latest records are taken from.
+const maxMergedPartitions = 50
+
+// LatestRecords is the newest records of a topic, by timestamp and oldest first.
+type LatestRecords struct {
+	Records []Record `json:"records"`
+	// ScanLimited says that records which were not read might have belonged here.
+	ScanLimited bool      `json:"scan_limited"`
+	Problems    []Problem `json:"problems"`
+}
+
+// Latest merges the last records of the partitions that were written last, which share one budget.
+func (c *Console) Latest(ctx context.Context, topic, filter string, limit int) (merged LatestRecords, err error) {
+	err = c.scanning(ctx, topic, func(q *inquiry, l layout) error {
+		places := placesOf(topic, l.topics[topic].Partitions)
+		led := q.byLeader(l, places)
+		starts, ends := q.listOffsets(led, earliest, readUncommitted), q.listOffsets(led, latest, readUncommitted)
+		places = slices.DeleteFunc(places, func(p place) bool { return ends[p].Offset <= starts[p].Offset })
+		newest := q.listOffsets(q.byLeader(l, places), newestTimestamp, readUncommitted)
+		slices.SortStableFunc(places, func(a, b place) int { return cmp.Compare(newest[b].Timestamp, newest[a].Timestamp) })
+
+		for i, p := range places {
+			if row, ok := newest[p]; ok && len(merged.Records) == limit && row.Timestamp <= timeOf(merged.Records[0]) {
+				break // neither this partition nor any after it has a newer record
+			}
+			if i == maxMergedPartitions {
+				merged.ScanLimited = true
+				break
+			}
+			page, err := q.readPage(l, p, RecordQuery{Filter: filter, Limit: limit}, scanBudget/int64(min(len(places), maxMergedPartitions)))
+			if Forbidden(err) {
+				return err
+			} else if err != nil {
+				q.note(l.topics[topic].Partitions[p.index].Leader, err)
+				continue
+			}
+			all := append(merged.Records, page.Records...)
+			slices.SortStableFunc(all, func(a, b Record) int { return cmp.Compare(timeOf(a), timeOf(b)) })
+			merged.Records, merged.ScanLimited = all[max(len(all)-limit, 0):], merged.ScanLimited || page.ScanLimited
+		}
+		merged.Records, merged.Problems = listed(merged.Records), q.noted()
+		return nil
+	})
+	return merged, err
+}
+
+func timeOf(r Record) int64 {
+	if r.TimestampMillis == nil {
+		return -1
+	}
+	return *r.TimestampMillis
+}
+
+// scanning runs work on a topic that exists, when it is its turn to read records.
+func (c *Console) scanning(ctx context.Context, topic string, work func(*inquiry, layout) error) error {
+	select {
+	case c.scans <- struct{}{}:
+		defer func() { <-c.scans }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	q := inquire(ctx, c.source)
+	l, _, err := q.topicLayout(topic)
+	if err != nil {
+		return err
+	}
+	return work(q, l)
+}
