@@ -9,10 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weirmq/weir/internal/errcode"
 )
 
 // Cluster is the nodes, and the sum of what they hold.
@@ -31,7 +28,7 @@ type Cluster struct {
 // Node is one broker.
 type Node struct {
 	ID int32 `json:"id"`
-	// Address is null for a node that is known only as the holder of replicas.
+	// Address is null if the node advertises none, or is known only as the holder of replicas.
 	Address  *string `json:"address"`
 	Rack     *string `json:"rack"`
 	Up       bool    `json:"up"`
@@ -40,9 +37,7 @@ type Node struct {
 }
 
 func (q *inquiry) describeCluster() (*kmsg.DescribeClusterResponse, error) {
-	response, err := ask[*kmsg.DescribeClusterResponse](q, ThisNode, &kmsg.DescribeClusterRequest{
-		Version: 2, EndpointType: 1, IncludeFencedBrokers: true, IncludeClusterAuthorizedOperations: true,
-	})
+	response, err := ask[*kmsg.DescribeClusterResponse](q, ThisNode, &kmsg.DescribeClusterRequest{Version: 2, EndpointType: 1, IncludeFencedBrokers: true})
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +61,9 @@ func (c *Console) Cluster(ctx context.Context) (Cluster, error) {
 		return nodes[id]
 	}
 	for _, b := range described.Brokers {
-		node(b.NodeID).Address, node(b.NodeID).Rack = new(net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))), b.Rack
+		if node(b.NodeID).Rack = b.Rack; b.Host != "" {
+			node(b.NodeID).Address = new(net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))
+		}
 	}
 	for _, topic := range l.topics {
 		if !topic.IsInternal {
@@ -93,15 +90,6 @@ func (c *Console) Cluster(ctx context.Context) (Cluster, error) {
 	}
 	cluster.Nodes, cluster.Problems = listed(cluster.Nodes), q.noted()
 	return cluster, nil
-}
-
-// RequireAlter fails unless the user may alter the cluster, which is what a fault does.
-func (c *Console) RequireAlter(ctx context.Context) error {
-	described, err := inquire(ctx, c.source).describeCluster()
-	if err == nil && described.ClusterAuthorizedOperations&(1<<kmsg.ACLOperationAlter) == 0 {
-		return errcode.New(kerr.ClusterAuthorizationFailed, "faults need the operations Describe and Alter on the cluster; ask for an ACL that allows Alter")
-	}
-	return err
 }
 
 // known turns Kafka's -1 into null.

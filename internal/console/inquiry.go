@@ -99,7 +99,9 @@ func Forbidden(err error) bool {
 
 func topicSubject(name string) string { return fmt.Sprintf("topic %.300q", name) }
 func groupSubject(id string) string   { return fmt.Sprintf("group %.300q", id) }
-func (p place) subject() string       { return fmt.Sprintf("partition %d of %s", p.index, topicSubject(p.topic)) }
+func (p place) subject() string {
+	return fmt.Sprintf("partition %d of %s", p.index, topicSubject(p.topic))
+}
 
 // note records why something is missing. What the user may not see is left out in
 // silence, as naming it would show it.

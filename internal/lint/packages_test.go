@@ -26,6 +26,7 @@ var packages = map[string]entry{
 	".":                   {tier: 7, edge: true},
 	"internal/server":     {tier: 7, edge: true},
 	"internal/web":        {tier: 7, edge: true},
+	"internal/console":    {tier: 7, edge: true},
 	"internal/sim":        {tier: 7},
 	"internal/broker":     {tier: 6},
 	"internal/audit":      {tier: 5},

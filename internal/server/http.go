@@ -51,7 +51,10 @@ func (s *Server) serveHTTP(ctx context.Context, options Options, values config.V
 		s.logger.Warn("passwords reach the HTTP address in the clear; set weir.http.tls.enable=true, unless a proxy encrypts them")
 	}
 	httpServer := &http.Server{
-		Handler:           web.Handler(web.Node{Login: login, Ready: s.ready, Collect: s.collect, MayProfile: s.mayProfile, Hosts: hosts, Audit: s.Audit, Rules: s.rules, Intervene: s.Intervene}),
+		Handler: web.Handler(web.Node{
+			Login: login, Ready: s.ready, Collect: s.collect, MayProfile: s.mayProfile, Hosts: hosts,
+			Console: s.newConsole(), Bootstrap: bootstrapAddress(s.address, planned[0]), Rules: s.rules, MayInject: s.mayInject, Intervene: s.Intervene,
+		}),
 		ReadHeaderTimeout: 10 * time.Second,
 		ConnState:         new(httpConnections).track,
 		IdleTimeout:       2 * time.Minute,

@@ -42,7 +42,7 @@ func (methods resource) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if serve == nil {
 		allowed := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
 		w.Header().Set("Allow", allowed)
-		refuse(w, http.StatusMethodNotAllowed, fmt.Errorf("%s takes only %s", r.URL.Path, allowed))
+		refuse(w, http.StatusMethodNotAllowed, fmt.Errorf("%.300s takes only %s", r.URL.Path, allowed))
 		return
 	}
 	if r.ContentLength != 0 {
@@ -50,13 +50,18 @@ func (methods resource) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
 	}
 	body, err := serve(r)
-	if failure, ok := errors.AsType[statusError](err); ok {
-		refuse(w, failure.status, err)
-	} else if err != nil {
-		refuse(w, http.StatusConflict, err) // the request is sound, and the broker's state is against it
+	if err != nil {
+		refuse(w, statusOf(err), err)
 	} else {
 		answer(w, http.StatusOK, body)
 	}
+}
+
+func statusOf(err error) int {
+	if failure, ok := errors.AsType[statusError](err); ok {
+		return failure.status
+	}
+	return http.StatusConflict // the request is sound, and the broker's state is against it
 }
 
 func refuse(w http.ResponseWriter, status int, err error) { answer(w, status, Refusal{err.Error()}) }

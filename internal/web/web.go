@@ -6,7 +6,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/console"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/metrics"
 )
@@ -16,14 +16,18 @@ type Node struct {
 	// Ready returns why the node cannot serve Kafka clients, or nil if it can.
 	Ready func() error
 	// Hosts are the names that requests may use, besides loopback names and IP addresses. "*" allows all.
-	Hosts []string
-	Login Login
-	Audit func(context.Context, audit.Filter) (audit.Report, error)
+	Hosts   []string
+	Login   Login
+	Console *console.Console
+	// Bootstrap is the HOST:PORT at which Kafka clients reach this node.
+	Bootstrap string
 	// Collect and MayProfile fail for a caller who may not have metrics, or profiles.
 	Collect    func(context.Context, *metrics.Scrape) error
 	MayProfile func(context.Context) error
 	// Rules is nil if faults are off, and Intervene is then not called.
-	Rules     *fault.Rules
+	Rules *fault.Rules
+	// MayInject fails for a caller who may not use faults.
+	MayInject func(context.Context) error
 	Intervene func(context.Context, fault.Intervention) (outcome string, err error)
 }
 

@@ -101,5 +101,5 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		exchange{"POST", web.ActionsPath, `{"action":"advance-clock","by_ms":-5}`, "", 400, "only forward"},
 		exchange{"GET", web.ActionsPath, "", "", 405, "POST"},
 		exchange{"GET", web.AuditPath + "?grop=g", "", "", 400, "grop"},
-		exchange{"GET", "/api/v2/audit", "", "", 404, web.AuditPath})
+		exchange{"GET", "/api/v2/audit", "", "", 404, "/api/v1/openapi.yaml"})
 }

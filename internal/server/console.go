@@ -1,0 +1,74 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/console"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/share"
+	"github.com/weirmq/weir/internal/web"
+)
+
+// consoleSource is a server as the console sees it.
+type consoleSource struct {
+	*Server
+	callerOf func(context.Context) broker.Caller
+}
+
+// ConsoleSource serves each request as the caller that its context stands for.
+func (s *Server) ConsoleSource(callerOf func(context.Context) broker.Caller) console.Source {
+	return consoleSource{s, callerOf}
+}
+
+func (s consoleSource) Ask(ctx context.Context, id int32, request kmsg.Request) (kmsg.Response, error) {
+	return Call(ctx, s.Server, func(node *broker.Broker, t *sched.Task) (kmsg.Response, error) {
+		if id == console.ThisNode {
+			id = node.NodeID()
+		}
+		return node.Ask(t, s.callerOf(ctx), id, request)
+	})
+}
+
+func (s consoleSource) Now() time.Time { return s.host.Now() }
+
+func (s consoleSource) ShareViews(ctx context.Context, group string) ([]share.View, error) {
+	return Call(ctx, s.Server, func(node *broker.Broker, _ *sched.Task) ([]share.View, error) { return node.Shares().Views(group), nil })
+}
+
+// newConsole also samples the groups' lag, until the server closes.
+func (s *Server) newConsole() *console.Console {
+	history := console.NewHistory(s.ConsoleSource(func(context.Context) broker.Caller { return broker.Caller{Internal: true} }))
+	ctx, cancel := context.WithCancel(context.Background())
+	var sampling sync.WaitGroup
+	sampling.Go(func() { history.Run(ctx) })
+	s.onClose(func() error {
+		cancel()
+		sampling.Wait()
+		return nil
+	})
+	return console.New(s.ConsoleSource(web.CallerOf), history)
+}
+
+func (s *Server) mayInject(ctx context.Context) error {
+	_, err := Call(ctx, s, func(node *broker.Broker, _ *sched.Task) (any, error) {
+		return nil, node.Require(web.CallerOf(ctx), "/api/v1/faults", acl.Alter, acl.Cluster)
+	})
+	return err
+}
+
+// bootstrapAddress is what a listener advertises, with what that leaves open taken from where it is bound.
+func bootstrapAddress(bound string, listener config.Listener) string {
+	boundHost, boundPort, _ := config.SplitAddress(bound)
+	name, port, _ := config.SplitAdvertised(listener.Advertised)
+	return net.JoinHostPort(cmp.Or(name, boundHost), strconv.Itoa(int(cmp.Or(port, boundPort))))
+}
