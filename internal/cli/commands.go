@@ -26,6 +26,7 @@ func weirCommands() []*cobra.Command {
 		findings.Command(),
 		faults.Command(),
 		sim.Command(),
+		sim.PlaygroundCommand(),
 	}
 }
 

@@ -92,6 +92,7 @@ func (c *conn) Write(_ *sched.Task, runs ...[]byte) error {
 			length = 1 + w.networkRandom.IntN(length) // frames do not always arrive whole
 		}
 		w.Observe(data[:length])
+		w.sent += length
 		c.peer.receive(data[:length])
 		data = data[length:]
 	}

@@ -44,6 +44,8 @@ type Options struct {
 	MaxSteps int
 	// MaxTime bounds virtual time; 0 means no bound.
 	MaxTime time.Duration
+	// Check, if set, is asked after each step, and its error ends the run.
+	Check func() error
 	// Loopback gives processes addresses in 127.0.0.0/8, as clients on one machine have.
 	Loopback bool
 }
@@ -78,6 +80,7 @@ type World struct {
 	options Options
 	elapsed time.Duration
 	steps   int
+	sent    int // bytes, over all connections
 	failure error
 	digest  hash.Hash64
 
@@ -118,6 +121,9 @@ func (w *World) Elapsed() time.Duration { return w.elapsed }
 
 // Steps is how often a task has been resumed.
 func (w *World) Steps() int { return w.steps }
+
+// SentBytes counts what has been written to connections.
+func (w *World) SentBytes() int { return w.sent }
 
 // Observe adds data, and the time, to what Hash covers.
 func (w *World) Observe(data []byte) {
@@ -164,7 +170,9 @@ func (w *World) Run(main func(*sched.Task)) (err error) {
 	})
 	defer func() { err = w.shutDown() }()
 	for !done && w.failure == nil {
-		w.step()
+		if w.step(); w.options.Check != nil {
+			w.Fail(w.options.Check())
+		}
 	}
 	return nil
 }

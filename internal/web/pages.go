@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 	"embed"
 	"fmt"
-	"html/template"
+	"html"
 	"net/http"
 	"time"
 )
@@ -15,37 +15,49 @@ import (
 //go:embed assets
 var assets embed.FS
 
-// pagePolicy lets a page load and reach only its own origin, and never turn text into markup.
-const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+const (
+	// basePolicy lets a page load nothing from elsewhere, and never turn text into markup.
+	basePolicy = "default-src 'none'; img-src 'self' data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+	pagePolicy = basePolicy + "; script-src 'self'; style-src 'self'; connect-src 'self'"
+)
 
-const pageTemplate = `<!doctype html>
+// document is a page's HTML. Only head and body are markup.
+func document(title, head, body string) []byte {
+	return fmt.Appendf(nil, `<!doctype html>
 <html lang="en">
+<head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{{.Title}}</title>
-<link rel="icon" href="/assets/icon.svg">
-<link rel="stylesheet" href="/assets/{{.Bundle}}.css">
-<script defer src="/assets/{{.Bundle}}.js"></script>
-<body><noscript>This page needs JavaScript.</noscript></body>
+<title>%s</title>
+%s
+</head>
+<body>
+<noscript>This page needs JavaScript.</noscript>
+%s
+</body>
 </html>
-`
+`, html.EscapeString(title), head, body)
+}
 
-// page is the document that starts a bundle.
-type page struct {
-	Title, Bundle string
+// loading is the markup that loads a bundle from a directory.
+func loading(directory, bundle string) string {
+	return fmt.Sprintf(`<link rel="icon" href="%[1]s/icon.svg">
+<link rel="stylesheet" href="%[1]s/%[2]s.css">
+<script defer src="%[1]s/%[2]s.js"></script>`, directory, bundle)
 }
 
 func routePages(routes *http.ServeMux) {
-	routes.Handle("GET /{$}", page{Title: "Weir console", Bundle: "console"})
-	routes.Handle("GET /playground", page{Title: "Weir playground", Bundle: "playground"})
-	routes.HandleFunc("GET /assets/{name}", serveAsset)
+	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		servePage(w, http.StatusOK, document("Weir console", loading("/assets", "console"), ""))
+	})
+	routePlayground(routes, "/")
 }
 
-func (p page) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+func servePage(w http.ResponseWriter, status int, page []byte) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-cache")
-	_ = template.Must(template.New("").Parse(pageTemplate)).Execute(w, p) // a browser that has gone needs no page
+	w.WriteHeader(status)
+	_, _ = w.Write(page) // a browser that has gone needs no page
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {

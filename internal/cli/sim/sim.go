@@ -1,4 +1,4 @@
-// Package sim is `weir sim`: it lists, shows, runs and explores scenarios.
+// Package sim is `weir sim`, which lists, shows, runs, explores and exports scenarios, and `weir playground`.
 package sim
 
 import (
@@ -26,10 +26,10 @@ func Command() *cobra.Command {
   weir sim run offset-reset-data-loss --set auto.offset.reset=earliest
   weir sim explore my-consumer.yaml`,
 		RunE: func(*cobra.Command, []string) error {
-			return command.Usagef("say what to do: list, show, run or explore")
+			return command.Usagef("say what to do: list, show, run, explore or export")
 		},
 	}
-	cmd.AddCommand(listCommand(), showCommand(), schemaCommand(), runCommand(), exploreCommand())
+	cmd.AddCommand(listCommand(), showCommand(), schemaCommand(), runCommand(), exploreCommand(), exportCommand())
 	return cmd
 }
 
@@ -119,11 +119,17 @@ func read(name string) (*scenario.Scenario, error) {
 	if slices.Contains(library.Names(), name) {
 		return library.Load(name)
 	}
-	data, err := command.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(name, `./\`) {
-		return nil, fmt.Errorf("%w; `weir sim list` has them all", scenario.Unknown("file or bundled scenario", name, library.Names()))
-	} else if err != nil {
+	data, err := readFile(name)
+	if err != nil {
 		return nil, err
 	}
 	return scenario.Parse(name, data)
+}
+
+func readFile(name string) ([]byte, error) {
+	data, err := command.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(name, `./\`) {
+		return nil, fmt.Errorf("%w; `weir sim list` has them all", scenario.Unknown("file or bundled scenario", name, library.Names()))
+	}
+	return data, err
 }

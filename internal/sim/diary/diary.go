@@ -119,6 +119,17 @@ type Described struct {
 	Rows  []Progress
 }
 
+// Exchange is a request of an actor's, as it leaves. It is completed in place.
+type Exchange struct {
+	Actor        string
+	Key, Version int16
+	// Request and Response are the bodies. Response is nil if none came.
+	Request, Response []byte
+	// EntriesAtResponse is how long the diary was when the response came.
+	EntriesAtResponse int
+}
+
+func (*Exchange) Kind() string    { return "exchange" }
 func (Began) Kind() string        { return "began" }
 func (Ended) Kind() string        { return "ended" }
 func (Changed) Kind() string      { return "status" }

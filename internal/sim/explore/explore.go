@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/weirmq/weir/internal/sim/diary"
@@ -139,22 +138,8 @@ func (r *Report) consider(f *Finding) {
 
 // settleTime is long enough for a group to notice a death and redo the work.
 func settleTime(s *scenario.Scenario) time.Duration {
-	var longest time.Duration
-	for _, name := range []string{"session.timeout.ms", "consumer.session.timeout.ms", "share.record.lock.duration.ms"} {
-		values, _ := s.ValuesOf(name)
-		for _, a := range s.Actors {
-			applies := map[string]bool{
-				"session.timeout.ms":            !a.Has("group.protocol", "consumer"),
-				"consumer.session.timeout.ms":   a.Has("group.protocol", "consumer"),
-				"share.record.lock.duration.ms": a.Type == scenario.ShareConsumer,
-			}[name]
-			if millis, err := strconv.Atoi(cmp.Or(values[a.Name], values[a.Group()])); err == nil && applies {
-				longest = max(longest, time.Duration(millis)*time.Millisecond)
-			}
-		}
-	}
 	const margin = 5 * time.Second
-	return longest + s.Duration + margin
+	return s.LongestSession() + s.Duration + margin
 }
 
 func with(base *scenario.Scenario, p *point) *scenario.Scenario {

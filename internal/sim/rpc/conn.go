@@ -34,12 +34,19 @@ type Dialer interface {
 	Dial(t *sched.Task, address string) (sys.Conn, error)
 }
 
+// Tap is a Dialer that is shown each request as it leaves, and its response if one
+// comes. It runs under the connection's lock, and may keep neither.
+type Tap interface {
+	Tap(kmsg.Request) (answered func(body []byte))
+}
+
 // Conn is one connection, which any number of tasks may use. Requests leave in
 // the order of Send, without waiting for earlier responses.
 type Conn struct {
 	scope     *sched.Scope
 	address   string
 	formatter *kmsg.RequestFormatter
+	tap       Tap // nil unless the dialer is one
 
 	mu            sched.Mutex
 	changed       sched.Watchers
@@ -58,6 +65,7 @@ type Call struct {
 	request       kmsg.Request
 	maxVersion    int16
 	correlationID int32
+	tapped        func(body []byte)
 
 	done     bool
 	response kmsg.Response
@@ -68,6 +76,7 @@ type Call struct {
 // connection ends with scope.
 func Open(scope *sched.Scope, dialer Dialer, address, clientID string) *Conn {
 	c := &Conn{scope: scope.Child(), address: address, formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(clientID))}
+	c.tap, _ = dialer.(Tap)
 	c.mu.Init(scope.Host(), sched.RankLeaf)
 	c.scope.OnCancel(c.Close)
 	c.scope.Go("writer", func(t *sched.Task) { c.fail(c.write(t, dialer, address)) })

@@ -89,6 +89,9 @@ func (c *Conn) transmit(t *sched.Task, call *Call) error {
 	c.correlationID++
 	call.correlationID = c.correlationID
 	frame := c.formatter.AppendRequest(nil, call.request, call.correlationID)
+	if c.tap != nil {
+		call.tapped = c.tap.Tap(call.request)
+	}
 	if answered {
 		c.sent = append(c.sent, call)
 	}
@@ -158,7 +161,9 @@ func (c *Conn) complete(frame []byte) error {
 	if err := response.ReadFrom(header.Src); err != nil {
 		return fmt.Errorf("decoding a %s response: %w", kmsg.NameForKey(response.Key()), err)
 	}
-	c.sent = c.sent[1:]
+	if c.sent = c.sent[1:]; call.tapped != nil {
+		call.tapped(header.Src)
+	}
 	call.finish(response, nil)
 	return nil
 }

@@ -108,6 +108,9 @@ func (a *actor) start() error {
 	if a.node == nil && prompt {
 		watch = a.holdForJoin(l)
 	}
+	if a.tapping {
+		application.Env.Dialer = tap{env.Dialer, a}
+	}
 	application.Env.Actor = a.spec.Name
 	application.Env.Observer = func(at time.Time, e event.Event) {
 		if !l.scope.Canceled() && (l.process == nil || !l.process.Dead()) {

@@ -27,6 +27,10 @@ type Options struct {
 	// Inspect runs at the end, with the broker serving and free of faults, and the
 	// actors frozen with their connections open.
 	Inspect func(*sched.Task, *node.Node)
+	// Exchanges gives the trace's events their requests and responses. The run is the same.
+	Exchanges bool
+	// Budget, if set, ends a run that takes too much.
+	Budget *Budget
 }
 
 // Run simulates a scenario. Neither network nor disk takes any time, so each event
@@ -44,8 +48,10 @@ func Record(s *scenario.Scenario, options Options) ([]diary.Entry, error) {
 	if err := s.Check(); err != nil {
 		return nil, err
 	}
-	world := simhost.New(simhost.Options{Seed: options.Seed})
+	spent := &meter{budget: options.Budget}
+	world := simhost.New(simhost.Options{Seed: options.Seed, Check: spent.check})
 	r := newRun(s.Complete(), world.Start("director"), options.Observer)
+	spent.world, spent.run, r.tapping = world, r, options.Exchanges
 	logs := newMirror(r)
 	n, err := node.New(world, node.Options{Settings: r.scenario.Broker, Observer: func(at time.Time, e event.Event) {
 		r.observe(at, e)
@@ -91,6 +97,7 @@ type run struct {
 	observer event.Observer
 	node     *node.Node // nil on a real broker
 	mirror   *mirror    // likewise
+	tapping  bool
 
 	env    client.Env
 	scope  *sched.Scope

@@ -25,6 +25,8 @@ const (
 	maxNodes = 100_000
 	// maxDepth is far more than the format has, and keeps the YAML parser quick.
 	maxDepth = 32
+	// maxKeyBytes is far more than any name has. The parser copies a key for all that is below it.
+	maxKeyBytes = 128
 )
 
 // Parse reads and checks a scenario that was saved under filename. Its error gives
@@ -68,18 +70,9 @@ type decoder struct {
 }
 
 func (d *decoder) document(text string) ast.Node {
-	tokens, depth := lexer.Tokenize(text), 0
-	for _, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			depth++
-		case token.SequenceEndType, token.MappingEndType:
-			depth--
-		}
-		if depth > maxDepth {
-			d.atLine(t.Position.Line, "brackets are nested more than %d deep", maxDepth)
-			return nil
-		}
+	tokens := lexer.Tokenize(text)
+	if !d.shallow(tokens) {
+		return nil
 	}
 	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
@@ -99,6 +92,42 @@ func (d *decoder) document(text string) ast.Node {
 		return documents[0].Body
 	}
 	return nil
+}
+
+// shallow refuses what would cost the parser time or memory by the square of its size.
+func (d *decoder) shallow(tokens token.Tokens) bool {
+	brackets, prefixes := 0, 0
+	var indents []int // the columns of the open blocks
+	for _, t := range tokens {
+		column := t.Position.Column
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets = max(brackets-1, 0)
+		case token.CollectEntryType:
+			prefixes = 0
+		case token.AnchorType, token.TagType:
+			prefixes++
+		case token.MappingValueType:
+			if t.Prev != nil && len(t.Prev.Value) > maxKeyBytes {
+				d.atLine(t.Position.Line, "a name before a colon is longer than %d bytes; quote text that has a colon", maxKeyBytes)
+				return false
+			} else if t.Prev != nil {
+				column = t.Prev.Position.Column
+			}
+			fallthrough
+		case token.SequenceEntryType, token.MappingKeyType:
+			if prefixes = 0; brackets == 0 || t.Type != token.MappingValueType {
+				indents = append(slices.DeleteFunc(indents, func(open int) bool { return open >= column }), column)
+			}
+		}
+		if brackets+len(indents)+prefixes > maxDepth {
+			d.atLine(t.Position.Line, "lists and mappings are nested more than %d deep", maxDepth)
+			return false
+		}
+	}
+	return true
 }
 
 func lineOf(node ast.Node) int { return node.GetToken().Position.Line }

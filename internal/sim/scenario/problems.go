@@ -10,13 +10,18 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-const maxProblems = 10
+const (
+	maxProblems = 10
+	maxGuesses  = 100
+)
 
 // problems collects mistakes. A place is a path such as "/actors/0/type".
 type problems struct {
 	file  string
 	lines map[string]int // nil for a scenario that was not read from a file
 	found []error
+	// guesses counts the searches for a nearest name, which aliases could make slow.
+	guesses int
 }
 
 func under(at string, child any) string { return fmt.Sprint(at, "/", child) }
@@ -56,7 +61,9 @@ func (p *problems) keep(err error) {
 func (p *problems) err() error { return errors.Join(p.found...) }
 
 func (p *problems) unknown(at, kind, name string, valid []string) {
-	p.add(at, "%v", Unknown(kind, name, valid))
+	if p.guesses++; p.guesses <= maxGuesses {
+		p.add(at, "%v", Unknown(kind, name, valid))
+	}
 }
 
 // oneOf reports whether name is valid, and complains if it is not.

@@ -63,7 +63,10 @@ func TestMistakesAreReportedWithTheirLineAndTheNearestName(t *testing.T) {
 		{"    type: consumer", "    type: consumer\n    output: orders", "line 7: what c1 writes to orders would come back"},
 		{"    type: consumer", "    type: consumer\n    type: producer", "line 7: this is not YAML"},
 		{"count: 4", "records: *missing", "line 3: "},
-		{"count: 4", "records: " + strings.Repeat("[", 1000), "line 3: brackets are nested"},
+		{"count: 4", "records: " + strings.Repeat("[", 1000), "line 3: lists and mappings are nested"},
+		{"count: 4", "records:\n" + strings.Repeat("- ", 1000), "nested more than"},
+		{"count: 4", "records: " + strings.Repeat("!a ", 1000), "nested more than"},
+		{"count: 4", strings.Repeat("k", 1000) + ": 4", "line 3: a name before a colon is longer"},
 		{sample, "# nothing\n", "the file is empty"},
 		{sample, sample + "---\n" + sample, "line 15: a second document"},
 	} {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/sim/client"
@@ -196,4 +198,24 @@ func (s *Scenario) ValuesOf(name string) (values map[string]string, choices []st
 		}
 	}
 	return values, choices
+}
+
+// LongestSession is the most time that a group can take to notice a death. The
+// scenario must be complete.
+func (s *Scenario) LongestSession() time.Duration {
+	var longest time.Duration
+	for _, name := range []string{"session.timeout.ms", "consumer.session.timeout.ms", "share.record.lock.duration.ms"} {
+		values, _ := s.ValuesOf(name)
+		for _, a := range s.Actors {
+			applies := map[string]bool{
+				"session.timeout.ms":            !a.Has("group.protocol", "consumer"),
+				"consumer.session.timeout.ms":   a.Has("group.protocol", "consumer"),
+				"share.record.lock.duration.ms": a.Type == ShareConsumer,
+			}[name]
+			if millis, err := strconv.Atoi(cmp.Or(values[a.Name], values[a.Group()])); err == nil && applies {
+				longest = max(longest, time.Duration(millis)*time.Millisecond)
+			}
+		}
+	}
+	return longest
 }

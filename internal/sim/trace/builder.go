@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/sim/client"
@@ -19,6 +21,7 @@ const brokerName = scenario.Broker
 type builder struct {
 	scenario *scenario.Scenario
 	entries  []diary.Entry
+	entry    int // the one being read
 	now      time.Duration
 	live     bool // between Began and Ended
 
@@ -53,7 +56,7 @@ func tell(s *scenario.Scenario, entries []diary.Entry) (State, []Event) {
 		b.set(map[bool]string{true: "share", false: "consumer"}[share], "groups", g.Name, "type")
 	}
 	for i, entry := range entries {
-		if entry.At > b.now {
+		if b.entry = i; entry.At > b.now {
 			b.flush()
 			b.now = entry.At
 		}
@@ -79,7 +82,7 @@ func (b *builder) emit(e Event, p *client.Partition) {
 	} else if p != nil {
 		e.Topic, e.Partition = p.Topic, new(p.Index)
 	}
-	e.AtMillis, e.Patch, b.patch = b.now.Milliseconds(), b.patch, nil
+	e.AtMillis, e.entry, e.Patch, b.patch = b.now.Milliseconds(), b.entry, b.patch, nil
 	b.events = append(b.events, e)
 }
 
@@ -178,7 +181,8 @@ func (b *builder) readBroker(e event.Event) {
 			fault.Delay: "its %s request is held up", fault.DelayResponse: "the response to its %s request is held up",
 			fault.Error: "its %s request is refused", fault.Disconnect: "its connection closes after a %s response",
 		}[e.Action]
-		b.emit(Event{Kind: "fault", Actor: cmp.Or(b.actors[e.Host], "admin"), Cause: string(e.Action), Text: fmt.Sprintf(text, e.API)}, nil)
+		api, _ := fault.APINamed(e.API)
+		b.emit(Event{Kind: "fault", Actor: cmp.Or(b.actors[e.Host], "admin"), Cause: string(e.Action), Text: fmt.Sprintf(text, e.API), api: kmsg.Key(api)}, nil)
 	case event.Written:
 		if b.reveal(e.Partition, e.LastOffset); e.Duplicate {
 			text := fmt.Sprintf("knows the retry by its sequence number, and answers with %s", b.offsets(e.Partition, span(e.FirstOffset, e.LastOffset)...))

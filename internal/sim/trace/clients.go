@@ -13,7 +13,7 @@ import (
 func (b *builder) readProducer(e event.Event) bool {
 	switch e := e.(type) {
 	case client.Sent:
-		told := Event{Kind: "send", Actor: e.Actor}
+		told := Event{Kind: "send", Actor: e.Actor, firstSend: sendHeader(e.Messages[0].Headers)}
 		if e.Attempt > 1 {
 			told.Cause, told.Text = "retry", fmt.Sprintf("sends %s again (attempt %d)", showMessages(e.Messages), e.Attempt)
 		}
@@ -29,7 +29,7 @@ func (b *builder) readProducer(e event.Event) bool {
 		b.putWriteBeforeReads()
 	case client.SendFailed:
 		told := Event{Kind: "send-failed", Actor: e.Actor, Error: e.Err.Error(), Text: fmt.Sprintf("has no success for %s: %s", showMessages(e.Messages), brief(e.Err))}
-		if e.Final {
+		if told.firstSend = sendHeader(e.Messages[0].Headers); e.Final {
 			told.Cause, told.Text = "final", fmt.Sprintf("gives up %s: %s", showMessages(e.Messages), brief(e.Err))
 		}
 		b.emit(told, &e.Partition)

@@ -5,6 +5,8 @@ package trace
 import (
 	"sort"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/weirmq/weir/internal/sim/diary"
 	"github.com/weirmq/weir/internal/sim/scenario"
 	"github.com/weirmq/weir/internal/sim/verdict"
@@ -26,6 +28,9 @@ type Trace struct {
 	Outcome  map[string]*verdict.Group `json:"outcome"`
 	Writes   map[string]*verdict.Topic `json:"writes"`
 	Takeaway string                    `json:"takeaway,omitempty"`
+
+	// Exchanges are the requests that events refer to, if the diary has any.
+	Exchanges []Exchange `json:"exchanges,omitempty"`
 
 	// Facts are the results in the words of expectations, under names such as "group g lost".
 	Facts map[string]string `json:"facts"`
@@ -77,6 +82,13 @@ type Event struct {
 	Text           string `json:"text,omitempty"`
 	// Patch is what changed, as a JSON Merge Patch (RFC 7386).
 	Patch State `json:"patch,omitempty"`
+	// Exchange is the index of the request behind it.
+	Exchange *int `json:"exchange,omitempty"`
+
+	// These find its request: its place in the diary, a fault's API, and the SendHeader that a batch starts with.
+	entry     int
+	api       kmsg.Key
+	firstSend string
 }
 
 // Build reads the diary of a run of s, which must be complete.
@@ -87,6 +99,7 @@ func Build(s *scenario.Scenario, seed uint64, entries []diary.Entry) *Trace {
 		Actors: []Actor{}, Settings: []Setting{}, Steps: []Step{}, Outcome: judged.Groups, Writes: judged.Topics,
 	}
 	t.State, t.Events = tell(s, entries)
+	t.Exchanges = linkExchanges(t.Events, entries)
 	for _, a := range s.Actors {
 		t.Actors = append(t.Actors, Actor{a.Name, a.Type, a.Group(), a.Topics, a.Output, a.Config})
 	}

@@ -11,6 +11,9 @@ const kinds = {
   "share-end": { label: "end", tone: "accent", trails: false },
 } as const;
 
+/** For narrow screens. */
+const abbreviations: Record<string, string> = { "high-watermark": "HW", "last-stable": "LSO", commit: "commit", "log-start": "start" };
+
 export interface Pointer {
   kind: keyof typeof kinds;
   offset: number;
@@ -39,7 +42,7 @@ export function Pointers({ pointers, from, to, above }: { pointers: Pointer[]; f
         data-pointer={kind}
       >
         {offset < from && "‹ "}
-        <span>{owner ? `${owner} at` : label}</span> <b>{offset}</b>
+        <span data-short={abbreviations[kind]}>{owner ? `${owner} at` : label}</span> <b>{offset}</b>
         {offset > to && " ›"}
       </span>
     );

@@ -5,6 +5,7 @@ import { Badge, type Tone } from "./shell";
 export const recordStates = {
   open: { label: "in a transaction", icon: "clock", tone: "violet" },
   aborted: { label: "aborted", icon: "ban", tone: "plain" },
+  uncommitted: { label: "not yet replicated", icon: "circle", tone: "warn" },
   fetched: { label: "polled, not yet processed", icon: "inbox", tone: "accent" },
   processed: { label: "processed", icon: "check", tone: "good" },
   available: { label: "available again", icon: "again", tone: "accent" },
