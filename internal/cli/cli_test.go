@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirmq/weir/internal/cli"
+	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/weirtest"
 )
 
@@ -39,6 +40,9 @@ func TestTranscripts(t *testing.T) {
 			secured := strings.HasSuffix(env.WorkDir, "secured")
 			if secured {
 				options = append(options, weirtest.WithUser("admin", "secret"), weirtest.WithMutualTLS())
+			}
+			if strings.HasSuffix(env.WorkDir, "acls") {
+				options = append(options, weirtest.WithSetting("authorizer.class.name", config.StandardAuthorizer), weirtest.WithSetting("allow.everyone.if.no.acl.found", "true"))
 			}
 			broker := weirtest.New(t, options...)
 			if secured {

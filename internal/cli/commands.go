@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/weirmq/weir/internal/cli/acls"
 	"github.com/weirmq/weir/internal/cli/configs"
 	"github.com/weirmq/weir/internal/cli/consume"
 	"github.com/weirmq/weir/internal/cli/consumergroups"
@@ -43,6 +44,7 @@ func kafkaTools() []*cobra.Command {
 		transactions.New(),
 		getoffsets.New(),
 		deleterecords.New(),
+		acls.New(),
 		dumplog.New(),
 	}
 }

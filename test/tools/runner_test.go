@@ -46,6 +46,7 @@ var mainClasses = map[string]string{
 	"transactions":    "TransactionsCommand",
 	"get-offsets":     "GetOffsetShell",
 	"delete-records":  "DeleteRecordsCommand",
+	"acls":            "AclCommand",
 	"dump-log":        "DumpLogSegments",
 }
 

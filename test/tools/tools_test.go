@@ -17,7 +17,11 @@ import (
 
 func TestTools(t *testing.T) {
 	theirs, ours := kafkaTools(t), weirTools(t)
-	reference, weir := kafka.New(t), weirproc.Start(t)
+	var flags []string
+	for _, setting := range kafka.AuthorizerSettings() {
+		flags = append(flags, "--set", setting)
+	}
+	reference, weir := kafka.New(t), weirproc.Start(t, flags...)
 	all := lanes{
 		{name: "Kafka's tool on Kafka", address: reference.Addr(), run: theirs},
 		{name: "weir's command on Kafka", address: reference.Addr(), run: ours},
@@ -29,6 +33,7 @@ func TestTools(t *testing.T) {
 	t.Run("consumer-groups", func(t *testing.T) { consumerGroups(t, all.fresh()) })
 	t.Run("transactions", func(t *testing.T) { transactions(t, all.fresh()) })
 	t.Run("share-groups", func(t *testing.T) { shareGroups(t, all.fresh()) })
+	t.Run("acls", func(t *testing.T) { acls(t, all.fresh()) })
 	t.Run("dump-log", func(t *testing.T) { dumpLog(t, weir.DataDir(), theirs, ours) })
 }
 
