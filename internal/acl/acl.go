@@ -141,6 +141,8 @@ func (b Binding) Check() error {
 		return invalid("an ACL needs a resource name; %s stands for all", Wildcard)
 	case !strings.Contains(entry.Principal, ":"):
 		return invalid("the principal %q has no type; write it as in User:alice", entry.Principal)
+	case entry.Host == "":
+		return invalid("an ACL needs a host; %s stands for all", Wildcard)
 	case strings.Contains(entry.Host, "/") && !Network(entry.Host).IsValid():
 		return invalid("the host %q is not a network such as 10.0.0.0/8 or 2001:db8::/32", entry.Host)
 	}

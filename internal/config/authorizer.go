@@ -12,8 +12,8 @@ var (
 		Doc:  "Switches [ACLs](acls.md) on. While it is empty, every client may do everything.",
 	})
 	SuperUsers = brokerSetting(principals(), Definition{
-		Name: "super.users",
-		Doc:  "The principals that ACLs do not restrict.",
+		Name: "super.users", Sensitive: true,
+		Doc: "The principals that ACLs do not restrict.",
 	})
 	AllowWithoutACLs = brokerSetting(boolean(), Definition{
 		Name: "allow.everyone.if.no.acl.found", Default: "false",

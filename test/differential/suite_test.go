@@ -42,7 +42,7 @@ func fixedScripts() (scripts []probe.Script) {
 		connectionScripts, produceScripts, fetchScripts, logScripts, topicScripts, metadataScripts, configScripts,
 		groupScripts, rebalanceScripts, offsetScripts, consumerScripts,
 		idempotenceScripts, transactionScripts, transactionOffsetScripts, transactionAdminScripts,
-		shareGroupScripts, shareSessionScripts, shareRecordScripts,
+		shareGroupScripts, shareSessionScripts, shareRecordScripts, aclScripts, denialScripts,
 	)
 	if *soak {
 		functions = append(functions, epochExhaustion)
@@ -63,7 +63,7 @@ func TestAgainstKafka(t *testing.T) {
 	t.Run("plantedDifferences", func(t *testing.T) { testPlantedDifferences(t, reference) })
 	candidate := reference
 	if !*itself {
-		candidate = open(t, startWeir(t).Addr())
+		candidate = open(t, startSecuredWeir(t).Addr())
 	}
 	run := newComparison(reference, candidate)
 	scripts := append(fixedScripts(), randomScripts(*firstSeed, *seeds)...)
@@ -91,13 +91,22 @@ func openKafka(t *testing.T, address string) *probe.Broker {
 	return broker
 }
 
-func startWeir(t *testing.T) *weirproc.Server {
+func startWeir(t *testing.T, flags ...string) *weirproc.Server {
 	t.Helper()
-	var flags []string
-	for _, setting := range kafka.Settings() {
+	for _, setting := range slices.Concat(kafka.Settings(), kafka.AuthorizerSettings()) {
 		flags = append(flags, "--set", setting)
 	}
 	return weirproc.Start(t, flags...)
+}
+
+// startSecuredWeir gives Weir the reference's second listener, and its user.
+func startSecuredWeir(t *testing.T) *weirproc.Server {
+	t.Helper()
+	addresses, err := kafka.FreeAddresses(t.Context(), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return startWeir(t, "--set", "listeners=PLAINTEXT://127.0.0.1:0,SASL_PLAINTEXT://"+addresses[0], "--user", kafka.PlainUser+":"+kafka.PlainPassword)
 }
 
 // comparison plays scripts against two brokers, and notes what they exercised.

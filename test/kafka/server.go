@@ -37,7 +37,8 @@ type Options struct {
 	Log      io.Writer // receives the broker's warnings and errors
 }
 
-// Server is one Kafka node in KRaft mode, both broker and controller.
+// Server is one Kafka node in KRaft mode, both broker and controller. Beside the
+// listener at Addr, whose clients may do everything, it has one for SASL, where ACLs apply.
 type Server struct {
 	address   string
 	directory string
@@ -155,7 +156,7 @@ func (s *Server) launch(ctx context.Context) error {
 func (s *Server) propertiesPath() string { return filepath.Join(s.directory, "server.properties") }
 
 func (s *Server) writeProperties(ctx context.Context, options Options) error {
-	addresses, err := freeAddresses(ctx, 2)
+	addresses, err := FreeAddresses(ctx, 3)
 	if err != nil {
 		return err
 	}
@@ -163,8 +164,8 @@ func (s *Server) writeProperties(ctx context.Context, options Options) error {
 	if s.address = options.Listen; s.address == "" {
 		s.address = addresses[0]
 	}
-	lines := slices.Concat(singleNodeSettings(), Settings(), []string{
-		"listeners=PLAINTEXT://" + s.address + ",CONTROLLER://" + controller,
+	lines := slices.Concat(singleNodeSettings(), saslSettings(), Settings(), AuthorizerSettings(), []string{
+		"listeners=PLAINTEXT://" + s.address + ",SASL_PLAINTEXT://" + addresses[2] + ",CONTROLLER://" + controller,
 		"controller.quorum.voters=1@" + controller,
 		"log.dirs=" + filepath.ToSlash(filepath.Join(s.directory, "data")),
 	}, options.Settings)
@@ -196,8 +197,8 @@ func (s *Server) awaitReady(ctx context.Context) error {
 	}
 }
 
-// freeAddresses holds every port until all are chosen, so that they differ.
-func freeAddresses(ctx context.Context, count int) (addresses []string, err error) {
+// FreeAddresses returns loopback addresses that nothing listens on. It holds every port until all are chosen, so that they differ.
+func FreeAddresses(ctx context.Context, count int) (addresses []string, err error) {
 	for range count {
 		listener, listenErr := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 		if listenErr != nil {

@@ -39,3 +39,25 @@ func singleNodeSettings() []string {
 		"broker.session.timeout.ms=120000",
 	}
 }
+
+// The one user that the reference knows under SASL/PLAIN. Those of SCRAM are made through its API.
+const (
+	PlainUser     = "plain"
+	PlainPassword = "plain-secret"
+)
+
+// AuthorizerSettings switch ACLs on, for all clients but those that do not authenticate.
+func AuthorizerSettings() []string {
+	return []string{"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS"}
+}
+
+func saslSettings() []string {
+	const listener, security = "listener.name.sasl_plaintext.", "org.apache.kafka.common.security."
+	return []string{
+		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+		"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+		listener + "plain.sasl.jaas.config=" + security + "plain.PlainLoginModule required user_" + PlainUser + `="` + PlainPassword + `";`,
+		listener + "scram-sha-256.sasl.jaas.config=" + security + "scram.ScramLoginModule required;",
+		listener + "scram-sha-512.sasl.jaas.config=" + security + "scram.ScramLoginModule required;",
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -134,7 +135,11 @@ func (s *Server) Restart() {
 
 func (s *Server) launch(listen string) (address string) {
 	s.t.Helper()
-	arguments := []string{"serve", "--listen", listen, "--http", "off"}
+	arguments := []string{"serve", "--http", "off"}
+	// The flag would replace a test's own listeners.
+	if !slices.ContainsFunc(s.flags, func(flag string) bool { return strings.HasPrefix(flag, "listeners=") }) {
+		arguments = append(arguments, "--listen", listen)
+	}
 	if s.dataDir != "" {
 		arguments = append(arguments, "--data-dir", s.dataDir)
 	}

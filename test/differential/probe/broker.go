@@ -26,9 +26,11 @@ func (v Versions) shared(other Versions) Versions {
 
 // Broker is a running broker that scripts can be played against.
 type Broker struct {
-	Address  string
-	Versions Versions
-	Restart  func() error // needed only by scripts that restart it
+	Address string
+	// SASLAddress is that of its SASL_PLAINTEXT listener, if it has one.
+	SASLAddress string
+	Versions    Versions
+	Restart     func() error // needed only by scripts that restart it
 
 	// Kafka checks transactional writes that arrive together in one batch, and picks
 	// all their error codes by the first one's version. So plays take turns.
@@ -48,6 +50,7 @@ func Open(address string) (*Broker, error) {
 		for _, api := range s.Ask(kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys {
 			broker.Versions[kmsg.Key(api.ApiKey)] = Range{api.MinVersion, api.MaxVersion}
 		}
+		broker.SASLAddress = s.findSASLListener()
 		s.awaitCoordinators()
 	})
 }

@@ -19,8 +19,11 @@ const (
 // Client is one connection of a play. It reconnects after the broker closes it.
 // The methods that return a response return an empty one for a closed connection.
 type Client struct {
-	session    *Session
-	id         string
+	session *Session
+	id      string
+	address string
+	// logIn, if it is set, runs on each new connection.
+	logIn      func()
 	connection *connection
 }
 
@@ -120,11 +123,13 @@ func (c *Client) WriteBytes(data []byte) { c.connect().write(data) }
 
 func (c *Client) connect() *connection {
 	if c.connection == nil {
-		connection, err := dial(c.session.broker.Address, c.id)
+		connection, err := dial(c.address, c.id)
 		if err != nil {
 			c.session.Failf("%v", err)
 		}
-		c.connection = connection
+		if c.connection = connection; c.logIn != nil {
+			c.logIn()
+		}
 	}
 	return c.connection
 }

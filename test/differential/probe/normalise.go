@@ -32,6 +32,7 @@ var (
 type normaliser struct {
 	namespace  string
 	host, port string
+	saslPort   string
 	origin     time.Time
 	aliases    map[any]string
 	counts     map[string]int
@@ -39,7 +40,7 @@ type normaliser struct {
 
 func newNormaliser(namespace, address string, origin time.Time) *normaliser {
 	host, port, _ := net.SplitHostPort(address) // dialling reports a bad address
-	return &normaliser{namespace, host, port, origin, map[any]string{}, map[string]int{}}
+	return &normaliser{namespace: namespace, host: host, port: port, origin: origin, aliases: map[any]string{}, counts: map[string]int{}}
 }
 
 // alias numbers the values of a kind in the order in which they are first seen.
@@ -116,8 +117,11 @@ func (n *normaliser) number(field string, value reflect.Value) string {
 			return n.alias("session", int32(number))
 		}
 	case "Port":
-		if strconv.FormatInt(number, 10) == n.port {
+		switch strconv.FormatInt(number, 10) {
+		case n.port:
 			return "<port>"
+		case n.saslPort:
+			return "<SASL port>"
 		}
 	case "TotalBytes", "UsableBytes", "FinalizedFeaturesEpoch":
 		if number >= 0 {

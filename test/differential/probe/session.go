@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"net"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -54,6 +55,7 @@ func (stage Stage) Play(script Script, broker *Broker) (transcript Transcript) {
 		broker: broker, stage: stage, pinned: map[kmsg.Key]int16{},
 		names: newNormaliser(namespace, broker.Address, stage.Origin),
 	}
+	_, session.names.saslPort, _ = net.SplitHostPort(broker.SASLAddress)
 	session.Client = session.Connect("main")
 	defer func() {
 		// A script that indexes a reply which lacks a row ends here too.
@@ -69,7 +71,7 @@ func (stage Stage) Play(script Script, broker *Broker) (transcript Transcript) {
 
 // Connect returns a client with a connection of its own and that client id.
 func (s *Session) Connect(clientID string) *Client {
-	client := &Client{session: s, id: clientID}
+	client := &Client{session: s, id: clientID, address: s.broker.Address}
 	s.clients = append(s.clients, client)
 	return client
 }

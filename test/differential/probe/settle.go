@@ -21,7 +21,8 @@ const (
 func (s *Session) settleAfter(request kmsg.Request, response kmsg.Response) {
 	switch request := request.(type) {
 	case *kmsg.CreateTopicsRequest, *kmsg.DeleteTopicsRequest, *kmsg.CreatePartitionsRequest,
-		*kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest:
+		*kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest,
+		*kmsg.CreateACLsRequest, *kmsg.DeleteACLsRequest, *kmsg.AlterUserSCRAMCredentialsRequest:
 		if anyRowSucceeded(response) {
 			s.awaitMetadata()
 		}
