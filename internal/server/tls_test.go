@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -16,11 +17,13 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir"
 	"github.com/weirmq/weir/internal/certs/testca"
+	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/web"
 )
 
@@ -208,6 +211,33 @@ func TestHTTPIsNoWayAroundAListener(t *testing.T) {
 	url = serve(true, map[string]string{"listeners": "SASL_SSL://127.0.0.1:0"})
 	wantText(t, "anonymous, no credentials", get(t, url+web.AuditPath, noCertificate), "200 ")
 	wantText(t, "anonymous, a wrong password", get(t, url+web.AuditPath, noCertificate, "ann", "guess"), "401 ")
+}
+
+func TestACLsJudgeThePrincipalOnBothPorts(t *testing.T) {
+	t.Parallel()
+	authority := testca.New(t)
+	b, _ := start(t, weir.Config{HTTP: "127.0.0.1:0", EnableFaults: true, Users: []weir.User{{Name: "ann", Password: "secret"}}, Settings: map[string]string{
+		"listeners": "SSL://127.0.0.1:0", "weir.http.tls.enable": "true", "weir.http.pprof.enable": "true",
+		"ssl.keystore.location": authority.Issue("node").File, "ssl.truststore.location": authority.File, "ssl.client.auth": "required",
+		"ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/L", "super.users": "User:root", "authorizer.class.name": config.StandardAuthorizer,
+	}})
+	root, ann := authority.ClientConfig(authority.Issue("ROOT")), authority.ClientConfig(authority.Issue("Ann"))
+	expect := func(who string, client *tls.Config, metrics, others string, userAndPassword ...string) {
+		t.Helper()
+		for path, status := range map[string]string{"/metrics": metrics, "/debug/pprof/threadcreate": others, web.RulesPath: others} {
+			wantText(t, who+" at "+path, get(t, "https://"+b.HTTPAddr()+path, client, userAndPassword...)[:3], status)
+		}
+	}
+	expect("a super user", root, "200", "200")
+	expect("a user without ACLs", ann, "403", "403")
+
+	grant := kadm.NewACLs().Allow("User:ann").AllowHosts("127.0.0.1").Clusters().ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpDescribe)
+	if err := must(kadm.NewClient(connect(t, b.Addr(), kgo.DialTLSConfig(ann))).CreateACLs(patient(t), grant))[0].Err; !errors.Is(err, kerr.ClusterAuthorizationFailed) {
+		t.Errorf("a user's grant to itself gave %v", err)
+	}
+	must(0, must(kadm.NewClient(connect(t, b.Addr(), kgo.DialTLSConfig(root))).CreateACLs(patient(t), grant))[0].Err)
+	expect("a certificate that may describe", ann, "200", "403")
+	expect("a password that may describe", authority.ClientConfig(), "200", "403", "ann", "secret")
 }
 
 func TestSecretsAreNeitherShownNorStored(t *testing.T) {
