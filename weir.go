@@ -41,6 +41,10 @@ type Config struct {
 	// served only from loopback, and only while no listener authenticates its clients.
 	AnonymousHTTP bool
 
+	// Peers makes this one node of a cluster. It has, by id, the HOST:PORT at which each
+	// node takes traffic from the others, this one included. Its own id is the setting node.id.
+	Peers map[int32]string
+
 	// Settings are broker settings by their Kafka names. They beat Environment.
 	Settings map[string]string
 	// Environment holds NAME=VALUE pairs, as from os.Environ, of which
@@ -77,7 +81,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	}
 	options := server.Options{
 		DataDir: config.DataDir, Listen: config.Listen, Advertise: config.Advertise, HTTP: config.HTTP,
-		NoFsync: config.NoFsync, EnableFaults: config.EnableFaults, Settings: settings, Logger: config.Logger,
+		NoFsync: config.NoFsync, EnableFaults: config.EnableFaults, Settings: settings, Logger: config.Logger, Peers: config.Peers,
 	}
 	if config.Memory {
 		if config.DataDir != "" {

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -40,7 +41,7 @@ func (b *Broker) EnsureTopics(t *sched.Task, topics []NewTopic) error {
 		if draft.Topic(topic.Name) != nil {
 			return nil
 		}
-		if err := checkReplicationFactor(config.DefaultReplicationFactor.Get(draft.Values())); err != nil {
+		if err := checkReplicationFactor(draft.Image, defaultReplicationFactor(draft.Image, topic.Name)); err != nil {
 			return err
 		}
 		given[i] = topic.Configs
@@ -55,6 +56,7 @@ func (b *Broker) EnsureTopics(t *sched.Task, topics []NewTopic) error {
 		if err != nil {
 			return fmt.Errorf("creating topic %.300q: %w", topics[i].Name, err)
 		}
+		b.awaitTopicLeaders(t, topics[i].Name)
 		b.warnOfNoEffect(meta.Resource{Scope: config.Topic, Name: topics[i].Name}, config.Overrides{}, given[i])
 	}
 	return nil
@@ -110,18 +112,26 @@ func missingTopic(name string) error {
 	return errcode.New(kerr.UnknownTopicOrPartition, "topic %s does not exist", name)
 }
 
-func checkReplicationFactor(factor int) error {
-	if factor > 1 {
-		return errcode.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs %d brokers, and this cluster has 1; use a factor of 1", factor, factor)
+func checkReplicationFactor(image *meta.Image, factor int) error {
+	if nodes := image.ActiveNodeCount(); factor > nodes {
+		return errcode.New(kerr.InvalidReplicationFactor, "a replication factor of %d needs %d brokers, and this cluster has %d; use a factor of %[3]d", factor, factor, nodes)
 	}
 	return nil
 }
 
-// checkReplicas refuses any placement of a partition but the one that a single node allows.
-func (b *Broker) checkReplicas(replicas []int32) error {
-	if len(replicas) != 1 || replicas[0] != b.nodeID {
-		return errcode.New(kerr.InvalidReplicaAssignment, "a partition cannot be placed on brokers %v, as broker %d is the only one",
-			replicas[:min(len(replicas), 10)], b.nodeID)
+// checkReplicas refuses a placement on no node, on one that cannot take replicas, or on one twice.
+func (b *Broker) checkReplicas(image *meta.Image, replicas []int32) error {
+	allowed := b.onlyNode
+	if b.cluster != nil {
+		allowed = nil
+		for node := range image.ActiveNodes() {
+			allowed = append(allowed, node.ID)
+		}
+	}
+	once, _ := distinct(replicas, itself)
+	if len(replicas) == 0 || len(once) < len(replicas) || slices.ContainsFunc(replicas, func(id int32) bool { return !slices.Contains(allowed, id) }) {
+		return errcode.New(kerr.InvalidReplicaAssignment, "a partition cannot be placed on brokers %v; list one or more of %v, each once",
+			replicas[:min(len(replicas), 10)], allowed)
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func (b *Broker) enrolOrVerify(t *sched.Task, version int16, req *kmsg.AddPartit
 		if meta.IsInternal(p.Topic) && (version < firstBatchedAddVersion || p.Topic != meta.OffsetsTopic) {
 			results[i] = kerr.TopicAuthorizationFailed
 		} else {
-			_, results[i] = b.partition(topicNamed(p.Topic), p.Index)
+			results[i] = b.checkExists(topicNamed(p.Topic), p.Index)
 		}
 	}
 	producer := txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}

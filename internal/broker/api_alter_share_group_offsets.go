@@ -21,7 +21,7 @@ func (b *Broker) alterShareGroupOffsets(t *sched.Task, _ *call, req *kmsg.AlterS
 			Partitions: make([]kmsg.AlterShareGroupOffsetsResponseTopicPartition, len(topic.Partitions)),
 		}
 		for i, p := range topic.Partitions {
-			_, err := b.partition(topicNamed(topic.Topic), p.Partition)
+			err := b.checkExists(topicNamed(topic.Topic), p.Partition)
 			row := &answer.Partitions[i]
 			row.Partition, row.ErrorCode, row.ErrorMessage = p.Partition, errcode.Of(err), errcode.Message(err)
 			if err == nil {

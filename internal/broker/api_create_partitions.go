@@ -30,11 +30,23 @@ func (b *Broker) createPartitions(t *sched.Task, _ *call, req *kmsg.CreatePartit
 			}
 			addedSoFar += added
 		}
-		return draft.GrowTopic(wanted[i].Topic, wanted[i].Count)
+		if err := draft.GrowTopic(wanted[i].Topic, wanted[i].Count); err != nil {
+			return err
+		}
+		var assignments [][]int32
+		for _, assignment := range wanted[i].Assignment {
+			assignments = append(assignments, assignment.Replicas)
+		}
+		draft.Place(wanted[i].Topic, assignments)
+		b.placeAlike(draft, wanted[i].Topic)
+		return nil
 	})
 
 	resp := kmsg.NewPtrCreatePartitionsResponse()
 	for i, err := range refusals {
+		if err == nil && !req.ValidateOnly {
+			b.awaitTopicLeaders(t, wanted[i].Topic)
+		}
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{
 			Topic: wanted[i].Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 		})
@@ -46,9 +58,16 @@ func (b *Broker) checkGrowth(image *meta.Image, topic kmsg.CreatePartitionsReque
 	if topic.Assignment != nil && len(topic.Assignment) != added {
 		return errcode.New(kerr.InvalidReplicaAssignment, "the request adds %d partitions but places %d; place each new one, or none", added, len(topic.Assignment))
 	}
+	factor := 1
+	if placements := image.Topic(topic.Topic).Placements; len(placements) > 0 {
+		factor = len(placements[0].Replicas)
+	}
 	for _, assignment := range topic.Assignment {
-		if err := b.checkReplicas(assignment.Replicas); err != nil {
+		if err := b.checkReplicas(image, assignment.Replicas); err != nil {
 			return err
+		}
+		if len(assignment.Replicas) != factor {
+			return errcode.New(kerr.InvalidReplicaAssignment, "the topic's partitions have %d replicas, so each new one needs as many", factor)
 		}
 	}
 	return refuseInternal(image, topic.Topic, "given more partitions")

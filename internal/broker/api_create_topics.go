@@ -50,6 +50,7 @@ func (b *Broker) createTopics(t *sched.Task, _ *call, req *kmsg.CreateTopicsRequ
 			b.describeCreated(&result, created[i])
 		}
 		if err == nil && !req.ValidateOnly {
+			b.awaitTopicLeaders(t, result.Topic)
 			b.warnOfNoEffect(meta.Resource{Scope: config.Topic, Name: result.Topic}, config.Overrides{}, created[i].Configs)
 		}
 		resp.Topics = append(resp.Topics, result)
@@ -93,25 +94,39 @@ func (b *Broker) createTopic(draft *meta.Draft, topic kmsg.CreateTopicsRequestTo
 	if err != nil {
 		return nil, err
 	}
-	return draft.CreateTopic(topic.Topic, id, partitionsWanted(draft.Image, topic), configs)
+	if _, err := draft.CreateTopic(topic.Topic, id, partitionsWanted(draft.Image, topic), configs); err != nil {
+		return nil, err
+	}
+	assignments := make([][]int32, len(topic.ReplicaAssignment))
+	for _, assignment := range topic.ReplicaAssignment {
+		assignments[assignment.Partition] = assignment.Replicas
+	}
+	draft.Place(topic.Topic, assignments)
+	b.place(draft, topic.Topic, factorWanted(draft.Image, topic))
+	return draft.Topic(topic.Topic), nil
+}
+
+func factorWanted(image *meta.Image, topic kmsg.CreateTopicsRequestTopic) int {
+	if topic.ReplicationFactor == useDefault {
+		return defaultReplicationFactor(image, topic.Topic)
+	}
+	return int(topic.ReplicationFactor)
 }
 
 func (b *Broker) checkPlacement(image *meta.Image, topic kmsg.CreateTopicsRequestTopic) error {
 	switch factor := int(topic.ReplicationFactor); {
 	case len(topic.ReplicaAssignment) > 0:
-		return b.checkAssignment(topic)
+		return b.checkAssignment(image, topic)
 	case factor < 1 && factor != useDefault:
 		return errcode.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default, not %d", factor)
 	case partitionsWanted(image, topic) < 1:
 		return errcode.New(kerr.InvalidPartitions, "the partition count must be at least 1, or -1 for the default, not %d", topic.NumPartitions)
-	case factor == useDefault:
-		return checkReplicationFactor(config.DefaultReplicationFactor.Get(image.Values()))
 	default:
-		return checkReplicationFactor(factor)
+		return checkReplicationFactor(image, factorWanted(image, topic))
 	}
 }
 
-func (b *Broker) checkAssignment(topic kmsg.CreateTopicsRequestTopic) error {
+func (b *Broker) checkAssignment(image *meta.Image, topic kmsg.CreateTopicsRequestTopic) error {
 	if topic.NumPartitions != useDefault || topic.ReplicationFactor != useDefault {
 		return errcode.New(kerr.InvalidRequest, "beside a replica assignment, the partition count and the replication factor must both be -1")
 	}
@@ -122,15 +137,18 @@ func (b *Broker) checkAssignment(topic kmsg.CreateTopicsRequestTopic) error {
 			return errcode.New(kerr.InvalidReplicaAssignment, "the assignment must list each of the partitions 0 to %d once", len(placed)-1)
 		}
 		placed[index] = true
-		if err := b.checkReplicas(assignment.Replicas); err != nil {
+		if err := b.checkReplicas(image, assignment.Replicas); err != nil {
 			return err
+		}
+		if len(assignment.Replicas) != len(topic.ReplicaAssignment[0].Replicas) {
+			return errcode.New(kerr.InvalidReplicaAssignment, "the assignment must give each partition as many replicas as the others")
 		}
 	}
 	return nil
 }
 
 func (b *Broker) describeCreated(result *kmsg.CreateTopicsResponseTopic, topic *meta.Topic) {
-	result.TopicID, result.NumPartitions, result.ReplicationFactor = topic.ID, topic.Partitions, 1
+	result.TopicID, result.NumPartitions, result.ReplicationFactor = topic.ID, topic.Partitions, int16(len(b.replicasOf(topic, 0)))
 	for _, setting := range b.Image().TopicValues(topic).Describe(config.Topic) {
 		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{
 			Name: setting.Name, Value: setting.Value, ReadOnly: setting.ReadOnly, Source: int8(setting.Source), IsSensitive: setting.Sensitive,

@@ -18,6 +18,7 @@ var _ = serve(0, 2, (*Broker).describeCluster)
 // describeCluster serves DescribeCluster.
 //
 //	v1  the client says which kind of endpoint it means to reach
+//	v2  nodes that are down can be listed too
 func (b *Broker) describeCluster(_ *sched.Task, c *call, req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeClusterResponse()
 	if req.Version > 0 && req.EndpointType != brokerEndpoint {
@@ -29,9 +30,11 @@ func (b *Broker) describeCluster(_ *sched.Task, c *call, req *kmsg.DescribeClust
 		return resp
 	}
 	image := b.Image()
-	resp.EndpointType, resp.ClusterID, resp.ControllerID = brokerEndpoint, image.ClusterID(), b.nodeID
-	host, port := c.endpoint()
-	resp.Brokers = []kmsg.DescribeClusterResponseBroker{{NodeID: b.nodeID, Host: host, Port: port, Rack: rack(image)}}
+	resp.EndpointType, resp.ClusterID, resp.ControllerID = brokerEndpoint, image.ClusterID(), b.controllerForClients(image)
+	for _, node := range b.addresses(c, image, req.IncludeFencedBrokers) {
+		isDown := req.IncludeFencedBrokers && b.cluster != nil && !b.cluster.network.Alive(node.id)
+		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: node.id, Host: node.host, Port: node.port, Rack: node.rack, IsFenced: isDown})
+	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.ClusterAuthorizedOperations = clusterOperations
 	}

@@ -24,7 +24,7 @@ func (b *Broker) describeLogDirs(_ *sched.Task, _ *call, req *kmsg.DescribeLogDi
 	dir.TotalBytes, dir.UsableBytes = b.options.Disk.Space()
 	for topic := range b.Image().Topics() {
 		rows := kmsg.DescribeLogDirsResponseDirTopic{Topic: topic.Name}
-		for _, p := range b.Partitions(topic.Name) {
+		for _, p := range present(b.Replicas(topic.Name)) {
 			if req.Topics == nil || asked[p.Name()] {
 				rows.Partitions = append(rows.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: p.Name().Index, Size: p.Bytes()})
 			}

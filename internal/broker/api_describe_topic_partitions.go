@@ -85,11 +85,12 @@ func (b *Broker) topicPage(image *meta.Image, name string, first, room int32) (p
 		return page, false
 	}
 	page.TopicID = topic.ID
-	replicas, none := []int32{b.nodeID}, []int32{}
+	none := []int32{}
 	for i := range min(topic.Partitions-first, room) {
+		p := b.describePartition(image, topic, first+i)
 		page.Partitions = append(page.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
-			Partition: first + i, LeaderID: b.nodeID, LeaderEpoch: image.LeaderEpoch(topic, first+i),
-			Replicas: replicas, ISR: replicas, EligibleLeaderReplicas: none, LastKnownELR: none,
+			Partition: first + i, LeaderID: p.leader, LeaderEpoch: p.epoch,
+			Replicas: p.replicas, ISR: p.inSync, OfflineReplicas: p.offline, EligibleLeaderReplicas: none, LastKnownELR: none,
 		})
 	}
 	return page, topic.Partitions-first > room

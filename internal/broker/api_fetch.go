@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -51,6 +52,14 @@ func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Resp
 		b.reportPosition(c, &parts[i])
 	}
 	b.awaitRecords(t, c, req, parts)
+	for i := range parts {
+		// A deposed leader lacks what its successor has, and must not make a consumer reset.
+		if p := parts[i].partition; parts[i].diverging != nil || errors.Is(parts[i].err, kerr.OffsetOutOfRange) {
+			if err := p.AwaitConfirmed(t, p.Question()); err != nil {
+				parts[i].err, parts[i].diverging = kerr.NotLeaderForPartition, nil
+			}
+		}
+	}
 	resp.SessionID, parts = b.fetchSessions.end(session, parts)
 
 	for i := range parts {
@@ -59,10 +68,13 @@ func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Resp
 			resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: part.topic.name, TopicID: part.topic.id})
 		}
 		row := part.row(req)
-		if req.Version >= 16 && errors.Is(part.err, kerr.FencedLeaderEpoch) {
-			row.CurrentLeader.LeaderID, row.CurrentLeader.LeaderEpoch = b.nodeID, part.partition.LeaderEpoch()
-			host, port := c.endpoint()
-			resp.Brokers = []kmsg.FetchResponseBroker{{NodeID: b.nodeID, Host: host, Port: port}}
+		if req.Version >= 16 && (errors.Is(part.err, kerr.FencedLeaderEpoch) || errors.Is(part.err, kerr.NotLeaderForPartition)) {
+			if leader, epoch, ok := b.redirect(c, part.topic, part.index); ok {
+				row.CurrentLeader.LeaderID, row.CurrentLeader.LeaderEpoch = leader.id, epoch
+				if !slices.ContainsFunc(resp.Brokers, func(known kmsg.FetchResponseBroker) bool { return known.NodeID == leader.id }) {
+					resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker{NodeID: leader.id, Host: leader.host, Port: leader.port, Rack: leader.rack})
+				}
+			}
 		}
 		topic := &resp.Topics[len(resp.Topics)-1]
 		topic.Partitions = append(topic.Partitions, row)

@@ -41,24 +41,29 @@ func (b *Broker) findCoordinator(t *sched.Task, c *call, req *kmsg.FindCoordinat
 
 // locateCoordinator creates the coordinator's topic if need be, where Kafka would have the client ask again.
 func (b *Broker) locateCoordinator(t *sched.Task, c *call, req *kmsg.FindCoordinatorRequest, key string) kmsg.FindCoordinatorResponseCoordinator {
+	var node int32
 	var err error
 	switch {
 	case req.CoordinatorType == groupKey:
-		err = b.ensureCoordinator(t, meta.OffsetsTopic)
+		node, err = b.coordinatorNode(t, meta.OffsetsTopic, key)
 	case req.CoordinatorType == transactionKey:
-		err = b.ensureCoordinator(t, meta.TransactionsTopic)
+		node, err = b.coordinatorNode(t, meta.TransactionsTopic, key)
 	case req.CoordinatorType != shareStateKey:
 		err = errcode.New(kerr.InvalidRequest, "there is no coordinator of type %d", req.CoordinatorType)
 	case req.Version < 6 || !isShareStateKey(key):
 		err = errcode.New(kerr.InvalidRequest, "share state is found with version 6 and a key of the form GROUP:TOPIC_ID:PARTITION")
 	default:
-		err = b.ensureCoordinator(t, meta.ShareStateTopic)
+		parts := strings.Split(key, ":")
+		node, err = b.coordinatorNode(t, meta.ShareStateTopic, strings.Join(parts[:len(parts)-2], ":"))
+	}
+	address, reachable := b.addressOf(c, b.Image(), node)
+	if err == nil && !reachable {
+		err = kerr.CoordinatorNotAvailable
 	}
 	if err != nil {
 		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	}
-	host, port := c.endpoint()
-	return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: b.nodeID, Host: host, Port: port, ErrorMessage: new("")}
+	return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: node, Host: address.host, Port: address.port, ErrorMessage: new("")}
 }
 
 func isShareStateKey(key string) bool {

@@ -71,6 +71,10 @@ func (b *Broker) listOffsets(t *sched.Task, c *call, req *kmsg.ListOffsetsReques
 }
 
 func listOffset(t *sched.Task, p *partition.Partition, target int64, readCommitted bool) (found seglog.Timed, err error) {
+	// A deposed leader's end is stale.
+	if err := p.AwaitConfirmed(t, p.Question()); err != nil {
+		return noOffset, err
+	}
 	ok := false
 	switch target {
 	case listLatest:

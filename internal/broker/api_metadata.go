@@ -34,9 +34,10 @@ func (b *Broker) metadata(t *sched.Task, c *call, req *kmsg.MetadataRequest) kms
 	}
 
 	image := b.Image()
-	resp.ClusterID, resp.ControllerID = new(image.ClusterID()), b.nodeID
-	host, port := c.endpoint()
-	resp.Brokers = []kmsg.MetadataResponseBroker{{NodeID: b.nodeID, Host: host, Port: port, Rack: rack(image)}}
+	resp.ClusterID, resp.ControllerID = new(image.ClusterID()), b.controllerForClients(image)
+	for _, node := range b.addresses(c, image, false) {
+		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: node.id, Host: node.host, Port: node.port, Rack: node.rack})
+	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for topic := range image.Topics() {
 			resp.Topics = append(resp.Topics, b.topicMetadata(image, topic))
@@ -128,10 +129,10 @@ func (b *Broker) topicMetadata(image *meta.Image, topic *meta.Topic) kmsg.Metada
 	described := kmsg.NewMetadataResponseTopic()
 	described.Topic, described.TopicID, described.IsInternal = &topic.Name, topic.ID, meta.IsInternal(topic.Name)
 	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, topic.Partitions)
-	replicas := []int32{b.nodeID}
 	for index := range topic.Partitions {
+		p := b.describePartition(image, topic, index)
 		described.Partitions[index] = kmsg.MetadataResponseTopicPartition{
-			Partition: index, Leader: b.nodeID, LeaderEpoch: image.LeaderEpoch(topic, index), Replicas: replicas, ISR: replicas,
+			Partition: index, ErrorCode: p.errorCode, Leader: p.leader, LeaderEpoch: p.epoch, Replicas: p.replicas, ISR: p.inSync, OfflineReplicas: p.offline,
 		}
 	}
 	return described

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,7 +16,7 @@ import (
 	"github.com/weirmq/weir/internal/sched"
 )
 
-// v7 allows zstd. v8 adds messages and refusals by record. v13 names topics by id.
+// v7 allows zstd. v8 adds messages and refusals by record. v10 points to the leader. v13 names topics by id.
 var _ = servePipelined(3, 13, (*Broker).produce)
 
 // minCommitWait stands in for a shorter timeout. In Kafka the timeout covers only
@@ -36,6 +37,9 @@ type write struct {
 }
 
 func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finisher {
+	if b.cluster != nil {
+		_ = b.cluster.replicas.AwaitRoom(t) // what has been read is applied, even if its client has gone
+	}
 	writes := b.planWrites(req)
 	b.confirmProduce(t, req, writes)
 	now := t.Now()
@@ -66,7 +70,7 @@ func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finis
 		}
 		switch {
 		case req.Acks != 0:
-			return produceResponse(req, writes)
+			return b.produceResponse(c, req, writes)
 		case failure != nil:
 			b.logger.Warn("closing a connection, as a write with acks=0 failed", "client", c.client.ID, "error", failure)
 			return nil
@@ -101,6 +105,9 @@ func (b *Broker) planWrites(req *kmsg.ProduceRequest) []write {
 			if w.partition, w.err = b.partition(ref, part.Partition); w.err == nil {
 				w.batch, w.err = acceptableBatch(req, w.partition, part.Records)
 			}
+			if w.err == nil && req.Acks == -1 {
+				w.err = b.checkInSync(ref, w.partition)
+			}
 			if w.err == nil {
 				w.producerID = w.batch.ProducerID()
 			}
@@ -108,6 +115,24 @@ func (b *Broker) planWrites(req *kmsg.ProduceRequest) []write {
 		}
 	}
 	return writes
+}
+
+// checkInSync holds a write to min.insync.replicas. Its commit needs a majority in any case.
+func (b *Broker) checkInSync(ref topicRef, p *partition.Partition) error {
+	wanted, index := p.Config().MinInSyncReplicas, p.Name().Index
+	if wanted <= 1 || b.cluster == nil {
+		return nil
+	}
+	image := b.Image()
+	topic := ref.in(image)
+	if topic == nil || int(index) >= len(topic.Placements) {
+		return kerr.UnknownTopicOrPartition
+	}
+	leader := b.leaderOf(image, topic, index)
+	if wanted = min(wanted, len(topic.Placements[index].Replicas)); leader.Node == b.nodeID && len(leader.InSync) < wanted {
+		return errcode.New(kerr.NotEnoughReplicas, "%d replicas are in sync, and min.insync.replicas asks for %d", len(leader.InSync), wanted)
+	}
+	return nil
 }
 
 func acceptableBatch(req *kmsg.ProduceRequest, p *partition.Partition, records []byte) (batch.Batch, error) {
@@ -125,7 +150,7 @@ func acceptableBatch(req *kmsg.ProduceRequest, p *partition.Partition, records [
 	return found, nil
 }
 
-func produceResponse(req *kmsg.ProduceRequest, writes []write) kmsg.Response {
+func (b *Broker) produceResponse(c *call, req *kmsg.ProduceRequest, writes []write) kmsg.Response {
 	resp := kmsg.NewPtrProduceResponse()
 	resp.Topics = make([]kmsg.ProduceResponseTopic, 0, len(req.Topics))
 	for _, topic := range req.Topics {
@@ -135,7 +160,15 @@ func produceResponse(req *kmsg.ProduceRequest, writes []write) kmsg.Response {
 		parts := make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
 		for j := range parts {
 			parts[j] = writes[0].outcome(topic.Partitions[j].Partition)
-			writes = writes[1:]
+			if writes = writes[1:]; parts[j].ErrorCode != kerr.NotLeaderForPartition.Code {
+				continue
+			}
+			if leader, epoch, ok := b.redirect(c, topicRef{topic.Topic, topic.TopicID, req.Version >= 13}, parts[j].Partition); ok {
+				parts[j].CurrentLeader.LeaderID, parts[j].CurrentLeader.LeaderEpoch = leader.id, epoch
+				if !slices.ContainsFunc(resp.Brokers, func(known kmsg.ProduceResponseBroker) bool { return known.NodeID == leader.id }) {
+					resp.Brokers = append(resp.Brokers, kmsg.ProduceResponseBroker{NodeID: leader.id, Host: leader.host, Port: leader.port, Rack: leader.rack})
+				}
+			}
 		}
 		resp.Topics = append(resp.Topics, kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: parts})
 	}

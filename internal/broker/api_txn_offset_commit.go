@@ -29,7 +29,7 @@ func (b *Broker) txnOffsetCommit(t *sched.Task, c *call, req *kmsg.TxnOffsetComm
 	resp = group.RefuseCommitInTransaction(req, err)
 	for _, topic := range resp.Topics {
 		for i := range topic.Partitions {
-			if _, missing := b.partition(topicNamed(topic.Topic), topic.Partitions[i].Partition); missing != nil {
+			if missing := b.checkExists(topicNamed(topic.Topic), topic.Partitions[i].Partition); missing != nil {
 				topic.Partitions[i].ErrorCode = errcode.Of(missing)
 			}
 		}
@@ -68,7 +68,7 @@ func (b *Broker) commitInTransaction(t *sched.Task, c *call, req *kmsg.TxnOffset
 func (b *Broker) namesAPartition(req *kmsg.TxnOffsetCommitRequest) bool {
 	for _, topic := range req.Topics {
 		for _, part := range topic.Partitions {
-			if _, err := b.partition(topicNamed(topic.Topic), part.Partition); err == nil {
+			if b.checkExists(topicNamed(topic.Topic), part.Partition) == nil {
 				return true
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/peer"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/wire"
 )
@@ -27,21 +28,41 @@ type Caller struct {
 // ErrNoAnswer is what a request gets whose handler would have closed the connection, or sends no response.
 var ErrNoAnswer = errors.New("the broker gave no answer")
 
-// Ask serves a request that came over no connection, at its highest version unless it
-// has one set. Faults do not act on it, and the audit does not see what it reads.
-func (b *Broker) Ask(t *sched.Task, caller Caller, node int32, request kmsg.Request) (kmsg.Response, error) {
-	api := apiFor(kmsg.Key(request.Key()))
-	if api == nil {
-		return nil, fmt.Errorf("%s is not served", kmsg.NameForKey(request.Key()))
+// askedRequest is a request on its way to another node.
+type askedRequest struct {
+	Caller       Caller
+	Key, Version int16
+	Body         []byte
+}
+
+var askNode = declareCall("ask", func(b *Broker, t *sched.Task, _ int32, asked askedRequest) ([]byte, error) {
+	api := apiFor(kmsg.Key(asked.Key))
+	if api == nil || asked.Version < api.MinVersion || asked.Version > api.MaxVersion {
+		return nil, fmt.Errorf("%s v%d is not served", kmsg.NameForKey(asked.Key), asked.Version)
 	}
-	if request.GetVersion() == 0 {
+	if b.cluster != nil && !b.cluster.joined.Load() {
+		return nil, peer.ErrUnreachable
+	}
+	request := api.Key.Request()
+	request.SetVersion(asked.Version)
+	if err := request.ReadFrom(asked.Body); err != nil {
+		return nil, err
+	}
+	c := &call{caller: asked.Caller, client: event.Client{ID: "weir", Host: "/" + asked.Caller.Address.String()}, arrived: t.Now(), unobserved: true}
+	return b.answerWhole(t, c, api, request)
+})
+
+// Ask has a node, or this one for -1, serve a request that came over no connection, at its
+// highest version unless it has one set. Faults do not act on it, and the audit does not
+// see what it reads.
+func (b *Broker) Ask(t *sched.Task, caller Caller, node int32, request kmsg.Request) (kmsg.Response, error) {
+	if api := apiFor(kmsg.Key(request.Key())); api != nil && request.GetVersion() == 0 {
 		request.SetVersion(api.MaxVersion)
 	}
-	if node != b.nodeID {
-		return nil, fmt.Errorf("there is no node %d", node)
+	if node < 0 {
+		node = b.nodeID
 	}
-	c := &call{caller: caller, client: event.Client{ID: "weir", Host: "/" + caller.Address.String()}, arrived: t.Now(), unobserved: true}
-	body, err := b.answerWhole(t, c, api, request)
+	body, err := askNode.call(b, t, node, askedRequest{caller, request.Key(), request.GetVersion(), request.AppendTo(nil)})
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,8 @@ type Options struct {
 	// SegmentBytes, if it is above 0, replaces every log's segment size. It lets a test
 	// go below the smallest that the setting allows.
 	SegmentBytes int64
+	// Cluster is nil for one node.
+	Cluster *ClusterOptions
 }
 
 // Log files get a quarter of the descriptors at most, and connections leave them
@@ -66,10 +68,11 @@ func (o *Options) maxSockets() int {
 
 // Broker is one node. Its methods are safe for concurrent use.
 type Broker struct {
-	options Options
-	host    sched.Host
-	logger  *slog.Logger
-	nodeID  int32
+	options  Options
+	host     sched.Host
+	logger   *slog.Logger
+	nodeID   int32
+	onlyNode []int32 // nodeID, as a list of replicas
 
 	// Close ends these in order, so that each outlives its users.
 	serving    *sched.Scope // listeners and connections
@@ -77,7 +80,8 @@ type Broker struct {
 	storage    partition.Env
 	journal    *journal.Journal
 
-	controller   *coord.Shard[*controller]
+	cluster      *cluster // nil on one node
+	metadataLog  metadataLog
 	ownLogs      []*partition.Partition
 	audit        *audit.Audit // nil if it is off
 	catalog      atomic.Pointer[catalog]
@@ -96,8 +100,7 @@ type Broker struct {
 	passwordChecks *sched.Semaphore
 }
 
-// Open recovers a node from its disk. When it returns, every partition and
-// coordinator is ready, and the caller may Serve.
+// Open recovers a node from its disk. The caller then has it Join, and Serve.
 func Open(t *sched.Task, options Options) (*Broker, error) {
 	if err := datadir.Prepare(t, options.Disk); err != nil {
 		return nil, err
@@ -116,6 +119,11 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 	if err := b.openAuthorizer(); err != nil {
 		return nil, err
 	}
+	b.onlyNode = []int32{b.nodeID}
+	self, err := b.readIdentity(t)
+	if err != nil {
+		return nil, err
+	}
 	b.observeForAudit()
 	b.observeForMetrics()
 	b.producerIDs.init()
@@ -128,14 +136,25 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 		b.stop(t, b.serving, b.background, b.storage.Scope)
 		return nil, err
 	}
-	if err := b.recover(t); err != nil {
-		b.stop(t, b.serving, b.background, b.storage.Scope)
+	if options.Cluster != nil {
+		b.cluster, err = b.newCluster(self, options.Observer)
+	}
+	if err == nil {
+		err = b.recover(t)
+	}
+	if err != nil {
+		b.stop(t, b.serving, b.background)
+		b.stopReplicas(t)
+		b.stop(t, b.storage.Scope)
 		_ = b.journal.Close(t) // nothing in it was acknowledged to a client
 		b.storage.Store.Close()
 		return nil, err
 	}
 	b.journal.Started()
 	b.startHousekeeping()
+	if b.cluster != nil {
+		b.cluster.start()
+	}
 	return b, nil
 }
 
@@ -147,22 +166,33 @@ func (b *Broker) addCoordinators() {
 }
 
 func (b *Broker) recover(t *sched.Task) error {
-	image, deleted, err := b.openController(t)
+	loaded, err := b.openMetadata(t)
 	if err != nil {
 		return err
 	}
-	if err := b.openPartitions(t, image, deleted); err != nil {
+	if err := b.openPartitions(t, loaded.image, loaded.deleted); err != nil {
 		return err
 	}
 	if err := b.openAudit(t); err != nil {
 		return err
 	}
-	return b.leadCoordinators(t)
+	defer b.background.Go("metadata", b.followMetadata)
+	switch {
+	case b.cluster == nil:
+		return b.leadCoordinators(t)
+	case b.cluster.identity.Load().isMember():
+		return b.cluster.openReplicas(t)
+	}
+	return nil
 }
 
-// Close disconnects clients, syncs every log and records where recovery may begin,
+// Close hands over what the node leads, disconnects clients, syncs every log and records where recovery may begin,
 // so that the next start scans nothing.
 func (b *Broker) Close(t *sched.Task) error {
+	if b.cluster != nil {
+		b.cluster.replicas.HandOver(t)
+		b.stop(t, b.serving, b.cluster.networking)
+	}
 	b.stop(t, b.serving, b.background)
 	auditErr := b.closeAudit(t)
 	partitions := b.everyLog()
@@ -174,6 +204,12 @@ func (b *Broker) Close(t *sched.Task) error {
 	b.stop(t, b.storage.Scope)
 	b.storage.Store.Close()
 	return errors.Join(errors.Join(failures...), auditErr)
+}
+
+func (b *Broker) stopReplicas(t *sched.Task) {
+	if b.cluster != nil {
+		b.stop(t, b.cluster.networking, b.cluster.replicating)
+	}
 }
 
 func (b *Broker) stop(t *sched.Task, scopes ...*sched.Scope) {

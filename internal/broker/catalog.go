@@ -14,19 +14,51 @@ import (
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/replica"
 	"github.com/weirmq/weir/internal/seglog"
 )
 
 // diskWidth is how many partitions are opened or checkpointed at once.
 const diskWidth = 16
 
-// catalog is the metadata and the partitions that match it. It never changes; the
-// controller publishes a new one.
+// catalog is the metadata and the partitions that match it. It never changes; the task
+// that follows the metadata publishes a new one.
 type catalog struct {
-	image      *meta.Image
-	partitions *btree.Map[string, []*partition.Partition]
-	// next is the copy that the controller changes, since copying writes to its source.
-	next *btree.Map[string, []*partition.Partition]
+	image  *meta.Image
+	topics *btree.Map[string, heldTopic]
+	// next is the copy that is changed, since copying writes to its source.
+	next *btree.Map[string, heldTopic]
+}
+
+// heldTopic is what this node keeps of a topic, by partition, with nil where it has no replica.
+type heldTopic struct {
+	logs   []*partition.Partition
+	groups []*replica.Group // nil on one node
+}
+
+// resized returns a copy that can be changed.
+func (h heldTopic) resized(partitions int32, replicated bool) heldTopic {
+	next := heldTopic{logs: make([]*partition.Partition, partitions)}
+	if replicated {
+		next.groups = make([]*replica.Group, partitions)
+	}
+	copy(next.logs, h.logs)
+	copy(next.groups, h.groups)
+	return next
+}
+
+// led returns a partition if this node serves it, or else nil.
+func (h heldTopic) led(index int32) *partition.Partition {
+	if h.groups == nil {
+		return h.logs[index]
+	} else if group := h.groups[index]; group != nil {
+		return group.Leading()
+	}
+	return nil
+}
+
+func present(logs []*partition.Partition) []*partition.Partition {
+	return slices.DeleteFunc(slices.Clone(logs), func(p *partition.Partition) bool { return p == nil })
 }
 
 // Image is the metadata as last committed.
@@ -34,10 +66,24 @@ func (b *Broker) Image() *meta.Image { return b.catalog.Load().image }
 
 func (b *Broker) settings() config.Values { return b.Image().Values() }
 
-// Partitions returns a topic's partitions by index, or nil. The caller must not change the slice.
+// Partitions returns a topic's partitions by index, with nil for each that another node
+// leads, or nil if there is no such topic. The caller must not change the slice.
 func (b *Broker) Partitions(topic string) []*partition.Partition {
-	partitions, _ := b.catalog.Load().partitions.Get(topic)
-	return partitions
+	held, _ := b.catalog.Load().topics.Get(topic)
+	if held.groups == nil {
+		return held.logs
+	}
+	led := make([]*partition.Partition, len(held.logs))
+	for index := range led {
+		led[index] = held.led(int32(index))
+	}
+	return led
+}
+
+// Replicas is Partitions for every copy that this node keeps, whoever leads. They are for reading only.
+func (b *Broker) Replicas(topic string) []*partition.Partition {
+	held, _ := b.catalog.Load().topics.Get(topic)
+	return held.logs
 }
 
 // topicRef is how a request names a topic: by id in newer versions, else by name.
@@ -50,21 +96,46 @@ type topicRef struct {
 func topicNamed(name string) topicRef  { return topicRef{name: name} }
 func topicWithID(id [16]byte) topicRef { return topicRef{id: id, byID: true} }
 
-// partition finds a partition, or refuses as Kafka does.
-func (b *Broker) partition(topic topicRef, index int32) (*partition.Partition, error) {
+func (r topicRef) in(image *meta.Image) *meta.Topic {
+	if r.byID {
+		return image.TopicByID(r.id)
+	}
+	return image.Topic(r.name)
+}
+
+// holding finds the topic of a partition, or refuses as Kafka does one that does not exist.
+func (b *Broker) holding(topic topicRef, index int32) (heldTopic, error) {
 	c := b.catalog.Load()
 	if topic.byID {
 		found := c.image.TopicByID(topic.id)
 		if found == nil {
-			return nil, kerr.UnknownTopicID
+			return heldTopic{}, kerr.UnknownTopicID
 		}
 		topic.name = found.Name
 	}
-	partitions, _ := c.partitions.Get(topic.name)
-	if index < 0 || int(index) >= len(partitions) {
-		return nil, kerr.UnknownTopicOrPartition
+	held, _ := c.topics.Get(topic.name)
+	if index < 0 || int(index) >= len(held.logs) {
+		return heldTopic{}, kerr.UnknownTopicOrPartition
 	}
-	return partitions[index], nil
+	return held, nil
+}
+
+// checkExists refuses a partition that no node has.
+func (b *Broker) checkExists(topic topicRef, index int32) error {
+	_, err := b.holding(topic, index)
+	return err
+}
+
+// partition finds a partition that this node leads, or refuses as Kafka does.
+func (b *Broker) partition(topic topicRef, index int32) (*partition.Partition, error) {
+	held, err := b.holding(topic, index)
+	if err != nil {
+		return nil, err
+	}
+	if p := held.led(index); p != nil {
+		return p, nil
+	}
+	return nil, kerr.NotLeaderForPartition
 }
 
 // partitionAt is partition for a request that names a leader epoch.
@@ -83,60 +154,32 @@ func (b *Broker) topicName(id [16]byte) string {
 	return ""
 }
 
-// everyLog lists the partitions of all topics in order, and last the node's own logs.
+// everyLog lists this node's copies of all partitions in order, and last its own logs.
 func (b *Broker) everyLog() []*partition.Partition {
-	return append(slices.Concat(b.catalog.Load().partitions.Values()...), b.ownLogs...)
+	var logs []*partition.Partition
+	for _, held := range b.catalog.Load().topics.Values() {
+		logs = append(logs, held.logs...)
+	}
+	return append(present(logs), b.ownLogs...)
 }
 
-// publish makes an image and its partitions visible. It runs under the controller's
-// lock and touches no file.
-func (b *Broker) publish(image *meta.Image, changed []string) []topicChange {
-	old := b.catalog.Load()
-	var changes []topicChange
-	for _, name := range changed {
-		before, after := old.image.Topic(name), image.Topic(name)
-		partitions, _ := old.next.Delete(name)
-		if before != nil && (after == nil || after.ID != before.ID) {
-			changes = append(changes, topicChange{before: before, removed: partitions})
-			b.emit(event.TopicDeleted{Topic: name})
-			before, partitions = nil, nil
-		}
-		if after != nil {
-			old.next.Set(name, b.matchPartitions(image, after, partitions))
-			changes = append(changes, topicChange{before: before, after: after})
-		}
-	}
-	if *b.partitionConfig(old.image.Values()) != *b.partitionConfig(image.Values()) {
-		for topic := range image.Topics() {
-			partitions, _ := old.next.Get(topic.Name)
-			b.matchPartitions(image, topic, partitions)
-		}
-	}
-	b.catalog.Store(&catalog{image: image, partitions: old.next.Copy(), next: old.next})
-	return changes
-}
-
-// matchPartitions gives a topic's partitions its settings, and adds those that it lacks.
-func (b *Broker) matchPartitions(image *meta.Image, topic *meta.Topic, partitions []*partition.Partition) []*partition.Partition {
-	settings := b.partitionConfig(image.TopicValues(topic))
-	for _, p := range partitions {
-		p.Configure(settings)
-	}
-	partitions = slices.Clip(partitions)
-	for index := int32(len(partitions)); index < topic.Partitions; index++ {
-		partitions = append(partitions, partition.New(b.storage, partitionSpec(image, topic, index), settings))
-	}
-	return partitions
-}
-
-// partitionSpec puts the topic's id in the directory's name, so that a topic that is
-// made again can never meet the files of the old one.
-func partitionSpec(image *meta.Image, topic *meta.Topic, index int32) partition.Spec {
-	return partition.Spec{
+// partitionSpec also tells whether this node keeps the partition. The directory's name has
+// the topic's id, and the serial of a replica that came later, so that no log can ever meet
+// the files of one that was removed.
+func (b *Broker) partitionSpec(image *meta.Image, topic *meta.Topic, index int32) (spec partition.Spec, kept bool) {
+	spec = partition.Spec{
 		Name:        event.Partition{Topic: topic.Name, Index: index},
 		Dir:         fmt.Sprintf("%s-%d.%x", dirPrefix(topic.Name), index, topic.ID),
 		LeaderEpoch: image.LeaderEpoch(topic, index),
 	}
+	if b.cluster == nil || !image.IsCluster() && !b.cluster.identity.Load().isMember() {
+		return spec, true
+	}
+	own, kept := b.cluster.ownReplica(image, topic, index)
+	if kept && own.Serial != topic.Placements[index].Born {
+		spec.Dir += fmt.Sprintf(".%x", own.Serial)
+	}
+	return spec, kept
 }
 
 func dirPrefix(topic string) string {
@@ -153,6 +196,7 @@ func (b *Broker) partitionConfig(v config.Values) *partition.Config {
 		SegmentBytes:             cmp.Or(b.options.SegmentBytes, int64(config.SegmentBytes.Get(v))),
 		SegmentMillis:            config.SegmentMs.Get(v),
 		IndexIntervalBytes:       int64(config.IndexIntervalBytes.Get(v)),
+		MinInSyncReplicas:        config.MinInsyncReplicas.Get(v),
 		MaxBatchBytes:            int64(config.MaxMessageBytes.Get(v)),
 		Recompress:               compression != "producer",
 		Codec:                    codec,

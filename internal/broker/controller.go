@@ -1,187 +1,196 @@
 package broker
 
 import (
-	"cmp"
-	"fmt"
-	"reflect"
+	"errors"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/peer"
+	"github.com/weirmq/weir/internal/replica"
 	"github.com/weirmq/weir/internal/sched"
 )
 
-// controller is the metadata as a machine of the coordinator runtime.
-type controller struct {
-	*meta.State
-	broker *Broker
-	// deleted holds the directory prefixes of the topics whose deletion was loaded,
-	// until the node's start takes it.
-	deleted map[string]bool
+// The controller is the node that leads the metadata's log, and it only keeps order. A node
+// that wants a change takes a turn there, catches up, decides for itself, and sends the
+// records, which are stored if the log has not moved meanwhile. So no API is forwarded,
+// and each node answers with its own change in effect.
+
+// maxTurn is how long a node that has died in its turn holds up the others.
+const maxTurn = 3 * time.Second
+
+var errTurnLost = errcode.New(kerr.NotController, "the metadata changed meanwhile; try again")
+
+type turn struct {
+	id    uint64
+	ended sched.Signal
 }
 
-func (c *controller) Replay(e coord.Entry) error {
-	record := meta.Record{Key: e.Key, Value: e.Value}
-	if name, ok := record.DeletedTopic(); ok && c.deleted != nil {
-		c.deleted[dirPrefix(name)] = true
-	}
-	return c.State.Replay(record)
+type turnGrant struct {
+	Turn uint64
+	End  int64
 }
 
-// Loaded publishes what a discarded machine had stored and not yet published. The
-// first catalog is the start's to make.
-func (c *controller) Loaded(op *coord.Op) {
-	published := c.broker.catalog.Load()
-	if published == nil {
-		return
-	}
-	image := c.Image()
-	var changed []string
-	for before := range published.image.Topics() {
-		if image.Topic(before.Name) == nil {
-			changed = append(changed, before.Name)
-		}
-	}
-	for after := range image.Topics() {
-		if !reflect.DeepEqual(published.image.Topic(after.Name), after) {
-			changed = append(changed, after.Name)
-		}
-	}
-	op.Then(func() { c.broker.enact(image, changed) })
+type metadataWrite struct {
+	Turn uint64
+	// End is where the log must end. Batch is empty to give up the turn.
+	End   int64
+	Batch []byte
 }
 
-func (c *controller) write(op *coord.Op, draft *meta.Draft) *meta.Image {
-	for _, record := range draft.Records() {
-		op.Write(record.Key, record.Value)
-	}
-	return c.Image()
-}
+var (
+	beginTurn = declareCall("metadata.begin", (*Broker).grantTurn)
+	endTurn   = declareCall("metadata.write", (*Broker).writeMetadata)
+)
 
-// openOwnLog opens a compacted log that is not one of the users' topics.
-func (b *Broker) openOwnLog(t *sched.Task, dir string, sync bool) (*partition.Partition, error) {
-	env := b.storage
-	env.Observer = nil
-	logConfig := partition.InternalConfig(sync)
-	logConfig.SegmentBytes = cmp.Or(b.options.SegmentBytes, logConfig.SegmentBytes)
-	log, err := partition.Open(t, env, partition.Spec{Name: event.Partition{Topic: dir}, Dir: dir}, logConfig)
-	b.ownLogs = append(b.ownLogs, log)
-	return log, err
-}
-
-// openController loads the metadata and counts this start in it.
-func (b *Broker) openController(t *sched.Task) (image *meta.Image, deleted map[string]bool, err error) {
-	deleted = map[string]bool{}
-	log, err := b.openOwnLog(t, datadir.Metadata, true)
-	if err != nil {
-		return nil, nil, err
-	}
-	end := log.Bounds().End
-	if end == 0 {
-		if dirs, err := b.options.Disk.List(datadir.Topics); err == nil && len(dirs) > 0 {
-			return nil, nil, fmt.Errorf("%s holds no metadata, but %s holds partitions; restore the former from a backup",
-				b.options.Disk.Display(datadir.Metadata), b.options.Disk.Display(datadir.Topics))
-		}
-	}
-	firstLoad := true
-	b.controller = coord.NewShard(b.coordinatorEnv(), log, func() *controller {
-		c := &controller{State: meta.NewState(b.options.Settings), broker: b}
-		if firstLoad {
-			c.deleted, firstLoad = deleted, false
-		}
-		return c
-	})
-	if err := b.controller.Load(t); err != nil {
-		return nil, nil, err
-	}
-	err = b.controller.Do(t, func(c *controller, op *coord.Op) {
-		c.deleted = nil
-		draft := c.Draft()
-		draft.StartNode(meta.NewID(b.host))
-		image = c.write(op, draft)
-	})
-	if _, failure := log.Committed(); err != nil && failure == nil && end > 0 && log.Bounds().End == end {
-		// Only a running node can apply retention or delete records, and so make room.
-		b.logger.Error("the metadata cannot be written, so this start keeps the last one's leader epochs; make room on the disk", "error", err)
-		image, err = b.awaitController(t)
-	}
-	return image, deleted, err
-}
-
-// awaitController returns the metadata once the controller has reloaded after a failed write.
-func (b *Broker) awaitController(t *sched.Task) (image *meta.Image, err error) {
-	const retryDelay = 100 * time.Millisecond
-	for deadline := t.Now().Add(coord.CommitTimeout); ; {
-		err = b.controller.Do(t, func(c *controller, _ *coord.Op) { image = c.Image() })
-		if err == nil || t.Now().After(deadline) || t.Sleep(retryDelay) != nil {
-			return image, err
-		}
-	}
-}
-
-// ChangeMetadata stores what change drafts, unless it fails. change runs under the
-// controller's lock. On success the new image is the one that requests see, new
-// partitions take writes, and the hooks on topics have run.
+// ChangeMetadata stores what change drafts, unless it fails. change runs once, and
+// must not wait. On success the new image is the one that this node's requests see.
+// On one node, new partitions then take writes, and the hooks on topics have run.
 func (b *Broker) ChangeMetadata(t *sched.Task, change func(*meta.Draft) error) error {
-	var refusal error
-	var followUp *sched.Scope
-	err := b.controller.Do(t, func(c *controller, op *coord.Op) {
-		draft := c.Draft()
-		if refusal = change(draft); refusal != nil || len(draft.Records()) == 0 {
-			return
-		}
-		image, changed := c.write(op, draft), draft.ChangedTopics()
-		op.Then(func() { followUp = b.enact(image, changed) })
-	})
+	deadline := t.Now().Add(coord.CommitTimeout)
+	controller, grant, err := b.takeTurn(t, deadline)
 	if err != nil {
 		return err
 	}
-	if followUp != nil {
-		followUp.Join(t)
+	write := metadataWrite{Turn: grant.Turn}
+	_, refusal := b.metadataLog.awaitEnacted(t, grant.End, deadline)
+	if refusal == nil {
+		var draft *meta.Draft
+		draft, write.End = b.metadataLog.draft()
+		if refusal = change(draft); refusal == nil {
+			for _, name := range draft.ChangedTopics() {
+				b.placeAlike(draft, name)
+			}
+			write.Batch = batchOfDraft(t.Now(), draft)
+		}
 	}
-	return refusal
+	end, err := endTurn.call(b, t, controller, write)
+	switch {
+	case len(write.Batch) == 0:
+		return refusal
+	case errors.Is(err, peer.ErrUnreachable) || errors.Is(err, kerr.NotLeaderForPartition):
+		return errcode.New(kerr.RequestTimedOut, "the controller was lost, and the change may or may not have been made")
+	case err != nil:
+		return err
+	}
+	followUps, err := b.metadataLog.awaitEnacted(t, end, deadline)
+	if b.cluster == nil {
+		for _, scope := range followUps {
+			scope.Join(t)
+		}
+	}
+	return err
 }
 
-// enact publishes an image, and returns the scope of what must follow, if anything
-// must. That belongs to the node, so that it finishes even if the caller has gone.
-func (b *Broker) enact(image *meta.Image, changed []string) *sched.Scope {
-	changes := b.publish(image, changed)
-	if len(changes) == 0 {
+func batchOfDraft(now time.Time, draft *meta.Draft) batch.Batch {
+	var records []batch.Record
+	for _, record := range draft.Records() {
+		records = append(records, batch.Record{Timestamp: now.UnixMilli(), Key: record.Key, Value: record.Value})
+	}
+	if len(records) == 0 {
 		return nil
 	}
-	scope := b.background.Child()
-	scope.Go("topic changes", func(t *sched.Task) {
-		defer scope.Cancel()
-		b.followUp(t, changes)
-	})
-	return scope
+	return batch.Build(batch.Anonymous, batch.None, records...)
 }
 
-// topicHook is told of a topic that was created, changed or deleted, once the
-// change is visible. Hooks of different changes may run at once, and none runs for
-// a change that a crash interrupted.
-type topicHook func(t *sched.Task, change topicChange)
-
-// topicChange has a nil before for a new topic, and a nil after for a deleted one.
-type topicChange struct {
-	before, after *meta.Topic
-	removed       []*partition.Partition
-}
-
-func (b *Broker) followUp(t *sched.Task, changes []topicChange) {
-	for _, change := range changes {
-		for _, p := range change.removed {
-			_ = p.Delete(t) // it fails only if the node is stopping, and the next start finishes it
-		}
-		if c := b.coordinatorOf(change.after); c != nil && change.before == nil {
-			if err := b.lead(t, c); err != nil && t.Err() == nil {
-				b.logger.Error("cannot start a coordinator", "error", err)
+// takeTurn waits out an election.
+func (b *Broker) takeTurn(t *sched.Task, deadline time.Time) (controller int32, grant turnGrant, err error) {
+	const retryDelay = 20 * time.Millisecond
+	for {
+		if controller = b.controllerID(); controller >= 0 {
+			grant, err = beginTurn.call(b, t, controller, struct{}{})
+			if !errors.Is(err, kerr.NotLeaderForPartition) && !errors.Is(err, peer.ErrUnreachable) {
+				return controller, grant, err
 			}
 		}
-		for _, hook := range b.topicHooks {
-			hook(t, change)
+		if t.Now().After(deadline) || t.Sleep(retryDelay) != nil {
+			return -1, grant, errcode.New(kerr.RequestTimedOut, "the cluster has no controller; a majority of its nodes must be running")
 		}
 	}
+}
+
+// controllerID is -1 if no controller is known.
+func (b *Broker) controllerID() int32 {
+	if b.cluster == nil {
+		return b.nodeID
+	}
+	return b.cluster.replicas.Leader(replica.Key{}).Node
+}
+
+// controlledLog is the metadata's partition if this node is the controller.
+func (b *Broker) controlledLog() (*partition.Partition, error) {
+	if b.cluster == nil {
+		return b.metadataLog.log, nil
+	}
+	if group := b.cluster.metadata.Load(); group != nil {
+		if log := group.Leading(); log != nil {
+			return log, nil
+		}
+	}
+	return nil, kerr.NotLeaderForPartition
+}
+
+func (b *Broker) grantTurn(t *sched.Task, _ int32, _ struct{}) (turnGrant, error) {
+	m := &b.metadataLog
+	if err := m.turns.Acquire(t, 1); err != nil {
+		return turnGrant{}, err
+	}
+	log, err := b.controlledLog()
+	if err == nil {
+		err = log.AwaitConfirmed(t, log.Question())
+	}
+	if err != nil {
+		m.turns.Release(1)
+		return turnGrant{}, err
+	}
+	granted := &turn{id: b.host.Random()}
+	m.mu.Lock()
+	m.turn = granted
+	m.mu.Unlock()
+	b.background.Go("turn", func(t *sched.Task) {
+		_ = t.Wait(&granted.ended, t.Now().Add(maxTurn))
+		m.turns.Release(1)
+	})
+	return turnGrant{Turn: granted.id, End: log.Bounds().End}, nil
+}
+
+// writeMetadata ends a turn, and returns the log's end once the write is committed.
+func (b *Broker) writeMetadata(t *sched.Task, _ int32, write metadataWrite) (int64, error) {
+	m := &b.metadataLog
+	log, err := b.controlledLog()
+	var receipt partition.Receipt
+	m.mu.Lock()
+	switch {
+	case len(write.Batch) == 0:
+	case err != nil || log.Bounds().End != write.End:
+		err = errTurnLost
+	default:
+		receipt, err = log.Append(t.Now(), write.Batch, partition.Guard{})
+	}
+	current := m.turn
+	m.mu.Unlock()
+	if err == nil && len(write.Batch) > 0 {
+		err = log.AwaitCommit(t, receipt, t.Now().Add(coord.CommitTimeout))
+	}
+	if current != nil && current.id == write.Turn {
+		current.ended.Notify()
+	}
+	return receipt.LastOffset + 1, err
+}
+
+// writeOwnMetadata is for a node that has the log to itself.
+func (b *Broker) writeOwnMetadata(t *sched.Task, change func(*meta.Draft)) error {
+	log := b.metadataLog.log
+	draft, _ := b.metadataLog.draft()
+	change(draft)
+	receipt, err := log.Append(t.Now(), batchOfDraft(t.Now(), draft), partition.Guard{})
+	if err != nil {
+		return err
+	}
+	return log.AwaitCommit(t, receipt, t.Now().Add(coord.CommitTimeout))
 }

@@ -21,12 +21,14 @@ type coordinator struct {
 	layout func(config.Values) (partitions int32, configs config.Overrides)
 	// lead is a Runtime's Lead.
 	lead func(*sched.Task, []*partition.Partition) error
-	// recovered, if it is set, runs at each start once every coordinator has loaded,
+	// recovered, if it is set, runs at each start of a lone node once every coordinator has loaded,
 	// whether or not the topic exists, and before any client is served.
 	recovered func(*sched.Task) error
 
 	creating *sched.Semaphore
 	ready    atomic.Bool
+	// changed wakes, in a cluster, the task that calls lead.
+	changed sched.Signal
 }
 
 func (b *Broker) addCoordinator(c *coordinator) {
@@ -78,14 +80,27 @@ func (b *Broker) lead(t *sched.Task, c *coordinator) error {
 	return err
 }
 
-// ensureCoordinator creates an internal topic if it is missing, and returns once its
-// coordinator takes operations.
+// followLeadership keeps a coordinator's shards to the partitions that this node leads.
+func (b *Broker) followLeadership(t *sched.Task, c *coordinator) {
+	for t.Wait(&c.changed, sched.Forever) == nil {
+		if err := c.lead(t, b.Partitions(c.topic)); err != nil && t.Err() == nil {
+			b.logger.Error("cannot start a coordinator", "error", err)
+		}
+	}
+}
+
+func (b *Broker) isReady(c *coordinator) bool {
+	return c.ready.Load() || b.cluster != nil && b.Image().Topic(c.topic) != nil
+}
+
+// ensureCoordinator creates an internal topic if it is missing. On one node it returns
+// once the coordinator takes operations.
 func (b *Broker) ensureCoordinator(t *sched.Task, topic string) error {
 	c := b.coordinatorNamed(topic)
 	if c == nil {
 		return kerr.CoordinatorNotAvailable
 	}
-	if c.ready.Load() {
+	if b.isReady(c) {
 		return nil
 	}
 	if err := c.creating.Acquire(t, 1); err != nil {
@@ -103,7 +118,7 @@ func (b *Broker) ensureCoordinator(t *sched.Task, topic string) error {
 	if err != nil {
 		return errcode.New(kerr.CoordinatorNotAvailable, "%s cannot be created: %s", topic, err.Error())
 	}
-	if !c.ready.Load() {
+	if !b.isReady(c) {
 		return kerr.CoordinatorNotAvailable
 	}
 	return nil

@@ -14,8 +14,10 @@ const minChoreInterval = 10 * time.Millisecond
 // next round tries again, so they ignore errors.
 func (b *Broker) startHousekeeping() {
 	b.every("retention", config.RetentionCheckInterval, func(t *sched.Task) {
-		for _, p := range b.everyLog() {
-			_ = p.ApplyRetention(t)
+		for topic := range b.Image().Topics() {
+			for _, p := range present(b.Partitions(topic.Name)) {
+				_ = p.ApplyRetention(t)
+			}
 		}
 	})
 	b.every("compaction", config.CleanerBackoff, b.compactAll)

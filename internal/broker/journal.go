@@ -19,6 +19,9 @@ func (b *Broker) openJournal(t *sched.Task) (err error) {
 
 // releaseJournal makes needless every record that the journal holds.
 func (b *Broker) releaseJournal(t *sched.Task) error {
+	if b.cluster != nil {
+		return cmp.Or(b.cluster.replicas.Release(t), b.syncLogs(t))
+	}
 	return b.syncLogs(t)
 }
 
@@ -31,5 +34,7 @@ func (b *Broker) syncLogs(t *sched.Task) error {
 }
 
 func (b *Broker) closeJournal(t *sched.Task) error {
-	return errors.Join(b.journal.Drain(t), b.journal.Close(t))
+	drainErr := b.journal.Drain(t)
+	b.stopReplicas(t)
+	return errors.Join(drainErr, b.journal.Close(t))
 }

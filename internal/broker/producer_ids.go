@@ -1,6 +1,9 @@
 package broker
 
 import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
 )
@@ -27,7 +30,7 @@ func (b *Broker) newProducerID(t *sched.Task) (int64, error) {
 			return nil
 		})
 		if err != nil {
-			return -1, err
+			return -1, errcode.New(kerr.CoordinatorNotAvailable, "no producer ids can be reserved: %s", err.Error())
 		}
 		ids.next, ids.end = first, first+meta.ProducerIDBlock
 	}

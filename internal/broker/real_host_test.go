@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/broker"
@@ -72,18 +71,13 @@ func TestAPanicCostsOnlyItsConnection(t *testing.T) {
 	})
 }
 
-func TestAPanicInAnOperationReloadsItsCoordinator(t *testing.T) {
+func TestAPanicWhileChangingMetadataHoldsUpOthersOnlyForItsTurn(t *testing.T) {
 	withRealHost(t, broker.Options{}, func(task *sched.Task, b *broker.Broker, _ func() bareConn) {
-		wantError(t, "the panic", b.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") }), kerr.CoordinatorNotAvailable)
-		var err error
-		for range 600 {
-			if err = b.EnsureTopics(task, []broker.NewTopic{{Name: "later"}}); err == nil {
-				break
-			}
-			task.Scope().Host().(*host.Host).Advance(time.Second)
-			_ = task.Sleep(100 * time.Millisecond)
+		if sched.Contain(task.Scope().Host(), func() { _ = b.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") }) }) == nil {
+			t.Error("the panic was lost")
 		}
-		wantError(t, "a later change", err, nil)
+		task.Scope().Host().(*host.Host).Advance(time.Minute)
+		wantError(t, "a later change", b.EnsureTopics(task, []broker.NewTopic{{Name: "later"}}), nil)
 	})
 }
 

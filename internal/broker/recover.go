@@ -1,17 +1,63 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"path"
 	"strings"
 
 	"github.com/tidwall/btree"
 
 	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
+
+// openOwnLog opens a compacted log that is not one of the users' topics.
+func (b *Broker) openOwnLog(t *sched.Task, dir string, sync bool) (*partition.Partition, error) {
+	env := b.storage
+	env.Observer = nil
+	logConfig := partition.InternalConfig(sync)
+	logConfig.SegmentBytes = cmp.Or(b.options.SegmentBytes, logConfig.SegmentBytes)
+	log, err := partition.Open(t, env, partition.Spec{Name: event.Partition{Topic: dir}, Dir: dir}, logConfig)
+	b.ownLogs = append(b.ownLogs, log)
+	return log, err
+}
+
+// openMetadata loads the metadata. On one node it counts this start in it.
+func (b *Broker) openMetadata(t *sched.Task) (loaded metadataChanges, err error) {
+	m, disk := &b.metadataLog, b.options.Disk
+	m.turns = sched.NewSemaphore(1)
+	m.mu.Init(b.host, sched.RankShard)
+	if m.log, err = b.openOwnLog(t, datadir.Metadata, true); err != nil {
+		return loaded, err
+	}
+	if dirs, err := disk.List(datadir.Topics); err == nil && len(dirs) > 0 && m.log.Bounds().End == 0 {
+		return loaded, fmt.Errorf("%s holds no metadata, but %s holds partitions; restore the former from a backup", disk.Display(datadir.Metadata), disk.Display(datadir.Topics))
+	}
+	if loaded, err = b.replayMetadata(t); err != nil {
+		return loaded, err
+	}
+	if b.cluster != nil {
+		m.enacted = loaded.end
+		return loaded, cmp.Or(b.cluster.checkMembership(loaded.image), m.log.Sync(t))
+	} else if loaded.image.IsCluster() {
+		return loaded, fmt.Errorf("%s belongs to a node of a cluster; start it with --node-id and --peers", disk.Display("."))
+	}
+	err = b.writeOwnMetadata(t, func(draft *meta.Draft) { draft.StartNode(meta.NewID(b.host)) })
+	if _, failure := m.log.Committed(); err != nil && (failure != nil || loaded.end == 0 || m.log.Bounds().End > loaded.end) {
+		return loaded, err
+	} else if err != nil {
+		// Only a running node can apply retention or delete records, and so make room.
+		b.logger.Error("the metadata cannot be written, so this start keeps the last one's leader epochs; make room on the disk", "error", err)
+	}
+	started, err := b.replayMetadata(t)
+	loaded.image, m.enacted = started.image, started.end
+	return loaded, err
+}
 
 // openPartitions recovers every partition of the image, and publishes the first catalog.
 func (b *Broker) openPartitions(t *sched.Task, image *meta.Image, deleted map[string]bool) error {
@@ -24,13 +70,17 @@ func (b *Broker) openPartitions(t *sched.Task, image *meta.Image, deleted map[st
 		unclaimed[path.Join(datadir.Topics, dir.Name)] = dir.IsDir
 	}
 
-	topics := new(btree.Map[string, []*partition.Partition])
+	topics := new(btree.Map[string, heldTopic])
 	var recoveries []func(*sched.Task) error
 	for topic := range image.Topics() {
-		partitions, settings := make([]*partition.Partition, topic.Partitions), b.partitionConfig(image.TopicValues(topic))
-		topics.Set(topic.Name, partitions)
+		held := heldTopic{}.resized(topic.Partitions, b.cluster != nil)
+		partitions, settings := held.logs, b.partitionConfig(image.TopicValues(topic))
+		topics.Set(topic.Name, held)
 		for index := range topic.Partitions {
-			spec := partitionSpec(image, topic, index)
+			spec, kept := b.partitionSpec(image, topic, index)
+			if !kept {
+				continue
+			}
 			if !unclaimed[spec.Dir] {
 				partitions[index] = partition.New(b.storage, spec, settings)
 				continue
@@ -47,7 +97,7 @@ func (b *Broker) openPartitions(t *sched.Task, image *meta.Image, deleted map[st
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}
-	b.catalog.Store(&catalog{image: image, partitions: topics.Copy(), next: topics})
+	b.catalog.Store(&catalog{image: image, topics: topics.Copy(), next: topics})
 
 	for _, dir := range dirs {
 		if name := path.Join(datadir.Topics, dir.Name); unclaimed[name] {
@@ -58,9 +108,10 @@ func (b *Broker) openPartitions(t *sched.Task, image *meta.Image, deleted map[st
 }
 
 // removeIfDeleted finishes a deletion that a crash interrupted. It wants the record of
-// that deletion, because metadata from an old backup would disown live data too.
+// that deletion, because metadata from an old backup would disown live data too. In
+// a cluster the metadata is synced before any directory is made.
 func (b *Broker) removeIfDeleted(dir string, deleted map[string]bool) {
-	if !deleted[dir[:max(strings.LastIndexByte(dir, '-'), 0)]] {
+	if isMember := b.cluster != nil && b.cluster.identity.Load().isMember(); !isMember && !deleted[dir[:max(strings.LastIndexByte(dir, '-'), 0)]] {
 		b.logger.Warn("ignoring a directory that belongs to no topic", "path", b.options.Disk.Display(dir))
 	} else if err := b.options.Disk.RemoveAll(dir); err != nil {
 		b.logger.Warn("cannot remove a deleted topic's partition", "error", err)

@@ -95,13 +95,13 @@ func (w markerWriter) start(t *sched.Task, marker txn.Marker, target txn.Target)
 	if target.Topic != meta.OffsetsTopic {
 		return nil, errcode.New(kerr.InvalidTopicException, "%s takes no part in transactions", target.Topic)
 	}
-	shards := w.broker.groups.Shards()
-	if len(shards) == 0 {
+	shard, err := w.broker.groups.Shard(target.Index)
+	if err != nil {
 		return nil, kerr.NotLeaderForPartition
 	}
 	if err := p.AdmitsBatch(control, guard); err != nil {
 		return nil, err
 	}
-	pending, err := shards[target.Index].StartMarker(now, marker.Marker)
+	pending, err := shard.StartMarker(now, marker.Marker)
 	return pending.Wait, err
 }

@@ -25,7 +25,7 @@ var (
 	})
 	DefaultReplicationFactor = brokerSetting(intBetween(1, math.MaxInt16), Definition{
 		Name: "default.replication.factor", Default: "1",
-		Doc: "Replicas of a topic that is created without a factor. Above the number of nodes, such a creation fails.",
+		Doc: "Replicas of a topic that is created without a factor. Where it is not set, a cluster uses 3, or as many as it has nodes.",
 	})
 	AutoCreateTopics = brokerSetting(boolean(), Definition{
 		Name: "auto.create.topics.enable", Default: "true",

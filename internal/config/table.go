@@ -80,6 +80,14 @@ func (s Setting[T]) Name() string { return s.definition.Name }
 // or group setting gives the broker's default. A slice must not be changed.
 func (s Setting[T]) Get(v Values) T { return v.get(s.definition).(T) }
 
+// IsSet tells whether anything but the default gives the setting its value.
+func (s Setting[T]) IsSet(v Values) bool {
+	for given := range v.candidates(s.definition) {
+		return given.source != SourceDefault
+	}
+	return false
+}
+
 type tableKey struct {
 	scope Scope
 	name  string

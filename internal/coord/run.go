@@ -24,10 +24,12 @@ type run struct {
 	failure error // why the machine no longer matches the log
 }
 
-// heldEffects wait for the log to be committed up to an offset.
+// heldEffects wait for the log to be committed up to an offset, and for the answer to a
+// question about leadership, if one was asked.
 type heldEffects struct {
-	until   int64
-	effects []func()
+	until    int64
+	question int64
+	effects  []func()
 }
 
 func (r *run) execute(now time.Time, operation func(*Op)) {
@@ -58,7 +60,7 @@ func (r *run) release() (settled bool) {
 		return false
 	}
 	committed, failure := r.log.Committed()
-	for len(r.held) > 0 && r.held[0].until <= committed {
+	for len(r.held) > 0 && r.held[0].until <= committed && r.log.IsConfirmed(r.held[0].question) {
 		for _, effect := range r.held[0].effects {
 			effect()
 		}
@@ -68,7 +70,7 @@ func (r *run) release() (settled bool) {
 	if failure != nil {
 		r.fail(failure)
 	}
-	return failure == nil && committed >= r.written
+	return failure == nil && committed >= r.written && len(r.held) == 0
 }
 
 func (r *run) fail(err error) {

@@ -3,6 +3,7 @@ package coord
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync/atomic"
 	"unicode/utf16"
 
@@ -15,45 +16,64 @@ import (
 // loadWidth is how many shards load at once.
 const loadWidth = 4
 
-// Runtime is one coordinator: a shard for each partition of its internal topic.
+// Runtime is one coordinator: a shard for each partition of its internal topic that this node leads.
 type Runtime[M Machine] struct {
 	env        Env
 	newMachine func(index int32) M
-	shards     atomic.Pointer[[]*Shard[M]]
+	shards     atomic.Pointer[[]*Shard[M]] // by partition; nil where another node leads
 }
 
 // NewRuntime returns a coordinator that has no shards yet.
 func NewRuntime[M Machine](env Env, newMachine func(index int32) M) *Runtime[M] {
-	return &Runtime[M]{env: env, newMachine: newMachine}
+	r := &Runtime[M]{env: env, newMachine: newMachine}
+	r.shards.Store(new([]*Shard[M]))
+	return r
 }
 
-// Lead loads a shard for each partition of the topic. It is called once.
+// Lead is given the topic's partitions, with nil for each that this node does not lead,
+// whenever they change. It unloads the shards of earlier terms and loads those of new
+// ones. Calls must not overlap.
 func (r *Runtime[M]) Lead(t *sched.Task, logs []*partition.Partition) error {
 	shards := make([]*Shard[M], len(logs))
+	copy(shards, *r.shards.Load())
+	var added []*Shard[M]
 	for i, log := range logs {
-		shards[i] = NewShard(r.env, log, func() M { return r.newMachine(int32(i)) })
+		if shards[i] != nil && shards[i].log != log {
+			shards[i].Unload()
+			shards[i] = nil
+		}
+		if shards[i] == nil && log != nil {
+			shards[i] = NewShard(r.env, log, func() M { return r.newMachine(int32(i)) })
+			added = append(added, shards[i])
+		}
 	}
 	r.shards.Store(&shards)
-	failures := make([]error, len(shards))
-	sched.FanOut(t, "load", len(shards), loadWidth, func(t *sched.Task, i int) { failures[i] = shards[i].Load(t) })
+	failures := make([]error, len(added))
+	sched.FanOut(t, "load", len(added), loadWidth, func(t *sched.Task, i int) {
+		if err := added[i].Load(t); err != nil && !added[i].log.Deposed() {
+			failures[i] = err
+			added[i].scope.Go("reload", added[i].reload)
+		}
+	})
 	return errors.Join(failures...)
 }
 
-// Shards lists the shards by partition. It is empty until the topic exists.
+// Shards lists this node's shards, in the order of their partitions.
 func (r *Runtime[M]) Shards() []*Shard[M] {
-	if shards := r.shards.Load(); shards != nil {
-		return *shards
-	}
-	return nil
+	return slices.DeleteFunc(slices.Clone(*r.shards.Load()), func(s *Shard[M]) bool { return s == nil })
 }
 
-// ShardFor returns the shard that owns key.
-func (r *Runtime[M]) ShardFor(key string) (*Shard[M], error) {
-	shards := r.Shards()
-	if len(shards) == 0 {
-		return nil, kerr.NotCoordinator
+// Shard returns that of a partition, or NOT_COORDINATOR.
+func (r *Runtime[M]) Shard(index int32) (*Shard[M], error) {
+	if shards := *r.shards.Load(); int(index) < len(shards) && shards[index] != nil {
+		return shards[index], nil
 	}
-	return shards[PartitionFor(key, len(shards))], nil
+	return nil, kerr.NotCoordinator
+}
+
+// ShardFor returns the shard that owns key, or NOT_COORDINATOR.
+func (r *Runtime[M]) ShardFor(key string) (*Shard[M], error) {
+	return r.Shard(PartitionFor(key, max(len(*r.shards.Load()), 1)))
 }
 
 // Do runs an operation on the shard that owns key; see Shard.Do.

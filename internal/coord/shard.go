@@ -130,6 +130,9 @@ func (s *Shard[M]) serve(t *sched.Task, r *run) {
 }
 
 func unavailable(cause error) error {
+	if errors.Is(cause, kerr.NotLeaderForPartition) {
+		return kerr.NotCoordinator
+	}
 	return errcode.New(kerr.CoordinatorNotAvailable, "the coordinator cannot write its log: %s", cause.Error())
 }
 
@@ -190,19 +193,24 @@ func (s *Shard[M]) start(step func(*run) error) (Pending, error) {
 	if s.scope.Canceled() {
 		return Pending{}, kerr.NotCoordinator
 	}
-	if r.failure == nil {
+	var question int64
+	if before := r.written; r.failure == nil {
 		if err := step(r); err != nil {
 			return Pending{}, err
 		}
+		// Only a commit shows that no other node has taken over, so a read has to ask.
+		if r.written == before {
+			question = r.log.Question()
+		}
 	}
-	if r.release() {
+	if r.release() && question == 0 {
 		return Pending{}, nil
 	}
 	if r.failure != nil {
 		return Pending{}, unavailable(r.failure)
 	}
 	ticket := &Ticket[struct{}]{loaded: r.scope}
-	r.held = append(r.held, heldEffects{until: r.written, effects: []func(){func() { ticket.settle(struct{}{}) }}})
+	r.held = append(r.held, heldEffects{until: r.written, question: question, effects: []func(){func() { ticket.settle(struct{}{}) }}})
 	return Pending{ticket}, nil
 }
 

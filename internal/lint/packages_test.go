@@ -36,6 +36,7 @@ var packages = map[string]entry{
 	"internal/txn":        {tier: 5},
 	"internal/share":      {tier: 5},
 	"internal/replica":    {tier: 5},
+	"internal/peer":       {tier: 4},
 	"internal/coord":      {tier: 4},
 	"internal/journal":    {tier: 2},
 	"internal/partition":  {tier: 3},

@@ -25,6 +25,10 @@ type Image struct {
 	partitions     int
 	values         config.Values
 
+	roster roster
+	nodes  []*Node // by id; replaced whole
+	moving int
+
 	// The trees are copy-on-write, so that the next image costs O(log n).
 	byName, byID, byFoldedName *btree.Map[string, *Topic]
 	brokers, groups            *btree.Map[string, config.Overrides]
@@ -85,7 +89,7 @@ func (im *Image) TopicCount() int { return im.byName.Len() }
 // PartitionCount is the number of partitions in all topics.
 func (im *Image) PartitionCount() int { return im.partitions }
 
-// LeaderEpoch is the number of node starts since a partition was created, or -1 if the topic lacks it.
+// LeaderEpoch, on one node, is the number of its starts since a partition was created, or -1 if the topic lacks it.
 func (im *Image) LeaderEpoch(topic *Topic, partition int32) int32 {
 	for _, step := range topic.growth {
 		if partition >= 0 && partition < step.partitions {

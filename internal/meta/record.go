@@ -21,11 +21,13 @@ type recordType int16
 const (
 	clusterRecord      recordType = 0 // no name: cluster id string, starts int32
 	producerIDsRecord  recordType = 1 // no name: the first id never handed out, int64
-	topicRecord        recordType = 2 // topic name: id uuid, array of (partitions int32, start int32), configs
+	topicRecord        recordType = 2 // topic name: id uuid, array of (partitions int32, start int32), configs, placements
 	brokerConfigRecord recordType = 3 // broker id in decimal, or empty for all: configs
 	groupConfigRecord  recordType = 4 // group id: configs
 	aclRecord          recordType = 5 // the whole ACL, as aclKey has it: no fields
 	userRecord         recordType = 6 // user name: array of (mechanism int8, iterations int32, salt, stored key and server key bytes)
+	nodeRecord         recordType = 7 // node id in decimal: disk int64, since int32, state int8, address, rack, array of (listener, host, port int32)
+	rosterRecord       recordType = 8 // no name: last serial int32, nodes' version int32, forming bool, array of awaited node int32
 )
 
 const recordVersion = 0
@@ -51,7 +53,7 @@ func encodeTopic(topic Topic) Record {
 	for _, step := range topic.growth {
 		value = kbin.AppendInt32(kbin.AppendInt32(value, step.partitions), step.start)
 	}
-	return Record{key(topicRecord, topic.Name), appendConfigs(value, topic.Configs)}
+	return Record{key(topicRecord, topic.Name), appendPlacements(appendConfigs(value, topic.Configs), topic.Placements)}
 }
 
 func encodeConfigs(resource Resource, overrides config.Overrides) Record {
@@ -85,7 +87,7 @@ func (im *Image) apply(record Record) error {
 	if !deleted {
 		version = value.Int16()
 	}
-	if kind < 0 || kind > userRecord || version != recordVersion {
+	if kind < 0 || kind > rosterRecord || version != recordVersion {
 		return fmt.Errorf("metadata record type %d, version %d, is from a newer Weir; run that version or a later one", kind, version)
 	}
 	switch kind {
@@ -100,6 +102,12 @@ func (im *Image) apply(record Record) error {
 		}
 	case userRecord:
 		im.setUser(name, value)
+	case nodeRecord:
+		if err := im.setNode(name, value); err != nil {
+			return err
+		}
+	case rosterRecord:
+		im.roster = readRoster(value)
 	case brokerConfigRecord:
 		im.setConfigs(Resource{config.Broker, name}, value)
 	case groupConfigRecord:
@@ -122,6 +130,9 @@ func readTopic(name string, value *kbin.Reader) *Topic {
 		topic.growth = append(topic.growth, growthStep{topic.Partitions, value.Int32()})
 	}
 	topic.Configs = readConfigs(config.Topic, value)
+	if len(value.Src) > 0 {
+		topic.Placements = readPlacements(value)
+	}
 	return topic
 }
 
@@ -138,6 +149,7 @@ func (im *Image) addTopic(topic *Topic) {
 	im.byID.Set(string(topic.ID[:]), topic)
 	im.byFoldedName.Set(foldName(topic.Name), topic)
 	im.partitions += int(topic.Partitions)
+	im.moving += topic.movingPartitions()
 }
 
 func (im *Image) removeTopic(name string) {
@@ -148,6 +160,7 @@ func (im *Image) removeTopic(name string) {
 	im.byID.Delete(string(topic.ID[:]))
 	im.byFoldedName.Delete(foldName(name))
 	im.partitions -= int(topic.Partitions)
+	im.moving -= topic.movingPartitions()
 }
 
 func (im *Image) setConfigs(resource Resource, value *kbin.Reader) {

@@ -24,6 +24,8 @@ type Topic struct {
 	ID         [16]byte
 	Partitions int32
 	Configs    config.Overrides
+	// Placements has one for each partition in a cluster, and none on one node.
+	Placements []Placement
 
 	growth []growthStep // ascending; the last step's count is Partitions
 }

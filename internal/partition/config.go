@@ -15,6 +15,8 @@ type Config struct {
 
 	SegmentBytes, SegmentMillis, IndexIntervalBytes int64
 
+	MinInSyncReplicas int
+
 	MaxBatchBytes int64
 	// Recompress has batches stored under Codec, whatever they came in.
 	Recompress    bool

@@ -13,6 +13,8 @@ const (
 	RankRegistry  Rank = 30 // a table of partitions, sessions or connections
 	RankPartition Rank = 40
 	RankLog       Rank = 50
+	RankReplicas  Rank = 52 // the table of Raft groups and their leaders
+	RankPeer      Rank = 54 // a link to another node
 	RankLeaf      Rank = 60 // nothing is locked under it
 )
 

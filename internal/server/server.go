@@ -33,6 +33,7 @@ type Options struct {
 	Topics                           []Topic
 	Logger                           *slog.Logger
 	Users                            []broker.User
+	Peers                            map[int32]string
 	AnonymousHTTP                    bool
 
 	// Settings has the weakest first.
@@ -101,6 +102,10 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	cluster, err := s.listenForPeers(ctx, values, options.Peers)
+	if err != nil {
+		return err
+	}
 	s.address = displayAddress(listeners[0].Addr())
 	if options.HTTP != "" {
 		if err := s.serveHTTP(ctx, options, values, planned); err != nil {
@@ -122,11 +127,14 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	scope := sched.NewScope(s.host)
 	err = host.Run(ctx, scope, func(t *sched.Task) error {
-		node, err := broker.Open(t, broker.Options{MaxDescriptors: host.MaxDescriptors(), MemoryBytes: host.MemoryBytes(), Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults, Observer: options.Observer})
+		node, err := broker.Open(t, broker.Options{MaxDescriptors: host.MaxDescriptors(), MemoryBytes: host.MemoryBytes(), Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults, Cluster: cluster, Observer: options.Observer})
 		if err != nil {
 			return err
 		}
 		s.onClose(func() error { return host.Run(context.WithoutCancel(ctx), scope, node.Close) })
+		if err := node.Join(t, listeners...); err != nil {
+			return err
+		}
 		if err := node.EnsureTopics(t, topics); err != nil {
 			return err
 		}

@@ -20,9 +20,9 @@ import (
 const httpOff = "off"
 
 type flags struct {
-	dataDir, listen, advertise, http, fsync, configFile, nodeID string
-	memory, enableFaults                                        bool
-	topics, settings                                            []string
+	dataDir, listen, advertise, http, fsync, configFile, nodeID, peers string
+	memory, enableFaults                                               bool
+	topics, settings                                                   []string
 
 	users         []string
 	usersFile     string
@@ -53,6 +53,7 @@ func (f *flags) declare(cmd *cobra.Command) {
 	set.StringVar(&f.nodeID, "node-id", "", "be node `N` (default 1)")
 	set.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
 	set.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
+	set.StringVar(&f.peers, "peers", "", "be one of a cluster of the nodes `ID@HOST:PORT,...`, this one included; the addresses are for traffic between nodes")
 	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("fsync", cobra.FixedCompletions([]string{"always", "never"}, cobra.ShellCompDirectiveNoFileComp)))
 }
@@ -70,11 +71,12 @@ func (f *flags) config(cmd *cobra.Command) (weir.Config, error) {
 		result.HTTP = f.http
 	}
 	result.AnonymousHTTP = f.anonymousHTTP
-	var topicsErr, settingsErr, usersErr error
+	var topicsErr, settingsErr, usersErr, peersErr error
+	result.Peers, peersErr = f.parsePeers()
 	result.Users, usersErr = f.parseUsers()
 	result.Topics, topicsErr = f.parseTopics()
 	result.Settings, settingsErr = f.parseSettings()
-	return result, cmp.Or(topicsErr, settingsErr, usersErr)
+	return result, cmp.Or(topicsErr, settingsErr, usersErr, peersErr)
 }
 
 // refuseEmpty catches --data-dir "$UNSET", which would otherwise quietly mean the default.
@@ -173,6 +175,25 @@ func (f *flags) parseTopics() ([]weir.Topic, error) {
 		}
 	}
 	return topics, nil
+}
+
+func (f *flags) parsePeers() (map[int32]string, error) {
+	peers := map[int32]string{}
+	for entry := range strings.SplitSeq(f.peers, ",") {
+		if entry = strings.TrimSpace(entry); entry == "" {
+			continue
+		}
+		number, address, _ := strings.Cut(entry, "@")
+		id, idErr := strconv.ParseUint(number, 10, 31)
+		if host, port, err := config.SplitAdvertised(address); idErr != nil || err != nil || host == "" || port == 0 {
+			return nil, f.refuse("peers", fmt.Errorf("%.100q is not ID@HOST:PORT with an address that other nodes can reach, such as 1@10.0.0.1:9093", entry))
+		}
+		if _, twice := peers[int32(id)]; twice {
+			return nil, f.refuse("peers", fmt.Errorf("node %d is listed twice", id))
+		}
+		peers[int32(id)] = address
+	}
+	return peers, nil
 }
 
 func (f *flags) parseSettings() (map[string]string, error) {

@@ -1,0 +1,82 @@
+package broker
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/textfile"
+)
+
+const identityFile = "weir.node"
+
+// identity ties a data directory to one node of one cluster.
+type identity struct {
+	Node int32 `json:"node"`
+	Disk int64 `json:"disk"`
+	// Cluster and Serial are set once the node has registered, and Started once the journal has heard of that.
+	Cluster string `json:"cluster"`
+	Serial  int32  `json:"serial"`
+	Started bool   `json:"started"`
+}
+
+func (id *identity) isMember() bool { return id.Serial > 0 }
+
+func (id identity) store(t *sched.Task, disk sys.FS) error {
+	text, err := json.Marshal(id)
+	if err != nil {
+		return err
+	}
+	return sys.ReplaceFile(t, disk, identityFile, append(text, '\n'))
+}
+
+// readIdentity refuses a directory that is another node's, or a cluster's when this node is to run alone.
+func (b *Broker) readIdentity(t *sched.Task) (self identity, err error) {
+	disk := b.options.Disk
+	data, err := sys.ReadFile(disk, identityFile)
+	found := !errors.Is(err, fs.ErrNotExist)
+	if found {
+		var text string
+		if err == nil {
+			text, err = textfile.Decode(data)
+		}
+		if err == nil {
+			err = json.Unmarshal([]byte(text), &self)
+		}
+		if err != nil {
+			return self, fmt.Errorf("%s cannot be read: %w; empty the directory, and the node will copy everything from the others", disk.Display(identityFile), err)
+		}
+	}
+	switch {
+	case self.isMember() && b.options.Cluster == nil:
+		return self, fmt.Errorf("%s belongs to node %d of a cluster; start it with --node-id %[2]d and --peers", disk.Display("."), self.Node)
+	case self.isMember() && self.Node != b.nodeID:
+		return self, fmt.Errorf("%s belongs to node %d, not to node %d; correct --node-id or --data-dir", disk.Display("."), self.Node, b.nodeID)
+	case b.options.Cluster == nil || found && self.Node == b.nodeID:
+		return self, nil
+	}
+	const exactInJSON = 1<<53 - 1
+	self = identity{Node: b.nodeID, Disk: int64(b.host.Random() & exactInJSON)}
+	return self, self.store(t, disk)
+}
+
+// checkMembership refuses an image in which this node has been removed or replaced.
+func (c *cluster) checkMembership(image *meta.Image) error {
+	return checkMember(image, *c.identity.Load())
+}
+
+func checkMember(image *meta.Image, self identity) error {
+	switch node := image.Node(self.Node); {
+	case !self.isMember() || image.NodesVersion() < self.Serial:
+		return nil // the image is from before it joined
+	case node == nil || node.State == meta.Drained && node.Since == self.Serial:
+		return fmt.Errorf("node %d has been removed from the cluster; stop it, and give it an empty data directory if it is to join again", self.Node)
+	case node.Since > self.Serial:
+		return fmt.Errorf("node %d has since joined with another data directory; use that one, or an empty one", self.Node)
+	}
+	return nil
+}

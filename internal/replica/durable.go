@@ -1,0 +1,176 @@
+package replica
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/weirmq/weir/internal/journal"
+)
+
+const (
+	recordVersion = 0
+	// diskRetryDelay is how soon a write is tried again that the disk has refused.
+	diskRetryDelay = 100 * time.Millisecond
+)
+
+// ErrNoState is for a replica that has run on this disk, and of which the journal knows nothing.
+var ErrNoState = errors.New("the journal has lost this node's votes")
+
+// promise is what Raft will say once a record is synced.
+type promise struct {
+	position  journal.Position
+	responses []*pb.Message
+}
+
+// record appends the group's votes, and entries that replace any from their index on.
+// With a base, it says that the log is exactly that base and those entries.
+func (g *Group) record(at *base, entries []*pb.Entry) error {
+	head := appendNumbers([]byte{recordVersion}, uint64(g.id), g.log.votes.term, g.log.votes.vote, g.log.votes.commit)
+	var encoded []byte
+	if at != nil {
+		encoded = at.encode()
+	}
+	position, err := g.node.env.Journal.Append(g.key.inJournal(), withEntries(kbin.AppendBytes(head, encoded), entries)...)
+	if err == nil {
+		g.recorded = position
+	}
+	return err
+}
+
+// restate appends all that the group would need at a start, given synced segments.
+func (g *Group) restate() error {
+	err := g.record(&g.log.applied, g.log.after(g.log.applied.index))
+	if err == nil && g.unrecorded {
+		g.unrecorded = false
+		for i := range g.promises {
+			g.promises[i].position = g.recorded
+		}
+	}
+	return err
+}
+
+// store obeys Raft's MsgStorageAppend. A commit index that has moved alone can be learnt
+// again, so it waits for the next record.
+func (g *Group) store(m *pb.Message) {
+	changed := len(m.Entries) > 0
+	if m.Term != nil {
+		changed = changed || m.GetTerm() != g.log.votes.term || m.GetVote() != g.log.votes.vote
+		g.log.votes = votes{m.GetTerm(), m.GetVote(), m.GetCommit()}
+	}
+	var at *base
+	if m.Snapshot != nil {
+		g.log.applied, at, changed = baseOf(m.Snapshot), &g.log.applied, true
+		g.log.restartAt(at.index, at.term)
+	}
+	g.log.append(m.Entries)
+	if changed && !g.unrecorded {
+		if err := g.record(at, m.Entries); err != nil {
+			g.unrecorded = true
+			g.reportDiskFault(err)
+		}
+	}
+	if len(m.Responses) > 0 {
+		g.promises = append(g.promises, promise{g.recorded, m.Responses})
+	}
+}
+
+// keepPromises sends what waited for a sync. Once the journal has refused a record,
+// the whole state is written again.
+func (g *Group) keepPromises(now time.Time) {
+	if g.unrecorded && (now.Before(g.retryAt) || g.restate() != nil) {
+		g.retryLater(now)
+		return
+	}
+	for len(g.promises) > 0 {
+		synced, err := g.node.env.Journal.Await(g.promises[0].position, &g.wake)
+		if err != nil {
+			g.reportDiskFault(err)
+		}
+		if !synced {
+			return
+		}
+		responses := g.promises[0].responses
+		g.promises = slices.Delete(g.promises, 0, 1)
+		for _, m := range responses {
+			g.route(now, m)
+		}
+	}
+}
+
+func (g *Group) retryLater(now time.Time) {
+	if !now.Before(g.retryAt) {
+		g.retryAt = now.Add(diskRetryDelay)
+	}
+	g.wakeBy(g.retryAt)
+}
+
+func (g *Group) reportDiskFault(err error) {
+	text := err.Error()
+	if last := g.node.diskFault.Swap(&text); last == nil || *last != text {
+		g.node.env.Logger.Error("this node cannot store its replicas; others lead where they can, and it keeps trying", "error", err)
+	}
+}
+
+// recover reads the group's records, and tells whether there were any.
+//
+// A base is written before the segments that it describes are synced, and the records
+// before it are kept until they are. So the log resumes from the last base that the
+// segments reach.
+func (g *Group) recover() (found bool, err error) {
+	if g.node.started.Load() {
+		return false, nil
+	}
+	var bases []base
+	log := &g.log
+	err = g.node.env.Journal.Recovered(g.key.inJournal(), func(payload []byte) error {
+		in := &kbin.Reader{Src: bytes.Clone(payload)}
+		if version := in.Int8(); version != recordVersion {
+			return fmt.Errorf("a record of version %d is from a newer Weir; run that version or a later one", version)
+		}
+		id, state, encoded := ID(readNumber(in)), votes{readNumber(in), readNumber(in), readNumber(in)}, in.Bytes()
+		entries, err := readEntries(in)
+		if err != nil || id != g.id {
+			return err
+		}
+		found, log.votes = true, state
+		if len(encoded) > 0 {
+			at, err := decodeBase(encoded)
+			if err != nil {
+				return err
+			}
+			if term, err := log.Term(at.index); err != nil || term != at.term {
+				log.restartAt(at.index, at.term)
+				bases = nil
+			}
+			log.cutAfter(at.index)
+			bases = append(bases, at)
+		}
+		// What comes before the first base is what trimming has left of older records.
+		if len(bases) > 0 && len(entries) > 0 {
+			if first := entries[0].GetIndex(); first <= log.droppedIndex || first > log.last()+1 {
+				return fmt.Errorf("entry %d does not follow entry %d", first, log.last())
+			}
+			log.append(entries)
+		}
+		return nil
+	})
+	if err != nil || !found {
+		return found, err
+	}
+	end := g.partition.Bounds().HighWatermark
+	for _, at := range slices.Backward(bases) {
+		if at.end <= end {
+			log.applied = at
+			log.dropThrough(at.index)
+			log.votes.commit = min(max(log.votes.commit, at.index), log.last())
+			return true, nil
+		}
+	}
+	return true, fmt.Errorf("its segments end at offset %d, before what the journal says that they hold", end)
+}
