@@ -96,6 +96,9 @@ func (a *Audit) endsOf(topics []string, partitions []event.Partition) map[string
 		}
 		ends[topic] = nil
 		for _, p := range a.env.Partitions(topic) {
+			if p == nil {
+				return // another node leads it
+			}
 			ends[topic] = append(ends[topic], p.Bounds().End)
 		}
 	}
