@@ -17,6 +17,11 @@ var aclDifferences = []*deliberate{
 		anyOf(`^badACLs \(an impossible`),
 	},
 	{
+		"ShareFetch or ShareAcknowledge with an unknown topic id, while ACLs are on", "UNKNOWN_SERVER_ERROR for the whole request",
+		"UNKNOWN_TOPIC_ID for that topic, as both answer without ACLs",
+		anyOf(`^shareFetchPartitions \(an unknown partition, 0\)`, `^shareAcknowledgeVersions \(another partition, 1\)`),
+	},
+	{
 		"AlterShareGroupOffsets for a topic that the client may not read", "sends the topic's id, and so shows that it exists", "sends no id",
 		anyOf(`^shareDenials .*AlterShareGroupOffsets.*TopicID: <id of .* -> <zero id>`),
 	},
