@@ -1,0 +1,133 @@
+import { Icon, type IconName } from "../views/icon";
+import { Badge, type Tone } from "../views/shell";
+import type { RecordState } from "../views/states";
+import { type Finding, type FindingList, type Query, withQuery } from "./api";
+import { counted, figure, localTime, name, span, visible } from "./format";
+import { useLive } from "./live";
+import { Heading, Loaded, Pager, pageSize } from "./parts";
+import { adjust, groupHref, href, hrefWith, numberIn, offsetHref } from "./route";
+
+/** The gravest first. */
+export const findingKinds: Record<Finding["kind"], { label: string; tone: Tone; icon: IconName; state: RecordState }> = {
+  skipped: { label: "skipped", tone: "bad", icon: "cross", state: "skipped" },
+  archived: { label: "archived", tone: "plain", icon: "archive", state: "archived" },
+  redelivered: { label: "redelivered", tone: "warn", icon: "copy", state: "redelivered" },
+  "duplicate-write": { label: "duplicate write", tone: "warn", icon: "copy", state: "duplicated" },
+  "aborted-read": { label: "aborted read", tone: "warn", icon: "alert", state: "flagged" },
+  "at-risk": { label: "at risk", tone: "warn", icon: "alert", state: "flagged" },
+};
+
+const keyOf = (finding: Finding) => finding.id || `${finding.topic} ${finding.partition} ${finding.group}`;
+
+function FindingCard({ finding }: { finding: Finding }) {
+  const { label, icon, tone } = findingKinds[finding.kind];
+  const { topic, partition, first_offset, last_offset } = finding;
+  return (
+    <li class={`card finding ${finding.expected ? "plain" : tone}`}>
+      <div class="row">
+        <Badge tone={finding.expected ? "plain" : tone} icon={icon}>
+          {label}
+        </Badge>
+        <code>{finding.cause}</code>
+        {finding.certainty === "inferred" && <Badge>inferred</Badge>}
+        {finding.expected && <Badge icon="check">expected</Badge>}
+        <span class="muted small end">{localTime(finding.at).slice(0, 19)}</span>
+      </div>
+      <p>{visible(finding.explanation)}</p>
+      <p class="muted small">
+        <b>Fix:</b> {finding.fix}
+      </p>
+      {finding.members.length > 0 && (
+        <p class="muted small">
+          <b>Who:</b>{" "}
+          {finding.members.map((member) => `${member.role} ${name(member.client_id)} at ${member.host.replace(/^\//, "")}`).join("; ")}
+        </p>
+      )}
+      <p class="row small links">
+        <a href={offsetHref(topic, partition, first_offset)}>
+          {topic}-{partition} at {finding.records > 0 ? span(first_offset, last_offset) : first_offset}
+        </a>
+        {finding.group && <a href={groupHref(finding.group)}>Group {name(finding.group)}</a>}
+        <a href={`/playground/${finding.scenario}`}>
+          <Icon name="play" /> See why in the playground
+        </a>
+      </p>
+    </li>
+  );
+}
+
+/** Takes findings as the API orders them, and draws the newest first. */
+export function FindingCards({ findings }: { findings: Finding[] }) {
+  if (findings.length === 0) return null;
+  return (
+    <ul class="stack findings" aria-label="Findings">
+      {findings.toReversed().map((finding) => (
+        <FindingCard key={keyOf(finding)} finding={finding} />
+      ))}
+    </ul>
+  );
+}
+
+/** The last few findings about something, if it has any. With the audit off it has none. */
+export function SomeFindings({ about, shownElsewhere = [] }: { about: Query; shownElsewhere?: Finding[] }) {
+  const { data } = useLive<FindingList>(withQuery("/audit", { ...about, limit: 3 + shownElsewhere.length }), 3000);
+  const others = data?.findings.filter((finding) => !shownElsewhere.some((shown) => keyOf(shown) === keyOf(finding))).slice(-3);
+  if (!data || !others?.length) return null;
+  return (
+    <section class="stack">
+      <header class="row spread">
+        <h2>{shownElsewhere.length ? "Other findings" : "Findings"}</h2>
+        {data.total > others.length && <a href={href("/findings", about)}>All {figure(data.total)}</a>}
+      </header>
+      <FindingCards findings={others} />
+    </section>
+  );
+}
+
+export function FindingsPage({ query }: { query: URLSearchParams }) {
+  const skip = numberIn(query, "skip") ?? 0;
+  const about = Object.fromEntries(["group", "topic", "partition"].flatMap((key) => (query.get(key) ? [[key, query.get(key) ?? ""]] : [])));
+  const kind = query.get("kind") ?? "";
+  const live = useLive<FindingList>(withQuery("/audit", { ...about, kind, skip, limit: pageSize }));
+  return (
+    <>
+      <Heading title="Findings">
+        {Object.entries(about).map(([key, value]) => (
+          <a key={key} class="button chip" href={hrefWith({ [key]: null, skip: null })} aria-label={`Show more than ${key} ${value}`}>
+            <span>
+              {key} {name(value)}
+            </span>
+            <Icon name="cross" />
+          </a>
+        ))}
+        <select aria-label="Kind" value={kind} onChange={(event) => adjust({ kind: event.currentTarget.value, skip: null })}>
+          <option value="">Every kind</option>
+          {Object.entries(findingKinds).map(([value, { label }]) => (
+            <option key={value} value={value}>
+              {label}
+            </option>
+          ))}
+        </select>
+      </Heading>
+      <p class="muted">
+        The offsets that groups skipped or were served twice. The broker sees what it served, never what an application did with it.
+      </p>
+      <Loaded live={live}>
+        {({ findings, total, dropped }) => (
+          <>
+            {total === 0 && (
+              <p class="card empty">
+                <Icon name="check" /> The audit has found nothing{kind || Object.keys(about).length ? " that matches" : ""}.
+              </p>
+            )}
+            <FindingCards findings={findings} />
+            <Pager skip={skip} total={total} />
+            {dropped > 0 && (
+              <p class="muted small">The audit has forgotten {counted(dropped, "older finding")} to keep within its limits.</p>
+            )}
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
