@@ -19,6 +19,7 @@ export default defineConfig({
   forbidOnly: true,
   reporter: "list",
   use: {
+    contextOptions: { reducedMotion: "reduce" }, // drawing motion without a GPU is slow, so only its own tests do
     viewport: { width: 1280, height: 900 },
     launchOptions: { executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] },
   },

@@ -52,6 +52,7 @@ test("a page's snippet plays in another site's frame, where no other page may be
   const others = `<iframe src="${playground}/embed?scenario=retention" sandbox="allow-scripts" height="500" style="position:fixed;top:0;right:0"></iframe>
     <iframe src="${playground}/playground/retention"></iframe>`;
   blog.post = (await snippet(page)) + others;
+  await page.emulateMedia({ reducedMotion: "no-preference" });
   const refusal = page.waitForEvent("requestfailed", (request) => request.url().endsWith("/playground/retention"));
   await page.goto(blog.url);
   expect((await refusal).failure()?.errorText).toContain("BLOCKED");

@@ -12,7 +12,6 @@ const sixSteps = [
 ];
 
 test("share-batch-optimized has the right offsets at each of its six steps, both ways", async ({ page, playground }) => {
-  await page.emulateMedia({ reducedMotion: "reduce" });
   await page.goto(`${playground}/playground/share-batch-optimized`);
   const expectStep = async (index: number) => {
     const { title, end, rl, bo } = sixSteps[index] as (typeof sixSteps)[0];
@@ -37,6 +36,7 @@ test("share-batch-optimized has the right offsets at each of its six steps, both
 
 test("a link opens step 3 on a broker, records fly on to step 4, and the address follows", async ({ page, serve }) => {
   const weir = await serve();
+  await page.emulateMedia({ reducedMotion: "no-preference" });
   await page.goto(`${weir.url}/playground/share-batch-optimized#step=3`);
   await expect(narration(page)).toHaveText("Step 3 of 6 Poll 1");
   await expect(page.getByRole("timer")).toHaveText("0.660 s");

@@ -55,26 +55,28 @@ func (m *meter) check() error {
 // weigh is about the memory that an entry takes, in the diary and then in a trace. It
 // counts records apart from the network, where they may be compressed or mere ranges.
 func weigh(e event.Event) int {
-	const itemBytes = 256
+	const itemBytes, patchBytes = 256, 3 << 10
 	bytes := itemBytes
 	switch e := e.(type) {
+	case diary.Processed, client.Committed:
+		bytes += patchBytes
 	case client.Polled:
 		for _, r := range e.Records {
 			bytes += itemBytes + len(r.Key) + len(r.Value)
 		}
 	case diary.Logged:
 		for _, s := range e.Added {
-			bytes += itemBytes + len(s.Key) + len(s.Value)
+			bytes += 4*itemBytes + len(s.Key) + len(s.Value)
 		}
 	case client.Sent:
 		bytes += itemBytes * len(e.Messages)
 	case client.Fetched:
 		bytes += itemBytes * int(e.LastOffset-e.FirstOffset)
 	case event.ShareChanged:
-		bytes += itemBytes * int(e.LastOffset-e.FirstOffset)
+		bytes += patchBytes + 2*itemBytes*int(e.LastOffset-e.FirstOffset)
 	case event.ShareAcquired:
 		for _, r := range e.Ranges {
-			bytes += itemBytes * int(r.LastOffset-r.FirstOffset+1)
+			bytes += patchBytes + 2*itemBytes*int(r.LastOffset-r.FirstOffset)
 		}
 	}
 	return bytes

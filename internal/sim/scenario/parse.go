@@ -24,7 +24,7 @@ const (
 	// maxNodes keeps aliases from multiplying a small file.
 	maxNodes = 100_000
 	// maxDepth is far more than the format has, and keeps the YAML parser quick.
-	maxDepth = 32
+	maxDepth = 12
 	// maxKeyBytes is far more than any name has. The parser copies a key for all that is below it.
 	maxKeyBytes = 128
 )

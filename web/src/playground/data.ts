@@ -23,9 +23,16 @@ export interface GroupCursor {
   records?: ByName<{ state: string; deliveries: number; owner?: string }>;
 }
 
+export interface NodeState {
+  up: boolean;
+  cut_off: boolean;
+  status?: string;
+  delay_ms?: number;
+}
+
 export interface State {
   broker?: { status: string };
-  nodes?: ByName<{ up: boolean; cut_off: boolean }>;
+  nodes?: ByName<NodeState>;
   partitions?: ByName<PartitionState>;
   actors?: ByName<{ status: string; assigned?: string[]; positions?: ByName<number>; transaction?: string }>;
   groups?: ByName<{ type: string; generation?: number; rebalancing?: boolean; partitions?: ByName<GroupCursor> }>;

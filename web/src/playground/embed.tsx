@@ -1,4 +1,4 @@
-import { useLayoutEffect } from "preact/hooks";
+import { useEffect, useLayoutEffect } from "preact/hooks";
 import { Logo } from "../views/icon";
 import type { Opening, Run } from "./data";
 import { fragment, pageAddress } from "./link";
@@ -8,19 +8,27 @@ import { Player } from "./player";
 import { useSession } from "./session";
 import { Summary } from "./verdict";
 
+function overflows(box: Element | null): boolean {
+  return box !== null && box.scrollHeight > box.clientHeight + 1;
+}
+
 /** Shrinks the stage until the frame holds it, but no further than can be read; the rest scrolls. */
 function fitStage() {
   const viewport = document.querySelector<HTMLElement>(".viewport");
   for (let percent = 100; viewport && percent >= 70; percent -= 5) {
     viewport.style.setProperty("--zoom", `${percent / 100}`);
-    if (viewport.scrollHeight <= viewport.clientHeight + 1) return;
+    if (!overflows(viewport)) return;
   }
 }
 
 export function Embed({ opening, run }: { opening: Opening; run: Run }) {
   const session = useSession(opening, run);
   const { playback } = session;
-  const ended = useWatch(playback, () => playback.index) === playback.last;
+  const index = useWatch(playback, () => playback.index);
+  const ended = index === playback.last;
+  useEffect(() => {
+    if (overflows(document.querySelector(".viewport"))) fitStage(); // the stage has grown
+  }, [index]);
   useLayoutEffect(() => {
     fitStage();
     addEventListener("resize", fitStage);

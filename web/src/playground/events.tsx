@@ -4,8 +4,8 @@ import { type Exchange, seconds, type TraceEvent } from "./data";
 import { Panel } from "./parts";
 import { type Playback, useWatch } from "./playback";
 
-const pageRows = 200;
-const troubles = /^(crash|fail|fault|evict|refused|lost|.*-failed|transaction-aborted)$/;
+const pageRows = 120;
+const troubles = /^(crash|fail|fault|evict|refused|lost|cut-off|truncate|.*-failed|transaction-aborted)$/;
 
 function ExchangeView({ exchange }: { exchange: Exchange }) {
   return (

@@ -56,11 +56,20 @@ function flightsOf(stage: HTMLElement, events: TraceEvent[], index: number): Fli
   const text = (offset: number) => record(offset)?.querySelector("span")?.textContent ?? `${offset}`;
   const offsets = event.offsets?.slice(0, mostRecords) ?? [];
   switch (event.kind) {
+    case "append-pending":
     case "append": {
-      const sends = (other: TraceEvent) => other.kind === "send" && partitionName(other) === partitionName(event);
-      const from = find("client", events.slice(Math.max(index - 200, 0), index).findLast(sends)?.actor);
+      const same = (other: TraceEvent) => partitionName(other) === partitionName(event);
+      const recent = events.slice(Math.max(index - 200, 0), index).filter(same);
+      const landed = recent.flatMap((other) => (other.kind === "append-pending" && event.kind === "append" && other.offsets) || []);
+      const from = find("client", recent.findLast((other) => other.kind === "send")?.actor);
       const tone = event.text ? "violet" : "accent";
-      return offsets.map((offset, order) => ({ from, to: record(offset), label: text(offset), tone, order, reveals: true }));
+      return offsets
+        .filter((offset) => !landed.includes(offset))
+        .map((offset, order) => ({ from, to: record(offset), label: text(offset), tone, order, reveals: true }));
+    }
+    case "replicate": {
+      const to = find("replica", event.actor?.replace("node-", ""), log);
+      return offsets.map((offset, order) => ({ from: record(offset), to, label: text(offset), tone: "good", order }));
     }
     case "poll":
       return offsets.map((offset, order) => {

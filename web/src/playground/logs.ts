@@ -1,7 +1,7 @@
 // Turns a world into the props of the partition view that the console also uses.
 import type { Lane, LogRecord, Mark, PartitionLogProps, Pointer, Replica } from "../views/log";
 import type { RecordState } from "../views/states";
-import { entries, type PartitionState } from "./data";
+import { entries, type NodeState, type PartitionState } from "./data";
 import { recordKey, type World } from "./world";
 
 const shareStates: Record<string, RecordState> = { available: "available", acquired: "acquired", acknowledged: "accepted" };
@@ -13,7 +13,17 @@ function pointer(kind: Pointer["kind"], offset: number | undefined, owner?: stri
 function laneOf(world: World, group: string, name: string, offsets: number[]): Lane {
   const cursor = world.state.groups?.[group]?.partitions?.[name] ?? {};
   const members = world.trace.actors.filter((actor) => actor.group === group);
-  const positions = members.flatMap((member) => pointer("position", world.state.actors?.[member.name]?.positions?.[name], member.name));
+  // A trace moves a position by the records that are polled. A commit shows that it has also passed markers and aborted records.
+  const caughtUp = (position: number | undefined) => {
+    const log = world.state.partitions?.[name]?.log;
+    let offset = position;
+    while (offset !== undefined && offset < (cursor.committed ?? 0) && (log?.[offset]?.marker || log?.[offset]?.transaction === "aborted"))
+      offset++;
+    return offset === cursor.committed ? offset : position;
+  };
+  const positions = members.flatMap((member) =>
+    pointer("position", caughtUp(world.state.actors?.[member.name]?.positions?.[name]), member.name),
+  );
   const behind = Math.max(cursor.committed ?? 0, cursor.start_offset ?? 0, world.positioned.get(`${group} ${name}`) ?? 0);
   const passed = positions.length > 0 ? Math.max(...positions.map(({ offset }) => offset)) : behind;
   const ended = world.applied === world.trace.events.length;
@@ -50,7 +60,8 @@ function laneOf(world: World, group: string, name: string, offsets: number[]): L
 }
 
 function recordOf(world: World, name: string, partition: PartitionState, offset: number): LogRecord[] {
-  const stored = partition.log?.[offset];
+  const pending = offset >= partition.high_watermark && offset < (partition.replicas?.[partition.leader ?? -1]?.end ?? 0);
+  const stored = partition.log?.[offset] ?? (pending ? { value: "…" } : undefined);
   if (!stored) return [];
   let state: RecordState | undefined;
   if (offset >= partition.high_watermark) state = "uncommitted";
@@ -59,9 +70,11 @@ function recordOf(world: World, name: string, partition: PartitionState, offset:
   return [{ ...stored, offset, state }];
 }
 
-export function nodeTrouble(node: { up: boolean; cut_off: boolean } | undefined): string | undefined {
+export function nodeTrouble(node: NodeState | undefined): string | undefined {
+  if (node?.status === "paused") return "paused";
   if (node && !node.up) return "down";
-  return node?.cut_off ? "cut off" : undefined;
+  if (node?.cut_off) return "cut off";
+  return node?.delay_ms ? "slow" : undefined;
 }
 
 function replicasOf(world: World, partition: PartitionState): Replica[] {

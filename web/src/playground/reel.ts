@@ -19,7 +19,7 @@ export interface Reel {
   steps: number[];
 }
 
-const moving = new Set(["write", "poll", "commit", "acknowledge", "fault", "crash", "dead-letter"]);
+const moving = new Set(["write", "poll", "commit", "acknowledge", "fault", "crash", "dead-letter", "append-pending", "replicate"]);
 
 export function reelOf(trace: Trace): Reel {
   const stops: Stop[] = [{ events: 0, atMillis: 0, step: trace.steps[0]?.at_ms === 0 ? 0 : -1, told: -1, dwellMillis: 200 }];

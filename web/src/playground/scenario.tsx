@@ -1,6 +1,7 @@
 // A scenario's page.
 import { useState } from "preact/hooks";
 import { Icon } from "../views/icon";
+import { Badge } from "../views/shell";
 import { count, entries, type Opening, type Run, seconds } from "./data";
 import { Editor } from "./editor";
 import { EventLog } from "./events";
@@ -98,6 +99,7 @@ export function ScenarioPage({ opening, run: first }: { opening: Opening; run: R
               </a>
             )}
             <Summary trace={run.trace} />
+            {session.written && <Badge tone="violet">with your changes</Badge>}
           </div>
           <h1>{title}</h1>
         </div>

@@ -6,13 +6,14 @@ import { useWatch } from "./playback";
 import type { Session } from "./session";
 
 function escapeAttribute(text: string): string {
-  return text.replace(/[&"<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+  return text.replaceAll("&", "&amp;").replaceAll('"', "&quot;").replaceAll("<", "&lt;");
 }
 
 /** About what the stage needs in a column of a blog. It shrinks to fit a lower frame. */
 function embedHeight({ run: { trace } }: Session): number {
   const groups = Object.keys(trace.outcome).length;
-  const logs = entries(trace.state.partitions).length * (104 + 48 * groups);
+  const replicas = entries(trace.state.nodes).length;
+  const logs = entries(trace.state.partitions).length * (88 + 48 * groups + 28 * replicas);
   return Math.min(Math.ceil((330 + logs + 70 * Math.ceil(trace.actors.length / 2)) / 20) * 20, 900);
 }
 

@@ -12,6 +12,7 @@ import { logOf, nodeTrouble } from "./logs";
 import { type Playback, stillness, useWatch } from "./playback";
 import { World } from "./world";
 
+/** A topic is drawn with at least this many, over all its partitions. */
 const fewestSlots = 4;
 const mostSlots = 32;
 const mostHeld = 6;
@@ -102,7 +103,7 @@ function LogView({ world, name, partition, slots }: { world: World; name: string
 function TopicView({ world, topic }: { world: World; topic: string }) {
   const logs = entries(world.state.partitions).filter(([, partition]) => partition.topic === topic);
   const lengths = logs.flatMap(([name]) => world.extents.get(name) ?? []).map(({ from, to }) => to - from);
-  const slots = Math.min(Math.max(fewestSlots, ...lengths), mostSlots);
+  const slots = Math.min(Math.max(Math.ceil(fewestSlots / logs.length), ...lengths), mostSlots);
   return (
     <div class="logs" style={{ "--slots": slots }}>
       {logs
@@ -130,7 +131,7 @@ function BrokerView({ world }: { world: World }) {
         )}
         {entries(nodes).map(([id, node]) => (
           <Badge key={id} tone={nodeTrouble(node) ? "bad" : "good"} icon={nodeTrouble(node) ? "bolt" : "check"}>
-            node {id} {nodeTrouble(node)}
+            node {id} {nodeTrouble(node)} {node.delay_ms ? `(+${node.delay_ms} ms)` : ""}
           </Badge>
         ))}
       </div>

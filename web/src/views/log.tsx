@@ -126,7 +126,14 @@ function LaneView({ lane, from, to }: { lane: Lane; from: number; to: number }) 
                 data-state={state}
               >
                 <Icon name={icon} />
-                {count > 1 ? <b>×{count}</b> : owner && <small>{owner}</small>}
+                {count > 1 ? (
+                  <b>
+                    <span>×</span>
+                    {count}
+                  </b>
+                ) : (
+                  owner && <small>{owner}</small>
+                )}
               </span>
             );
           })}
