@@ -35,6 +35,11 @@ var accessTable = [kmsg.MaxKey + 1]accessRow{
 	kmsg.DescribeLogDirs:         onCluster("Describe on the cluster", acl.Describe, refuseDescribeLogDirs),
 	kmsg.DescribeClientQuotas:    onCluster("DescribeConfigs on the cluster", acl.DescribeConfigs, refuseDescribeClientQuotas),
 
+	kmsg.AlterPartitionAssignments:  onCluster("Alter on the cluster", acl.Alter, refuseReassignments),
+	kmsg.ListPartitionReassignments: onCluster("Describe on the cluster", acl.Describe, refuseListReassignments),
+	kmsg.ElectLeaders:               onCluster("Alter on the cluster", acl.Alter, refuseElections),
+	kmsg.UnregisterBroker:           onCluster("Alter on the cluster", acl.Alter, refuseUnregister),
+
 	kmsg.DescribeACLs:                 onCluster("Describe on the cluster", acl.Describe, refuseDescribeACLs),
 	kmsg.CreateACLs:                   onCluster("Alter on the cluster", acl.Alter, refuseCreateACLs),
 	kmsg.DeleteACLs:                   onCluster("Alter on the cluster", acl.Alter, refuseDeleteACLs),

@@ -52,11 +52,12 @@ func (b *Broker) EnsureTopics(t *sched.Task, topics []NewTopic) error {
 		_, err := draft.CreateTopic(topic.Name, meta.NewID(b.host), cmp.Or(topic.Partitions, partitions), configs)
 		return err
 	})
+	deadline := b.electionDeadline(t)
 	for i, err := range refusals {
 		if err != nil {
 			return fmt.Errorf("creating topic %.300q: %w", topics[i].Name, err)
 		}
-		b.awaitTopicLeaders(t, topics[i].Name)
+		b.awaitTopicLeaders(t, topics[i].Name, deadline)
 		b.warnOfNoEffect(meta.Resource{Scope: config.Topic, Name: topics[i].Name}, config.Overrides{}, given[i])
 	}
 	return nil

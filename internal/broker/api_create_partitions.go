@@ -42,10 +42,10 @@ func (b *Broker) createPartitions(t *sched.Task, _ *call, req *kmsg.CreatePartit
 		return nil
 	})
 
-	resp := kmsg.NewPtrCreatePartitionsResponse()
+	resp, deadline := kmsg.NewPtrCreatePartitionsResponse(), b.electionDeadline(t)
 	for i, err := range refusals {
 		if err == nil && !req.ValidateOnly {
-			b.awaitTopicLeaders(t, wanted[i].Topic)
+			b.awaitTopicLeaders(t, wanted[i].Topic, deadline)
 		}
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{
 			Topic: wanted[i].Topic, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
@@ -58,10 +58,7 @@ func (b *Broker) checkGrowth(image *meta.Image, topic kmsg.CreatePartitionsReque
 	if topic.Assignment != nil && len(topic.Assignment) != added {
 		return errcode.New(kerr.InvalidReplicaAssignment, "the request adds %d partitions but places %d; place each new one, or none", added, len(topic.Assignment))
 	}
-	factor := 1
-	if placements := image.Topic(topic.Topic).Placements; len(placements) > 0 {
-		factor = len(placements[0].Replicas)
-	}
+	factor := len(b.placementOf(image.Topic(topic.Topic), 0).Replicas)
 	for _, assignment := range topic.Assignment {
 		if err := b.checkReplicas(image, assignment.Replicas); err != nil {
 			return err

@@ -41,7 +41,7 @@ func (b *Broker) createTopics(t *sched.Task, _ *call, req *kmsg.CreateTopicsRequ
 		return err
 	})
 
-	resp := kmsg.NewPtrCreateTopicsResponse()
+	resp, deadline := kmsg.NewPtrCreateTopicsResponse(), b.electionDeadline(t)
 	for i, err := range refusals {
 		result := kmsg.NewCreateTopicsResponseTopic()
 		result.Topic, result.ErrorCode, result.ErrorMessage = wanted[i].Topic, errcode.Of(err), errcode.Message(err)
@@ -50,7 +50,7 @@ func (b *Broker) createTopics(t *sched.Task, _ *call, req *kmsg.CreateTopicsRequ
 			b.describeCreated(&result, created[i])
 		}
 		if err == nil && !req.ValidateOnly {
-			b.awaitTopicLeaders(t, result.Topic)
+			b.awaitTopicLeaders(t, result.Topic, deadline)
 			b.warnOfNoEffect(meta.Resource{Scope: config.Topic, Name: result.Topic}, config.Overrides{}, created[i].Configs)
 		}
 		resp.Topics = append(resp.Topics, result)

@@ -2,9 +2,11 @@ package broker
 
 import (
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/replica"
@@ -25,6 +27,14 @@ func (b *Broker) replicasOf(topic *meta.Topic, index int32) []int32 {
 		return b.onlyNode
 	}
 	return meta.NodesOf(topic.Placements[index].Holders())
+}
+
+// placementOf is a partition's, or what it amounts to on one node.
+func (b *Broker) placementOf(topic *meta.Topic, index int32) *meta.Placement {
+	if int(index) >= len(topic.Placements) {
+		return &meta.Placement{Replicas: []meta.Replica{{Node: b.nodeID}}}
+	}
+	return &topic.Placements[index]
 }
 
 // partitionState is a partition as clients are shown it.
@@ -49,31 +59,37 @@ func (b *Broker) describePartition(image *meta.Image, topic *meta.Topic, index i
 	return state
 }
 
-// awaitLeaders gives new partitions the moment that they need to elect, which spares clients a back-off.
-func (b *Broker) awaitLeaders(t *sched.Task, name string, first, count int32) {
-	const timeouts = 3
-	if b.cluster == nil {
-		return
+// awaitLeader tells whether a partition's leader is as wanted by the deadline.
+func (b *Broker) awaitLeader(t *sched.Task, topic *meta.Topic, index int32, deadline time.Time, wanted func(replica.Leader) bool) bool {
+	isSo := func() bool { return wanted(b.leaderOf(b.Image(), topic, index)) }
+	if so := isSo(); so || b.cluster == nil {
+		return so
 	}
 	var news sched.Signal
 	b.cluster.replicas.Watch(&news)
 	defer b.cluster.replicas.Unwatch(&news)
-	deadline := t.Now().Add(timeouts * b.cluster.timeout)
-	for index := first; index < first+count; {
-		image := b.Image()
-		if topic := image.Topic(name); topic == nil || index >= topic.Partitions {
-			return
-		} else if b.leaderOf(image, topic, index).Serving {
-			index++
-		} else if t.Wait(&news, deadline) != nil {
-			return
+	for !isSo() {
+		if t.Wait(&news, deadline) != nil {
+			return false
 		}
 	}
+	return true
 }
 
-func (b *Broker) awaitTopicLeaders(t *sched.Task, name string) {
+func isServing(leader replica.Leader) bool { return leader.Serving }
+
+// electionDeadline is when an election that begins now has had time enough.
+func (b *Broker) electionDeadline(t *sched.Task) time.Time {
+	const timeouts = 3
+	return t.Now().Add(timeouts * config.FailureTimeout.Get(b.options.Settings))
+}
+
+// awaitTopicLeaders gives new partitions the moment that they need to elect, which spares clients a back-off.
+func (b *Broker) awaitTopicLeaders(t *sched.Task, name string, deadline time.Time) {
 	if topic := b.Image().Topic(name); topic != nil {
-		b.awaitLeaders(t, name, 0, topic.Partitions)
+		for index := range int32(len(topic.Placements)) {
+			b.awaitLeader(t, topic, index, deadline, isServing)
+		}
 	}
 }
 
@@ -84,7 +100,7 @@ func (b *Broker) coordinatorNode(t *sched.Task, topicName, key string) (int32, e
 	}
 	topic := b.Image().Topic(topicName)
 	index := coord.PartitionFor(key, int(topic.Partitions))
-	b.awaitLeaders(t, topicName, index, 1)
+	b.awaitLeader(t, topic, index, b.electionDeadline(t), isServing)
 	if leader := b.leaderOf(b.Image(), topic, index); leader.Serving {
 		return leader.Node, nil
 	}

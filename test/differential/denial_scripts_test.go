@@ -120,6 +120,7 @@ func clusterDenials(s *session) {
 		describeConfigs(kmsg.ConfigResourceTypeBrokerLogger, "1"), describeConfigs(kmsg.ConfigResourceTypeClientMetrics, "m"),
 		&kmsg.DescribeClusterRequest{IncludeClusterAuthorizedOperations: true, EndpointType: 1},
 		new(kmsg.ListConfigResourcesRequest), new(kmsg.DescribeLogDirsRequest), new(kmsg.DescribeClientQuotasRequest),
+		reassign(e.open, []int32{ownNode}), listReassignments(e.open), elect(e.open, 0), &kmsg.UnregisterBrokerRequest{BrokerID: unknownNode},
 		aclsOf(e.principal), createACLs(e.rule(mayAll, onTopic, "*"), e.rule(mayAll, onGroup, "*")), deleteACLs(aclsOf(e.principal)),
 		&kmsg.DescribeUserSCRAMCredentialsRequest{Users: []kmsg.DescribeUserSCRAMCredentialsRequestUser{{Name: s.Name("u")}}},
 		&kmsg.AlterUserSCRAMCredentialsRequest{Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: s.Name("u"), Mechanism: 1}}},

@@ -7,7 +7,7 @@ import (
 	"github.com/weirmq/weir/test/differential/probe"
 )
 
-var metadataScripts = []func(*session){metadataVersions, metadataByID, autoCreation, describeCluster, describeTopicPartitions, describeLogDirs}
+var metadataScripts = []func(*session){metadataVersions, metadataByID, autoCreation, describeCluster, describeTopicPartitions, describeLogDirs, reassignmentsAndElections}
 
 func succeeds(response kmsg.Response) bool { return probe.Holds(response, nil) }
 

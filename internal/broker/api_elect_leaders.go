@@ -1,0 +1,95 @@
+package broker
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/replica"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// A null list of topics means all, and then only those that needed an election are answered.
+// v1 adds unclean elections, which Weir never holds: they would lose acknowledged records.
+var _ = serve(0, 2, (*Broker).electLeaders)
+
+const (
+	preferredElection, uncleanElection = 0, 1
+	electionWidth                      = 32
+)
+
+var preferLeader = declareCall("partition.prefer", func(b *Broker, t *sched.Task, _ int32, key replica.Key) (none struct{}, err error) {
+	held, err := b.holding(topicWithID(key.Topic), key.Index)
+	if err != nil || held.groups[key.Index] == nil {
+		return none, kerr.NotLeaderForPartition
+	}
+	return none, held.groups[key.Index].PreferLeader(t)
+})
+
+func (b *Broker) electLeaders(t *sched.Task, c *call, req *kmsg.ElectLeadersRequest) kmsg.Response {
+	if req.ElectionType != preferredElection && req.ElectionType != uncleanElection {
+		return refuseElections(req, kerr.InvalidRequest.Code, new("the election type must be 0 for preferred or 1 for unclean"))
+	}
+	asked := req.Topics
+	if asked == nil {
+		for topic := range b.Image().Topics() {
+			asked = append(asked, kmsg.ElectLeadersRequestTopic{Topic: topic.Name, Partitions: indexesOf(topic)})
+		}
+	}
+	resp := kmsg.NewPtrElectLeadersResponse()
+	for _, topic := range asked {
+		results := make([]error, len(topic.Partitions))
+		sched.FanOut(t, "elect", len(results), electionWidth, func(t *sched.Task, i int) {
+			results[i] = b.elect(t, topic.Topic, topic.Partitions[i], req.ElectionType, c.arrived.Add(millis(req.TimeoutMillis)))
+		})
+		rows := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
+		for i, err := range results {
+			if req.Topics != nil || !errors.Is(err, kerr.ElectionNotNeeded) {
+				rows.Partitions = append(rows.Partitions, kmsg.ElectLeadersResponseTopicPartition{
+					Partition: topic.Partitions[i], ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+				})
+			}
+		}
+		resp.Topics = append(resp.Topics, rows)
+	}
+	return resp
+}
+
+func (b *Broker) elect(t *sched.Task, name string, index int32, electionType int8, deadline time.Time) error {
+	image := b.Image()
+	topic, err := topicWith(image, name, index)
+	if err != nil {
+		return err
+	}
+	leader, preferred := b.leaderOf(image, topic, index).Node, b.replicasOf(topic, index)[0]
+	switch {
+	case electionType == uncleanElection && leader < 0:
+		return errcode.New(kerr.EligibleLeadersNotAvailable, "only a majority of a partition's replicas can elect its leader; start those that are down")
+	case electionType == uncleanElection || leader == preferred:
+		return kerr.ElectionNotNeeded
+	}
+	if _, err := preferLeader.call(b, t, leader, groupKeyOf(topic, index)); errors.Is(err, kerr.ElectionNotNeeded) {
+		return err
+	} else if err != nil {
+		return errcode.New(kerr.PreferredLeaderNotAvailable, "node %d is not in sync with a leader", preferred)
+	}
+	if !b.awaitLeader(t, topic, index, deadline, func(leader replica.Leader) bool { return leader.Serving && leader.Node == preferred }) {
+		return kerr.RequestTimedOut
+	}
+	return nil
+}
+
+func refuseElections(req *kmsg.ElectLeadersRequest, code int16, message *string) kmsg.Response {
+	resp := &kmsg.ElectLeadersResponse{ErrorCode: code}
+	for _, topic := range req.Topics {
+		rows := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
+		for _, index := range topic.Partitions {
+			rows.Partitions = append(rows.Partitions, kmsg.ElectLeadersResponseTopicPartition{Partition: index, ErrorCode: code, ErrorMessage: message})
+		}
+		resp.Topics = append(resp.Topics, rows)
+	}
+	return resp
+}

@@ -1,0 +1,64 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// A null list of topics means all. Partitions that are not moving, or do not exist, are left out.
+var _ = serve(0, 0, (*Broker).listPartitionReassignments)
+
+func (b *Broker) listPartitionReassignments(t *sched.Task, _ *call, req *kmsg.ListPartitionReassignmentsRequest) kmsg.Response {
+	// A node that lags would call a move finished that has just begun.
+	if err := b.ChangeMetadata(t, func(*meta.Draft) error { return nil }); err != nil {
+		return refuseListReassignments(req, errcode.Of(err), errcode.Message(err))
+	}
+	image, asked := b.Image(), req.Topics
+	if asked == nil && image.MovingPartitions() > 0 {
+		for topic := range image.Topics() {
+			asked = append(asked, kmsg.ListPartitionReassignmentsRequestTopic{Topic: topic.Name, Partitions: indexesOf(topic)})
+		}
+	}
+	resp := kmsg.NewPtrListPartitionReassignmentsResponse()
+	for _, each := range asked {
+		rows := kmsg.ListPartitionReassignmentsResponseTopic{Topic: each.Topic}
+		for _, index := range each.Partitions {
+			if topic, err := topicWith(image, each.Topic, index); err == nil && b.placementOf(topic, index).IsMoving() {
+				p := b.placementOf(topic, index)
+				rows.Partitions = append(rows.Partitions, kmsg.ListPartitionReassignmentsResponseTopicPartition{
+					Partition: index, Replicas: meta.NodesOf(p.Holders()), RemovingReplicas: meta.NodesOf(p.Leaving),
+					AddingReplicas: slices.DeleteFunc(meta.NodesOf(p.Replicas), func(node int32) bool { return slices.Contains(p.Before, node) }),
+				})
+			}
+		}
+		if len(rows.Partitions) > 0 {
+			resp.Topics = append(resp.Topics, rows)
+		}
+	}
+	return resp
+}
+
+func indexesOf(topic *meta.Topic) []int32 {
+	indexes := make([]int32, topic.Partitions)
+	for index := range topic.Partitions {
+		indexes[index] = index
+	}
+	return indexes
+}
+
+func refuseListReassignments(req *kmsg.ListPartitionReassignmentsRequest, code int16, message *string) kmsg.Response {
+	resp := &kmsg.ListPartitionReassignmentsResponse{ErrorCode: code, ErrorMessage: message}
+	for _, topic := range req.Topics {
+		rows := kmsg.ListPartitionReassignmentsResponseTopic{Topic: topic.Topic}
+		for _, index := range topic.Partitions {
+			rows.Partitions = append(rows.Partitions, kmsg.ListPartitionReassignmentsResponseTopicPartition{Partition: index})
+		}
+		resp.Topics = append(resp.Topics, rows)
+	}
+	return resp
+}
