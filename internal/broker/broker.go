@@ -102,6 +102,7 @@ type Broker struct {
 
 // Open recovers a node from its disk. The caller then has it Join, and Serve.
 func Open(t *sched.Task, options Options) (*Broker, error) {
+	options.Disk = datadir.NewGuard(options.Scope.Host(), options.Disk)
 	if err := datadir.Prepare(t, options.Disk); err != nil {
 		return nil, err
 	}

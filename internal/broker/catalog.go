@@ -173,6 +173,7 @@ func (b *Broker) partitionSpec(image *meta.Image, topic *meta.Topic, index int32
 		LeaderEpoch: image.LeaderEpoch(topic, index),
 	}
 	if b.cluster == nil || !image.IsCluster() && !b.cluster.identity.Load().isMember() {
+		spec.TopicID = topic.ID
 		return spec, true
 	}
 	own, kept := b.cluster.ownReplica(image, topic, index)

@@ -20,6 +20,7 @@ func (b *Broker) startHousekeeping() {
 			}
 		}
 	})
+	b.background.Go("reserve", b.keepReserve)
 	b.every("compaction", config.CleanerBackoff, b.compactAll)
 	b.every("checkpoints", config.CheckpointInterval, func(t *sched.Task) {
 		for _, p := range b.everyLog() {

@@ -3,18 +3,36 @@ package broker
 import (
 	"cmp"
 	"errors"
+	"time"
 
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/journal"
+	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
 
 func (b *Broker) openJournal(t *sched.Task) (err error) {
-	const segmentsPerFile = 8 // where a test asks for tiny segments, it gets a tiny journal too
+	const segmentsPerFile = 4 // where a test asks for tiny segments, it gets a tiny journal too
 	b.journal, err = journal.Open(t, journal.Env{
 		Scope: b.storage.Scope, Disk: b.options.Disk, Logger: b.logger,
 		FileBytes: segmentsPerFile * max(b.options.SegmentBytes, 0), Release: b.releaseJournal,
 	})
+	if err == nil {
+		b.storage.Journal = partition.NewJournal(b.storage.Scope, b.journal)
+	}
 	return err
+}
+
+// keepReserve sets room aside again once a full disk has some.
+func (b *Broker) keepReserve(t *sched.Task) {
+	const interval = 10 * time.Second
+	guard := b.options.Disk.(*datadir.Guard)
+	if total, _ := guard.Space(); total < 0 {
+		return
+	}
+	for again := true; again; again = t.Sleep(interval) == nil {
+		_ = guard.Refill() // a fault of the disk shows where it matters, and the next round tries again
+	}
 }
 
 // releaseJournal makes needless every record that the journal holds.

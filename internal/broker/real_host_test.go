@@ -82,7 +82,7 @@ func TestAPanicWhileChangingMetadataHoldsUpOthersOnlyForItsTurn(t *testing.T) {
 }
 
 func TestFilesAndConnectionsFitTheLimitOnDescriptors(t *testing.T) {
-	const descriptors, files, connections = 16, 4, 8
+	const descriptors, files, connections = 16, 4 + 2, 8 // the journal has two of the reserved ones
 	disk := memfs.New()
 	withRealHost(t, broker.Options{Disk: disk, MaxDescriptors: descriptors}, func(task *sched.Task, b *broker.Broker, dial func() bareConn) {
 		wantError(t, "the topic", b.EnsureTopics(task, []broker.NewTopic{{Name: "wide", Partitions: connections}}), nil)

@@ -81,7 +81,7 @@ func (b *Broker) openPartitions(t *sched.Task, image *meta.Image, deleted map[st
 			if !kept {
 				continue
 			}
-			if !unclaimed[spec.Dir] {
+			if !unclaimed[spec.Dir] && !b.storage.Journal.Holds(spec) {
 				partitions[index] = partition.New(b.storage, spec, settings)
 				continue
 			}

@@ -114,7 +114,7 @@ func TestAFailedAppendDiscardsTheMachine(t *testing.T) {
 	})
 }
 
-func TestAFailedSyncIsNeverAnswered(t *testing.T) {
+func TestAFailedSyncIsNotAnsweredUntilItIsMended(t *testing.T) {
 	withShard(t, func(r *rig) {
 		r.failing = faultfs.Sync
 		if err := r.write("unsure"); !kerr.IsRetriable(err) {
@@ -122,7 +122,8 @@ func TestAFailedSyncIsNeverAnswered(t *testing.T) {
 		}
 		r.failing = ""
 		r.want(r.task.Sleep(time.Minute), nil)
-		r.want(r.Do(r.task, func(*journal, *coord.Op) {}), kerr.CoordinatorNotAvailable)
+		r.want(r.write("next"), nil)
+		r.wantKeys("0:unsure", "1:next")
 	})
 }
 

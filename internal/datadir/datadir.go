@@ -20,10 +20,11 @@ const Format = 1
 
 // The names at the top of a data directory.
 const (
-	FormatFile = "weir.format" // the format number in decimal, and a newline
-	LockFile   = "weir.lock"   // empty; held by the running process
-	Topics     = "topics"
-	Metadata   = "metadata"
+	FormatFile  = "weir.format"  // the format number in decimal, and a newline
+	LockFile    = "weir.lock"    // empty; held by the running process
+	ReserveFile = "weir.reserve" // room that is given up when the disk is full
+	Topics      = "topics"
+	Metadata    = "metadata"
 )
 
 // harmless are the names in a directory that still counts as empty: what a new

@@ -4,6 +4,7 @@ package faultfs
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"syscall"
 
@@ -15,6 +16,8 @@ import (
 var (
 	ErrNoSpace error = syscall.ENOSPC
 	ErrIO      error = syscall.EIO
+	// ErrPagesLost is the ErrIO of a sync after which the unsynced bytes cannot even be read back.
+	ErrPagesLost = fmt.Errorf("%w", ErrIO)
 )
 
 // Kind is a kind of operation.
@@ -40,7 +43,8 @@ func (k Kind) Mutates() bool { return k != Open && k != List && k != Read }
 
 // Hook runs before each operation, from any task. If it returns an error the
 // operation fails without effect, except that a write that fails with ErrNoSpace
-// first stores half of its bytes. A file's path is the one it was opened by.
+// first stores half of its bytes, and that after a failed sync a memfs forgets what
+// it had to write, as a kernel does. A file's path is the one it was opened by.
 type Hook func(kind Kind, path string) error
 
 // Wrap returns inner behind hook.
@@ -92,7 +96,13 @@ func (w *wrapper) MkdirAll(path string) error {
 }
 
 func (w *wrapper) SyncDir(t *sched.Task, path string) error {
-	return w.do(SyncDir, path, func() error { return w.FS.SyncDir(t, path) })
+	if err := w.check(SyncDir, path); err != nil {
+		if disk, ok := w.FS.(interface{ FailSyncDir(path string) }); ok {
+			disk.FailSyncDir(path)
+		}
+		return err
+	}
+	return w.FS.SyncDir(t, path)
 }
 
 func (w *wrapper) List(path string) ([]sys.Entry, error) {
@@ -133,5 +143,11 @@ func (f *file) Truncate(size int64) error {
 }
 
 func (f *file) Sync(t *sched.Task) error {
-	return f.fs.do(Sync, f.path, func() error { return f.File.Sync(t) })
+	if err := f.fs.check(Sync, f.path); err != nil {
+		if file, ok := f.File.(interface{ FailSync(losePages bool) }); ok {
+			file.FailSync(errors.Is(err, ErrPagesLost))
+		}
+		return err
+	}
+	return f.File.Sync(t)
 }

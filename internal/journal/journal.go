@@ -62,9 +62,10 @@ type Env struct {
 type Journal struct {
 	env      Env
 	scope    *sched.Scope
-	asked    sched.Signal // wakes the flusher
-	grown    sched.Signal // wakes the trimmer
-	trimming *sched.Semaphore
+	asked    sched.Signal     // wakes the flusher
+	grown    sched.Signal     // wakes the trimmer
+	trimming *sched.Semaphore // guards rolledAt
+	rolledAt Position
 
 	writing *sched.Semaphore // guards files and frame
 	files   files
@@ -74,12 +75,15 @@ type Journal struct {
 	mu       sched.Mutex
 	pending  *bufpool.Buffer // room for a frame's header, then records; nil if there are none
 	sizeHint int             // of the last frame, as the next is likely to be alike
-	appended Position
-	wanted   Position
-	synced   Position
-	waiters  []waiter
-	failure  error
-	found    *index // nil once started
+	progress
+	waiters []waiter
+	failure error
+	found   *index // nil once started
+}
+
+type progress struct {
+	appended, wanted, synced Position
+	released                 Position // those below it are trimmed; it starts below 0 by what Open found
 }
 
 type waiter struct {
@@ -164,6 +168,32 @@ func (j *Journal) Await(p Position, s *sched.Signal) (synced bool, err error) {
 	}
 	j.want(p)
 	return false, j.failure
+}
+
+// Sync is Await for a caller that can wait. It does the flusher's work itself.
+func (j *Journal) Sync(t *sched.Task, p Position) error {
+	for {
+		j.mu.Lock()
+		synced, failure := p <= j.synced, j.failure
+		j.mu.Unlock()
+		if synced {
+			return nil
+		} else if failure != nil {
+			return failure
+		}
+		if err := j.flush(t); err != nil {
+			return err
+		}
+	}
+}
+
+// IsCrowded tells those who have another way to use it: the disk or the trimming is far
+// behind, and more records would cost memory or slow the next start.
+func (j *Journal) IsCrowded() bool {
+	const maxBacklogBytes, maxFiles = 32 << 20, 2
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.appended-j.synced > maxBacklogBytes || int64(j.appended-j.released) > maxFiles*j.env.FileBytes
 }
 
 // Err is why the journal takes no records at present, or nil.

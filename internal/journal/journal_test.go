@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/faultfs"
 	"github.com/weirmq/weir/internal/journal"
 	"github.com/weirmq/weir/internal/memfs"
@@ -64,7 +65,7 @@ func (r *rig) open() (err error) {
 		return r.fault(kind, path)
 	})
 	r.Journal, err = journal.Open(r.task, journal.Env{
-		Scope: r.scope, Disk: disk, Logger: slog.New(slog.DiscardHandler), FileBytes: r.fileBytes,
+		Scope: r.scope, Disk: datadir.NewGuard(r.scope.Host(), disk), Logger: slog.New(slog.DiscardHandler), FileBytes: r.fileBytes,
 		Release: func(*sched.Task) error { r.released = r.next; return nil },
 	})
 	return err
@@ -141,7 +142,7 @@ func TestCrashesAndFaultsLoseNothingAcknowledged(t *testing.T) {
 				case draw <= 2:
 					r.restart(r.disk.PowerLoss(random.Uint64()))
 				case draw == 3:
-					cause := []error{faultfs.ErrIO, faultfs.ErrNoSpace}[random.IntN(2)]
+					cause := []error{faultfs.ErrIO, faultfs.ErrNoSpace, faultfs.ErrPagesLost}[random.IntN(3)]
 					r.fault = func(kind faultfs.Kind, _ string) error {
 						if kind.Mutates() && random.IntN(4) == 0 {
 							return cause

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -45,6 +46,7 @@ func (j *Journal) recover(t *sched.Task) error {
 			return err
 		}
 	}
+	j.released = -Position(heldBytes)
 	if len(s.needed) > 0 {
 		f.First = s.needed[0].Number
 		if err := f.settle(t, s.needed[len(s.needed)-1].syncedBytes); err != nil {
@@ -86,6 +88,44 @@ func (f *files) settle(t *sched.Task, syncedBytes int64) error {
 		return err
 	}
 	return errors.Join(f.disk.SyncDir(t, Dir), f.disk.SyncDir(t, "."))
+}
+
+// Holds tells whether Recovered has anything for a key.
+func (j *Journal) Holds(key Key) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.found != nil && len(j.found.records[key]) > 0
+}
+
+// Reread visits, in order, the records of a key that the files hold now. It reads them
+// all and holds up every sync meanwhile, so it is for mending after a fault. It may be
+// called from Release.
+func (j *Journal) Reread(t *sched.Task, key Key, visit func(payload []byte) error) error {
+	if err := j.flushAll(t); err != nil {
+		return err
+	}
+	if err := j.writing.Acquire(t, 1); err != nil {
+		return err
+	}
+	defer j.writing.Release(1)
+	s, err := takeSurvey(j.env.Disk)
+	if err != nil {
+		return err
+	}
+	var visitErr error
+	for _, stored := range s.needed {
+		_, err := s.scan(stored, fileHeaderBytes, func(_ int64, frame []byte) error {
+			return eachRecord(frame, func(found Key, _ int, payload []byte) {
+				if found == key && visitErr == nil {
+					visitErr = visit(payload)
+				}
+			})
+		})
+		if err = cmp.Or(visitErr, err); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Recovered visits, in order, the records of a key that Open found. They may include some

@@ -60,6 +60,7 @@ func (j *Journal) trim(t *sched.Task, draining bool) error {
 	// After a failure the roll is already made, and another each time would pile up files.
 	if draining || !j.files.hasOlder() && j.files.isDue() {
 		j.files.roll()
+		j.rolledAt = j.positions().synced
 	}
 	keepFrom, due := j.files.current(), j.files.hasOlder()
 	j.writing.Release(1)
@@ -67,11 +68,15 @@ func (j *Journal) trim(t *sched.Task, draining bool) error {
 		return nil
 	}
 
+	before := j.positions().appended
 	if err := j.env.Release(t); err != nil {
 		return err
 	}
-	if err := j.flushAll(t); err != nil {
-		return err
+	// If nothing was appended again, a full disk must not keep the files from going.
+	if after := j.positions().appended; after > before {
+		if err := j.Sync(t, after); err != nil {
+			return err
+		}
 	}
 
 	if err := j.writing.Acquire(t, 1); err != nil {
@@ -79,6 +84,18 @@ func (j *Journal) trim(t *sched.Task, draining bool) error {
 	}
 	defer j.writing.Release(1)
 	// What Release appended must not by itself call for the next trim.
-	j.files.trimAt = max(j.env.FileBytes, j.files.currentBytes()+j.env.FileBytes/2)
-	return j.files.removeBelow(t, keepFrom, !draining)
+	j.files.trimAt = max(j.env.FileBytes, j.files.currentBytes()+j.env.FileBytes/4)
+	if err := j.files.removeBelow(t, keepFrom, !draining); err != nil {
+		return err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.released = j.rolledAt
+	return nil
+}
+
+func (j *Journal) positions() progress {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.progress
 }

@@ -27,9 +27,10 @@ type nameChange struct {
 func (d *disk) move(n *node, from, to place) {
 	if from.dir != nil {
 		delete(from.dir.entries, from.name)
+		from.dir.takenForSyncedBy = nil
 	}
 	if to.dir != nil {
-		to.dir.entries[to.name] = n
+		to.dir.entries[to.name], to.dir.takenForSyncedBy = n, nil
 	}
 	if d.crashable {
 		d.nameChanges++
@@ -57,7 +58,12 @@ func (f *FS) SyncDir(t *sched.Task, name string) error {
 	if f.DuringSync != nil {
 		f.DuringSync(t)
 	}
-	return f.change("sync", name, func() error { f.syncNames(dir, upTo); return nil })
+	return f.change("sync", name, func() error {
+		if dir.takenForSyncedBy != f {
+			f.syncNames(dir, upTo)
+		}
+		return nil
+	})
 }
 
 // syncNames persists the changes in dir. A rename between two directories brings
@@ -123,7 +129,7 @@ func (n *node) revert(draw lottery) {
 		}
 		return
 	}
-	if len(n.unsynced) == 0 {
+	if len(n.unsynced) == 0 && !n.diverged {
 		return
 	}
 	pieces := sectors(n.unsynced)
@@ -136,7 +142,7 @@ func (n *node) revert(draw lottery) {
 			n.syncedContent.size = max(n.syncedContent.size, piece.position+int64(len(piece.data)))
 		}
 	}
-	n.content, n.unsynced = n.syncedContent.clone(), nil
+	n.content, n.unsynced, n.diverged = n.syncedContent.clone(), nil, false
 }
 
 // sectors cuts writes at the edges of sectors.

@@ -246,15 +246,17 @@ func split(name string) []string {
 // node is a file or a directory.
 type node struct {
 	// The disk's lock guards these.
-	entries       map[string]*node // nil in a file
-	syncedEntries map[string]*node
-	syncedAt      place
+	entries          map[string]*node // nil in a file
+	syncedEntries    map[string]*node
+	syncedAt         place
+	takenForSyncedBy *FS
 
 	mu            sync.RWMutex
 	content       content
 	syncedContent content
 	unsynced      []edit
-	syncedEdits   int // how many edits have ever left unsynced
+	syncedEdits   int  // how many edits have ever left unsynced
+	diverged      bool // a failed sync has left content that the disk lacks
 }
 
 func newDir() *node { return &node{entries: map[string]*node{}, syncedEntries: map[string]*node{}} }

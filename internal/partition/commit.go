@@ -36,51 +36,95 @@ func (c *pageCacheCommit) propose(now time.Time, b batch.Batch) error {
 	p := (*Partition)(c)
 	err := p.apply(now, b)
 	if err == nil {
+		p.flusher.unjournaled = b.NextOffset()
 		p.commit(b.NextOffset())
 	}
 	return err
 }
 
-// groupCommit holds a batch safe once it is synced. A partition with unsynced
-// writes has exactly one flusher, and whatever arrives during one sync shares the
-// next, so no timer is needed to gather a group.
+// groupCommit holds a batch safe once it is synced: in the journal if that takes it,
+// and otherwise in its segment. For those a partition has at most one flusher, and
+// whatever arrives during one sync shares the next, so no timer is needed to gather a group.
 type groupCommit struct {
 	partition *Partition
-	running   bool
+	// Offsets: only the segments can make those below unjournaled durable, and have
+	// done so for those below synced.
+	unjournaled, synced int64
+	running             bool
+	fault               error // why the flusher is getting nowhere at present
 }
 
 func (c *groupCommit) propose(now time.Time, b batch.Batch) error {
-	err := c.partition.apply(now, b)
-	if err == nil && !c.running {
+	p := c.partition
+	if err := p.apply(now, b); err != nil {
+		return err
+	}
+	if c.unjournaled > c.synced || !p.env.Journal.take(p, b) {
+		p.log().Keep(b)
+		c.syncUpTo(b.NextOffset())
+	}
+	return nil
+}
+
+func (c *groupCommit) syncUpTo(end int64) {
+	c.unjournaled = max(c.unjournaled, end)
+	if !c.running {
 		c.running = true
 		c.partition.env.Scope.Go("flusher", c.flush)
 	}
-	return err
 }
 
 func (c *groupCommit) flush(t *sched.Task) {
-	const retryDelay = 100 * time.Millisecond
 	p := c.partition
-	for again := true; again; {
+	for failures, again := 0, true; again; {
 		synced, err := p.log().Sync(t)
-		_, diskFailed := errors.AsType[*seglog.SyncError](err)
-		passing := err != nil && !diskFailed && !errors.Is(err, seglog.ErrClosed)
-		if err = p.translate(err); passing && t.Sleep(retryDelay) == nil {
-			continue
-		}
+		deleted := errors.Is(err, seglog.ErrClosed)
+		err = p.translate(err)
 		p.mu.Lock()
 		switch {
 		case err == nil:
+			c.synced, c.fault, failures = synced, nil, 0
 			p.commit(synced)
-		case passing:
+		case deleted:
+			p.fail(err)
+		case t.Err() != nil:
 			p.fail(kerr.NotLeaderForPartition) // the node is stopping
 		default:
-			p.fail(err)
+			// Writers are told only of a fault that lasts, since their retry may be a duplicate.
+			if failures++; failures > 1 {
+				c.fault = err
+				p.watchers.Notify()
+			}
 		}
-		c.running = p.failure == nil && p.committed < p.state.end
+		c.running = p.failure == nil && (err != nil || p.committed < min(c.unjournaled, p.state.end))
 		again = c.running
 		p.mu.Unlock()
+		if again && err != nil {
+			_ = t.Sleep(retryDelay(failures)) // the next round sees a cancellation too
+		}
 	}
+}
+
+// retryDelay is the pause after some failures of the disk in a row.
+func retryDelay(failures int) time.Duration {
+	return min(time.Duration(failures)*100*time.Millisecond, time.Second)
+}
+
+// mendIfNeeded keeps syncing a log that a fault has closed to appends, until it is open again.
+func (p *Partition) mendIfNeeded() {
+	if !p.log().NeedsMending() || p.mending.Swap(true) {
+		return
+	}
+	p.env.Scope.Go("mend", func(t *sched.Task) {
+		for failures := 1; p.log().NeedsMending(); failures++ {
+			if t.Sleep(retryDelay(failures)) != nil {
+				return
+			}
+			_ = p.Sync(t) // it reports for itself
+		}
+		p.mending.Store(false)
+		p.mendIfNeeded()
+	})
 }
 
 // commit raises the high watermark.
@@ -127,8 +171,17 @@ func (p *Partition) AwaitCommit(t *sched.Task, r Receipt, deadline time.Time) er
 		} else if failure != nil {
 			return failure
 		}
+		if fault := p.commitFault(); fault != nil {
+			return fault
+		}
 		if err := t.Wait(&moved, deadline); err != nil {
 			return err
 		}
 	}
+}
+
+func (p *Partition) commitFault() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.flusher.fault
 }

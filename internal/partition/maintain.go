@@ -16,14 +16,13 @@ import (
 const checkpointBytes = 256 << 20
 
 func (p *Partition) checkpointIfLong() {
-	const retryDelay = time.Second
 	if unsaved, _ := p.log().Unsaved(); unsaved < checkpointBytes || p.checkpointing {
 		return
 	}
 	p.checkpointing = true
 	p.env.Scope.Go("checkpoint", func(t *sched.Task) {
 		if p.Checkpoint(t, t.Now()) != nil {
-			_ = t.Sleep(retryDelay)
+			_ = t.Sleep(time.Second)
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -41,7 +40,12 @@ func (p *Partition) Checkpoint(t *sched.Task, cutoff time.Time) error {
 }
 
 // Sync makes all that was applied durable in the log's own files, so that the journal may forget it.
+// Where much was written it adds a checkpoint, so that a start has little to scan.
 func (p *Partition) Sync(t *sched.Task) error {
+	const worthwhileBytes = 1 << 20
+	if unsaved, _ := p.log().Unsaved(); unsaved >= worthwhileBytes {
+		_ = p.Checkpoint(t, t.Now()) // it reports for itself, and the sync will do without it
+	}
 	if _, err := p.log().Sync(t); !errors.Is(err, seglog.ErrClosed) {
 		return p.translate(err)
 	}

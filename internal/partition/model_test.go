@@ -41,6 +41,9 @@ func TestTheLogMatchesAListThroughCrashes(t *testing.T) {
 			withRig(t, seed, func(r *rig) {
 				m := &model{rig: r, random: rand.New(rand.NewPCG(seed, 0))}
 				r.config.Sync, r.config.Compact, r.config.DeleteRetentionMillis = seed%3 > 0, seed%2 == 0, 1000
+				if seed%5 > 1 {
+					r.useJournal(2500)
+				}
 				for range 6 {
 					m.workUntilCrash()
 					m.check()
@@ -188,7 +191,7 @@ func (m *model) check() {
 		}
 	}
 	m.checkTimes()
-	if open := m.disk.OpenFiles(); open > maxOpenFiles {
+	if open := m.disk.OpenFiles(); open > maxOpenFiles && m.journalBytes == 0 {
 		m.Fatalf("%d files are open", open)
 	}
 }

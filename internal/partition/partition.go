@@ -21,11 +21,15 @@ type Env struct {
 	Scope    *sched.Scope
 	Store    *seglog.Store
 	Observer event.Observer
+	// Journal may be nil, and each partition then syncs for itself.
+	Journal *Journal
 }
 
 // Spec identifies a partition and says where it is kept.
 type Spec struct {
-	Name        event.Partition
+	Name event.Partition
+	// TopicID is zero for a log whose batches the journal does not take: a replica, or one of the node's own.
+	TopicID     [16]byte
 	Dir         string
 	LeaderEpoch int32
 }
@@ -39,11 +43,13 @@ type Partition struct {
 
 // stored is this node's copy of a partition.
 type stored struct {
-	env       Env
-	spec      Spec
-	config    atomic.Pointer[Config]
-	current   atomic.Pointer[seglog.Log] // an import replaces it, under the lock
-	importing *sched.Semaphore
+	env        Env
+	spec       Spec
+	config     atomic.Pointer[Config]
+	current    atomic.Pointer[seglog.Log] // an import replaces it, under the lock
+	importing  *sched.Semaphore
+	mending    atomic.Bool
+	resupplier atomic.Pointer[Resupplier]
 
 	mu            sched.Mutex
 	state         logState
@@ -70,13 +76,22 @@ func Open(t *sched.Task, env Env, spec Spec, config *Config) (*Partition, error)
 		return nil, err
 	}
 	p.current.Store(log)
+	_, p.state.end = log.Range()
+	journaled, err := p.replayJournal(t.Now())
+	if err != nil {
+		return nil, err
+	}
 	// A killed process leaves writes that are only in the page cache.
-	if config.Sync {
-		if _, err := p.log().Sync(t); err != nil {
+	if config.Sync || journaled > 0 {
+		log.Distrust()
+	}
+	if !config.Sync {
+		p.flusher.unjournaled = p.state.end
+	} else if journaled < p.state.end {
+		if _, err := log.Sync(t); err != nil {
 			return nil, err
 		}
 	}
-	_, p.state.end = p.log().Range()
 	p.commit(p.state.end)
 	return p, nil
 }
@@ -190,5 +205,6 @@ func (p *Partition) translate(err error) error {
 		return kerr.UnknownTopicOrPartition
 	}
 	p.log().Report(err)
+	p.mendIfNeeded()
 	return errcode.New(kerr.KafkaStorageError, "%w", err)
 }

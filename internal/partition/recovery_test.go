@@ -255,27 +255,6 @@ func TestACheckpointThatFindsNoRoomStillSyncsTheRecords(t *testing.T) {
 	}
 }
 
-func TestAFailedSyncIsNeverRetried(t *testing.T) {
-	withRig(t, 1, func(r *rig) {
-		r.fill(2)
-		r.fault = func(kind faultfs.Kind, _ string) error {
-			if kind != faultfs.Sync {
-				return nil
-			}
-			r.fault = nil
-			return faultfs.ErrIO
-		}
-		for range 2 {
-			if _, err := r.tryWrite(batch.Anonymous, record("a=1")); !errors.Is(err, kerr.KafkaStorageError) || !strings.Contains(err.Error(), firstSegment) {
-				r.Errorf("the write gave %v", err)
-			}
-		}
-		r.wantRecords(2)
-		r.restart()
-		r.fill(1)
-	})
-}
-
 func TestAFailedSyncCountsEvenIfItsCallerHasGone(t *testing.T) {
 	withRig(t, 1, func(r *rig) {
 		r.config.Sync = false

@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/faultfs"
+	"github.com/weirmq/weir/internal/journal"
 	"github.com/weirmq/weir/internal/memfs"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
@@ -33,6 +35,8 @@ type rig struct {
 	epoch  int32
 	scope  *sched.Scope
 	logged bytes.Buffer
+	// journalBytes, if it is above 0, gives the next start a journal with files of that size.
+	journalBytes int64
 }
 
 func withRig(t *testing.T, seed uint64, test func(*rig)) {
@@ -60,16 +64,30 @@ func (r *rig) must(err error) {
 func (r *rig) open() (err error) {
 	r.scope = r.task.Scope().Child()
 	r.epoch++
-	disk := faultfs.Wrap(r.disk, func(kind faultfs.Kind, path string) error {
+	disk := datadir.NewGuard(r.scope.Host(), faultfs.Wrap(r.disk, func(kind faultfs.Kind, path string) error {
 		if r.fault == nil {
 			return nil
 		}
 		return r.fault(kind, path)
-	})
-	store := seglog.NewStore(r.scope.Host(), disk, slog.New(slog.NewTextHandler(&r.logged, nil)), maxOpenFiles)
-	r.Partition, err = partition.Open(r.task, partition.Env{Scope: r.scope, Store: store}, partition.Spec{Dir: dir, LeaderEpoch: r.epoch}, &r.config)
+	}))
+	logger := slog.New(slog.NewTextHandler(&r.logged, nil))
+	env := partition.Env{Scope: r.scope, Store: seglog.NewStore(r.scope.Host(), disk, logger, maxOpenFiles)}
+	var shared *journal.Journal
+	if r.journalBytes > 0 {
+		release := func(t *sched.Task) error { return r.Sync(t) }
+		if shared, err = journal.Open(r.task, journal.Env{Scope: r.scope, Disk: disk, Logger: logger, FileBytes: r.journalBytes, Release: release}); err != nil {
+			return err
+		}
+		env.Journal = partition.NewJournal(r.scope, shared)
+	}
+	r.Partition, err = partition.Open(r.task, env, partition.Spec{TopicID: [16]byte{1}, Dir: dir, LeaderEpoch: r.epoch}, &r.config)
+	if err == nil && shared != nil {
+		shared.Started()
+	}
 	return err
 }
+
+func (r *rig) useJournal(fileBytes int64) { r.Helper(); r.journalBytes = fileBytes; r.restart() }
 
 // stop ends the process; next is the disk that the following one finds.
 func (r *rig) stop(next *memfs.FS) {

@@ -3,7 +3,6 @@ package seglog
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"path"
 	"time"
@@ -106,7 +105,7 @@ func (l *Log) checkpoint(t *sched.Task) error {
 	}
 	var (
 		c        checkpoint
-		indexes  []*handle
+		indexes  []*table
 		saving   unsavedWork
 		replaced []*segment
 		err      error
@@ -126,33 +125,33 @@ func (l *Log) checkpoint(t *sched.Task) error {
 	}
 
 	l.mu.Lock()
+	for _, tb := range indexes {
+		tb.frozen = false
+	}
 	if err != nil {
 		l.unsaved.add(saving.since, saving.bytes)
 		l.mu.Unlock()
 		return err
 	}
 	l.replaced = nil
-	for i, summary := range c.segments {
-		l.segments[i].savedRows = [2]int64{summary.IndexRows, summary.AbortedRows}
-	}
 	l.mu.Unlock()
 	unpinAll(replaced)
 	return nil
 }
 
-// summarize writes out pending index rows, and returns the index files that have
-// grown since the last checkpoint.
-func (l *Log) summarize() (summaries []segmentSummary, grown []*handle, err error) {
-	if err := l.refusal(); err != nil {
-		return nil, nil, err
+// summarize writes out pending index rows, and freezes and returns the indexes that
+// have rows to sync.
+func (l *Log) summarize() (summaries []segmentSummary, grown []*table, err error) {
+	if l.closed != nil {
+		return nil, nil, l.closed
 	}
 	for _, s := range l.segments {
-		for i, tb := range []*table{&s.index, &s.aborted} {
+		for _, tb := range []*table{&s.index, &s.aborted} {
 			if err := tb.flush(); err != nil {
-				return nil, nil, err
+				return nil, grown, err
 			}
-			if tb.stored > s.savedRows[i] {
-				grown = append(grown, tb.file)
+			if tb.stored > tb.synced {
+				tb.frozen, grown = true, append(grown, tb)
 			}
 		}
 		summaries = append(summaries, s.summary(s.segmentID))
@@ -167,10 +166,9 @@ func (c *contents) summary(id segmentID) segmentSummary {
 	}
 }
 
-func (l *Log) storeCheckpoint(t *sched.Task, c *checkpoint, indexes []*handle) error {
-	for _, index := range indexes {
-		if err := index.sync(t); err != nil {
-			l.refuseAfterFailedSync(err)
+func (l *Log) storeCheckpoint(t *sched.Task, c *checkpoint, indexes []*table) error {
+	for _, tb := range indexes {
+		if err := l.syncTable(t, tb); err != nil {
 			return err
 		}
 	}
@@ -178,10 +176,19 @@ func (l *Log) storeCheckpoint(t *sched.Task, c *checkpoint, indexes []*handle) e
 	return sys.ReplaceFile(t, l.store.fs, path.Join(l.dir, checkpointFileName), c.encode())
 }
 
-func (l *Log) refuseAfterFailedSync(err error) {
+// syncTable syncs a frozen table. If that fails, the rows at stake are pending once more,
+// and so will be written again.
+func (l *Log) syncTable(t *sched.Task, tb *table) error {
+	atStake := make([]byte, (tb.stored-tb.synced)*tb.rowBytes())
+	if err := tb.file.readAt(atStake, tb.synced*tb.rowBytes()); err != nil {
+		return err
+	}
+	err := tb.file.sync(t)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, fatal := errors.AsType[*SyncError](err); fatal && l.failedSync == nil {
-		l.failedSync = err
+	if err != nil {
+		tb.stored, tb.pending = tb.synced, append(atStake, tb.pending...)
 	}
+	tb.synced, tb.frozen = tb.stored, false
+	return err
 }

@@ -47,6 +47,10 @@ func (l *Log) Compact(t *sched.Task, c Compaction) (result Compacted, ran bool, 
 	if len(views) == 0 {
 		return result, false, nil
 	}
+	// Until a checkpoint names the new files, a crash leaves the old ones, which no later sync covers.
+	if _, err := l.Sync(t); err != nil {
+		return result, false, err
+	}
 	end := views[len(views)-1].end.Offset
 	aborted, err := l.AbortedIn(views[0].segment.Base, end)
 	if err != nil {
@@ -196,7 +200,7 @@ func (s *segment) fill(t *sched.Task, inputs []view, f *filter) error {
 			return err
 		}
 	}
-	s.recent = nil
+	s.recent, s.durable = nil, s.end
 	if err := flush(); err != nil {
 		return err
 	}

@@ -27,24 +27,32 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
-	advice := "restore it from a backup, or move its directory away to start that partition empty"
+	advice := "restore it from a backup, or see `weir check` and `weir salvage`"
 	if e.Derived {
-		advice = "remove it, and the next start rebuilds it from the segments"
+		advice = "stop Weir and remove it, or run `weir salvage`, and the next start rebuilds it from the segments"
 	}
 	return fmt.Sprintf("%s is damaged at byte %d: %v; %s", e.File, e.Position, e.Cause, advice)
 }
 
 func (e *DamageError) Unwrap() error { return e.Cause }
 
-// SyncError reports a failed sync. The log takes no more writes, because the
-// kernel may have dropped the pages and a retry would then report success.
+// causeOf is an error without the advice that goes with damage.
+func causeOf(err error) string {
+	if damage, ok := errors.AsType[*DamageError](err); ok {
+		err = damage.Cause
+	}
+	return fmt.Sprint(err)
+}
+
+// SyncError reports a failed sync. The kernel may have dropped the pages, and a bare
+// retry would then report success.
 type SyncError struct {
 	File  string
 	Cause error
 }
 
 func (e *SyncError) Error() string {
-	return fmt.Sprintf("%s could not be synced (%v); its partition takes no writes until Weir is restarted on a sound disk", e.File, e.Cause)
+	return fmt.Sprintf("%s could not be synced (%v); writes resume once the disk takes it again", e.File, e.Cause)
 }
 
 func (e *SyncError) Unwrap() error { return e.Cause }

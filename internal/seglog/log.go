@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/bufpool"
 	"github.com/weirmq/weir/internal/sched"
 )
 
@@ -28,6 +29,9 @@ type State interface {
 	Replay(b batch.Batch) *Aborted
 	// Snapshot encodes the state, and calls capture while no Append can intervene.
 	Snapshot(capture func()) []byte
+	// Resupply visits, in order, whatever copies the owner has of batches that the log
+	// has not synced. It is asked only if a failed sync has lost them.
+	Resupply(t *sched.Task, visit func(batch.Batch) error) error
 }
 
 // Log is one partition's batches. It is safe for concurrent use, except that
@@ -60,7 +64,9 @@ type Log struct {
 	compaction   compactionProgress
 	unsaved      unsavedWork
 	closed       error // ErrClosed or ErrReplaced
-	failedSync   error
+	failedSync   error // until a sync has mended it
+	distrusted   bool
+	kept         []*bufpool.Buffer // see Keep
 	doubtfulCopy *Log
 }
 
@@ -212,6 +218,7 @@ func (l *Log) close(reason error) {
 	segments := slices.Concat(l.replaced, l.segments)
 	l.start, l.closed = l.end(), reason
 	l.segments, l.replaced = nil, nil
+	l.dropKept(l.start) // not to the pool, as a sync may be reading them
 	l.rewrites.Add(1)
 	l.mu.Unlock()
 	if doubtful != nil {

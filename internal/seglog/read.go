@@ -83,13 +83,13 @@ func (v *view) locate(span Span) (from, to Mark, err error) {
 // verify returns how far the batches between two marks are known to be sound.
 func (v *view) verify(from, to Mark) (Mark, error) {
 	s := v.segment
-	if from.Position >= s.inherited {
+	if from.Position >= v.unverified {
 		return to, nil
 	}
 	s.log.mu.Lock()
 	checked := s.checked
 	s.log.mu.Unlock()
-	if checked.from <= from.Position && min(to.Position, s.inherited) <= checked.to {
+	if checked.from <= from.Position && min(to.Position, v.unverified) <= checked.to {
 		return to, nil
 	}
 

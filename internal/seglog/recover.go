@@ -166,8 +166,8 @@ func (r *recovery) lacksRows(tb *table, rows int64) bool {
 func (s *segment) restore(summary segmentSummary) {
 	s.end, s.firstTimestamp, s.writtenAt = summary.End, summary.FirstTimestamp, summary.WrittenAt
 	s.index.stored, s.aborted.stored = summary.IndexRows, summary.AbortedRows
-	s.savedRows = [2]int64{summary.IndexRows, summary.AbortedRows}
-	s.inherited, s.nameSynced = summary.End.Position, true
+	s.index.synced, s.aborted.synced = summary.IndexRows, summary.AbortedRows
+	s.durable, s.unverified, s.nameSynced = summary.End, summary.End.Position, true
 }
 
 // removeLeftovers removes the files of an interrupted compaction or trim.

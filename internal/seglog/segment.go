@@ -72,7 +72,11 @@ type contents struct {
 	end     Mark
 	index   table
 	aborted table
-	recent  []Mark // the start of each of the latest batches
+	durable Mark // all before it is known to be on the disk
+	// Bytes below unverified were written by an earlier run and not scanned since, or met
+	// a failed sync. They are checked as they are read.
+	unverified int64
+	recent     []Mark // the start of each of the latest batches
 	// Unix milliseconds: the first batch's time, by which the segment rolls, and the
 	// broker's time of the last write, by which records without a time expire.
 	firstTimestamp, writtenAt int64
@@ -87,16 +91,14 @@ type segment struct {
 	data *handle
 	pins atomic.Int32
 
-	indexedAt  int64    // the position of the last mark in the index
-	savedRows  [2]int64 // of the index and the aborted index, at the last checkpoint
+	indexedAt  int64 // the position of the last mark in the index
 	nameSynced bool
 	// hadFailedWrite means that bytes may lie past the end, if only on the disk itself.
 	hadFailedWrite bool
-	// Bytes below inherited were written by an earlier run and not scanned since.
-	// They are checked as they are read; checked is the latest range that passed.
-	inherited int64
-	checked   struct{ from, to int64 }
+	checked        byteRange // the latest run of unverified bytes that passed
 }
+
+type byteRange struct{ from, to int64 }
 
 func (l *Log) newSegment(id segmentID, exists func(name string) bool) *segment {
 	file := func(suffix string) *handle {
@@ -104,7 +106,7 @@ func (l *Log) newSegment(id segmentID, exists func(name string) bool) *segment {
 		return l.store.handle(path.Join(l.dir, name), exists(name))
 	}
 	s := &segment{segmentID: id, log: l, data: file(DataSuffix)}
-	s.end = id.start()
+	s.end, s.durable = id.start(), id.start()
 	s.index = table{file: file(IndexSuffix), columns: indexColumns}
 	s.aborted = table{file: file(AbortedSuffix), columns: abortedColumns}
 	s.pins.Store(1)

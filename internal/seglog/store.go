@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
+	"sync/atomic"
 
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
@@ -19,10 +20,11 @@ const maxConcurrentSyncs = 64
 
 // Store is what the logs on one disk share: above all, a bound on open files.
 type Store struct {
-	host   sched.Host
-	fs     sys.FS
-	logger *slog.Logger
-	syncs  *sched.Semaphore
+	host      sched.Host
+	fs        sys.FS
+	logger    *slog.Logger
+	syncs     *sched.Semaphore
+	keptBytes atomic.Int64
 
 	mu       sched.Mutex
 	maxOpen  int

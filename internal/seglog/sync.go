@@ -2,6 +2,7 @@ package seglog
 
 import (
 	"encoding/binary"
+	"errors"
 	"path"
 
 	"github.com/weirmq/weir/internal/sched"
@@ -13,8 +14,8 @@ import (
 const syncedFileName = "synced"
 
 // Sync makes durable all that was appended before the call, and returns the offset
-// below which the log is so. After a *SyncError it never succeeds again; any other
-// error may pass.
+// below which the log is so. After a *SyncError the log takes no appends until a later
+// Sync has written again all that was at stake.
 func (l *Log) Sync(t *sched.Task) (int64, error) {
 	if err := l.syncing.Acquire(t, 1); err != nil {
 		return 0, err
@@ -34,26 +35,44 @@ func (l *Log) Sync(t *sched.Task) (int64, error) {
 		first--
 	}
 	dirty := viewsOf(l.segments[first:])
-	end, refusal, newLog := l.end(), l.refusal(), !l.dirSynced
+	end, closed, newLog := l.end(), l.closed, !l.dirSynced
+	failed, distrusted := l.failedSync != nil, l.distrusted
 	newNames := len(dirty) > 0 && !l.active().nameSynced
 	l.mu.Unlock()
 	defer releaseAll(dirty)
-	if refusal != nil || len(dirty) == 0 {
-		return end, refusal
+	if closed != nil {
+		return end, closed
 	}
 
-	if err := l.syncFiles(t, dirty, newNames, newLog); err != nil {
-		l.refuseAfterFailedSync(err)
-		return 0, err
+	if len(dirty) > 0 {
+		if failed || distrusted {
+			if err := l.mend(t, dirty, !failed); err != nil {
+				return 0, err
+			}
+		}
+		if err := l.syncFiles(t, dirty, newNames, newLog); err != nil {
+			if _, ok := errors.AsType[*SyncError](err); ok {
+				l.noteFailedSync(err, dirty)
+			}
+			return 0, err
+		}
+		_ = l.writeSynced(end) // without it recovery is only less strict
 	}
-	_ = l.writeSynced(end) // without it recovery is only less strict
+	if failed {
+		l.lastReport.Store(nil)
+		l.store.logger.Info("a log was written again and synced, and takes writes once more", "path", l.store.fs.Display(l.dir))
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i := range dirty {
-		dirty[i].segment.nameSynced = true
+		dirty[i].segment.nameSynced, dirty[i].segment.durable = true, dirty[i].end
 	}
-	l.synced, l.dirSynced = end, true
+	for _, kept := range l.dropKept(end) {
+		kept.Release()
+	}
+	l.synced, l.dirSynced = end, l.dirSynced || len(dirty) > 0
+	l.failedSync, l.distrusted = nil, false
 	return end, nil
 }
 

@@ -39,7 +39,9 @@ type table struct {
 	file    *handle
 	columns int
 	stored  int64  // rows in the file
+	synced  int64  // of those
 	pending []byte // rows that follow them
+	frozen  bool   // while the file is being synced, rows stay pending
 }
 
 func (tb *table) rowBytes() int64 { return int64(tb.columns*8 + checksumBytes) }
@@ -51,7 +53,7 @@ func (tb *table) add(r row) {
 		tb.pending = binary.BigEndian.AppendUint64(tb.pending, uint64(value))
 	}
 	tb.pending = seal(tb.pending, from)
-	if len(tb.pending) >= tableFlushBytes {
+	if len(tb.pending) >= tableFlushBytes && !tb.frozen {
 		_ = tb.flush() // the rows stay pending, and the next checkpoint reports the error
 	}
 }

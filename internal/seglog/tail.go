@@ -49,6 +49,9 @@ func (r *recovery) scanSegment(t *sched.Task, s *segment) error {
 		}
 		s.note(b, r.state.Replay(b), now.UnixMilli(), r.layout.IndexIntervalBytes)
 		r.unsaved.add(now, b.Size())
+		if s.Generation > 0 || s.end.Offset <= max(r.checkpointed, r.acknowledged) {
+			s.durable = s.end
+		}
 	}
 	return nil
 }

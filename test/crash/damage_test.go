@@ -119,9 +119,20 @@ func TestTornTailIsCut(t *testing.T) {
 
 func TestDamageRefusesTheStart(t *testing.T) {
 	t.Parallel()
-	forEachDamage(t, (*weirproc.Server).Kill, func(l *smallLog) {
+	// Without its checkpoint a start scans a log that the journal no longer covers.
+	forEachDamage(t, (*weirproc.Server).Stop, func(l *smallLog) {
+		fixture.Must(l.t, os.Remove(filepath.Join(filepath.Dir(l.file), "checkpoint")))
 		expectRefusal(l.t, l.DataDir(), l.file, "damaged")
 	})
+}
+
+func TestTheJournalMendsWhatItStillHolds(t *testing.T) {
+	t.Parallel()
+	l := newSmallLog(t)
+	l.Kill()
+	writeFile(t, l.file, bytes.Replace(l.content, []byte("record-0"), []byte("damaged!"), 1))
+	l.Restart()
+	l.expectSound()
 }
 
 // After a clean stop recovery has nothing to scan, so a read is first to meet the damage.
