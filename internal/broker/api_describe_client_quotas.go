@@ -11,6 +11,6 @@ var _ = serve(0, 1, (*Broker).describeClientQuotas)
 
 func (b *Broker) describeClientQuotas(*sched.Task, *call, *kmsg.DescribeClientQuotasRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeClientQuotasResponse()
-	resp.Entries = []kmsg.DescribeClientQuotasResponseEntry{}
+	resp.ErrorMessage, resp.Entries = new(""), []kmsg.DescribeClientQuotasResponseEntry{}
 	return resp
 }

@@ -25,6 +25,7 @@ func (b *Broker) describeUserScramCredentials(_ *sched.Task, _ *call, req *kmsg.
 	}
 	names, repeated := distinct(names, itself)
 	resp := kmsg.NewPtrDescribeUserSCRAMCredentialsResponse()
+	resp.ErrorMessage = new("") // as Kafka has it on success, here and in each row
 	for _, name := range names {
 		var infos []info
 		var err error
@@ -39,7 +40,7 @@ func (b *Broker) describeUserScramCredentials(_ *sched.Task, _ *call, req *kmsg.
 			}
 			slices.SortFunc(infos, func(a, b info) int { return cmp.Compare(a.Mechanism, b.Mechanism) })
 		}
-		resp.Results = append(resp.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{User: name, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err), CredentialInfos: infos})
+		resp.Results = append(resp.Results, kmsg.DescribeUserSCRAMCredentialsResponseResult{User: name, ErrorCode: errcode.Of(err), ErrorMessage: cmp.Or(errcode.Message(err), new("")), CredentialInfos: infos})
 	}
 	return resp
 }

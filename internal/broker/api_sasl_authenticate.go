@@ -20,6 +20,7 @@ func (b *Broker) saslAuthenticate(t *sched.Task, call *call, req *kmsg.SASLAuthe
 		resp.ErrorCode, resp.ErrorMessage = kerr.IllegalSaslState.Code, new("this connection is authenticated already, or its listener does not use SASL")
 		return c.answerLogin(resp)
 	}
+	resp.ErrorMessage = new("") // as Kafka has it on success
 	reply, err := c.stepLogin(t, req.SASLAuthBytes)
 	if err != nil {
 		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, errcode.Message(err)

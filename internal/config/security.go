@@ -91,8 +91,8 @@ var (
 		Name: "ssl.truststore.password", Unset: true, Sensitive: true,
 		Doc: "The password of a PKCS12 or JKS trust store.",
 	})
-	_ = listenerSetting(storeFormat(), Definition{Name: "ssl.keystore.type", Unset: true, Doc: "Not needed: Weir knows a key store's format by its content."})
-	_ = listenerSetting(storeFormat(), Definition{Name: "ssl.truststore.type", Unset: true, Doc: "Not needed: Weir knows a trust store's format by its content."})
+	_ = listenerSetting(storeFormat(), Definition{Name: "ssl.keystore.type", Default: "JKS", Doc: "Not needed: Weir knows a key store's format by its content."})
+	_ = listenerSetting(storeFormat(), Definition{Name: "ssl.truststore.type", Default: "JKS", Doc: "Not needed: Weir knows a trust store's format by its content."})
 
 	HTTPOverTLS = brokerSetting(boolean(), Definition{
 		Name: "weir.http.tls.enable", Default: "false",

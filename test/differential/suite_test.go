@@ -42,7 +42,7 @@ func fixedScripts() (scripts []probe.Script) {
 		connectionScripts, produceScripts, fetchScripts, logScripts, topicScripts, metadataScripts, configScripts,
 		groupScripts, rebalanceScripts, offsetScripts, consumerScripts,
 		idempotenceScripts, transactionScripts, transactionOffsetScripts, transactionAdminScripts,
-		shareGroupScripts, shareSessionScripts, shareRecordScripts, aclScripts, denialScripts,
+		shareGroupScripts, shareSessionScripts, shareRecordScripts, aclScripts, denialScripts, saslScripts,
 	)
 	if *soak {
 		functions = append(functions, epochExhaustion)

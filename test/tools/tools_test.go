@@ -83,6 +83,11 @@ func configs(t *testing.T, all lanes) {
 	all.see(t, "configs --describe --topic @missing", "doesn't exist")
 	all.do(t, "configs --alter --group @workers --add-config consumer.session.timeout.ms=50000", "^Completed updating config for group @workers.$")
 	all.see(t, "configs --describe --group @workers", "consumer.session.timeout.ms=50000")
+	all.do(t, "configs --alter --user @ann --add-config SCRAM-SHA-512=[iterations=8192,password=secret]", "^Completed updating config for user @ann.$")
+	all.see(t, "configs --describe --entity-type users --entity-name @ann", "'@ann' are SCRAM-SHA-512=iterations=8192$")
+	all.refuse(t, "configs --alter --user @ann --delete-config SCRAM-SHA-256")
+	all.do(t, "configs --alter --user @ann --delete-config SCRAM-SHA-512", "^Completed")
+	all.see(t, "configs --describe --user @ann", `\A\z`)
 }
 
 func consumerGroups(t *testing.T, all lanes) {

@@ -4,6 +4,7 @@ package sasl
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/xdg-go/scram"
@@ -109,6 +110,10 @@ func (e *scramExchange) lookUp(user string) (scram.StoredCredentials, error) {
 }
 
 func (e *scramExchange) Step(message []byte) ([]byte, string, error) {
+	// The library passes over extensions, and this one says that the name is not a user's.
+	if slices.Contains(strings.Split(strings.ToLower(string(message)), ","), "tokenauth=true") {
+		return nil, "", e.fail("it offered a delegation token, and Weir has none")
+	}
 	reply, err := e.conversation.Step(string(message))
 	user := e.conversation.Username()
 	if failure, ok := errors.AsType[*Failure](err); ok {

@@ -43,6 +43,7 @@ var orderedLists = []string{"ConfigSynonyms", "AcquiredRecords", "ErrorRecords",
 var identities = [][]string{
 	{"ResourceType", "ResourceName"}, {"Type", "Name"}, {"Topic"}, {"TopicID"}, {"Partition"}, {"Group"}, {"GroupID"},
 	{"TransactionalID"}, {"MemberID"}, {"Name"}, {"Key"}, {"ApiKey"}, {"NodeID"}, {"ProducerID", "FirstOffset"}, {"ProducerID"},
+	{"User"}, {"Mechanism"},
 }
 
 func (n *normaliser) facts(message any) []Fact {
