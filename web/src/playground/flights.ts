@@ -54,7 +54,8 @@ function flightsOf(stage: HTMLElement, events: TraceEvent[], index: number): Fli
   const client = find("client", event.actor);
   const record = (offset: number) => log?.querySelector(`.slot[data-offset="${offset}"] .record`) ?? null;
   const text = (offset: number) => record(offset)?.querySelector("span")?.textContent ?? `${offset}`;
-  const offsets = event.offsets?.slice(0, mostRecords) ?? [];
+  // The last leaves first: records fly to the right, and would otherwise run into each other.
+  const offsets = event.offsets?.slice(0, mostRecords).reverse() ?? [];
   switch (event.kind) {
     case "append-pending":
     case "append": {
