@@ -211,3 +211,20 @@ func TestTheLimitsOfACLs(t *testing.T) {
 		}
 	})
 }
+
+// Kafka fails the whole request here, so the differential suite cannot show it.
+func TestAShareSessionNamesAnUnknownTopic(t *testing.T) {
+	t.Parallel()
+	withACLs(t, nil, func(r *accessRig) {
+		r.grant(alice, right{acl.Read, acl.Group("queue")})
+		for _, principal := range []string{admin, alice} {
+			fetch := shareFetchOf(r, 0)
+			fetch.Topics[0].TopicID = [16]byte{1}
+			wantCode(t, principal+" fetching", as[*kmsg.ShareFetchResponse](r, principal, fetch).Topics[0].Partitions[0].ErrorCode, kerr.UnknownTopicID)
+			acknowledge := naming(r, new(kmsg.ShareAcknowledgeRequest), func(req *kmsg.ShareAcknowledgeRequest) {
+				req.GroupID, req.ShareSessionEpoch, req.Topics[0].TopicID = new("queue"), 1, [16]byte{1}
+			})
+			wantCode(t, principal+" acknowledging", as[*kmsg.ShareAcknowledgeResponse](r, principal, acknowledge).Topics[0].Partitions[0].ErrorCode, kerr.UnknownTopicID)
+		}
+	})
+}
