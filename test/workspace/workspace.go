@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -16,10 +15,29 @@ import (
 
 const lockPollInterval = 50 * time.Millisecond
 
+// root is found from the directory in which the process starts, since -trimpath leaves no
+// source path in the binary. It is found at once, before a test can change that directory.
+var root, rootErr = findRoot()
+
+func findRoot() (string, error) {
+	start, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for directory := start; directory != filepath.Dir(directory); directory = filepath.Dir(directory) {
+		if _, err := os.Stat(filepath.Join(directory, "test", "workspace", "workspace.go")); err == nil {
+			return directory, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not inside Weir's repository; run this from there", start)
+}
+
 // Path joins elements to the root of the repository.
 func Path(elements ...string) string {
-	_, thisFile, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{thisFile, "..", "..", ".."}, elements...)...)
+	if rootErr != nil {
+		panic(rootErr)
+	}
+	return filepath.Join(append([]string{root}, elements...)...)
 }
 
 // Locked runs work while no other process holds the lock of that name.
