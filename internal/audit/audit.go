@@ -31,10 +31,12 @@ type Env struct {
 	Logger *slog.Logger
 	// Store is a compacted log of the audit's own.
 	Store *partition.Partition
-	// Partitions returns a topic's partitions by index, or none.
+	// Partitions returns a topic's partitions by index, or none. One is nil if the node has no replica.
 	Partitions func(topic string) []*partition.Partition
 	// TopicID tells a topic from an earlier one of its name. It takes no lock.
 	TopicID func(topic string) string
+	// Cluster is nil on one node.
+	Cluster *Cluster
 }
 
 // Audit is safe for concurrent use.
@@ -47,8 +49,13 @@ type Audit struct {
 	model model
 	awake bool // a flush is coming
 
+	outboxes []*outbox
+	relayed  sched.Watchers
+	askers   map[uint64]bool // connections that other nodes know of
+
 	flushing  *sched.Semaphore // guards what follows
 	ledger    ledger
+	copies    ledger // of other nodes
 	savedAt   time.Time
 	unsaved   map[string][]byte
 	openReads []uncommittedRead
@@ -58,6 +65,9 @@ type Audit struct {
 func Open(t *sched.Task, env Env) (*Audit, error) {
 	a := &Audit{env: env, model: newModel(env.TopicID), flushing: sched.NewSemaphore(1), unsaved: map[string][]byte{}}
 	a.mu.Init(env.Scope.Host(), sched.RankLeaf)
+	if env.Cluster != nil {
+		a.askers, a.model.inCluster, a.model.coordinates = map[uint64]bool{}, true, env.Cluster.Coordinates
+	}
 	if err := a.load(t); err != nil {
 		return nil, err
 	}
@@ -66,7 +76,9 @@ func Open(t *sched.Task, env Env) (*Audit, error) {
 }
 
 // Observe is the audit's event.Observer.
-func (a *Audit) Observe(at time.Time, e event.Event) {
+func (a *Audit) Observe(at time.Time, e event.Event) { a.observe(at, e, ownNode) }
+
+func (a *Audit) observe(at time.Time, e event.Event, origin int32) {
 	var ends map[string][]int64
 	switch e := e.(type) {
 	case event.Written:
@@ -80,7 +92,16 @@ func (a *Audit) Observe(at time.Time, e event.Event) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.model.fold(at, e, ends)
+	a.model.fold(at, e, ends, origin)
+	if origin == ownNode && a.env.Cluster != nil {
+		if it, urgent := a.itemOf(e); it != nil {
+			a.relay(*it, urgent)
+		}
+	}
+	a.wakeUp()
+}
+
+func (a *Audit) wakeUp() {
 	if !a.awake {
 		a.awake = true
 		a.wake.Notify()
@@ -96,10 +117,11 @@ func (a *Audit) endsOf(topics []string, partitions []event.Partition) map[string
 		}
 		ends[topic] = nil
 		for _, p := range a.env.Partitions(topic) {
-			if p == nil {
-				return // another node leads it
+			end := int64(unknownEnd)
+			if p != nil {
+				end = p.Bounds().End
 			}
-			ends[topic] = append(ends[topic], p.Bounds().End)
+			ends[topic] = append(ends[topic], end)
 		}
 	}
 	for _, topic := range topics {
@@ -142,7 +164,7 @@ func (a *Audit) flush(t *sched.Task, everything bool) (more bool, err error) {
 	a.ledger.dropped, a.model.dropped = a.ledger.dropped+a.model.dropped, 0
 	// Progress is stored with the findings that it led to, so that a crash repeats none.
 	if everything || len(suspicions) > 0 || a.model.urgent || now.Sub(a.savedAt) >= saveInterval {
-		a.model.saveChanges(a.unsaved)
+		a.saveChanges()
 		a.savedAt = now
 	}
 	more = len(a.model.changed) > 0 || len(a.model.undecided) > 0
@@ -178,7 +200,7 @@ func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
 	if err := a.store(t); err != nil { // another flush may have come between, and failed
 		return Report{}, err
 	}
-	report := Report{Findings: a.ledger.list(filter), Dropped: a.ledger.dropped}
+	report := Report{Findings: append(a.ledger.list(filter), a.copies.list(filter)...), Dropped: a.ledger.dropped}
 	a.mu.Lock()
 	uncommitted := a.model.uncommittedOwners(filter)
 	a.mu.Unlock()

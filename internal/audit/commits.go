@@ -9,6 +9,9 @@ import (
 )
 
 func (m *model) committed(at time.Time, e event.Committed) {
+	if !m.leads(e.Partition) {
+		return
+	}
 	p := m.progressOf(e.Group, e.Partition)
 	if e.ProducerID != batch.NoProducerID {
 		if p != nil {

@@ -74,7 +74,7 @@ const (
 
 // Finding is one thing that happened to a run of offsets. It is stored and served as JSON.
 type Finding struct {
-	// ID rises with each finding of a data directory. It is 0 for a present state,
+	// ID rises with each finding of a node, and is unique in a cluster. It is 0 for a present state,
 	// which goes when it is mended.
 	ID    int64 `json:"id"`
 	Kind  Kind  `json:"kind"`

@@ -41,7 +41,7 @@ func (m *model) decide(t *tenure) {
 		c.group, c.owner = p.Group, new(t.asMember())
 	}
 	m.judgeStart(t, lowest)
-	p.Started, p.Removed, m.urgent = true, "", m.urgent || !p.Started
+	p.Started, p.Removed, p.inherited, m.urgent = true, "", false, m.urgent || !p.Started
 	m.followCommit(p)
 	m.reviewServed(t)
 }

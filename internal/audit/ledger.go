@@ -78,7 +78,7 @@ func (a *Audit) record(s suspicion, runs ...span) {
 			(run.From == f.LastOffset+1 || s.episode.findings >= maxEpisodeFindings)
 		if !grows {
 			f = new(s.Finding)
-			f.ID, f.FirstOffset = a.ledger.lastID+1, run.From
+			f.ID, f.FirstOffset = a.nextID(), run.From
 			s.episode.last = f
 			s.episode.findings++
 			if evicted := a.ledger.add(f); evicted != nil {
@@ -87,6 +87,11 @@ func (a *Audit) record(s suspicion, runs ...span) {
 		}
 		f.LastOffset, f.Records = run.To-1, f.Records+run.To-run.From
 		f.explain()
+		if a.env.Cluster != nil {
+			a.mu.Lock()
+			a.relay(item{Finding: new(*f)}, false)
+			a.mu.Unlock()
+		}
 		if a.unsaved[findingKey(f.ID)] = encode(f); !grows {
 			a.announce(f)
 			a.made.Add(countKey(f.Kind, f.Expected), 1)

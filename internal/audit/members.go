@@ -17,6 +17,8 @@ type memberKey struct{ group, id string }
 
 type member struct {
 	event.GroupMember
+	assignment   event.Assigned
+	origin       int32 // the node that coordinates it
 	hasCommitted bool
 	tenures      []*tenure
 }
@@ -29,11 +31,11 @@ func (m *model) member(who event.GroupMember) *member {
 	return m.members[key]
 }
 
-func (m *model) assigned(at time.Time, e event.Assigned, ends map[string][]int64) {
+func (m *model) assigned(at time.Time, e event.Assigned, ends map[string][]int64, origin int32) {
 	// A subscription by pattern shows its topics only now.
 	m.subscribe(e.Group, slices.Sorted(maps.Keys(ends)), ends)
 	owner := m.member(e.GroupMember)
-	if owner.GroupMember = e.GroupMember; e.Shared {
+	if owner.GroupMember, owner.assignment, owner.origin = e.GroupMember, e, origin; e.Shared {
 		return
 	}
 	kept := map[event.Partition]bool{}
@@ -50,15 +52,21 @@ func (m *model) assigned(at time.Time, e event.Assigned, ends map[string][]int64
 		if name.Index < 0 || int(name.Index) >= len(ends[name.Topic]) || m.subscriptions[subscriptionKey{e.Group, name.Topic}] == nil {
 			continue
 		}
-		p := m.ensureProgress(e.Group, name)
-		if p.tenure != nil && p.tenure.owner != owner {
-			m.end(at, p.tenure, true)
+		if m.leads(name) {
+			m.give(at, name, owner, e.Restored)
 		}
-		if p.tenure == nil {
-			m.begin(at, p, owner, e.Restored)
-		}
-		p.tenure.armed = true
 	}
+}
+
+func (m *model) give(at time.Time, name event.Partition, owner *member, restored bool) {
+	p := m.ensureProgress(owner.Group, name)
+	if p.tenure != nil && p.tenure.owner != owner {
+		m.end(at, p.tenure, true)
+	}
+	if p.tenure == nil {
+		m.begin(at, p, owner, restored)
+	}
+	p.tenure.armed = true
 }
 
 func (m *model) memberLeft(at time.Time, e event.MemberLeft) {

@@ -20,7 +20,9 @@ const (
 
 // model is what the audit knows of groups and readers. It has no lock, clock or I/O.
 type model struct {
-	topicID func(topic string) string
+	topicID     func(topic string) string
+	inCluster   bool
+	coordinates func(group string) bool // in a cluster
 
 	logs          map[event.Partition]*logModel
 	members       map[memberKey]*member
@@ -56,6 +58,10 @@ type logModel struct {
 	tenures []*tenure
 	streams []*stream // on open connections
 	batches recentBatches
+
+	// In a cluster: whether this node leads it, and where it ended when that began.
+	isLed      bool
+	endWhenLed int64
 }
 
 func (m *model) log(name event.Partition) *logModel {
@@ -69,7 +75,7 @@ func (m *model) log(name event.Partition) *logModel {
 
 // fold takes one event. ends holds the end offsets of the topics that it names, for
 // a join or an assignment.
-func (m *model) fold(at time.Time, e event.Event, ends map[string][]int64) {
+func (m *model) fold(at time.Time, e event.Event, ends map[string][]int64, origin int32) {
 	switch e := e.(type) {
 	case event.Fetching:
 		m.fetching(at, e)
@@ -84,7 +90,7 @@ func (m *model) fold(at time.Time, e event.Event, ends map[string][]int64) {
 	case event.JoinRequested:
 		m.subscribe(e.Group, e.Topics, ends)
 	case event.Assigned:
-		m.assigned(at, e, ends)
+		m.assigned(at, e, ends, origin)
 	case event.MemberLeft:
 		m.memberLeft(at, e)
 	case event.OffsetFetched:

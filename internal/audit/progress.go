@@ -50,6 +50,9 @@ type progress struct {
 	tenure  *tenure
 	// stale is set after a restart, until the group's commit is next seen.
 	stale bool
+	// inherited is set if it may be far out of date, as another node has had a part in it. Until a
+	// commit shows where the group is, no skip is certain.
+	inherited bool
 
 	// For a group that commits in transactions: its producer or -1, and the input that
 	// its last offsets covered, until that is committed or served again.
@@ -105,9 +108,9 @@ func (m *model) subscribe(group string, topics []string, ends map[string][]int64
 	}
 }
 
-// progressOf returns nil for a partition that the group has never been given.
+// progressOf returns nil for a partition that the group has never been given, or that another node audits.
 func (m *model) progressOf(group string, name event.Partition) *progress {
-	if log := m.logs[name]; log != nil {
+	if log := m.logs[name]; log != nil && m.leads(name) {
 		return log.groups[group]
 	}
 	return nil
@@ -125,7 +128,10 @@ func (m *model) ensureProgress(group string, name event.Partition) *progress {
 	} else {
 		p.Added = len(ends) > 0
 	}
-	m.log(name).groups[group] = p
+	// What a group did under another leader is not known.
+	log := m.log(name)
+	p.Floor, p.High = max(p.Floor, log.endWhenLed), max(p.High, log.endWhenLed)
+	log.groups[group] = p
 	m.touch(p)
 	return p
 }
@@ -133,6 +139,7 @@ func (m *model) ensureProgress(group string, name event.Partition) *progress {
 // trust takes the group's word that all below offset is done with.
 func (p *progress) trust(offset int64) {
 	p.Floor, p.High, p.stale = max(p.Floor, offset), max(p.High, offset), false
+	p.inherited = p.inherited && offset < 0
 }
 
 // firstCause is why a group's first position in a partition passed owed records.
@@ -147,7 +154,7 @@ func (p *progress) firstCause() Cause {
 func (m *model) skip(p *progress, offsets span, cause Cause, at time.Time, doubt bool, members ...Member) {
 	offsets.From = max(offsets.From, p.Floor)
 	for _, part := range p.Reported.outside(offsets) {
-		m.suspect(newSuspicion(Skipped, cause, p.Group, p.Partition, part, at, members...).inferredIf(doubt))
+		m.suspect(newSuspicion(Skipped, cause, p.Group, p.Partition, part, at, members...).inferredIf(doubt || p.inherited))
 	}
 	p.Reported.add(offsets)
 	p.High = max(p.High, offsets.To)

@@ -63,7 +63,7 @@ func (m *model) foldShare(at time.Time, e event.Event) {
 }
 
 func (m *model) shareProgress(where event.SharePartition) *progress {
-	if m.subscriptions[subscriptionKey{where.Group, where.Topic}] == nil {
+	if m.subscriptions[subscriptionKey{where.Group, where.Topic}] == nil || !m.leads(where.Partition) {
 		return m.progressOf(where.Group, where.Partition)
 	}
 	return m.ensureProgress(where.Group, where.Partition)

@@ -18,6 +18,7 @@ const (
 	findingPrefix      = "finding/"
 	progressPrefix     = "progress/"
 	subscriptionPrefix = "subscription/"
+	copyPrefix         = "copy/"
 	droppedKey         = "dropped"
 )
 
@@ -33,7 +34,9 @@ func encode(value any) []byte {
 	return data
 }
 
-func (m *model) saveChanges(unsaved map[string][]byte) {
+func (a *Audit) saveChanges() {
+	m, unsaved := &a.model, a.unsaved
+	var relayed []string
 	for entry, kept := range m.changed { // unordered: removals go first, and they go into a map
 		if !kept {
 			unsaved[entry.storeKey()] = nil
@@ -42,7 +45,13 @@ func (m *model) saveChanges(unsaved map[string][]byte) {
 	for entry, kept := range m.changed { // unordered: they go into a map
 		if kept {
 			unsaved[entry.storeKey()] = encode(entry)
+			if p, ok := entry.(*progress); ok && m.inCluster && m.leads(p.Partition) {
+				relayed = append(relayed, p.storeKey())
+			}
 		}
+	}
+	for _, key := range slices.Sorted(slices.Values(relayed)) {
+		a.relay(item{Progress: unsaved[key]}, false)
 	}
 	clear(m.changed)
 	m.urgent = false
@@ -96,12 +105,16 @@ func (a *Audit) restore(key string, value []byte) error {
 	switch {
 	case key == droppedKey:
 		return json.Unmarshal(value, &a.ledger.dropped)
-	case strings.HasPrefix(key, findingPrefix):
+	case strings.HasPrefix(key, findingPrefix), strings.HasPrefix(key, copyPrefix):
 		f := new(Finding)
 		if err := json.Unmarshal(value, f); err != nil {
 			return err
 		}
-		a.ledger.add(f)
+		if strings.HasPrefix(key, copyPrefix) {
+			a.copies.add(f)
+		} else {
+			a.ledger.add(f)
+		}
 	case strings.HasPrefix(key, subscriptionPrefix):
 		s := new(subscription)
 		if err := json.Unmarshal(value, s); err != nil {

@@ -40,7 +40,7 @@ func (b *Broker) openAudit(t *sched.Task) error {
 		return err
 	}
 	b.audit, err = audit.Open(t, audit.Env{
-		Scope: b.background, Logger: b.logger, Store: store, Partitions: b.Partitions,
+		Scope: b.background, Logger: b.logger, Store: store, Partitions: b.Replicas, Cluster: b.auditCluster(),
 		TopicID: func(name string) string {
 			if topic := b.Image().Topic(name); topic != nil {
 				return meta.FormatID(topic.ID)
@@ -62,6 +62,9 @@ func (b *Broker) closeAudit(t *sched.Task) error {
 func (b *Broker) Audit(t *sched.Task, filter audit.Filter) (audit.Report, error) {
 	if b.audit == nil {
 		return audit.Report{}, ErrAuditOff
+	}
+	if b.cluster != nil {
+		return b.gatherAudit(t, filter)
 	}
 	return b.audit.Report(t, filter)
 }

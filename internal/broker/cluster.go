@@ -108,6 +108,9 @@ func (c peerHandler) AliveChanged(node int32) {
 		c.broker.logger.Info("a node has come or gone", "node", node, "up", c.network.Alive(node))
 	}
 	c.replicas.AliveChanged(node)
+	if audit := c.broker.audit; audit != nil {
+		audit.NodeChanged(node, c.network.Alive(node))
+	}
 }
 
 // noteImage follows the cluster's members.
@@ -174,10 +177,7 @@ func (b *Broker) replicate(t *sched.Task, image *meta.Image, topic *meta.Topic, 
 	if c == nil || !c.identity.Load().isMember() {
 		return nil
 	}
-	onTerm := func() {}
-	if coordinator := b.coordinatorOf(topic); coordinator != nil {
-		onTerm = coordinator.changed.Notify
-	}
+	coordinator := b.coordinatorOf(topic)
 	for i, log := range held.logs {
 		id := c.replicaID(image, topic, int32(i))
 		if id == 0 {
@@ -192,7 +192,13 @@ func (b *Broker) replicate(t *sched.Task, image *meta.Image, topic *meta.Topic, 
 			held.groups[i].Place(placement)
 			continue
 		}
-		spec := replica.Spec{Key: groupKeyOf(topic, int32(i)), ID: id, Partition: log, Placement: placement, LastEpoch: stored.LastEpoch, OnTerm: onTerm}
+		spec := replica.Spec{Key: groupKeyOf(topic, int32(i)), ID: id, Partition: log, Placement: placement, LastEpoch: stored.LastEpoch}
+		spec.OnTerm = func(leading bool) {
+			if coordinator != nil {
+				coordinator.changed.Notify()
+			}
+			b.auditTerm(log, leading)
+		}
 		for _, node := range stored.Founders {
 			spec.Founders = append(spec.Founders, replica.NewID(node, stored.Born))
 		}

@@ -215,7 +215,7 @@ func (c *cluster) openReplicas(t *sched.Task) error {
 
 	spec := replica.Spec{
 		ID: replica.NewID(self.Node, self.Serial), Partition: b.metadataLog.log, Placement: metadataPlacement(current.image),
-		MustResume: self.Started, OnTerm: func() {},
+		MustResume: self.Started, OnTerm: func(bool) {},
 	}
 	if self.Serial == founderSerial {
 		spec.Founders = []replica.ID{spec.ID}

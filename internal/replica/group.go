@@ -47,7 +47,7 @@ type Spec struct {
 	// MustResume makes a replica without state an error.
 	MustResume bool
 	// OnTerm is called, from the group's task, whenever what Leading returns has changed.
-	OnTerm func()
+	OnTerm func(leading bool)
 }
 
 // Group is one replica. Its own task alone touches Raft and what belongs to it; others
@@ -57,7 +57,7 @@ type Group struct {
 	key       Key
 	id        ID
 	partition *partition.Partition
-	onTerm    func()
+	onTerm    func(leading bool)
 	scope     *sched.Scope
 
 	leading     atomic.Pointer[partition.Partition]

@@ -113,7 +113,7 @@ func (g *Group) beginService() {
 	s.partition = g.partition.Lead(epochOf(g.lead.term), s)
 	g.lead.service = s
 	g.leading.Store(s.partition)
-	g.onTerm()
+	g.onTerm(true)
 }
 
 func (g *Group) endService() {
@@ -125,5 +125,5 @@ func (g *Group) endService() {
 	g.leading.Store(nil)
 	s.partition.Resign()
 	g.node.uncommittedBytes.Add(-s.uncommittedBytes)
-	g.onTerm()
+	g.onTerm(false)
 }
