@@ -3,6 +3,10 @@
 
 bench: bench-startup bench-audit ## Run the benchmarks
 
+.PHONY: bench-console
+bench-console: ## Time the console's calls on a million records and a thousand partitions
+	go test ./internal/web -run '^$$' -bench Browse
+
 bench-binary:
 	CGO_ENABLED=0 go build -o .cache/bench/weir ./cmd/weir
 

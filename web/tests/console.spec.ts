@@ -32,7 +32,7 @@ test("a real client's skipped record is found, drawn and explained", async ({ pa
   await finding.getByRole("link", { name: /^orders-0 at/ }).click();
   await expect(page.locator('[data-lane="billing"]').getByRole("img", { name: "offset 1: skipped" })).toBeVisible();
   await expect(rows(page, "Records").filter({ hasText: "kettle" })).toContainText("skipped: billing");
-  await finding.getByRole("link", { name: "See why in the playground" }).click();
+  await page.locator(".drawing p", { hasText: "restarted at the end" }).getByRole("link", { name: "See why" }).click();
   await expect(page.getByRole("heading", { level: 1 })).toContainText("a crash before the first commit loses records");
 });
 

@@ -11,6 +11,14 @@ const sources: Record<string, string> = {
   STATIC_BROKER_CONFIG: "start-up",
 };
 
+/** A setting's description is written for the manual, with code in backticks and links to its other pages. */
+function fromMarkdown(text: string) {
+  return text
+    .replace(/\[([^\]]+)\]\([^)]+\)/g, "$1")
+    .split("`")
+    .map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part));
+}
+
 /** The settings of a topic or a node. Those that somebody has set come first. */
 export function Configs({ path, query }: { path: string; query: URLSearchParams }) {
   const live = useLive<ConfigList>(path, 5000);
@@ -35,8 +43,8 @@ export function Configs({ path, query }: { path: string; query: URLSearchParams 
                 class: "setting",
                 cell: (config) => (
                   <>
-                    <code>{config.name}</code>
-                    <p class="muted small wide">{config.documentation}</p>
+                    <code>{config.name.split(/(?<=\.)/).flatMap((part, index) => [part, <wbr key={index} />])}</code>
+                    <p class="muted small wide">{fromMarkdown(config.documentation)}</p>
                   </>
                 ),
               },

@@ -33,7 +33,7 @@ export function ActionOutcome({ of: { result, error } }: { of: Action }) {
 
 /** The fields of rules and actions, by their names in the API. One with bounds is a number. */
 const inputs = {
-  api: { label: "API", hint: "any, or such as Produce" },
+  api: { label: "API", hint: "such as Produce" },
   topic: { label: "Topic", hint: "any" },
   group: { label: "Group", hint: "any" },
   client_id: { label: "Client id", hint: "any" },

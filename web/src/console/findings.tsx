@@ -48,16 +48,14 @@ function FindingCard({ finding }: { finding: Finding }) {
           {topic}-{partition} at {finding.records > 0 ? span(first_offset, last_offset) : first_offset}
         </a>
         {finding.group && <a href={groupHref(finding.group)}>Group {name(finding.group)}</a>}
-        <a href={`/playground/${finding.scenario}`}>
-          <Icon name="play" /> See why in the playground
-        </a>
+        <a href={`/playground/${finding.scenario}`}>See why in the playground</a>
       </p>
     </li>
   );
 }
 
 /** Takes findings as the API orders them, and draws the newest first. */
-export function FindingCards({ findings }: { findings: Finding[] }) {
+function FindingCards({ findings }: { findings: Finding[] }) {
   if (findings.length === 0) return null;
   return (
     <ul class="stack findings" aria-label="Findings">
@@ -68,18 +66,30 @@ export function FindingCards({ findings }: { findings: Finding[] }) {
   );
 }
 
+/** A finding in a sentence, to stand under the drawing of its offsets. */
+export function FindingLine({ finding }: { finding: Finding }) {
+  const { label, icon, tone } = findingKinds[finding.kind];
+  return (
+    <p class="small">
+      <Badge tone={finding.expected ? "plain" : tone} icon={icon}>
+        {label}
+      </Badge>{" "}
+      {visible(finding.explanation)} <a href={`/playground/${finding.scenario}`}>See why</a>
+    </p>
+  );
+}
+
 /** The last few findings about something, if it has any. With the audit off it has none. */
-export function SomeFindings({ about, shownElsewhere = [] }: { about: Query; shownElsewhere?: Finding[] }) {
-  const { data } = useLive<FindingList>(withQuery("/audit", { ...about, limit: 3 + shownElsewhere.length }), 3000);
-  const others = data?.findings.filter((finding) => !shownElsewhere.some((shown) => keyOf(shown) === keyOf(finding))).slice(-3);
-  if (!data || !others?.length) return null;
+export function SomeFindings({ about }: { about: Query }) {
+  const { data } = useLive<FindingList>(withQuery("/audit", { ...about, limit: 3 }), 3000);
+  if (!data?.findings.length) return null;
   return (
     <section class="stack">
       <header class="row spread">
-        <h2>{shownElsewhere.length ? "Other findings" : "Findings"}</h2>
-        {data.total > others.length && <a href={href("/findings", about)}>All {figure(data.total)}</a>}
+        <h2>Findings</h2>
+        {data.total > data.findings.length && <a href={href("/findings", about)}>All {figure(data.total)}</a>}
       </header>
-      <FindingCards findings={others} />
+      <FindingCards findings={data.findings} />
     </section>
   );
 }

@@ -4,7 +4,7 @@ import { Icon } from "../views/icon";
 import { Badge, Notice } from "../views/shell";
 import { type FindingList, type ReaderList, type RecordPage, type Topic, topicPath, withQuery } from "./api";
 import { covers, Drawing, extentOf } from "./drawing";
-import { FindingCards, findingKinds, SomeFindings } from "./findings";
+import { FindingLine, findingKinds, SomeFindings } from "./findings";
 import { figure, name, span } from "./format";
 import { useLive } from "./live";
 import { Heading, Loaded, Search, Step, submitting } from "./parts";
@@ -13,6 +13,7 @@ import { go, groupHref, href, numberIn, topicHref } from "./route";
 import { PartitionJump, Replicas } from "./topic";
 import { WriteButton } from "./write";
 
+const mostExplained = 4;
 const nowhere = { offset: null, time: null, before: null };
 
 function Seek({ tailing }: { tailing: boolean }) {
@@ -129,10 +130,15 @@ export function PartitionPage({ topic, partition, query }: { topic: string; part
                   selected={selection(query)?.offset}
                   onSelect={(offset) => select(partition, offset)}
                 />
+                {findings
+                  .slice(forward ? 0 : -mostExplained)
+                  .slice(0, mostExplained)
+                  .map((finding) => (
+                    <FindingLine key={`${finding.id} ${finding.group}`} finding={finding} />
+                  ))}
                 <Loaded live={readers}>{(list) => <Readers list={list} />}</Loaded>
               </div>
             )}
-            {!filter && <FindingCards findings={findings.slice(-3)} />}
             <section class="card flush" aria-label="Records">
               <div class="row toolbar">
                 <FormatChoice query={query} />
@@ -166,7 +172,7 @@ export function PartitionPage({ topic, partition, query }: { topic: string; part
                 }
               />
             </section>
-            <SomeFindings about={{ topic, partition }} shownElsewhere={filter ? [] : findings.slice(-3)} />
+            <SomeFindings about={{ topic, partition }} />
           </>
         )}
       </Loaded>

@@ -50,7 +50,7 @@ export function Loaded<T extends object>({ live, children }: { live: Live<T>; ch
   const { data, error, stale } = live;
   const problems = (data as { problems?: Problem[] } | undefined)?.problems ?? [];
   return (
-    <div class="stack loaded" aria-busy={stale}>
+    <div class="stack loaded" aria-busy={stale && !!data}>
       {error && (
         <Notice tone="bad">
           <Icon name="alert" /> {visible(error.message)} {data && "This is its last answer."}

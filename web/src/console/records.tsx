@@ -224,7 +224,7 @@ function RecordDrawer({ topic, partition, offset, format }: { topic: string; par
   if (live.data && live.data.transaction !== "open" && !settled) setSettled(true);
   return (
     <Drawer title={`Offset ${offset} of ${topic}-${partition}`} onClose={() => adjust({ record: null })}>
-      <Loaded live={{ ...live, stale: !live.data }}>{(record) => <RecordDetail topic={topic} record={record} first={format} />}</Loaded>
+      <Loaded live={{ ...live, stale: false }}>{(record) => <RecordDetail topic={topic} record={record} first={format} />}</Loaded>
     </Drawer>
   );
 }
