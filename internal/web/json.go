@@ -51,13 +51,13 @@ func (methods resource) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	body, err := serve(r)
 	if err != nil {
-		refuse(w, statusOf(err), err)
+		refuse(w, failureStatus(err), err)
 	} else {
 		answer(w, http.StatusOK, body)
 	}
 }
 
-func statusOf(err error) int {
+func failureStatus(err error) int {
 	if failure, ok := errors.AsType[statusError](err); ok {
 		return failure.status
 	}
