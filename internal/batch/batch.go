@@ -121,6 +121,9 @@ func (b Batch) seal() { binary.BigEndian.PutUint32(b[atCRC:], b.checksum()) }
 
 func (b Batch) checksum() uint32 { return crc32.Checksum(b[atAttributes:], castagnoli) }
 
+// MayBegin is the quickest sign of a header, for a search among bad bytes.
+func (b Batch) MayBegin() bool { return b[atMagic] == magic && b.Size() >= HeaderBytes }
+
 // CheckHeader reports a header that no stored batch could have.
 func (b Batch) CheckHeader() error {
 	switch {

@@ -39,6 +39,13 @@ func Build(producer Producer, codec Codec, records ...Record) Batch {
 	return w.Finish()
 }
 
+// Empty is a batch that takes that many offsets and holds no record, as compaction may leave.
+func Empty(offsets int32) Batch {
+	header := Build(Anonymous, None, Record{Timestamp: NoTimestamp})
+	binary.BigEndian.PutUint32(header[atLastOffsetDelta:], uint32(offsets-1))
+	return NewRewriter(header, None).Finish()
+}
+
 // Rewriter builds a batch with another's identity (its range of offsets, its
 // epoch and its producer) and the records that it is given.
 type Rewriter struct {

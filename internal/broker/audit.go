@@ -6,12 +6,11 @@ import (
 
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
 )
-
-const auditDir = "audit"
 
 // ErrAuditOff is the answer of a node that keeps no audit.
 var ErrAuditOff = errors.New("the audit is off; start the broker without weir.audit.enable=false")
@@ -35,7 +34,7 @@ func (b *Broker) openAudit(t *sched.Task) error {
 	if !config.AuditEnable.Get(b.options.Settings) {
 		return nil
 	}
-	store, err := b.openOwnLog(t, auditDir, !b.options.NoFsync)
+	store, err := b.openOwnLog(t, datadir.Audit, !b.options.NoFsync)
 	if err != nil {
 		return err
 	}

@@ -169,7 +169,7 @@ func (b *Broker) everyLog() []*partition.Partition {
 func (b *Broker) partitionSpec(image *meta.Image, topic *meta.Topic, index int32) (spec partition.Spec, kept bool) {
 	spec = partition.Spec{
 		Name:        event.Partition{Topic: topic.Name, Index: index},
-		Dir:         fmt.Sprintf("%s-%d.%x", dirPrefix(topic.Name), index, topic.ID),
+		Dir:         datadir.PartitionDir(topic.Name, datadir.PartitionID{Topic: topic.ID, Index: index}),
 		LeaderEpoch: image.LeaderEpoch(topic, index),
 	}
 	if b.cluster == nil || !image.IsCluster() && !b.cluster.identity.Load().isMember() {
@@ -181,11 +181,6 @@ func (b *Broker) partitionSpec(image *meta.Image, topic *meta.Topic, index int32
 		spec.Dir += fmt.Sprintf(".%x", own.Serial)
 	}
 	return spec, kept
-}
-
-func dirPrefix(topic string) string {
-	const maxNameBytes = 200 // leaves room for the rest within a file name's 255
-	return datadir.Topics + "/" + topic[:min(len(topic), maxNameBytes)]
 }
 
 func (b *Broker) partitionConfig(v config.Values) *partition.Config {

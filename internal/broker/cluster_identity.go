@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
 	"github.com/weirmq/weir/internal/textfile"
 )
 
-const identityFile = "weir.node"
+const identityFile = datadir.NodeFile
 
 // identity ties a data directory to one node of one cluster.
 type identity struct {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
@@ -71,7 +72,7 @@ func (b *Broker) replayMetadata(t *sched.Task) (metadataChanges, error) {
 		}
 		if name, ok := record.Topic(); ok {
 			changes.topics = append(changes.topics, name)
-			changes.deleted[dirPrefix(name)] = changes.deleted[dirPrefix(name)] || record.Value == nil
+			changes.deleted[datadir.TopicPrefix(name)] = changes.deleted[datadir.TopicPrefix(name)] || record.Value == nil
 		}
 	}
 	m.replayed, changes.image = changes.end, m.state.Image()

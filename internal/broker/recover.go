@@ -36,7 +36,7 @@ func (b *Broker) openMetadata(t *sched.Task) (loaded metadataChanges, err error)
 		return loaded, err
 	}
 	if dirs, err := disk.List(datadir.Topics); err == nil && len(dirs) > 0 && m.log.Bounds().End == 0 {
-		return loaded, fmt.Errorf("%s holds no metadata, but %s holds partitions; restore the former from a backup", disk.Display(datadir.Metadata), disk.Display(datadir.Topics))
+		return loaded, fmt.Errorf("%s holds no metadata, but %s holds partitions; restore the former from a backup, or see `weir salvage`", disk.Display(datadir.Metadata), disk.Display(datadir.Topics))
 	}
 	if loaded, err = b.replayMetadata(t); err != nil {
 		return loaded, err

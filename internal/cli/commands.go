@@ -13,6 +13,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/findings"
 	"github.com/weirmq/weir/internal/cli/getoffsets"
 	"github.com/weirmq/weir/internal/cli/produce"
+	"github.com/weirmq/weir/internal/cli/salvage"
 	"github.com/weirmq/weir/internal/cli/serve"
 	"github.com/weirmq/weir/internal/cli/sharegroups"
 	"github.com/weirmq/weir/internal/cli/sim"
@@ -27,6 +28,8 @@ func weirCommands() []*cobra.Command {
 		findings.Command(),
 		faults.Command(),
 		sim.Command(),
+		salvage.Check(),
+		salvage.Salvage(),
 		sim.PlaygroundCommand(),
 	}
 }

@@ -20,11 +20,15 @@ const Format = 1
 
 // The names at the top of a data directory.
 const (
-	FormatFile  = "weir.format"  // the format number in decimal, and a newline
-	LockFile    = "weir.lock"    // empty; held by the running process
-	ReserveFile = "weir.reserve" // room that is given up when the disk is full
-	Topics      = "topics"
-	Metadata    = "metadata"
+	FormatFile    = "weir.format"    // the format number in decimal, and a newline
+	LockFile      = "weir.lock"      // empty; held by the running process
+	ReserveFile   = "weir.reserve"   // room that is given up when the disk is full
+	NodeFile      = "weir.node"      // only in a node of a cluster
+	SalvagingFile = "weir.salvaging" // empty; a salvage of the metadata is under way
+	Audit         = "audit"
+	Salvaged      = "salvaged"
+	Topics        = "topics"
+	Metadata      = "metadata"
 )
 
 // harmless are the names in a directory that still counts as empty: what a new
@@ -42,6 +46,9 @@ func Prepare(t *sched.Task, fs sys.FS) error {
 	format, err := readFormat(fs)
 	if err != nil {
 		return err
+	}
+	if file, err := fs.Open(SalvagingFile); err == nil {
+		return errors.Join(fmt.Errorf("a salvage of %s was interrupted; run `weir salvage` again", fs.Display(".")), file.Close())
 	}
 	if format < Format {
 		err = sys.ReplaceFile(t, fs, FormatFile, []byte(strconv.Itoa(Format)+"\n"))
@@ -64,7 +71,7 @@ func readFormat(fs sys.FS) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot read the data directory: %w", err)
 	}
-	if !holds(entries, FormatFile) {
+	if !Holds(entries, FormatFile) {
 		return 0, refuseUnlessEmpty(fs.Display("."), entries)
 	}
 	data, err := sys.ReadFile(fs, FormatFile)
@@ -83,7 +90,7 @@ func readFormat(fs sys.FS) (int, error) {
 }
 
 func refuseUnlessEmpty(dir string, entries []sys.Entry) error {
-	if holds(entries, "meta.properties") {
+	if Holds(entries, "meta.properties") {
 		return fmt.Errorf("%s holds Apache Kafka's data, which Weir cannot use and has not touched; choose an empty or new directory", dir)
 	}
 	for _, entry := range entries {
@@ -95,6 +102,7 @@ func refuseUnlessEmpty(dir string, entries []sys.Entry) error {
 	return nil
 }
 
-func holds(entries []sys.Entry, name string) bool {
+// Holds tells whether a directory has an entry of that name.
+func Holds(entries []sys.Entry, name string) bool {
 	return slices.ContainsFunc(entries, func(entry sys.Entry) bool { return entry.Name == name })
 }

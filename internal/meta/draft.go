@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -66,6 +67,13 @@ func (d *Draft) ReserveProducerIDs() (first int64) {
 	first = d.nextProducerID
 	d.write(encodeProducerIDs(first + ProducerIDBlock))
 	return first
+}
+
+// SkipAhead is for metadata that has lost records. It counts that many starts at once,
+// and gives up every producer id below the given one.
+func (d *Draft) SkipAhead(newClusterID [16]byte, starts int32, producerID int64) {
+	d.write(encodeCluster(cmp.Or(d.clusterID, FormatID(newClusterID)), d.starts+starts))
+	d.write(encodeProducerIDs(max(d.nextProducerID, producerID)))
 }
 
 // CheckNewTopic refuses a name that is illegal or taken.

@@ -43,6 +43,23 @@ func (g *Group) record(at *base, entries []*pb.Entry) error {
 	return err
 }
 
+// storedRecord is what record appended.
+type storedRecord struct {
+	id      ID
+	votes   votes
+	base    []byte
+	entries []*pb.Entry
+}
+
+func decodeRecord(in *kbin.Reader) (r storedRecord, err error) {
+	if version := in.Int8(); version != recordVersion {
+		return r, fmt.Errorf("a record of version %d is from a newer Weir; run that version or a later one", version)
+	}
+	r.id, r.votes, r.base = ID(readNumber(in)), votes{readNumber(in), readNumber(in), readNumber(in)}, in.Bytes()
+	r.entries, err = readEntries(in)
+	return r, err
+}
+
 // restate appends all that the group would need at a start, given synced segments.
 func (g *Group) restate() error {
 	err := g.record(&g.log.applied, g.log.after(g.log.applied.index))
@@ -129,16 +146,12 @@ func (g *Group) recover() (found bool, err error) {
 	var bases []base
 	log := &g.log
 	err = g.node.env.Journal.Recovered(g.key.inJournal(), func(payload []byte) error {
-		in := &kbin.Reader{Src: bytes.Clone(payload)}
-		if version := in.Int8(); version != recordVersion {
-			return fmt.Errorf("a record of version %d is from a newer Weir; run that version or a later one", version)
-		}
-		id, state, encoded := ID(readNumber(in)), votes{readNumber(in), readNumber(in), readNumber(in)}, in.Bytes()
-		entries, err := readEntries(in)
-		if err != nil || id != g.id {
+		r, err := decodeRecord(&kbin.Reader{Src: bytes.Clone(payload)})
+		if err != nil || r.id != g.id {
 			return err
 		}
-		found, log.votes = true, state
+		encoded, entries := r.base, r.entries
+		found, log.votes = true, r.votes
 		if len(encoded) > 0 {
 			at, err := decodeBase(encoded)
 			if err != nil {

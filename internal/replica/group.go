@@ -97,6 +97,7 @@ func (n *Node) Open(t *sched.Task, spec Spec) (*Group, error) {
 	g := &Group{node: n, key: spec.Key, id: spec.ID, partition: spec.Partition, onTerm: spec.OnTerm, placement: spec.Placement}
 	g.mu.Init(n.env.Scope.Host(), sched.RankLeaf)
 	g.log.nodeBytes = &n.heldBytes
+	g.partition.ResupplyFrom(g.resupply)
 	found, err := g.recover()
 	if err == nil && !found && spec.MustResume {
 		err = ErrNoState

@@ -3,9 +3,9 @@ package seglog
 import (
 	"encoding/binary"
 	"errors"
-	"path"
 
 	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/sys"
 )
 
 // syncedFileName holds an offset below which everything had been synced when it was
@@ -82,16 +82,10 @@ func (l *Log) syncFiles(t *sched.Task, dirty []view, newNames, newLog bool) erro
 			return err
 		}
 	}
-	if newNames || newLog {
-		if err := l.store.fs.SyncDir(t, l.dir); err != nil {
-			return err
-		}
-	}
-	for dir := l.dir; newLog && dir != "."; {
-		dir = path.Dir(dir)
-		if err := l.store.fs.SyncDir(t, dir); err != nil {
-			return err
-		}
+	if newLog {
+		return sys.SyncDirs(t, l.store.fs, l.dir)
+	} else if newNames {
+		return l.store.fs.SyncDir(t, l.dir)
 	}
 	return nil
 }

@@ -56,3 +56,23 @@ func ReplaceFile(t *sched.Task, fs FS, name string, data []byte) error {
 	}
 	return fs.SyncDir(t, path.Dir(name))
 }
+
+// SyncDirs makes durable the names in a directory and in each above it.
+func SyncDirs(t *sched.Task, fs FS, dir string) error {
+	for ; ; dir = path.Dir(dir) {
+		if err := fs.SyncDir(t, dir); err != nil || dir == "." {
+			return err
+		}
+	}
+}
+
+// MoveAside durably renames a file or a tree, and makes the directory that it goes to.
+func MoveAside(t *sched.Task, fs FS, oldPath, newPath string) error {
+	if err := errors.Join(fs.MkdirAll(path.Dir(newPath)), SyncDirs(t, fs, path.Dir(newPath))); err != nil {
+		return err
+	}
+	if err := fs.Rename(oldPath, newPath); err != nil {
+		return err
+	}
+	return errors.Join(fs.SyncDir(t, path.Dir(newPath)), fs.SyncDir(t, path.Dir(oldPath)))
+}

@@ -1,0 +1,224 @@
+// Package salvage checks a data directory that no broker has open, and makes a damaged
+// one sound again at the least loss.
+package salvage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/journal"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/sys"
+)
+
+const maxOpenFiles = 16
+
+// ErrClusterNode refuses to salvage a replica, which must not differ from the others.
+var ErrClusterNode = errors.New("this directory belongs to a node of a cluster, whose replicas must stay alike; empty it and start the node, which then copies its partitions from the others")
+
+// inspection is one reading of a whole directory.
+type inspection struct {
+	Report
+	disk      sys.FS
+	store     *seglog.Store
+	inCluster bool
+
+	spares         map[datadir.PartitionID][]batch.Batch // from the journal
+	journalDamaged bool
+	repairs        []*seglog.Examination
+	metadata       metadata
+	// The highest that any batch carries.
+	leaderEpoch int32
+	producerID  int64
+}
+
+// Check reads every byte of a data directory, and changes nothing.
+func Check(t *sched.Task, disk sys.FS) (Report, error) {
+	in, err := inspect(t, disk, false)
+	if err != nil {
+		return Report{}, err
+	}
+	return in.Report, nil
+}
+
+// Run salvages a data directory, or with dryRun only says what it would do. Nothing is deleted.
+// One that was interrupted is finished by the next.
+func Run(t *sched.Task, disk sys.FS, dryRun bool) (Report, error) {
+	in, err := inspect(t, disk, true)
+	if err != nil {
+		return Report{}, err
+	}
+	if !dryRun && len(in.Damages) > 0 {
+		defer in.store.Close()
+		if err = in.repair(t); err != nil {
+			err = fmt.Errorf("the salvage is unfinished: %w; run it again once that is put right", err)
+		}
+	}
+	return in.Report, err
+}
+
+func inspect(t *sched.Task, disk sys.FS, toSalvage bool) (*inspection, error) {
+	if err := datadir.Check(disk); err != nil {
+		return nil, err
+	}
+	top, err := disk.List(".")
+	if err != nil {
+		return nil, err
+	}
+	if !datadir.Holds(top, datadir.FormatFile) {
+		return nil, fmt.Errorf("%s holds no data of Weir's; give the directory that `weir serve` uses", disk.Display("."))
+	}
+	in := &inspection{
+		Report: Report{Damages: []Damage{}, Notes: []string{}},
+		disk:   disk, store: seglog.NewStore(t.Scope().Host(), disk, slog.New(slog.DiscardHandler), maxOpenFiles),
+		inCluster: datadir.Holds(top, datadir.NodeFile), spares: map[datadir.PartitionID][]batch.Batch{},
+	}
+	defer in.store.Close()
+	if in.inCluster && toSalvage {
+		return nil, ErrClusterNode
+	}
+	if err := in.readJournal(); err != nil {
+		return nil, err
+	}
+	if err := in.readMetadata(t, datadir.Holds(top, datadir.SalvagingFile)); err != nil {
+		return nil, err
+	}
+	if _, err := in.readLog(t, datadir.Audit, Damage{Kind: Records}, nil, nil); err != nil {
+		return nil, err
+	}
+	return in, in.readPartitions(t)
+}
+
+func (in *inspection) readJournal() error {
+	damages, err := journal.Examine(in.disk, func(key journal.Key, payload []byte) {
+		if b, _, err := batch.Split(payload); key.Kind == journal.KindBatches && err == nil {
+			id := datadir.PartitionID{Topic: key.Topic, Index: key.Index}
+			in.spares[id] = append(in.spares[id], b)
+		}
+	})
+	for _, d := range damages {
+		in.add(Damage{
+			Kind: Journal, File: in.disk.Display(d.Path), Byte: d.Position, Bytes: d.Bytes, Cause: d.Cause,
+			Remedy: "the journal's sound records go into the segments, and it is set aside; after a power cut, the last writes of a partition may have been only in these bytes, and cannot be named",
+		}, nil, nil)
+	}
+	in.journalDamaged = len(damages) > 0
+	return err
+}
+
+func (in *inspection) readPartitions(t *sched.Task) error {
+	entries, err := in.disk.List(datadir.Topics)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	dirs := map[string]bool{}
+	for _, entry := range entries {
+		if entry.IsDir {
+			dirs[path.Join(datadir.Topics, entry.Name)] = true
+		}
+	}
+	for id := range in.spares { // unordered: it fills a set
+		if topic := in.metadata.state.Image().TopicByID(id.Topic); topic != nil {
+			dirs[datadir.PartitionDir(topic.Name, id)] = true
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		topic, id, ok := datadir.ParsePartitionDir(dir)
+		if !ok || !in.inCluster && !in.claim(dir, topic, id) {
+			in.Notes = append(in.Notes, in.disk.Display(dir)+" belongs to no topic, and was not read")
+			continue
+		}
+		if _, err := in.readLog(t, dir, Damage{Kind: Records, Topic: topic, Partition: &id.Index}, in.spares[id], nil); err != nil {
+			return err
+		}
+	}
+	in.judgeMetadata()
+	return nil
+}
+
+// readLog reports damage in the image of template, and tells whether offsets are lost.
+func (in *inspection) readLog(t *sched.Task, dir string, template Damage, spares []batch.Batch, visit func(batch.Batch) error) (lost bool, err error) {
+	evidence := seglog.Evidence{Spares: spares}
+	if len(spares) > 0 && in.journalDamaged {
+		evidence.Reached = spares[len(spares)-1].NextOffset() // no start will replay them
+	} else if len(spares) > 0 {
+		evidence.Reached = spares[0].BaseOffset()
+	}
+	e, err := seglog.Examine(t, in.store, dir, evidence, func(b batch.Batch) error {
+		in.leaderEpoch, in.producerID = max(in.leaderEpoch, min(b.LeaderEpoch(), maxBelievedEpoch)), max(in.producerID, min(b.ProducerID(), maxBelievedProducerID))
+		if visit == nil {
+			return nil
+		}
+		return visit(b)
+	})
+	if err != nil {
+		return false, fmt.Errorf("cannot read %s: %w", in.disk.Display(dir), err)
+	}
+	in.Logs, in.Batches, in.Bytes = in.Logs+1, in.Batches+e.Batches, in.Bytes+e.Bytes
+	for _, found := range e.Damages {
+		d := template
+		d.File, d.Byte, d.Bytes, d.Cause = in.disk.Display(found.Path), found.Position, found.Bytes, found.Cause
+		if d.Remedy = "the segment is written again with its sound batches"; found.Derived {
+			d.Kind, d.Remedy = Derived, "it is made again from the segments"
+		}
+		in.add(d, found.Lost, found.Spared)
+		lost = lost || len(found.Lost) > 0
+	}
+	if torn := e.TornTail; torn != nil {
+		in.Notes = append(in.Notes, fmt.Sprintf("%s has a torn tail from byte %d, as a crash leaves; the next start cuts it", in.disk.Display(torn.Path), torn.Position))
+	}
+	if len(e.Damages) > 0 || len(spares) > 0 && in.journalDamaged {
+		in.repairs = append(in.repairs, e)
+	}
+	return lost, nil
+}
+
+func (in *inspection) repair(t *sched.Task) error {
+	earlier, err := in.disk.List(datadir.Salvaged)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	number := 1
+	for datadir.Holds(earlier, strconv.Itoa(number)) {
+		number++
+	}
+	aside := path.Join(datadir.Salvaged, strconv.Itoa(number))
+
+	// Once its log is repaired, only this file says that the metadata has lost something.
+	if in.metadata.incomplete {
+		if err := sys.ReplaceFile(t, in.disk, datadir.SalvagingFile, nil); err != nil {
+			return err
+		}
+	}
+	for _, e := range in.repairs {
+		if err := e.Repair(t, aside); err != nil {
+			return err
+		}
+	}
+	if in.journalDamaged {
+		if err := sys.MoveAside(t, in.disk, journal.Dir, path.Join(aside, journal.Dir)); err != nil {
+			return err
+		}
+	}
+	if in.metadata.incomplete {
+		if err := in.completeMetadata(t, aside); err != nil {
+			return err
+		}
+		if err := errors.Join(in.disk.RemoveAll(datadir.SalvagingFile), in.disk.SyncDir(t, ".")); err != nil {
+			return err
+		}
+	}
+	if _, err := in.disk.List(aside); err == nil {
+		in.SetAsideIn = in.disk.Display(aside)
+	}
+	return nil
+}
