@@ -43,6 +43,9 @@ func (j *Journal) flush(t *sched.Task) error {
 		return err
 	}
 	defer j.writing.Release(1)
+	if errors.Is(j.Err(), ErrClosed) {
+		return ErrClosed
+	}
 	if j.frame == nil {
 		j.mu.Lock()
 		if j.pending != nil {

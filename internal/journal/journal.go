@@ -208,7 +208,11 @@ func (j *Journal) Close(t *sched.Task) error {
 	j.scope.Cancel()
 	j.scope.Join(t)
 	err := j.flushAll(t)
-	j.files.close()
+	// A caller of Sync may still be writing.
+	if j.writing.Acquire(t, 1) == nil {
+		defer j.writing.Release(1)
+		j.files.close()
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.found = nil
