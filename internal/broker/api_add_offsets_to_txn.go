@@ -17,7 +17,7 @@ func (b *Broker) addOffsetsToTxn(t *sched.Task, _ *call, req *kmsg.AddOffsetsToT
 	// A producer looks for the group's coordinator only after this, so the topic may be missing.
 	err := b.ensureCoordinator(t, meta.OffsetsTopic)
 	if err == nil {
-		offsets := event.Partition{Topic: meta.OffsetsTopic, Index: coord.PartitionFor(req.Group, len(b.Partitions(meta.OffsetsTopic)))}
+		offsets := event.Partition{Topic: meta.OffsetsTopic, Index: coord.PartitionFor(req.Group, int(b.Image().Topic(meta.OffsetsTopic).Partitions))}
 		err = b.transactions.Enrol(t, req.TransactionalID, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, txn.V1, []event.Partition{offsets})
 	}
 	return &kmsg.AddOffsetsToTxnResponse{ErrorCode: fencedCode(err, req.Version, 2)}

@@ -1,14 +1,11 @@
 package broker
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/txn"
 )
@@ -36,22 +33,29 @@ func (b *Broker) writeTxnMarkers(t *sched.Task, _ *call, req *kmsg.WriteTxnMarke
 	return resp
 }
 
-func (b *Broker) writeRequestedMarker(t *sched.Task, req *kmsg.WriteTxnMarkersRequestMarker) []error {
-	var targets []txn.Target
-	for _, topic := range req.Topics {
-		target := txn.Target{Partition: event.Partition{Topic: topic.Topic}}
-		if found := b.Image().Topic(topic.Topic); found != nil {
-			target.TopicID = found.ID
-		}
-		for _, target.Index = range topic.Partitions {
-			targets = append(targets, target)
-		}
-	}
-	if req.ProducerID < 0 || req.ProducerEpoch < 0 {
-		return slices.Repeat([]error{kerr.InvalidRequest}, len(targets))
-	}
-	return markerWriter{b}.WriteMarkers(t, txn.Marker{
+// writeRequestedMarker writes to the partitions that this node leads, and passes nothing on.
+func (b *Broker) writeRequestedMarker(t *sched.Task, req *kmsg.WriteTxnMarkersRequestMarker) (failures []error) {
+	marker := txn.Marker{
 		Marker:   batch.Marker{ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Commit: req.Committed, CoordinatorEpoch: req.CoordinatorEpoch},
 		Protocol: txn.ProtocolOf(int16(req.TransactionVersion), int16(txn.V2)),
-	}, targets)
+	}
+	var waits []awaited[none]
+	for _, topic := range req.Topics {
+		for _, index := range topic.Partitions {
+			var wait awaited[none]
+			p, err := b.partition(topicNamed(topic.Topic), index)
+			if req.ProducerID < 0 || req.ProducerEpoch < 0 {
+				err = kerr.InvalidRequest
+			} else if err == nil {
+				wait, err = b.startMarker(t, marker, p)
+			}
+			waits, failures = append(waits, wait), append(failures, err)
+		}
+	}
+	for i, wait := range waits {
+		if failures[i] == nil {
+			_, failures[i] = wait(t)
+		}
+	}
+	return failures
 }

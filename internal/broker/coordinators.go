@@ -37,7 +37,7 @@ func (b *Broker) addCoordinator(c *coordinator) {
 }
 
 func (b *Broker) coordinatorEnv() coord.Env {
-	return coord.Env{Scope: b.background, Logger: b.logger, Observer: b.options.Observer}
+	return coord.Env{Scope: b.background, Logger: b.logger, Observer: b.options.Observer, CatchUp: b.catchUp}
 }
 
 func (b *Broker) coordinatorOf(topic *meta.Topic) *coordinator {

@@ -10,6 +10,7 @@ import (
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/txn"
 )
@@ -62,20 +63,28 @@ func (b *Broker) confirm(t *sched.Task, writer transactionalWriter, writes []*wr
 	}
 }
 
+// enrolment asks the coordinator for leave to write to some partitions.
+type enrolment struct {
+	ID         []byte
+	Producer   txn.Producer
+	Protocol   txn.Protocol
+	Partitions []event.Partition
+}
+
+var confirmEnrolment = declareCoordinatorCall("txn.enrol", meta.TransactionsTopic, func(b *Broker, t *sched.Task, e enrolment) ([]bool, error) {
+	if e.Protocol == txn.V2 {
+		return nil, b.transactions.Enrol(t, string(e.ID), e.Producer, txn.V2, e.Partitions)
+	}
+	return b.transactions.Verify(t, string(e.ID), e.Producer, e.Partitions)
+})
+
 // askCoordinator returns which partitions are in the transaction, or nil if all are.
 func (b *Broker) askCoordinator(t *sched.Task, writer transactionalWriter, partitions []event.Partition) (included []bool, err error) {
-	if writer.protocol == txn.V2 {
-		err = b.transactions.Enrol(t, writer.id, writer.producer, txn.V2, partitions)
-	} else {
-		included, err = b.transactions.Verify(t, writer.id, writer.producer, partitions)
-	}
-	switch {
-	case errors.Is(err, kerr.ProducerFenced):
+	included, err = confirmEnrolment.ask(b, t, writer.id, enrolment{[]byte(writer.id), writer.producer, writer.protocol, partitions})
+	if errors.Is(err, kerr.ProducerFenced) {
 		err = errcode.New(kerr.InvalidProducerEpoch,
 			"epoch %d of producer %d is not the current one: its transaction timed out, or another producer has taken its transactional id",
 			writer.producer.Epoch, writer.producer.ID)
-	case errors.Is(err, kerr.NotCoordinator):
-		err = kerr.CoordinatorNotAvailable // the client did not choose this coordinator
 	}
 	return included, err
 }
@@ -129,8 +138,7 @@ func (b *Broker) confirmProduce(t *sched.Task, req *kmsg.ProduceRequest, writes 
 // retriableInProduce replaces a coordinator's passing errors, which producers do not
 // expect from Produce, with one that makes them simply try again.
 func retriableInProduce(err error, protocol txn.Protocol) error {
-	if errors.Is(err, kerr.CoordinatorNotAvailable) || errors.Is(err, kerr.CoordinatorLoadInProgress) ||
-		protocol == txn.V1 && errors.Is(err, kerr.ConcurrentTransactions) {
+	if errors.Is(err, kerr.CoordinatorNotAvailable) || protocol == txn.V1 && errors.Is(err, kerr.ConcurrentTransactions) {
 		return errcode.New(kerr.NotEnoughReplicas, "the transaction cannot be confirmed yet: %s", err.Error())
 	}
 	return err

@@ -18,6 +18,7 @@ import (
 func (b *Broker) addTransactionCoordinator() {
 	b.transactions = txn.New(txn.Env{
 		Env: b.coordinatorEnv(), Image: b.Image, NewProducerID: b.newProducerID, Markers: markerWriter{b}, HighWatermark: b.highWatermark,
+		Replicated: b.options.Cluster != nil,
 	})
 	b.addCoordinator(&coordinator{
 		topic: meta.TransactionsTopic, layout: transactionsTopicLayout, lead: b.transactions.Lead,
@@ -64,44 +65,43 @@ func fencedCode(err error, version, knownFrom int16) int16 {
 	return errcode.Of(err)
 }
 
-// markerWriter writes markers to this node's partitions.
+var writeMarkers = declareLeadersCall("txn.markers", repeatable, (*Broker).startMarker)
+
+// markerWriter sends markers to their partitions' leaders, with one call to each node.
 type markerWriter struct{ broker *Broker }
 
 func (w markerWriter) WriteMarkers(t *sched.Task, marker txn.Marker, targets []txn.Target) []error {
-	results := make([]error, len(targets))
-	waits := make([]func(*sched.Task) error, len(targets))
+	partitions := make([]partitionID, len(targets))
 	for i, target := range targets {
-		waits[i], results[i] = w.start(t, marker, target)
+		partitions[i] = partitionID{target.TopicID, target.Index}
 	}
-	for i, wait := range waits {
-		if results[i] == nil {
-			results[i] = wait(t)
-		}
-	}
-	return results
+	_, failures := writeMarkers.ask(w.broker, t, marker, partitions)
+	return failures
 }
 
-func (w markerWriter) start(t *sched.Task, marker txn.Marker, target txn.Target) (wait func(*sched.Task) error, err error) {
-	p, err := w.broker.partition(topicWithID(target.TopicID), target.Index)
-	if err != nil {
-		return nil, kerr.UnknownTopicOrPartition
+func (b *Broker) startMarker(t *sched.Task, marker txn.Marker, p *partition.Partition) (awaited[none], error) {
+	now, name, guard := t.Now(), p.Name(), partition.MarkerGuard(marker.Protocol == txn.V2)
+	if !meta.IsInternal(name.Topic) {
+		receipt, err := p.Append(now, marker.Batch(now.UnixMilli()), guard)
+		return func(t *sched.Task) (none, error) {
+			return none{}, p.AwaitCommit(t, receipt, now.Add(coord.CommitTimeout))
+		}, err
 	}
-	now := t.Now()
-	control, guard := marker.Batch(now.UnixMilli()), partition.MarkerGuard(marker.Protocol == txn.V2)
-	if !meta.IsInternal(target.Topic) {
-		receipt, err := p.Append(now, control, guard)
-		return func(t *sched.Task) error { return p.AwaitCommit(t, receipt, now.Add(coord.CommitTimeout)) }, err
+	if name.Topic != meta.OffsetsTopic {
+		return nil, errcode.New(kerr.InvalidTopicException, "%s takes no part in transactions", name.Topic)
 	}
-	if target.Topic != meta.OffsetsTopic {
-		return nil, errcode.New(kerr.InvalidTopicException, "%s takes no part in transactions", target.Topic)
-	}
-	shard, err := w.broker.groups.Shard(target.Index)
-	if err != nil {
+	shard, err := b.groups.Shard(name.Index)
+	if err != nil || shard.Log() != p {
 		return nil, kerr.NotLeaderForPartition
 	}
-	if err := p.AdmitsBatch(control, guard); err != nil {
-		return nil, err
+	pending, err := shard.StartMarker(now, marker.Marker, guard)
+	return func(t *sched.Task) (none, error) { return none{}, asLeaderError(pending.Wait(t)) }, asLeaderError(err)
+}
+
+// asLeaderError is a shard's failure for a caller that has chosen a partition, and no coordinator.
+func asLeaderError(err error) error {
+	if isFailover(err) || errors.Is(err, kerr.CoordinatorNotAvailable) {
+		return errcode.New(kerr.NotLeaderForPartition, "%s", err.Error())
 	}
-	pending, err := shard.StartMarker(now, marker.Marker)
-	return pending.Wait, err
+	return err
 }

@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -48,6 +49,11 @@ func (r *Runtime[M]) Lead(t *sched.Task, logs []*partition.Partition) error {
 		}
 	}
 	r.shards.Store(&shards)
+	if len(added) > 0 && r.env.CatchUp != nil {
+		if err := r.env.CatchUp(t); err != nil {
+			return err
+		}
+	}
 	failures := make([]error, len(added))
 	sched.FanOut(t, "load", len(added), loadWidth, func(t *sched.Task, i int) {
 		if err := added[i].Load(t); err != nil && !added[i].log.Deposed() {
@@ -83,6 +89,24 @@ func (r *Runtime[M]) Do(t *sched.Task, key string, operation func(M, *Op)) error
 		return err
 	}
 	return shard.Do(t, operation)
+}
+
+// Gather runs an operation on each of this node's shards, and joins their results. It leaves
+// out a shard that has gone to another node, which answers for it.
+func Gather[M Machine, T any](t *sched.Task, r *Runtime[M], operation func(M, *Op) []T) (all []T, err error) {
+	shards := r.Shards()
+	results, started, failures := make([][]T, len(shards)), make([]Pending, len(shards)), make([]error, len(shards))
+	for i, shard := range shards {
+		started[i], failures[i] = shard.Start(t.Now(), func(m M, op *Op) { results[i] = operation(m, op) })
+	}
+	for i, pending := range started {
+		if err := cmp.Or(failures[i], pending.Wait(t)); err == nil {
+			all = append(all, results[i]...)
+		} else if !errors.Is(err, kerr.NotCoordinator) {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
 // PartitionFor places a key where Kafka does: by Java's hash of the string.

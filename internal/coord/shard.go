@@ -28,6 +28,9 @@ type Env struct {
 	Scope    *sched.Scope
 	Logger   *slog.Logger
 	Observer event.Observer
+	// CatchUp, if it is set, runs between the start of a term and the load of its shard. It
+	// brings what machines read outside their log up to what earlier leaders saw.
+	CatchUp func(*sched.Task) error
 }
 
 // Shard runs one machine over one partition, of which it must be the only writer.
@@ -171,9 +174,9 @@ func (s *Shard[M]) Start(now time.Time, operation func(M, *Op)) (Pending, error)
 
 // StartMarker ends a transaction through the shard, so that the log and the machine
 // see it in the same order. The machine must be Transactional.
-func (s *Shard[M]) StartMarker(now time.Time, m batch.Marker) (Pending, error) {
+func (s *Shard[M]) StartMarker(now time.Time, m batch.Marker, guard partition.Guard) (Pending, error) {
 	return s.start(func(r *run) error {
-		receipt, err := r.log.AppendMarker(now, m)
+		receipt, err := r.log.Append(now, m.Batch(now.UnixMilli()), guard)
 		if err != nil {
 			return err
 		}
@@ -194,13 +197,15 @@ func (s *Shard[M]) start(step func(*run) error) (Pending, error) {
 		return Pending{}, kerr.NotCoordinator
 	}
 	var question int64
-	if before := r.written; r.failure == nil {
+	if before, waiting := r.written, len(r.held); r.failure == nil {
 		if err := step(r); err != nil {
 			return Pending{}, err
 		}
 		// Only a commit shows that no other node has taken over, so a read has to ask.
 		if r.written == before {
-			question = r.log.Question()
+			if question = r.log.Question(); len(r.held) > waiting {
+				r.held[waiting].question = question
+			}
 		}
 	}
 	if r.release() && question == 0 {
@@ -211,11 +216,30 @@ func (s *Shard[M]) start(step func(*run) error) (Pending, error) {
 	}
 	ticket := &Ticket[struct{}]{loaded: r.scope}
 	r.held = append(r.held, heldEffects{until: r.written, question: question, effects: []func(){func() { ticket.settle(struct{}{}) }}})
-	return Pending{ticket}, nil
+	return Pending{ticket, r.log, question}, nil
 }
 
 // Pending is an operation that has run and may not be committed yet.
-type Pending struct{ ticket *Ticket[struct{}] }
+type Pending struct {
+	ticket   *Ticket[struct{}]
+	log      *partition.Partition
+	question int64
+}
+
+// WaitForRecord is Wait for an answer that rests on no record after the one at offset, and
+// so need not wait for what others have written since.
+func (p Pending) WaitForRecord(t *sched.Task, offset int64) error {
+	if p.ticket == nil {
+		return nil
+	}
+	if committed, _ := p.log.Committed(); committed <= offset {
+		return p.Wait(t)
+	}
+	if err := p.log.AwaitConfirmed(t, p.question); err != nil {
+		return unavailable(err)
+	}
+	return nil
+}
 
 // Wait returns nil once the operation is committed and its effects have run.
 func (p Pending) Wait(t *sched.Task) error {

@@ -140,7 +140,7 @@ func (r *trial) act() {
 			}
 		})
 	case draw < 20:
-		pending, err := r.shard.StartMarker(r.task.Now(), batch.Marker{ProducerID: producerID, Commit: r.IntN(3) > 0})
+		pending, err := r.shard.StartMarker(r.task.Now(), batch.Marker{ProducerID: producerID, Commit: r.IntN(3) > 0}, partition.Guard{})
 		r.must(err)
 		r.must(pending.Wait(r.task))
 	case draw < 23:

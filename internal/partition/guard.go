@@ -72,11 +72,7 @@ func (p *Partition) Voided(producerID int64, guard Guard) bool {
 // Admits tells whether Append would now take a batch from writer. The answer
 // lasts only for a caller through which all of the partition's writes pass.
 func (p *Partition) Admits(writer batch.Producer, guard Guard) error {
-	return p.AdmitsBatch(batch.Build(writer, batch.None, batch.Record{}), guard)
-}
-
-// AdmitsBatch is Admits for a batch or marker that is already built.
-func (p *Partition) AdmitsBatch(b batch.Batch, guard Guard) error {
+	b := batch.Build(writer, batch.None, batch.Record{})
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.admitting().admit(b, guard)

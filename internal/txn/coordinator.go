@@ -38,6 +38,9 @@ type Env struct {
 	Markers       MarkerWriter
 	// HighWatermark returns a partition's, or UnknownOffset, without waiting.
 	HighWatermark func(Target) int64
+	// Replicated is set in a cluster. No log there loses what it has committed, so a shard
+	// resumes its work as soon as it loads, and there is no Recover.
+	Replicated bool
 }
 
 // Coordinator serves the transactional ids of the shards that this node leads. Its
@@ -52,13 +55,14 @@ type Coordinator struct {
 // New returns a coordinator that leads nothing yet.
 func New(env Env) *Coordinator {
 	c := &Coordinator{env: env}
+	c.recovered.Store(env.Replicated)
 	c.runtime = coord.NewRuntime(env.Env, func(int32) *machine {
 		return &machine{coordinator: c, byID: map[string]*Transaction{}, waiting: map[string][]waiter{}}
 	})
 	return c
 }
 
-// Lead loads the partitions of __transaction_state.
+// Lead loads the partitions of __transaction_state that this node leads, and unloads the rest.
 func (c *Coordinator) Lead(t *sched.Task, logs []*partition.Partition) error {
 	return c.runtime.Lead(t, logs)
 }
@@ -106,8 +110,8 @@ func (c *Coordinator) do(t *sched.Task, id string, s step) error {
 	}
 	if ticket != nil {
 		result, err = ticket.Wait(t, t.Now().Add(coord.CommitTimeout))
-	} else if committed, _ := shard.Log().Committed(); committed <= restsOn {
-		err = pending.Wait(t)
+	} else {
+		err = pending.WaitForRecord(t, restsOn)
 	}
 	if errors.Is(err, sched.ErrDeadline) || errors.Is(err, sched.ErrCanceled) {
 		return errcode.New(kerr.CoordinatorNotAvailable, "the coordinator's write was not confirmed: %w", err)

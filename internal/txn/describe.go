@@ -25,35 +25,14 @@ func (c *Coordinator) Describe(t *sched.Task, id string) (Transaction, error) {
 	return *x, nil
 }
 
-// List returns the state of every transactional id, sorted by id.
+// List returns the state of every transactional id that this node coordinates, sorted by id.
 func (c *Coordinator) List(t *sched.Task) ([]*Transaction, error) {
-	var list []*Transaction
-	err := c.onEveryShard(t, func(m *machine, _ *coord.Op) {
+	list, err := coord.Gather(t, c.runtime, func(m *machine, _ *coord.Op) (held []*Transaction) {
 		for _, x := range m.byID { // unordered: sorted below
-			list = append(list, x)
+			held = append(held, x)
 		}
+		return held
 	})
-	if err != nil {
-		return nil, err
-	}
 	slices.SortFunc(list, func(a, b *Transaction) int { return cmp.Compare(a.ID, b.ID) })
-	return list, nil
-}
-
-// onEveryShard runs an operation on each shard in turn, and then waits for them all.
-func (c *Coordinator) onEveryShard(t *sched.Task, operation func(*machine, *coord.Op)) error {
-	var started []coord.Pending
-	for _, shard := range c.runtime.Shards() {
-		pending, err := shard.Start(t.Now(), operation)
-		if err != nil {
-			return err
-		}
-		started = append(started, pending)
-	}
-	for _, pending := range started {
-		if err := pending.Wait(t); err != nil {
-			return err
-		}
-	}
-	return nil
+	return list, err
 }

@@ -24,9 +24,9 @@ type stray struct {
 	commit bool
 }
 
-// Recover must be called once, when the node has loaded every partition and serves no
-// client yet. Before it lets any transaction resume, it mends what a power cut does to
-// logs that are not synced, each of which loses a different tail:
+// Recover must be called once on a lone node, when it has loaded every partition and
+// serves no client yet. Before it lets any transaction resume, it mends what a power cut
+// does to logs that are not synced, each of which loses a different tail:
 //
 //   - A transaction that a partition has open and the coordinator would never end, or
 //     would end with another's outcome, is a stray. It is committed if the
@@ -56,7 +56,11 @@ func (c *Coordinator) Recover(t *sched.Task, sightings iter.Seq[Sighting]) error
 		}
 	}
 	c.recovered.Store(true)
-	return c.onEveryShard(t, (*machine).Loaded)
+	_, err = coord.Gather(t, c.runtime, func(m *machine, op *coord.Op) []struct{} {
+		m.Loaded(op)
+		return nil
+	})
+	return err
 }
 
 // compare finds the strays, and the transactional ids that their partitions contradict.

@@ -7,7 +7,7 @@
 //
 // The Prepare record is the decision. Once it is committed the producer is answered,
 // and a task writes a marker to every partition, for as long as that takes and again
-// after a restart, and then the Complete record.
+// after a restart or a failover, and then the Complete record.
 package txn
 
 import (
@@ -71,7 +71,7 @@ type Producer struct {
 // NoProducer is what the protocol sends for none.
 var NoProducer = Producer{ID: batch.NoProducerID, Epoch: noEpoch}
 
-// UnknownOffset is the high watermark of a partition that this node does not hold.
+// UnknownOffset is the high watermark of a partition that this node does not lead.
 const UnknownOffset = -1
 
 // Target is a partition that is owed a marker. The topic's id keeps the marker out
