@@ -103,7 +103,7 @@ func (b *Broker) takeTurn(t *sched.Task, deadline time.Time) (controller int32, 
 	const retryDelay = 20 * time.Millisecond
 	for {
 		if controller = b.controllerID(); controller >= 0 {
-			grant, err = beginTurn.call(b, t, controller, struct{}{})
+			grant, err = b.askForTurn(t, controller)
 			if !errors.Is(err, kerr.NotLeaderForPartition) && !errors.Is(err, peer.ErrUnreachable) {
 				return controller, grant, err
 			}
@@ -112,6 +112,19 @@ func (b *Broker) takeTurn(t *sched.Task, deadline time.Time) (controller int32, 
 			return -1, grant, errcode.New(kerr.RequestTimedOut, "the cluster has no controller; a majority of its nodes must be running")
 		}
 	}
+}
+
+// askForTurn waits for another node's answer even if t is canceled. A turn that nobody
+// collects is held for maxTurn, in which impatient clients would queue up more of them.
+func (b *Broker) askForTurn(t *sched.Task, controller int32) (grant turnGrant, err error) {
+	if controller == b.nodeID {
+		return b.grantTurn(t, controller, struct{}{})
+	}
+	asking := b.cluster.networking.Child()
+	defer asking.Cancel()
+	asking.Go("ask for a turn", func(t *sched.Task) { grant, err = beginTurn.call(b, t, controller, struct{}{}) })
+	asking.Join(t)
+	return grant, err
 }
 
 // controllerID is -1 if no controller is known.
@@ -136,13 +149,16 @@ func (b *Broker) controlledLog() (*partition.Partition, error) {
 }
 
 func (b *Broker) grantTurn(t *sched.Task, _ int32, _ struct{}) (turnGrant, error) {
-	m := &b.metadataLog
+	m, askedAt := &b.metadataLog, t.Now()
 	if err := m.turns.Acquire(t, 1); err != nil {
 		return turnGrant{}, err
 	}
 	log, err := b.controlledLog()
 	if err == nil {
 		err = log.AwaitConfirmed(t, log.Question())
+	}
+	if err == nil && b.cluster != nil && t.Now().Sub(askedAt) > coord.CommitTimeout { // the node may have given up
+		err = errcode.New(kerr.RequestTimedOut, "the controller is busy with other changes; try again")
 	}
 	if err != nil {
 		m.turns.Release(1)
