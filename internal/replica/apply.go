@@ -59,6 +59,7 @@ func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 		}
 		members := g.raft.ApplyConfChange(&change)
 		applied.voters, applied.learners = members.Voters, members.Learners
+		g.recordCommit()
 	case len(e.Data) == 0:
 	case len(e.Data) == numberEntryBytes && e.Data[0] == trimEntry:
 		start := int64(binary.BigEndian.Uint64(e.Data[1:]))

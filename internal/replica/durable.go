@@ -97,6 +97,15 @@ func (g *Group) store(m *pb.Message) {
 	}
 }
 
+// recordCommit is for a change of members. A replica that forgot it in a crash would count
+// the former ones, and might then find no majority from which to learn it again.
+func (g *Group) recordCommit() {
+	if !g.unrecorded && g.record(nil, nil) == nil {
+		g.promises = append(g.promises, promise{position: g.recorded})
+		g.wake.Notify()
+	}
+}
+
 // keepPromises sends what waited for a sync. Once the journal has refused a record,
 // the whole state is written again.
 func (g *Group) keepPromises(now time.Time) {

@@ -208,6 +208,10 @@ func (g *Group) claim(now time.Time) {
 			inSync = append(inSync, ID(f.id).Node())
 		}
 	}
+	// While a lost replica has a vote, the group cannot bear another loss, and an operator should see that.
+	inSync = slices.DeleteFunc(inSync, func(node int32) bool {
+		return node != g.node.env.Node && slices.ContainsFunc(g.log.applied.voters, func(id uint64) bool { return ID(id).Node() == node && g.isReplaced(id) })
+	})
 	slices.Sort(inSync)
 	c := claim{node: g.node.env.Node, term: l.term, leading: true, serving: l.service != nil, inSync: slices.Compact(inSync)}
 	if g.isSettled() {
