@@ -158,6 +158,9 @@ func (w *World) Fail(err error) {
 	}
 }
 
+// ErrStalled, given to Fail, has the run say where every task was waiting.
+var ErrStalled = errors.New("stalled")
+
 // Run runs main as a task of a process named "main", and all other tasks, until
 // main returns; then it kills every process. It fails on a panic in any task, a
 // broken locking rule, a deadlock or a spent budget. A task may call
@@ -229,7 +232,7 @@ func (w *World) shutDown() error {
 }
 
 func (w *World) stuck() bool {
-	return errors.Is(w.failure, ErrDeadlock) || errors.Is(w.failure, ErrBudget)
+	return errors.Is(w.failure, ErrDeadlock) || errors.Is(w.failure, ErrBudget) || errors.Is(w.failure, ErrStalled)
 }
 
 // timerHeap holds the threads that are parked with a deadline.

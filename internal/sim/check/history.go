@@ -32,7 +32,7 @@ const (
 	TornTransaction Kind = "torn-transaction"
 	// OutOfStep is a group's offset that disagrees with the output made from its input.
 	OutOfStep Kind = "out-of-step"
-	// CommitLost is a group's offset found below one that was acknowledged.
+	// CommitLost is a group's offset found below one that had been acknowledged, or found.
 	CommitLost Kind = "commit-lost"
 )
 
@@ -91,7 +91,7 @@ type Transaction struct {
 	Outcome Outcome
 }
 
-// CommitStep is a commit or a look-up by the only client that commits for its
+// CommitStep is a look-up, or a commit by the only client that commits for its
 // group, and whose offsets only rise.
 type CommitStep struct {
 	Place
@@ -99,6 +99,10 @@ type CommitStep struct {
 	Found bool
 	// Acknowledged is false for a commit of unknown outcome.
 	Acknowledged bool
+	// Retried is set with Acknowledged if it took more than one request.
+	Retried bool
+	// Overlap counts the steps before a look-up that came after it had begun.
+	Overlap int
 }
 
 // History is a run of producers and read_committed consumers.
@@ -113,6 +117,9 @@ type History struct {
 	Log []Record
 	// Commits is in the order of time.
 	Commits []CommitStep
+	// LateCommits says that a request may arrive after its sender has given up on it,
+	// and so set an offset back. Kafka's protocol has no defence against that.
+	LateCommits bool
 	// Consumed is a pipeline's final offset for each partition of its input.
 	Consumed []Place
 }

@@ -145,19 +145,28 @@ func (v *view) checkPipeline() {
 }
 
 func (v *view) checkCommits() {
-	durable, asked := map[event.Partition]int64{}, map[Place]bool{}
+	type floor struct {
+		step   int
+		offset int64
+	}
+	floors, asked, answered := map[event.Partition][]floor{}, map[Place]bool{}, map[Place]bool{}
 	for _, step := range v.Commits {
-		floor, known := durable[step.Partition]
+		answered[step.Place] = answered[step.Place] || step.Acknowledged && !step.Retried
+	}
+	for i, step := range v.Commits {
+		rising := floors[step.Partition]
+		known, _ := slices.BinarySearchFunc(rising, i-step.Overlap, func(f floor, began int) int { return cmp.Compare(f.step, began) })
+		late := v.LateCommits && asked[step.Place] && !answered[step.Place]
 		switch {
 		case !step.Found:
 			asked[step.Place] = true
-		case known && step.Offset < floor:
-			v.add(CommitLost, "the group was found at %v after it had reached %d", step.Place, floor)
+		case known > 0 && step.Offset < rising[known-1].offset && !late:
+			v.add(CommitLost, "the group was found at %v after it had reached %d", step.Place, rising[known-1].offset)
 		case step.Offset >= 0 && !asked[step.Place]:
 			v.add(Phantom, "the group was found at %v, which nobody committed", step.Place)
 		}
-		if step.Found || step.Acknowledged {
-			durable[step.Partition] = step.Offset
+		if (step.Found || step.Acknowledged) && (len(rising) == 0 || step.Offset > rising[len(rising)-1].offset) {
+			floors[step.Partition] = append(rising, floor{i, step.Offset})
 		}
 	}
 }

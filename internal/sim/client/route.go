@@ -83,6 +83,7 @@ func (b *base) learnTopic(name string, topic kmsg.MetadataResponseTopic, err err
 		if before.id == info.id && int(p.Partition) < len(before.leaders) && before.leaders[p.Partition].epoch > p.LeaderEpoch {
 			info.leaders[p.Partition] = before.leaders[p.Partition]
 		}
+		b.stale = b.stale || info.leaders[p.Partition].address == ""
 	}
 	b.topics[name] = info
 }

@@ -1,5 +1,6 @@
 // Package node runs the real broker as a process of a simulated world, where it
-// can be killed, lose power, stop and start again on the same disk and address.
+// can be killed, lose power, stop and start again on the same disk and address. It
+// runs alone or in a Cluster.
 package node
 
 import (
@@ -22,10 +23,7 @@ import (
 	"github.com/weirmq/weir/internal/simhost"
 )
 
-const (
-	processName = "broker"
-	port        = 9092
-)
+const port = 9092
 
 // ErrCrashed reports a broker that crashed while it was starting or stopping.
 var ErrCrashed = errors.New("the broker crashed")
@@ -48,6 +46,8 @@ type Options struct {
 
 // Node is a broker's machine. Its disk and its fault rules outlive the broker.
 type Node struct {
+	// ID is set in a cluster.
+	ID     int32
 	World  *simhost.World
 	Disk   *simhost.Disk
 	Faults *fault.Rules
@@ -56,12 +56,16 @@ type Node struct {
 	// Broker is nil unless it is serving.
 	Broker *broker.Broker
 
+	name     string
+	cluster  *Cluster // nil for a node on its own
 	options  Options
 	settings config.Values
 }
 
 // New returns a node that has not been started.
-func New(w *simhost.World, options Options) (*Node, error) {
+func New(w *simhost.World, options Options) (*Node, error) { return newNode(w, "broker", options) }
+
+func newNode(w *simhost.World, name string, options Options) (*Node, error) {
 	var assignments []config.Assignment
 	for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
 		assignments = append(assignments, config.Assignment{Name: name, Value: options.Settings[name], Origin: "the broker's settings"})
@@ -72,7 +76,7 @@ func New(w *simhost.World, options Options) (*Node, error) {
 	} else if len(ignored) > 0 {
 		return nil, fmt.Errorf("these broker settings would have no effect: %v", ignored)
 	}
-	n := &Node{World: w, Disk: w.NewDisk(), Process: w.Start(processName), options: options, settings: settings}
+	n := &Node{World: w, Disk: w.NewDisk(), Process: w.Start(name), name: name, options: options, settings: settings}
 	n.Faults = fault.NewRules(n.Process, options.Observer)
 	n.Process.Kill() // it has only claimed the address
 	return n, nil
@@ -98,32 +102,45 @@ func Play(world simhost.Options, options Options, test func(*sched.Task, *Node))
 func (n *Node) Addr() string { return netip.AddrPortFrom(n.Process.IP(), port).String() }
 
 // Start recovers the broker from the disk and returns once it serves. One that is
-// running is killed first.
-func (n *Node) Start(t *sched.Task) error {
+// running is killed first. In a cluster it may have to wait for other nodes.
+func (n *Node) Start(t *sched.Task) error { return n.Launch()(t) }
+
+// Launch is Start, but leaves the waiting to its result.
+func (n *Node) Launch() (await func(*sched.Task) error) {
 	n.Kill()
-	p := n.World.Start(processName)
+	p := n.World.Start(n.name)
 	n.Process = p
 	p.OnCrash(func() { n.Broker = nil })
-	err := n.inProcess(t, func(t *sched.Task) error {
+	serving := n.inProcess(func(t *sched.Task) error {
+		membership, err := n.cluster.membership(p)
+		if err != nil {
+			return err
+		}
 		b, err := broker.Open(t, broker.Options{
 			Scope: p.Scope(), Disk: n.Disk.Mount(p), Settings: n.settings, Faults: n.Faults.Judge,
 			NoFsync: n.options.NoFsync, SegmentBytes: n.options.SegmentBytes, MemoryBytes: n.options.MemoryBytes,
-			Logger: n.logger(p), Observer: n.observer(p),
+			Logger: n.logger(p), Observer: n.observer(p), Cluster: membership,
 		})
 		if err != nil {
 			return err
 		}
 		listener, err := p.Listen(port)
 		if err == nil {
+			err = b.Join(t, broker.Listener{Listener: listener})
+		}
+		if err == nil {
 			b.Serve(broker.Listener{Listener: listener})
 			n.Broker = b
 		}
 		return err
 	})
-	if err != nil {
-		p.Kill()
+	return func(t *sched.Task) error {
+		err := serving(t)
+		if err != nil {
+			p.Kill()
+		}
+		return err
 	}
-	return err
 }
 
 // Kill is kill -9. Like PowerOff and Stop, it does nothing to a broker that is down.
@@ -135,43 +152,46 @@ func (n *Node) PowerOff() { n.Process.PowerOff() }
 // Stop is SIGTERM. It fails if the broker leaves a task or an open file behind.
 func (n *Node) Stop(t *sched.Task) error {
 	b, p := n.Broker, n.Process
+	defer p.Kill()
 	if b == nil {
 		return nil
 	}
-	defer p.Kill()
 	n.Broker = nil
-	return n.inProcess(t, func(t *sched.Task) error {
+	return n.inProcess(func(t *sched.Task) error {
 		if err := errors.Join(b.Close(t), t.Sleep(time.Nanosecond)); err != nil {
 			return err
 		} else if tasks, files := p.Tasks()-1, n.Disk.Files().OpenFiles(); tasks > 0 || files > 0 {
 			return fmt.Errorf("the broker stopped with %d tasks running and %d files open", tasks, files)
 		}
 		return nil
-	})
+	})(t)
 }
 
-// inProcess runs work as a task of the broker's process, and waits for it.
-func (n *Node) inProcess(t *sched.Task, work func(*sched.Task) error) error {
+// inProcess runs work as a task of the broker's process.
+func (n *Node) inProcess(work func(*sched.Task) error) (await func(*sched.Task) error) {
 	var done sched.Signal
 	var outcome error
-	n.Process.OnCrash(done.Notify)
-	n.Process.Go("main", func(t *sched.Task) {
+	p := n.Process
+	p.OnCrash(done.Notify)
+	p.Go("main", func(t *sched.Task) {
 		outcome = work(t)
 		done.Notify()
 	})
-	if err := t.Wait(&done, sched.Forever); err != nil {
-		return err
-	} else if n.Process.Dead() {
-		return ErrCrashed
+	return func(t *sched.Task) error {
+		if err := t.Wait(&done, sched.Forever); err != nil {
+			return err
+		} else if p.Dead() {
+			return ErrCrashed
+		}
+		return outcome
 	}
-	return outcome
 }
 
 // Spawn starts a process for clients of the node, and returns what they need. To
 // restart one that has crashed, spawn its name again.
 func (n *Node) Spawn(name string) (*simhost.Process, client.Env) {
 	p := n.World.Start(name)
-	return p, client.Env{Dialer: p, Bootstrap: n.Addr(), Actor: name, Observer: n.observer(p)}
+	return p, client.Env{Dialer: p, Bootstrap: n.bootstrap(), Actor: name, Observer: n.observer(p)}
 }
 
 // Connect opens a bare connection from the process that t belongs to.
@@ -182,7 +202,7 @@ func (n *Node) Connect(t *sched.Task, clientID string) *rpc.Conn {
 // Env is for clients in the process that t belongs to. They are not observed.
 func (n *Node) Env(t *sched.Task) client.Env {
 	p, _ := t.Scope().Host().(*simhost.Process)
-	return client.Env{Dialer: p, Bootstrap: n.Addr(), Actor: p.Name()}
+	return client.Env{Dialer: p, Bootstrap: n.bootstrap(), Actor: p.Name()}
 }
 
 func (n *Node) observer(p *simhost.Process) event.Observer {
@@ -206,7 +226,11 @@ func (n *Node) logger(p *simhost.Process) *slog.Logger {
 		}
 		return a
 	}
-	return slog.New(slog.NewTextHandler(whileAlive{p, n.options.Log}, &slog.HandlerOptions{ReplaceAttr: virtualTime}))
+	logger := slog.New(slog.NewTextHandler(whileAlive{p, n.options.Log}, &slog.HandlerOptions{ReplaceAttr: virtualTime}))
+	if n.cluster != nil {
+		return logger.With("on", n.name)
+	}
+	return logger
 }
 
 type whileAlive struct {

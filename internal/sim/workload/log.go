@@ -2,9 +2,10 @@ package workload
 
 import (
 	"cmp"
-	"slices"
 	"sync/atomic"
+	"time"
 
+	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/check"
 	"github.com/weirmq/weir/internal/sim/client"
@@ -16,8 +17,8 @@ const (
 )
 
 // Log is two idempotent producers, a reader, and a client that commits offsets and
-// reads them back. Its check of commits assumes that no request arrives after its
-// sender has given up on it.
+// reads them back. On one node, its check of commits assumes that no request arrives
+// after its sender has given up on it. In a cluster a watcher looks for stale commits.
 type Log struct {
 	Load
 	commits atomic.Int64
@@ -28,35 +29,38 @@ func (w *Log) prepare(t *sched.Task, r *Run) error {
 	r.cast("producer-b", w.feed(w.Prefix+logTopic))
 	r.cast("reader", tail(w.Prefix+logTopic))
 	r.cast("committer", w.commit)
+	if r.history.LateCommits = r.inCluster(); r.inCluster() {
+		r.cast("watcher", w.watch)
+	}
 	return r.admin.CreateTopic(t, w.Prefix+logTopic, partitionCount, nil)
 }
 
 // commit moves one partition's offset at a time and looks at all of them, so that
 // its own retries cannot cover up a commit that was lost.
 func (w *Log) commit(t *sched.Task, l *life) error {
+	var requests atomic.Int64
+	l.observe(func(_ time.Time, e event.Event) {
+		if sent, ok := e.(client.Requested); ok && sent.API == "OffsetCommit" {
+			requests.Add(1)
+		}
+	})
 	admin := client.NewAdmin(t.Scope(), l.env)
+	if l.inCluster() {
+		admin.SetRequestTimeout(w.RequestTimeout)
+	}
 	for {
-		last := l.stopping.Load()
+		last, noteFound := l.stopping.Load(), w.beginLookUp(l)
 		found, err := admin.Commits(t, w.Prefix+logGroup)
 		if err != nil {
 			return err
 		}
-		l.record(func(h *check.History) {
-			for _, p := range partitions(w.Prefix + logTopic) {
-				step := check.CommitStep{Place: check.Place{Partition: p, Offset: -1}, Found: true}
-				if at := slices.IndexFunc(found, func(o client.Offset) bool { return o.Partition == p }); at >= 0 {
-					step.Offset = found[at].Offset
-				}
-				h.Commits = append(h.Commits, step)
-			}
-		})
-		if last {
+		if noteFound(found); last {
 			return nil
 		}
 		next := client.Offset{Partition: pick(l, partitions(w.Prefix+logTopic)...), Offset: w.commits.Add(1)}
 		note := func(acknowledged bool) {
 			l.record(func(h *check.History) {
-				h.Commits = append(h.Commits, check.CommitStep{Place: check.Place(next), Acknowledged: acknowledged})
+				h.Commits = append(h.Commits, check.CommitStep{Place: check.Place(next), Acknowledged: acknowledged, Retried: requests.Swap(0) > 1})
 			})
 		}
 		note(false)

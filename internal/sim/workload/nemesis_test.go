@@ -22,7 +22,9 @@ type nemesis struct {
 	random    *rand.Rand
 	processes map[string]*simhost.Process
 	// diary is what it did, for the report of a failure.
-	diary []string
+	diary *[]string
+	// storm is nil on one node.
+	*storm
 }
 
 type harm struct {
@@ -78,7 +80,7 @@ func (n *nemesis) rage(harms []harm, count int) error {
 			return err
 		}
 		h := choose(n.random, harms...)
-		n.diary = append(n.diary, fmt.Sprintf("%v: %s", n.node.World.Elapsed(), h.name))
+		n.note("%s", h.name)
 		if err := h.do(n); err != nil {
 			return fmt.Errorf("%s: %w", h.name, err)
 		}

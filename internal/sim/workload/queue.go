@@ -143,10 +143,12 @@ func (w *Queue) note(l *life, unanswered map[client.Partition]int, at time.Time,
 	case client.Acknowledged:
 		first, wasSent := unanswered[e.Partition]
 		delete(unanswered, e.Partition)
+		// In a cluster a session can outlive its locks, if the partition is led elsewhere for a while.
+		alive := e.Err == nil || errors.Is(e.Err, kerr.InvalidRecordState) && !l.inCluster()
 		l.record(func(*check.History) {
 			for i := 0; wasSent && i < len(e.Acks); i++ {
 				a := &w.history.Acknowledgements[first+i]
-				a.AnsweredAt, a.Succeeded, a.SessionAlive = at, e.Err == nil, e.Err == nil || errors.Is(e.Err, kerr.InvalidRecordState)
+				a.AnsweredAt, a.Succeeded, a.SessionAlive = at, e.Err == nil, alive
 			}
 		})
 	}

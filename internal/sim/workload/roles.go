@@ -126,6 +126,10 @@ func (l *life) recordReads() {
 		switch e := e.(type) {
 		case client.Positioned:
 			l.record(func(h *check.History) {
+				if e.Cause == client.FromTruncation {
+					detail := fmt.Sprintf("a new leader sent %s back to %v", l.name, check.Place(e.Offset))
+					l.unexpected = append(l.unexpected, check.Anomaly{Kind: check.Lost, Detail: detail})
+				}
 				readings[e.Partition] = &check.Reading{Reader: l.name, From: check.Place(e.Offset)}
 				h.Reads = append(h.Reads, readings[e.Partition])
 			})

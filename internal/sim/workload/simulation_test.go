@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -27,8 +28,14 @@ import (
 var (
 	seeds     = flag.Uint64("seeds", 0, "how many seeds each simulation plays, if not a quick few")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
+	spared    = flag.String("spare", "^$", "leave out the harms whose names match this")
 	trace     = flag.Bool("trace", false, "print every event")
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // a run keeps little, and makes much garbage
+	m.Run()
+}
 
 func harmCount() int {
 	if testing.Short() {
@@ -49,6 +56,8 @@ type trial struct {
 	workload workload.Workload
 	harms    []harm
 	noFsync  bool
+	// nodes is 0 for one on its own.
+	nodes    int
 	settings map[string]string
 	// observer sees every event.
 	observer func(*simhost.World, event.Event)
@@ -69,7 +78,7 @@ func describe(e event.Event) string {
 
 var (
 	byteList    = regexp.MustCompile(`(Key|Value|Headers):\[[0-9 ]*\] ?`)
-	routineLine = regexp.MustCompile(`(?m)^.*(level=INFO|cutting a torn tail).*\n`)
+	routineLine = regexp.MustCompile(`(?m)^.*(level=INFO|cutting a torn tail|not serving yet).*\n`)
 )
 
 // brokerOptions makes rolls, checkpoints, compaction and the reopening of files
@@ -94,6 +103,7 @@ func play(seed uint64, plan func(*rand.Rand) trial) (v verdict) {
 	tr := plan(random)
 	var log strings.Builder
 	broker := brokerOptions(random, tr)
+	n := &nemesis{random: w.Stream("nemesis"), processes: map[string]*simhost.Process{}, diary: new([]string)}
 	broker.Log, broker.Observer = &log, func(_ time.Time, e event.Event) {
 		if *trace {
 			fmt.Printf("%12v %-16s %.300s\n", w.Elapsed(), e.Kind(), describe(e))
@@ -101,28 +111,43 @@ func play(seed uint64, plan func(*rand.Rand) trial) (v verdict) {
 		if queue, ok := tr.workload.(*workload.Queue); ok {
 			queue.Observe(e)
 		}
+		if led, ok := e.(event.LeaderChanged); ok && led.Leading {
+			n.spells = append(n.spells, check.Spell{Partition: led.Partition, Node: led.Node, Epoch: led.Epoch})
+		}
 		if tr.observer != nil {
 			tr.observer(w, e)
 		}
 	}
-	n := &nemesis{random: w.Stream("nemesis"), processes: map[string]*simhost.Process{}}
 	if *trace {
 		broker.Log = io.MultiWriter(&log, os.Stdout)
 	}
-	if n.node, v.err = node.New(w, broker); v.err != nil {
+	conduct := n.conduct
+	if tr.nodes == 0 {
+		n.node, v.err = node.New(w, broker)
+	} else {
+		conduct, n.storm = n.conductInCluster, new(storm)
+		if n.cluster, v.err = node.NewCluster(w, tr.nodes, broker); v.err == nil {
+			n.node = n.cluster.Nodes[0]
+		}
+	}
+	if v.err != nil {
 		return v
 	}
 	err := w.Run(func(t *sched.Task) {
 		n.task = t
-		v.anomalies, v.err = n.conduct(tr)
+		var err error
+		if v.anomalies, err = conduct(tr); err != nil {
+			w.Fail(fmt.Errorf("%w: %w", simhost.ErrStalled, err))
+		}
 	})
-	if v.err = errors.Join(v.err, err); strings.Contains(log.String(), "level=ERROR") {
+	isError := func(line string) bool { return strings.Contains(line, "level=ERROR") && !n.excuses(line) }
+	if v.err = err; slices.ContainsFunc(strings.Split(log.String(), "\n"), isError) {
 		v.err = errors.Join(v.err, errors.New("the broker logged an error"))
 	}
 	if n.run != nil {
 		v.acknowledged = n.run.Acknowledged()
 	}
-	v.story, v.hash = fmt.Sprintf("%+v\n%s\n%s", broker.Settings, strings.Join(n.diary, ", "), routineLine.ReplaceAllString(log.String(), "")), w.Hash()
+	v.story, v.hash = fmt.Sprintf("%+v\n%s\n%s", broker.Settings, strings.Join(*n.diary, ", "), routineLine.ReplaceAllString(log.String(), "")), w.Hash()
 	return v
 }
 

@@ -1,4 +1,4 @@
-// Package workload drives a broker with model clients while something else
+// Package workload drives a broker or a cluster with model clients while something else
 // crashes them and it, and hands what they saw to package check. The same
 // workloads run in a simulation and against a real process.
 package workload
@@ -87,6 +87,9 @@ func Start(t *sched.Task, scope *sched.Scope, w Workload, env client.Env, spawn 
 	}
 	return r, nil
 }
+
+// inCluster goes by the number of bootstrap addresses.
+func (r *Run) inCluster() bool { return len(r.env.Addresses()) > 1 }
 
 func (r *Run) cast(name string, role role) {
 	r.Names, r.actors[name] = append(r.Names, name), &actor{role: role}
