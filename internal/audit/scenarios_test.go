@@ -31,6 +31,9 @@ func TestBundledScenariosAgainstTheTruth(t *testing.T) {
 	var total score
 	unseen := map[string]int{}
 	for _, s := range scenarios {
+		if s.Cluster != nil {
+			continue // the truth is that of one node
+		}
 		tr, ends := newTruth(), map[event.Partition]int64{}
 		tr.ends = func(topic string) map[event.Partition]int64 {
 			own := maps.Clone(ends)

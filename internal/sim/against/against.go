@@ -58,7 +58,9 @@ func Eligible(s *scenario.Scenario) error {
 			}
 		}
 	}
-	if len(s.Broker) > 0 {
+	if s.Cluster != nil {
+		return cannot("it needs a cluster of its own")
+	} else if len(s.Broker) > 0 {
 		return cannot("it needs control of the broker, to set %s", s.Broker.Names()[0])
 	}
 	for _, a := range s.Timeline {

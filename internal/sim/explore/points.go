@@ -40,6 +40,10 @@ func (p *point) describe() string {
 	switch a := p.action; {
 	case a.IsFault():
 		return fmt.Sprintf("the loss of %s's %s %s number %d", a.Actor, a.API, map[string]string{LostRequests: "request", LostResponses: "response"}[p.kind], a.Skip+1)
+	case a.Node == scenario.AllNodes:
+		return fmt.Sprintf("a crash of all nodes at %v", a.At)
+	case a.Node != "":
+		return fmt.Sprintf("a crash of node %s at %v", a.Node, a.At)
 	case a.After == nil:
 		return fmt.Sprintf("a crash of %s at %v", a.Actor, a.At)
 	case a.After.Processed > 0:
@@ -61,8 +65,17 @@ func findPoints(s *scenario.Scenario, entries []diary.Entry, end time.Duration) 
 	// Without a milestone to name the moment, the crash comes just after it.
 	crashAfter := func(kind, actor string, at time.Duration) {
 		action := scenario.Action{At: at.Truncate(time.Millisecond) + time.Millisecond, Do: scenario.Crash, Actor: actor, For: downtime}
-		if key := fmt.Sprint(actor, " ", action.At); !crashes[key] && action.At <= s.Duration {
-			crashes[key], points = true, append(points, point{kind, action.At, action})
+		key := fmt.Sprint(actor, " ", action.At)
+		if crashes[key] || action.At > s.Duration {
+			return
+		}
+		if crashes[key] = true; actor != scenario.Broker || s.Cluster == nil {
+			points = append(points, point{kind, action.At, action})
+			return
+		}
+		for _, node := range append(s.Cluster.Numbers(), scenario.AllNodes) {
+			action.Actor, action.Node = "", node
+			points = append(points, point{kind, action.At, action})
 		}
 	}
 	for _, entry := range entries {

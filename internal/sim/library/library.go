@@ -44,7 +44,7 @@ func Load(name string) (*scenario.Scenario, error) {
 
 // All returns every scenario, by subject in the order of teaching, and then by name.
 func All() ([]*scenario.Scenario, error) {
-	subjects := []string{"basics", "rebalancing", "commits", "offset reset", "share groups", "idempotence", "transactions"}
+	subjects := []string{"basics", "rebalancing", "commits", "offset reset", "share groups", "idempotence", "transactions", "replication"}
 	var all []*scenario.Scenario
 	for _, name := range Names() {
 		s, err := Load(name)

@@ -84,6 +84,7 @@ func reading(subject string) []Link {
 		"commits":      {{"Committed offsets in Weir", docs + "groups.md#committed-offsets"}, audit},
 		"offset reset": {{"Where a group starts", docs + "groups.md#where-a-group-starts"}, audit, {"KIP-1106: resetting by duration", wiki + "NIyMEw"}},
 		"share groups": {{"Share groups in Weir", docs + "share-groups.md"}, {"KIP-932: queues for Kafka", wiki + "4hA0Dw"}},
+		"replication":  {{"Clusters in Weir", docs + "cluster.md"}, {"The Raft consensus algorithm", "https://raft.github.io/"}},
 		"idempotence":  {transactions, {"Dropping requests and responses on a live broker", docs + "faults.md"}},
 		"transactions": {transactions, {"KIP-447: exactly once with consumer groups", wiki + "vhYlBg"}, {"KIP-890: the second transaction protocol", wiki + "B40ODg"}},
 	}[subject], Link{"Writing a scenario of your own", docs + "simulator.md"})

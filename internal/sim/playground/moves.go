@@ -22,6 +22,8 @@ type Move struct {
 	// Do is add-consumer, or an action of the timeline.
 	Do    string `json:"do"`
 	Actor string `json:"actor,omitempty"`
+	// Node is a number, in a cluster.
+	Node string `json:"node,omitempty"`
 	// Group is the one that a consumer joins. A new one reads Topic from its start.
 	Group   string   `json:"group,omitempty"`
 	Topic   string   `json:"topic,omitempty"`
@@ -46,10 +48,12 @@ func (m Move) apply(s *scenario.Scenario) error {
 			writer.Start = at
 		}
 	case scenario.Crash:
-		after += s.LongestSession()
+		if m.Node == "" {
+			after += s.LongestSession()
+		}
 	}
 	if m.Do != addConsumer {
-		s.Timeline = append(s.Timeline, scenario.Action{At: at, Do: m.Do, Actor: m.Actor, Topic: m.Topic, Records: m.Records, API: m.API})
+		s.Timeline = append(s.Timeline, scenario.Action{At: at, Do: m.Do, Actor: m.Actor, Node: m.Node, Topic: m.Topic, Records: m.Records, API: m.API})
 	}
 	s.Expect, s.Duration = nil, min(max(s.Duration, at+after), scenario.MaxDuration)
 	*s = *s.Complete()

@@ -23,6 +23,11 @@ func (r *run) setUp(t *sched.Task) error {
 			return fmt.Errorf("setting up topic %s: %w", topic.Name, err)
 		}
 	}
+	if r.cluster != nil {
+		if err := r.electCoordinators(t); err != nil {
+			return fmt.Errorf("setting up the coordinators: %w", err)
+		}
+	}
 	for _, group := range r.scenario.Groups {
 		if err := r.prepareGroup(t, group); err != nil {
 			return fmt.Errorf("setting up group %s: %w", group.Name, err)
@@ -36,7 +41,13 @@ func (r *run) setUp(t *sched.Task) error {
 
 func (r *run) createTopic(t *sched.Task, topic scenario.Topic) error {
 	r.partitions[topic.Name] = topic.Partitions
-	if err := r.admin.CreateTopic(t, topic.Name, topic.Partitions, client.Properties(topic.Config)); err != nil {
+	var err error
+	if spec := r.scenario.Cluster; spec != nil {
+		err = r.admin.CreateTopicOn(t, topic.Name, spec.Place(topic.Partitions), client.Properties(topic.Config))
+	} else {
+		err = r.admin.CreateTopic(t, topic.Name, topic.Partitions, client.Properties(topic.Config))
+	}
+	if err != nil {
 		return err
 	}
 	if err := r.awaitLeaders(t, topic.Name); err != nil {

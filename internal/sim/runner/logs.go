@@ -40,7 +40,7 @@ func (m *mirror) notice(e event.Event) {
 			log.compacted = true
 			m.changed.Notify()
 		}
-	case event.Written, event.Served, event.ShareAcquired, event.Trimmed, event.TransactionCompleted, event.DeadLettered:
+	case event.Written, event.Served, event.ShareAcquired, event.Trimmed, event.TransactionCompleted, event.DeadLettered, event.ReplicaMoved:
 		m.changed.Notify()
 	}
 }
@@ -57,10 +57,8 @@ func (m *mirror) update(t *sched.Task) {
 	}
 	defer m.turn.Release(1)
 	for _, topic := range m.run.scenario.Topics {
-		if b := m.run.node.Broker; b != nil {
-			for _, p := range b.Partitions(topic.Name) {
-				m.look(t, p)
-			}
+		for _, p := range m.run.furthest(topic.Name) {
+			m.look(t, p)
 		}
 	}
 }
@@ -70,8 +68,8 @@ func (m *mirror) look(t *sched.Task, p *partition.Partition) {
 	bounds := p.Bounds()
 	if !known {
 		log = &mirrored{open: map[int64][]int64{}}
-	} else if bounds == log.bounds && !log.compacted {
-		return
+	} else if bounds == log.bounds && !log.compacted || bounds.HighWatermark < log.bounds.HighWatermark || bounds.Start < log.bounds.Start {
+		return // it has nothing new, or is a replica that lags
 	}
 	from, rescan := max(log.bounds.HighWatermark, bounds.Start), log.compacted
 	if log.compacted = false; rescan {

@@ -53,17 +53,17 @@ func Record(s *scenario.Scenario, options Options) ([]diary.Entry, error) {
 	r := newRun(s.Complete(), world.Start("director"), options.Observer)
 	spent.world, spent.run, r.tapping = world, r, options.Exchanges
 	logs := newMirror(r)
-	n, err := node.New(world, node.Options{Settings: r.scenario.Broker, Observer: func(at time.Time, e event.Event) {
+	n, err := r.newBroker(world, func(at time.Time, e event.Event) {
 		r.observe(at, e)
 		logs.notice(e)
-	}})
+	})
 	if err != nil {
 		return nil, err
 	}
 	r.node, r.mirror = n, logs
 	var outcome error
 	err = world.Run(func(t *sched.Task) {
-		if outcome = n.Start(t); outcome != nil {
+		if outcome = r.reviveBroker(t); outcome != nil {
 			return
 		}
 		t.Scope().Go("mirror", logs.follow)
@@ -98,6 +98,7 @@ type run struct {
 	node     *node.Node // nil on a real broker
 	mirror   *mirror    // likewise
 	tapping  bool
+	cluster  *cluster // nil unless the scenario has one
 
 	env    client.Env
 	scope  *sched.Scope

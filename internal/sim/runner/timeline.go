@@ -47,6 +47,8 @@ func (r *run) do(t *sched.Task, action scenario.Action) {
 			rule.Host = r.actors[action.Actor].address
 		}
 		_, err = r.node.Faults.Add(rule)
+	case action.OnNode():
+		err = r.controlNodes(action)
 	case action.Actor == scenario.Broker:
 		err = r.brokerChores.Push(t, action)
 	case action.Actor == "":
@@ -64,9 +66,12 @@ func (r *run) undoLater(action scenario.Action) {
 	if action.For == 0 && action.Do != scenario.Restart {
 		return
 	}
-	undo := scenario.Action{At: r.Elapsed() + action.For, Do: scenario.Start, Actor: action.Actor}
-	if action.Do == scenario.Pause {
+	undo := scenario.Action{At: r.Elapsed() + action.For, Do: scenario.Start, Actor: action.Actor, Node: action.Node}
+	switch action.Do {
+	case scenario.Pause:
 		undo.Do = scenario.Resume
+	case scenario.CutOff, scenario.Slow:
+		undo.Do = scenario.Heal
 	}
 	r.scope.Go("undo", func(t *sched.Task) {
 		if r.SleepUntil(t, undo.At) == nil {
@@ -142,10 +147,8 @@ func (r *run) finish(t *sched.Task) error {
 			}
 		}
 		r.node.Faults.Clear()
-		if r.node.Process.Resume(); r.node.Broker == nil {
-			if err := r.node.Start(t); err != nil {
-				return err
-			}
+		if err := r.reviveBroker(t); err != nil {
+			return err
 		}
 		r.mirror.update(t)
 	}

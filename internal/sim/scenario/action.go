@@ -35,9 +35,11 @@ const (
 type Action struct {
 	At        time.Duration `yaml:"at,omitempty" doc:"Its time. Actions at one time are begun in order."`
 	After     *Milestone    `yaml:"after,omitempty" doc:"In place of at, for a crash or a pause: the moment at which the actor gets this far."`
-	Do        string        `yaml:"do" required:"true" choices:"write begin commit abort seek start stop crash pause resume restart describe add-partitions delete-records delete-offsets reset-offsets drop-request drop-response delay delay-response error disconnect" doc:"What happens."`
+	Do        string        `yaml:"do" required:"true" choices:"write begin commit abort seek start stop crash pause resume restart cut-off slow heal describe add-partitions delete-records delete-offsets reset-offsets drop-request drop-response delay delay-response error disconnect" doc:"What happens."`
 	Actor     string        `yaml:"actor,omitempty" doc:"Who does it or suffers it: an actor, or broker."`
-	For       time.Duration `yaml:"for,omitempty" doc:"How long a stop, crash, pause or delay lasts."`
+	Node      string        `yaml:"node,omitempty" doc:"In a cluster, who suffers it: a number, all, the leader of a partition, or the coordinator of a group or of an actor's transactions."`
+	For       time.Duration `yaml:"for,omitempty" doc:"How long a stop, crash, pause, delay or fault of a node's links lasts."`
+	By        time.Duration `yaml:"by,omitempty" doc:"What slow adds to each message between the node and the others."`
 	Group     string        `yaml:"group,omitempty" doc:"A group."`
 	Topic     string        `yaml:"topic,omitempty" doc:"The default is the first topic, and for a fault any."`
 	Partition *int          `yaml:"partition,omitempty" doc:"The default is 0, and for a write the producer's choice."`
@@ -83,6 +85,8 @@ func (a *Action) Index() int32 { return int32(*cmp.Or(a.Partition, new(int))) }
 func (a *Action) fields() []string {
 	if a.IsFault() {
 		return strings.Fields("actor api topic group skip count for error")
+	} else if a.OnNode() {
+		return strings.Fields(a.nodeFields())
 	}
 	return strings.Fields(map[string]string{
 		Write: "actor topic partition records count every", Begin: "actor", End: "actor", Abort: "actor",

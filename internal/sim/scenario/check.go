@@ -41,7 +41,7 @@ func (p *problems) check(s *Scenario) {
 	if len(s.Topics) == 0 {
 		c.add("/topics", "a scenario needs a topic")
 	}
-	if len(p.found) > 0 {
+	if c.checkCluster(); len(p.found) > 0 {
 		return
 	}
 	c.settings("/broker", config.Broker, s.Broker)
@@ -203,6 +203,12 @@ func (c *checker) checkAction(at string, a *Action) {
 	}
 	if a.Topic != "" {
 		c.place(at, a.Topic, int(a.Index()))
+	}
+	if a.OnNode() {
+		c.checkNode(at, a)
+		return
+	} else if a.Actor == Broker && c.Cluster != nil {
+		c.add(under(at, "actor"), "in a cluster, say node: 1 or node: all in place of actor: broker")
 	}
 	if slices.Contains(fields, "group") && (a.Group != "" || !a.IsFault()) {
 		c.oneOf(under(at, "group"), "group", a.Group, c.groups)

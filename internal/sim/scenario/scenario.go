@@ -39,6 +39,7 @@ type Scenario struct {
 	Subject  string        `yaml:"subject,omitempty" doc:"The heading that it is listed under."`
 	Duration time.Duration `yaml:"duration" required:"true" doc:"How long it runs. Nothing is closed at the end."`
 	Broker   Settings      `yaml:"broker,omitempty" doc:"Broker settings."`
+	Cluster  *Cluster      `yaml:"cluster,omitempty" doc:"Several nodes in place of one."`
 	Topics   []Topic       `yaml:"topics" required:"true" doc:"The topics, as they are at time 0."`
 	Groups   []Group       `yaml:"groups,omitempty" doc:"Groups that need settings or earlier commits."`
 	Actors   []Actor       `yaml:"actors,omitempty" doc:"The applications."`
@@ -214,7 +215,7 @@ func (s *Scenario) Complete() *Scenario {
 				c.Actors = append(c.Actors, Actor{Name: Writer, Type: Producer})
 			}
 		}
-		if slices.Contains([]string{Write, Seek, AddPartitions, DeleteRecords, DeleteOffsets, ResetOffsets}, a.Do) {
+		if slices.Contains([]string{Write, Seek, AddPartitions, DeleteRecords, DeleteOffsets, ResetOffsets}, a.Do) || a.Node == Leader {
 			a.Topic = cmp.Or(a.Topic, first)
 		}
 	}

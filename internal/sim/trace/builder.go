@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -35,6 +36,8 @@ type builder struct {
 	actors map[string]string
 	// told is each actor's last commit of a partition, so that repeats stay silent.
 	told map[string]int64
+	// partitions is empty unless the scenario has a cluster.
+	partitions []*replicated
 }
 
 func tell(s *scenario.Scenario, entries []diary.Entry) (State, []Event) {
@@ -57,8 +60,12 @@ func tell(s *scenario.Scenario, entries []diary.Entry) (State, []Event) {
 	}
 	for i, entry := range entries {
 		if b.entry = i; entry.At > b.now {
+			b.showPending()
 			b.flush()
 			b.now = entry.At
+		}
+		if s.Cluster != nil {
+			b.readCluster(entry.Event)
 		}
 		if e, ok := entry.Event.(diary.Logged); ok && len(b.unseen[e.Partition]) > 0 && b.unseen[e.Partition][0] == i {
 			b.showNextChange(e.Partition)
@@ -92,6 +99,7 @@ func (b *builder) readRunner(e event.Event) bool {
 		b.first.merge(b.patch)
 		b.patch, b.live = nil, true
 	case diary.Ended:
+		b.showPending()
 		b.flush()
 		b.live = false
 	case diary.Changed:
@@ -115,15 +123,21 @@ func (b *builder) readRunner(e event.Event) bool {
 	return true
 }
 
-func (b *builder) changed(e diary.Changed) {
-	kind := map[diary.Status]string{
+func changeInWords(status diary.Status) (kind, text string) {
+	kind = map[diary.Status]string{
 		diary.Running: "start", diary.Resumed: "resume", diary.Paused: "pause", diary.Stopped: "stop", diary.Crashed: "crash", diary.Failed: "fail",
-	}[e.Status]
-	told := Event{Kind: kind, Actor: e.Actor, Text: kind + "s"}
+	}[status]
+	if status == diary.Crashed {
+		return kind, "crashes"
+	}
+	return kind, kind + "s"
+}
+
+func (b *builder) changed(e diary.Changed) {
+	told := Event{Actor: e.Actor}
+	told.Kind, told.Text = changeInWords(e.Status)
 	if e.Actor == scenario.Writer && b.now == 0 {
 		told.Text = ""
-	} else if e.Status == diary.Crashed {
-		told.Text = "crashes"
 	} else if e.Err != nil {
 		told.Error, told.Text = e.Err.Error(), "fails: "+e.Err.Error()
 	}
@@ -170,6 +184,11 @@ func (b *builder) administered(e diary.Administered) {
 	}[e.Do]; e.Err != nil {
 		told.Kind, told.Cause, told.Error, told.Text = "refused", e.Do, e.Err.Error(), fmt.Sprintf("cannot do %s: %v", e.Do, e.Err)
 	}
+	if id, err := strconv.Atoi(e.Node); err == nil {
+		told.Actor = scenario.NodeName(int32(id))
+	} else if e.OnNode() {
+		told.Actor = "admin"
+	}
 	b.emit(told, nil)
 }
 
@@ -186,7 +205,7 @@ func (b *builder) readBroker(e event.Event) {
 	case event.Written:
 		if b.reveal(e.Partition, e.LastOffset); e.Duplicate {
 			text := fmt.Sprintf("knows the retry by its sequence number, and answers with %s", b.offsets(e.Partition, span(e.FirstOffset, e.LastOffset)...))
-			b.emit(Event{Kind: "deduplicate", Actor: brokerName, Offsets: span(e.FirstOffset, e.LastOffset), Text: text}, &e.Partition)
+			b.emit(Event{Kind: "deduplicate", Actor: b.keeper(e.Partition), Offsets: span(e.FirstOffset, e.LastOffset), Text: text}, &e.Partition)
 		}
 	case event.MemberJoined:
 		b.actors[e.MemberID] = b.actors[e.Host]

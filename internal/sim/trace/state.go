@@ -94,6 +94,9 @@ func (b *builder) showNextChange(p client.Partition) {
 	}
 	var added []int64
 	text := ""
+	if b.scenario.Cluster != nil {
+		text = b.commitPending(e)
+	}
 	for _, s := range e.Added {
 		at := number(s.Offset)
 		if added = append(added, s.Offset); s.Marker != "" {
@@ -114,7 +117,7 @@ func (b *builder) showNextChange(p client.Partition) {
 	set(e.Stable, "last_stable_offset")
 	set(e.HighWatermark, "high_watermark")
 	if b.ends[p] = e.HighWatermark; len(added) > 0 {
-		b.emit(Event{Kind: "append", Actor: brokerName, Offsets: added, Text: text}, &p)
+		b.emit(Event{Kind: "append", Actor: b.keeper(p), Offsets: added, Text: text}, &p)
 	}
 }
 

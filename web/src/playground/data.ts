@@ -142,6 +142,7 @@ export interface Move {
   at_ms: number;
   do: string;
   actor?: string;
+  node?: string;
   group?: string;
   topic?: string;
   records?: string[];

@@ -17,7 +17,7 @@ function describe(move: Deed): string {
     "drop-request": `drop the next ${move.api} request of ${move.actor}`,
     "drop-response": `drop the next ${move.api} response to ${move.actor}`,
   };
-  return words[move.do] ?? `${move.do} ${move.actor}`;
+  return words[move.do] ?? `${move.do} ${move.node ? `node ${move.node}` : move.actor}`;
 }
 
 const apis: Record<string, string[]> = {
@@ -32,7 +32,12 @@ function deeds({ run, playback }: Session): Record<string, [string, Deed][]> {
   const { actors, events } = run.trace;
   const { state } = new World(run.trace).moveTo(events.findLastIndex((event) => event.at_ms <= playback.clockMillis) + 1);
   const named = (kind: string) => run.configs.filter((config) => config.kind === kind).map((config) => config.name);
-  const statuses = [...actors.map(({ name }) => [name, state.actors?.[name]?.status]), ["broker", state.broker?.status]];
+  const nodes = Object.entries(state.nodes ?? {});
+  const statuses = [
+    ...actors.map(({ name }) => ({ who: { actor: name }, status: state.actors?.[name]?.status })),
+    ...nodes.map(([node, { status }]) => ({ who: { node }, status })),
+    ...(nodes.length > 0 ? [] : [{ who: { actor: "broker" }, status: state.broker?.status }]),
+  ];
   const choices = new Map([
     ["running", ["crash", "pause", "stop"]],
     ["paused", ["resume", "crash"]],
@@ -46,11 +51,14 @@ function deeds({ run, playback }: Session): Record<string, [string, Deed][]> {
       ...named("topic").map((topic): [string, Deed] => [`in a new group that reads ${topic}`, { do: "add-consumer", group: fresh, topic }]),
     ],
     write: named("topic").map((topic) => [`to ${topic}`, { do: "write", topic }]),
-    crash: ["crash", "start", "resume", "pause", "stop"].flatMap((action) =>
-      statuses
-        .filter(([, status = ""]) => (choices.get(status) ?? ["start"]).includes(action))
-        .map(([actor]) => worded({ do: action, actor })),
-    ),
+    crash: [
+      ...["crash", "start", "resume", "pause", "stop"].flatMap((action) =>
+        statuses
+          .filter(({ status = "" }) => (choices.get(status) ?? ["start"]).includes(action))
+          .map(({ who }) => worded({ do: action, ...who })),
+      ),
+      ...nodes.map(([node, links]) => worded({ do: links.cut_off || links.delay_ms ? "heal" : "cut-off", node })),
+    ],
     drop: actors.flatMap(({ name, type, config }) =>
       [...(apis[type] ?? []), ...(config["transactional.id"] ? ["EndTxn"] : [])].flatMap((api) =>
         ["drop-request", "drop-response"].map((action) => worded({ do: action, actor: name, api })),

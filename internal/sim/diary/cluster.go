@@ -1,0 +1,31 @@
+package diary
+
+import (
+	"time"
+
+	"github.com/weirmq/weir/internal/event"
+)
+
+// NodeChanged is a new status of a node of a cluster.
+type NodeChanged struct {
+	Node   int32
+	Status Status
+}
+
+// LinksChanged is how a node now stands with the other nodes.
+type LinksChanged struct {
+	Node   int32
+	CutOff bool
+	Delay  time.Duration
+}
+
+// Coordinated says which partition's leader is the coordinator of a group, or else of
+// a transactional id.
+type Coordinated struct {
+	event.Partition
+	Group, TransactionalID string
+}
+
+func (NodeChanged) Kind() string  { return "node" }
+func (LinksChanged) Kind() string { return "links" }
+func (Coordinated) Kind() string  { return "coordinated" }
