@@ -183,7 +183,7 @@ func TestAStalledLargeRequestGivesItsMemoryBack(t *testing.T) {
 	withData(t, node.Options{Settings: map[string]string{"queued.max.request.bytes": "150000"}}, func(r *dataRig) {
 		large := r.produceRequest("t", 0, -1, strings.Repeat("k", 100_000))
 		stalled := r.dial()
-		stalled.send(frameOf(1, 7, large)[:1000])
+		stalled.send(frameOf(1, 7, large)[:5000])
 		r.ok(r.task.Sleep(time.Second))
 		r.wantToTake(0, func() { r.write(1, "small") })
 		wantCode(t, "a large write", r.do(large).(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode, nil)

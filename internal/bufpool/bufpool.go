@@ -9,7 +9,7 @@ import (
 
 const (
 	minShift = 10
-	maxShift = 24
+	maxShift = 27 // the largest request or inflated batch, whose garbage would outrun the collector
 )
 
 var pools [maxShift + 1]sync.Pool

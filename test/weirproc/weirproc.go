@@ -61,6 +61,7 @@ func Binary(t testing.TB) string {
 type Server struct {
 	t           testing.TB
 	flags       []string
+	launcher    []string
 	dataDir     string
 	address     string
 	httpAddress string
@@ -72,7 +73,13 @@ type Server struct {
 // those. The process ends with the test, which fails if it ended by itself or logged a panic.
 func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	server := &Server{t: t, flags: flags}
+	return StartThrough(t, nil, flags...)
+}
+
+// StartThrough is Start through a command that executes its last arguments, as env does.
+func StartThrough(t testing.TB, launcher []string, flags ...string) *Server {
+	t.Helper()
+	server := &Server{t: t, flags: flags, launcher: launcher}
 	if !slices.Contains(flags, "--memory") {
 		server.dataDir = filepath.Join(t.TempDir(), "data")
 	}
@@ -143,7 +150,8 @@ func (s *Server) launch(listen string) (address string) {
 	if s.dataDir != "" {
 		arguments = append(arguments, "--data-dir", s.dataDir)
 	}
-	command := exec.CommandContext(context.Background(), Binary(s.t), append(arguments, s.flags...)...)
+	arguments = slices.Concat(s.launcher, []string{Binary(s.t)}, arguments, s.flags)
+	command := exec.CommandContext(context.Background(), arguments[0], arguments[1:]...)
 	output, outputWriter := io.Pipe()
 	command.Stdout, command.Stderr = outputWriter, panicwatch.Writer(s.t, io.Discard)
 	process, err := child.Start(command)
