@@ -11,11 +11,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/simhost"
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/metrics"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/node"
+	"github.com/weirmq/weir/internal/simhost"
 )
 
 // smallNode has pools of 16 MiB, and takes requests of 8 MiB and of 16,384 elements.
@@ -153,6 +153,20 @@ func TestTheLargestHoldersAreClosedAndALongPollIsNot(t *testing.T) {
 			r.wantMetric(`weir_request_memory_bytes{pool="working"}`, 0)
 		})
 	}
+}
+
+func TestAResponseLargerThanItsPoolIsNeverEncoded(t *testing.T) {
+	withData(t, smallNode, func(r *dataRig) {
+		commit := &kmsg.OffsetCommitRequest{Group: "g", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{{
+			Topic: "t", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Metadata: new(strings.Repeat("m", 4000))}},
+		}}}
+		c := r.dial()
+		c.send(frameOf(1, 5, commit), frameOf(2, 5, &kmsg.OffsetFetchRequest{Group: "g", Topics: []kmsg.OffsetFetchRequestTopic{{Topic: "t", Partitions: make([]int32, 10_000)}}}))
+		c.expect(1)
+		c.expectClosed()
+		r.wantMetric(refusalsBy("working_memory"), 1)
+		r.wantMetric(`weir_response_bytes_total{api="OffsetFetch"}`, 0)
+	})
 }
 
 func TestLimitsOnOneRequestFollowTheMemory(t *testing.T) {

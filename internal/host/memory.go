@@ -11,11 +11,12 @@ import (
 	"strings"
 )
 
-// The collector aims below the limit, as the kernel also counts the binary and sockets.
-const collectorFifths = 4
+// The collector aims well below the limit. It runs behind a burst of large requests, and the
+// kernel also counts the binary, sockets and cached records.
+const collectorFifths = 3
 
 // MemoryBytes is the memory that the process may use, or 0 if that is not known: the least
-// of the machine's, its cgroup's, ulimit -d, and five quarters of GOMEMLIMIT.
+// of the machine's, its cgroup's, ulimit -d, and five thirds of GOMEMLIMIT.
 func MemoryBytes() int64 {
 	limits := systemMemoryLimits()
 	if aim := debug.SetMemoryLimit(-1); aim < math.MaxInt64/5 {

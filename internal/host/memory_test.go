@@ -36,9 +36,9 @@ func TestACgroupsLimitIsFoundWhereverItIsSet(t *testing.T) {
 }
 
 func TestFittingTheCollectorKeepsALowerLimit(t *testing.T) {
-	const aim = 100 << 20
+	const aim = 90 << 20
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(aim))
-	if FitCollector(); MemoryBytes() != aim/4*5 || debug.SetMemoryLimit(-1) != aim {
+	if FitCollector(); MemoryBytes() != aim/3*5 || debug.SetMemoryLimit(-1) != aim {
 		t.Errorf("the memory is %d, and the collector aims at %d", MemoryBytes(), debug.SetMemoryLimit(-1))
 	}
 }

@@ -92,3 +92,19 @@ func TestErrorCodesAreFoundAtAnyDepth(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEstimateHasRoomForEveryResponse(t *testing.T) {
+	for key := range int16(kmsg.MaxKey + 1) {
+		response := kmsg.ResponseForKey(key)
+		if response == nil || key == int16(kmsg.Produce) {
+			continue
+		}
+		populate(reflect.ValueOf(response).Elem())
+		for version := range response.MaxVersion() + 1 {
+			response.SetVersion(version)
+			if size, room := len(sent(t, response)), Estimate(response, 1<<20); size > room {
+				t.Errorf("%T v%d has %d bytes, and room for %d", response, version, size, room)
+			}
+		}
+	}
+}

@@ -41,8 +41,13 @@ type splice struct {
 
 // NewFrame encodes a response whose version is set. The frame must be released.
 func NewFrame(correlationID int32, response kmsg.Response) *Frame {
-	f := &Frame{buffer: bufpool.Get(SizeBytes), flexible: response.IsFlexible()}
-	f.Bytes = kbin.AppendInt32(f.buffer.Bytes, correlationID)
+	return NewFrameWithRoom(correlationID, response, 0)
+}
+
+// NewFrameWithRoom is NewFrame for a response whose Estimate is known.
+func NewFrameWithRoom(correlationID int32, response kmsg.Response, room int) *Frame {
+	f := &Frame{buffer: bufpool.Get(max(room, SizeBytes)), flexible: response.IsFlexible()}
+	f.Bytes = kbin.AppendInt32(f.buffer.Bytes[:SizeBytes], correlationID)
 	// A client reads this one header before it knows which versions the broker has.
 	if response.Key() != int16(kmsg.ApiVersions) {
 		f.NoTags()
