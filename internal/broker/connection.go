@@ -57,6 +57,7 @@ type connection struct {
 	activeAtMillis atomic.Int64
 	handling       atomic.Bool
 	receiving      atomic.Bool
+	evicted        atomic.Bool
 	idledOut       atomic.Bool
 	// Its part of the working memory, and since when it has held some without being answered.
 	heldBytes, heldSinceMillis atomic.Int64
@@ -116,7 +117,7 @@ func pause(t *sched.Task, d time.Duration) error {
 // respond goes on after a client has hung up: as in Kafka, a commit that was sent
 // just before still counts. It stops applying requests once the broker hangs up.
 func (c *connection) respond(t *sched.Task, reading *sched.Scope) {
-	for {
+	for !c.evicted.Load() {
 		j, err := c.queue.Pop(t)
 		if err != nil || !c.answer(t, &j) {
 			break

@@ -111,9 +111,9 @@ func (c *connection) reportBreach(breach *wire.ProtocolError) {
 	c.reportClosing(passed, "%s", breach.Reason)
 }
 
-// evict closes a connection and ends its waits. It must not be called under a lock.
+// evict closes a connection, ends its waits and drops its queue. It must not be called under a lock.
 func (c *connection) evict(passed limit, format string, args ...any) {
-	if !c.scope.Canceled() {
+	if c.evicted.Store(true); !c.scope.Canceled() {
 		c.reportClosing(passed, format, args...)
 		c.scope.Cancel()
 	}

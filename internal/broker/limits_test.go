@@ -161,9 +161,12 @@ func TestAResponseLargerThanItsPoolIsNeverEncoded(t *testing.T) {
 			Topic: "t", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Metadata: new(strings.Repeat("m", 4000))}},
 		}}}
 		c := r.dial()
-		c.send(frameOf(1, 5, commit), frameOf(2, 5, &kmsg.OffsetFetchRequest{Group: "g", Topics: []kmsg.OffsetFetchRequestTopic{{Topic: "t", Partitions: make([]int32, 10_000)}}}))
+		c.send(frameOf(1, 5, commit), frameOf(2, 5, &kmsg.OffsetFetchRequest{Group: "g", Topics: []kmsg.OffsetFetchRequestTopic{{Topic: "t", Partitions: make([]int32, 10_000)}}}),
+			frameOf(3, 5, commit))
 		c.expect(1)
 		c.expectClosed()
+		r.ok(r.task.Sleep(time.Second))
+		r.wantMetric(`weir_request_duration_seconds_count{api="OffsetCommit"}`, 1)
 		r.wantMetric(refusalsBy("working_memory"), 1)
 		r.wantMetric(`weir_response_bytes_total{api="OffsetFetch"}`, 0)
 	})
