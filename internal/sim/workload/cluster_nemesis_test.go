@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirmq/weir/internal/faultfs"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/check"
 	"github.com/weirmq/weir/internal/sim/node"
@@ -40,6 +41,8 @@ var (
 	}
 )
 
+var failingDisk = harm{"failing disk", (*nemesis).failDisk}
+
 const longestHarm = 4 * time.Second
 
 // storm is what the harms of one run share.
@@ -50,14 +53,21 @@ type storm struct {
 	calm        bool
 	// repairing is set from a lost disk or a removal until every replica is back.
 	repairing bool
+	// ailing is set once a disk has failed, which a node may rightly complain of.
+	ailing bool
 	// dismissed has the nodes that the cluster has been asked to remove.
 	dismissed []int32
 	spells    []check.Spell
 }
 
-// excuses reports whether a complaint is that of a node which has been removed, as it was meant to be.
+// excuses reports whether a complaint is that of a failing disk, or of a node that was meant to be removed.
 func (n *nemesis) excuses(complaint string) bool {
-	return n.storm != nil && slices.ContainsFunc(n.dismissed, func(id int32) bool {
+	if n.storm == nil {
+		return false
+	} else if n.ailing && slices.ContainsFunc(diskErrors, func(err error) bool { return strings.Contains(complaint, err.Error()) }) {
+		return true
+	}
+	return slices.ContainsFunc(n.dismissed, func(id int32) bool {
 		return strings.Contains(complaint, fmt.Sprintf("node %d has been removed", id))
 	})
 }
@@ -126,10 +136,23 @@ func (n *nemesis) endure(heal func()) error {
 }
 
 func (n *nemesis) stopNode() error {
-	if err := n.node.Stop(n.task); !errors.Is(err, node.ErrCrashed) {
+	if err := n.node.Stop(n.task); err != nil && !errors.Is(err, node.ErrCrashed) && !n.excuses(err.Error()) {
 		return err
 	}
 	return nil
+}
+
+var diskErrors = []error{faultfs.ErrIO, faultfs.ErrPagesLost, faultfs.ErrNoSpace}
+
+func (n *nemesis) failDisk() error {
+	disk, err := n.node.Disk, choose(n.random, diskErrors...)
+	n.ailing, disk.Hook = true, func(kind faultfs.Kind, _ string) error {
+		if kind.Mutates() {
+			return err
+		}
+		return nil
+	}
+	return n.endure(func() { disk.Hook = nil })
 }
 
 func (n *nemesis) blackOut() error {

@@ -32,7 +32,7 @@ func clustered(plan func(*rand.Rand) trial) func(*rand.Rand) trial {
 			}
 		}
 		if late {
-			harms = slices.Concat(harms, silences, silences)
+			harms = slices.Concat(harms, silences, silences, []harm{failingDisk})
 		}
 		tr.harms = slices.DeleteFunc(harms, func(harm) bool { return random.IntN(3) == 0 })
 		if tr.settings == nil {
@@ -65,4 +65,5 @@ func (n *nemesis) conductInCluster(tr trial) (anomalies []check.Anomaly, err err
 	return slices.Concat(anomalies, diverged, check.CompareSpells(n.spells)), errors.Join(err, n.cluster.Stop(n.task))
 }
 
-func TestAClusterKeepsWritesAndCommits(t *testing.T) { soak(t, clustered(logTrial)) }
+func TestAClusterKeepsWritesAndCommits(t *testing.T)     { soak(t, clustered(logTrial)) }
+func TestAClusterKeepsAPipelineExactlyOnce(t *testing.T) { soak(t, clustered(pipelineTrial)) }

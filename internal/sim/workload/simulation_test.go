@@ -28,7 +28,7 @@ import (
 var (
 	seeds     = flag.Uint64("seeds", 0, "how many seeds each simulation plays, if not a quick few")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
-	spared    = flag.String("spare", "^$", "leave out the harms whose names match this")
+	spared    = flag.String("spare", "^$", "in a cluster, leave out the harms whose names match this")
 	trace     = flag.Bool("trace", false, "print every event")
 )
 
@@ -170,7 +170,11 @@ func soak(t *testing.T, plan func(*rand.Rand) trial, allowed ...check.Kind) {
 	t.Helper()
 	t.Parallel()
 	acknowledged, failures := 0, 0
-	for seed := *firstSeed; seed < *firstSeed+seedCount() && failures < 3; seed++ {
+	count := seedCount()
+	if *seeds == 0 && strings.HasPrefix(t.Name(), "TestACluster") {
+		count = min(count, 5) // each takes several times as long
+	}
+	for seed := *firstSeed; seed < *firstSeed+count && failures < 3; seed++ {
 		v := play(seed, plan)
 		acknowledged += v.acknowledged
 		anomalies := slices.DeleteFunc(v.anomalies, func(a check.Anomaly) bool { return slices.Contains(allowed, a.Kind) })
