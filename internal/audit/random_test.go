@@ -26,7 +26,11 @@ var conditions = []struct {
 	sharedID, restarts bool
 }{{name: "in the open"}, {name: "one client id for all", sharedID: true}, {name: "broker killed", restarts: true}, {name: "both", sharedID: true, restarts: true}}
 
-func TestRandomRunsAgainstTheTruth(t *testing.T) {
+func TestRandomRunsAgainstTheTruth(t *testing.T) { scoreRandomRuns(t, 1) }
+
+func TestRandomRunsOnThreeNodesAgainstTheTruth(t *testing.T) { scoreRandomRuns(t, 3) }
+
+func scoreRandomRuns(t *testing.T, nodes int) {
 	count := uint64(*seeds)
 	if testing.Short() {
 		count = 8
@@ -40,13 +44,14 @@ func TestRandomRunsAgainstTheTruth(t *testing.T) {
 					t.Logf("%s %s %+v", at.Format("04:05.000"), e.Kind(), e)
 				}
 			}
-			play(t, seed, node.Options{Observer: observer}, func(s *stage) {
+			playOn(t, nodes, seed, node.Options{Observer: observer}, func(s *stage) {
 				tr.ends = s.ends
 				run := &randomRun{stage: s, random: rand.New(rand.NewPCG(seed, 1)), sharedID: conditions[which].sharedID, restarts: conditions[which].restarts}
 				run.play()
 				tr.kills = run.kills
 				falseAlarms, misses := tr.judge(s.report(), &totals[which])
-				if conditions[which].sharedID {
+				// A partition's new leader takes on trust what its groups did until their next commit.
+				if conditions[which].sharedID || conditions[which].restarts && nodes > 1 {
 					misses = nil
 				}
 				if problems := append(falseAlarms, misses...); len(problems) > 0 {
@@ -65,8 +70,13 @@ func TestRandomRunsAgainstTheTruth(t *testing.T) {
 
 func (s *stage) ends(topic string) map[event.Partition]int64 {
 	ends := map[event.Partition]int64{}
-	for _, p := range s.node.Broker.Partitions(topic) {
-		ends[p.Name()] = p.Bounds().End
+	for _, n := range s.nodes {
+		if n.Broker == nil {
+			continue
+		}
+		for _, p := range n.Broker.Replicas(topic) {
+			ends[p.Name()] = max(ends[p.Name()], p.Bounds().End)
+		}
 	}
 	return ends
 }
@@ -141,7 +151,7 @@ func (r *randomRun) step() {
 		_ = r.admin.DeleteCommits(r.task, pick(r, "g", "h"), p)
 	case n < 92 && r.restarts:
 		r.kills = append(r.kills, r.task.Now())
-		r.ok(r.node.Start(r.task))
+		r.ok(r.nodes[r.started%len(r.nodes)].Start(r.task))
 	}
 }
 

@@ -25,12 +25,37 @@ type stage struct {
 	*testing.T
 	task     *sched.Task
 	node     *node.Node
+	nodes    []*node.Node // node is the first
 	admin    *client.Admin
 	protocol string
 	written  int
 }
 
 func play(t *testing.T, seed uint64, options node.Options, test func(*stage)) {
+	t.Helper()
+	playOn(t, 1, seed, options, test)
+}
+
+// playNodes is node.Play for one node or a cluster.
+func playNodes(size int, world simhost.Options, options node.Options, test func(*sched.Task, []*node.Node)) error {
+	if size == 1 {
+		return node.Play(world, options, func(task *sched.Task, n *node.Node) { test(task, []*node.Node{n}) })
+	}
+	w := simhost.New(world)
+	cluster, err := node.NewCluster(w, size, options)
+	if err != nil {
+		return err
+	}
+	return w.Run(func(task *sched.Task) {
+		if err := cluster.Start(task); err != nil {
+			w.Fail(err)
+			return
+		}
+		test(task, cluster.Nodes)
+	})
+}
+
+func playOn(t *testing.T, size int, seed uint64, options node.Options, test func(*stage)) {
 	t.Helper()
 	world := simhost.Jittery(seed)
 	world.Loopback = true
@@ -40,8 +65,8 @@ func play(t *testing.T, seed uint64, options node.Options, test func(*stage)) {
 	}
 	maps.Copy(settings, options.Settings)
 	options.Settings = settings
-	err := node.Play(world, options, func(task *sched.Task, n *node.Node) {
-		s := &stage{T: t, task: task, node: n, admin: client.NewAdmin(task.Scope(), n.Env(task))}
+	err := playNodes(size, world, options, func(task *sched.Task, nodes []*node.Node) {
+		s := &stage{T: t, task: task, node: nodes[0], nodes: nodes, admin: client.NewAdmin(task.Scope(), nodes[0].Env(task))}
 		s.protocol = []string{"classic", "consumer"}[seed%2]
 		s.ok(s.admin.CreateTopic(task, orders.Topic, 1, nil))
 		test(s)

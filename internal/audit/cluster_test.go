@@ -1,0 +1,43 @@
+package audit_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/weirmq/weir/internal/sim/node"
+)
+
+func TestAFindingOutlivesAnyNodeAndItsDisk(t *testing.T) {
+	for victim := range 3 {
+		t.Run(fmt.Sprint(victim), func(t *testing.T) {
+			playOn(t, 3, uint64(victim), node.Options{}, func(s *stage) {
+				first := s.start("first", "g", "auto.offset.reset=latest")
+				first.leave()
+				s.write(2)
+				s.start("second", "g", "auto.offset.reset=latest")
+				s.want("g skipped reset-to-latest 0-1")
+				s.nodes[victim].LoseDisk()
+				s.wait(3 * time.Second)
+				s.node = s.nodes[(victim+1)%3]
+				s.want("g skipped reset-to-latest 0-1")
+			})
+		})
+	}
+}
+
+func TestARedeliveryIsSeenAcrossAHandover(t *testing.T) {
+	playOn(t, 3, 0, node.Options{}, func(s *stage) {
+		s.write(3)
+		first := s.start("first", "g", earliest)
+		first.commit(1)
+		for _, n := range s.nodes {
+			s.ok(n.Stop(s.task))
+			s.ok(n.Start(s.task))
+			s.wait(time.Second)
+		}
+		first.die()
+		s.start("second", "g", earliest)
+		s.want("g redelivered takeover 1-2")
+	})
+}
