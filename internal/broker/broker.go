@@ -151,6 +151,9 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 		b.storage.Store.Close()
 		return nil, err
 	}
+	if b.cluster != nil {
+		b.cluster.replicas.Started()
+	}
 	b.journal.Started()
 	b.startHousekeeping()
 	if b.cluster != nil {

@@ -76,7 +76,6 @@ func (c *cluster) hello(hasData bool) peer.Hello {
 // start connects to the other nodes, once every replica on the disk is open.
 func (c *cluster) start() {
 	b := c.broker
-	c.replicas.Started()
 	if c.hasOwnData() {
 		c.network.Introduce(c.hello(true))
 	}

@@ -74,7 +74,7 @@ func checkMember(image *meta.Image, self identity) error {
 	switch node := image.Node(self.Node); {
 	case !self.isMember() || image.NodesVersion() < self.Serial:
 		return nil // the image is from before it joined
-	case node == nil || node.State == meta.Drained && node.Since == self.Serial:
+	case node == nil:
 		return fmt.Errorf("node %d has been removed from the cluster; stop it, and give it an empty data directory if it is to join again", self.Node)
 	case node.Since > self.Serial:
 		return fmt.Errorf("node %d has since joined with another data directory; use that one, or an empty one", self.Node)

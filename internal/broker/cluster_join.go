@@ -160,6 +160,10 @@ func (c *cluster) introduce(change func(*identity)) {
 
 func (c *cluster) found(t *sched.Task, self meta.Node, others []int32) error {
 	b := c.broker
+	// A cluster's partitions do not look in the journal for what one node left there.
+	if err := b.journal.Drain(t); err != nil {
+		return err
+	}
 	err := b.writeOwnMetadata(t, func(draft *meta.Draft) {
 		draft.StartNode(meta.NewID(b.host))
 		draft.FoundCluster(self, others)

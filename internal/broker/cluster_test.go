@@ -305,3 +305,14 @@ func TestOneNodeGrowsIntoAClusterWhereverThePowerFails(t *testing.T) {
 		})
 	}
 }
+
+func TestTheControllerOfTwoNodesCanBeRemoved(t *testing.T) {
+	withMachines(t, 2, node.Options{}, func(r *clusterRig) {
+		r.ok(r.cluster.Start(r.task))
+		r.ok(r.admin.Unregister(r.task, 1))
+		r.until("1", func() string { return fmt.Sprint(len(r.machine(2).Broker.Image().Nodes())) })
+		r.cluster.Remove(r.machine(1))
+		r.at(2).create("t", 1, nil)
+		r.write(0, "a")
+	})
+}

@@ -95,7 +95,7 @@ func (b *Broker) followMetadata(t *sched.Task) {
 		}
 		changes, err := b.replayMetadata(t)
 		if errors.Is(err, errUnreadableMetadata) {
-			b.retire(err)
+			b.retire(t, err)
 			return
 		} else if err != nil {
 			_ = t.Sleep(retryDelay) // the partition has said why
@@ -103,7 +103,7 @@ func (b *Broker) followMetadata(t *sched.Task) {
 		}
 		if b.cluster != nil {
 			if err := b.cluster.checkMembership(changes.image); err != nil {
-				b.retire(err)
+				b.retire(t, err)
 				return
 			}
 			// A replica is made or removed on the metadata's word, so no crash may take that word back.
@@ -114,12 +114,20 @@ func (b *Broker) followMetadata(t *sched.Task) {
 			}
 		}
 		m.noteEnacted(changes.end, b.enact(t, changes))
+		// Its vote on the metadata may still be needed, for its own removal.
+		if self := changes.image.Node(b.nodeID); self != nil && self.State == meta.Drained && self.Disk == b.cluster.identity.Load().Disk && b.Serving() {
+			b.logger.Warn("this node has been removed, and no longer serves clients; stop it once `weir cluster list-endpoints --include-fenced-brokers` does not show it")
+			b.serving.Cancel()
+		}
 	}
 }
 
 // retire sends clients away from a node that can no longer follow its cluster.
-func (b *Broker) retire(reason error) {
+func (b *Broker) retire(t *sched.Task, reason error) {
 	b.logger.Error("this node no longer serves clients", "reason", reason)
+	if b.cluster != nil {
+		b.cluster.replicas.HandOver(t)
+	}
 	b.serving.Cancel()
 }
 

@@ -140,9 +140,10 @@ func (b *Broker) addressOf(c *call, image *meta.Image, id int32) (nodeAddress, b
 func (b *Broker) addresses(c *call, image *meta.Image, evenDown bool) (list []nodeAddress) {
 	ids := b.onlyNode
 	if b.cluster != nil {
-		ids, evenDown = nil, evenDown || b.controllerID() < 0
+		isLost := b.controllerID() < 0
+		ids = nil
 		for _, node := range image.Nodes() {
-			if node.State != meta.Drained && (evenDown || b.cluster.network.Alive(node.ID)) {
+			if evenDown || node.State != meta.Drained && (isLost || b.cluster.network.Alive(node.ID)) {
 				ids = append(ids, node.ID)
 			}
 		}

@@ -101,6 +101,15 @@ func (p *Partition) Apply(now time.Time, b batch.Batch) error {
 	return err
 }
 
+// ApplyCopy is Apply for a batch that the journal does not hold.
+func (p *Partition) ApplyCopy(now time.Time, b batch.Batch) error {
+	err := p.Apply(now, b)
+	if err == nil {
+		p.log().Keep(b)
+	}
+	return err
+}
+
 // ApplyTrim raises the log's start, as a leader has decided.
 func (p *Partition) ApplyTrim(t *sched.Task, start int64) error {
 	_, err := p.log().Trim(t, start)

@@ -51,6 +51,7 @@ func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 			return err
 		}
 		applied.end = b.NextOffset()
+		g.appliedEnd.Store(applied.end)
 		g.lead.noteApplied(len(e.Data))
 	case e.GetType() == pb.EntryConfChange:
 		var change pb.ConfChange
@@ -59,7 +60,7 @@ func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 		}
 		members := g.raft.ApplyConfChange(&change)
 		applied.voters, applied.learners = members.Voters, members.Learners
-		g.recordCommit()
+		g.recordCommit(t.Now())
 	case len(e.Data) == 0:
 	case len(e.Data) == numberEntryBytes && e.Data[0] == trimEntry:
 		start := int64(binary.BigEndian.Uint64(e.Data[1:]))

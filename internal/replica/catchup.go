@@ -40,9 +40,11 @@ func (g *Group) catchUp(snapshot *pb.Message) {
 			g.node.env.Logger.Warn("a replica cannot catch up; it will try again", "topic", name.Topic, "partition", name.Index, "from", source, "error", err)
 		}
 		synced := g.partition.Bounds()
-		g.ask(func(*sched.Task) error {
+		g.ask(func(t *sched.Task) error {
 			latest := g.copying.latest
-			if g.copying = nil; err != nil {
+			g.copying = nil
+			// A change of members that was held back must not be applied on top of the snapshot's.
+			if g.apply(t); err != nil || len(g.unapplied) > 0 {
 				return nil // the leader sends another
 			}
 			if at := baseOf(latest.Snapshot); at.end > synced.HighWatermark || at.start > synced.Start {
@@ -93,7 +95,7 @@ func (g *Group) applyCopied(t *sched.Task, data []byte) error {
 		if end := g.partition.Bounds().HighWatermark; b.BaseOffset() != end {
 			return fmt.Errorf("the source sent offset %d where %d is due", b.BaseOffset(), end)
 		}
-		if err := g.partition.Apply(t.Now(), b); err != nil {
+		if err := g.partition.ApplyCopy(t.Now(), b); err != nil {
 			return err
 		}
 		data = rest

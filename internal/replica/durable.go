@@ -17,6 +17,8 @@ const (
 	recordVersion = 0
 	// diskRetryDelay is how soon a write is tried again that the disk has refused.
 	diskRetryDelay = 100 * time.Millisecond
+	// stallTimeouts is how many of the network's timeouts a sync may take before its node should not lead.
+	stallTimeouts = 10
 )
 
 // ErrNoState is for a replica that has run on this disk, and of which the journal knows nothing.
@@ -24,7 +26,9 @@ var ErrNoState = errors.New("the journal has lost this node's votes")
 
 // promise is what Raft will say once a record is synced.
 type promise struct {
-	position  journal.Position
+	position journal.Position
+	madeAt   time.Time
+	// responses is nil for the record of a change of members.
 	responses []*pb.Message
 }
 
@@ -74,7 +78,7 @@ func (g *Group) restate() error {
 
 // store obeys Raft's MsgStorageAppend. A commit index that has moved alone can be learnt
 // again, so it waits for the next record.
-func (g *Group) store(m *pb.Message) {
+func (g *Group) store(now time.Time, m *pb.Message) {
 	changed := len(m.Entries) > 0
 	if m.Term != nil {
 		changed = changed || m.GetTerm() != g.log.votes.term || m.GetVote() != g.log.votes.vote
@@ -93,17 +97,20 @@ func (g *Group) store(m *pb.Message) {
 		}
 	}
 	if len(m.Responses) > 0 {
-		g.promises = append(g.promises, promise{g.recorded, m.Responses})
+		g.promises = append(g.promises, promise{g.recorded, now, m.Responses})
 	}
 }
 
 // recordCommit is for a change of members. A replica that forgot it in a crash would count
 // the former ones, and might then find no majority from which to learn it again.
-func (g *Group) recordCommit() {
-	if !g.unrecorded && g.record(nil, nil) == nil {
-		g.promises = append(g.promises, promise{position: g.recorded})
-		g.wake.Notify()
-	}
+func (g *Group) recordCommit(now time.Time) {
+	g.unrecorded = g.unrecorded || g.record(nil, nil) != nil
+	g.promises = append(g.promises, promise{position: g.recorded, madeAt: now})
+	g.wake.Notify()
+}
+
+func (g *Group) areMembersDurable() bool {
+	return !slices.ContainsFunc(g.promises, func(p promise) bool { return p.responses == nil })
 }
 
 // keepPromises sends what waited for a sync. Once the journal has refused a record,
@@ -118,7 +125,11 @@ func (g *Group) keepPromises(now time.Time) {
 		if err != nil {
 			g.reportDiskFault(err)
 		}
-		if !synced {
+		overdueAt := g.promises[0].madeAt.Add(stallTimeouts * g.node.env.Timeout)
+		if g.isStalled = !synced && !now.Before(overdueAt); !synced {
+			if !g.isStalled {
+				g.wakeBy(overdueAt)
+			}
 			return
 		}
 		responses := g.promises[0].responses

@@ -21,7 +21,7 @@ func (g *Group) isFit() bool {
 }
 
 func (g *Group) isAiling() bool {
-	return g.unrecorded || g.applyFault || g.node.env.Journal.Err() != nil
+	return g.unrecorded || g.applyFault || g.isStalled || g.node.env.Journal.Err() != nil
 }
 
 func (g *Group) watchLeader(now time.Time, linksChanged bool) {

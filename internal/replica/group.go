@@ -62,6 +62,7 @@ type Group struct {
 
 	leading     atomic.Pointer[partition.Partition]
 	mayHandOver atomic.Bool
+	appliedEnd  atomic.Int64 // of the last batch that came as an entry
 	wake        sched.Signal
 	mu          sched.Mutex
 	inbox       inbox
@@ -76,6 +77,7 @@ type Group struct {
 	promises   []promise
 	unapplied  []*pb.Message
 	applyFault bool
+	isStalled  bool // a sync is long overdue
 	retryAt    time.Time
 
 	election election
@@ -161,7 +163,9 @@ func (g *Group) Leading() *partition.Partition { return g.leading.Load() }
 // Place tells the replica where the group should be.
 func (g *Group) Place(placement Placement) {
 	g.ask(func(*sched.Task) error {
-		g.placement = placement
+		if placement.Version >= g.placement.Version {
+			g.placement = placement
+		}
 		return nil
 	})
 }
@@ -249,6 +253,10 @@ func (g *Group) run(t *sched.Task) {
 	}
 	g.stepDown()
 	g.log.restartAt(0, 0)
+	g.mu.Lock()
+	abandoned := g.inbox.proposals
+	g.mu.Unlock()
+	g.propose(abandoned) // which gives back their room
 }
 
 func (g *Group) wakeBy(at time.Time) {
@@ -263,7 +271,7 @@ func (g *Group) work(t *sched.Task, in *inbox) {
 		r.done.Notify()
 	}
 	for _, m := range in.messages {
-		g.step(m)
+		g.step(t.Now(), m)
 	}
 	g.propose(in.proposals)
 	g.advance(t)
@@ -280,13 +288,15 @@ func (g *Group) work(t *sched.Task, in *inbox) {
 	g.show(t.Now())
 }
 
-func (g *Group) step(m *pb.Message) {
+func (g *Group) step(now time.Time, m *pb.Message) {
 	switch kind := m.GetType(); {
 	case kind == pb.MsgSnap && !g.holds(baseOf(m.Snapshot)):
 		g.catchUp(m)
 		return
-	case kind == pb.MsgTimeoutNow && !g.isFit():
+	case kind == pb.MsgTimeoutNow && !g.isFit(), len(m.Entries) > 0 && g.applyFault:
 		return
+	case kind == pb.MsgTimeoutNow:
+		g.giveCandidateTime(now)
 	case kind == pb.MsgHeartbeat && m.GetCommit() > g.log.last() && m.GetTerm() >= g.log.votes.term:
 		g.reportDiskFault(errors.New("it lacks entries that it has acknowledged, as a restored backup would; empty its data directory"))
 		return
@@ -321,7 +331,7 @@ func (g *Group) route(now time.Time, m *pb.Message) {
 	to, network := m.GetTo(), g.node.env.Network
 	switch {
 	case to == raft.LocalAppendThread:
-		g.store(m)
+		g.store(now, m)
 	case to == raft.LocalApplyThread:
 		g.unapplied = append(g.unapplied, m)
 	case to == uint64(g.id):

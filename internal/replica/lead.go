@@ -174,7 +174,7 @@ func (g *Group) dropEntries() {
 // lost, and a leader without a majority steps down.
 func (g *Group) tick(now time.Time) {
 	l := g.lead
-	quiet, reached := !l.handover.underWay(), 1
+	quiet, reached := !l.handover.underWay() && (l.service == nil || l.service.answered >= l.service.asked), 1
 	for _, f := range l.followers {
 		quiet = quiet && (!f.alive || f.progress.Match >= g.log.last() && f.progress.State == tracker.StateReplicate)
 		if f.alive && !f.progress.IsLearner {
@@ -214,7 +214,7 @@ func (g *Group) claim(now time.Time) {
 	})
 	slices.Sort(inSync)
 	c := claim{node: g.node.env.Node, term: l.term, leading: true, serving: l.service != nil, inSync: slices.Compact(inSync)}
-	if g.isSettled() {
+	if g.isSettled() && g.areMembersDurable() {
 		c.settled = g.placement.Version
 	}
 	if !c.equal(l.claimed) {

@@ -16,7 +16,8 @@ type service struct {
 	group     *Group
 	partition *partition.Partition
 	// number tells this service's questions from those of an earlier one in the same term.
-	number uint64
+	number          uint64
+	asked, answered int64
 	// uncommittedBytes is its share of the node's.
 	uncommittedBytes int64
 }
@@ -82,6 +83,7 @@ func (g *Group) propose(proposals []proposal) {
 	if len(entries) > 0 && g.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(uint64(g.id)), Entries: entries}) != nil {
 		g.endService()
 	} else if question > 0 {
+		current.asked = question
 		g.raft.ReadIndex(appendNumbers(nil, g.lead.term, current.number, uint64(question)))
 	}
 	for _, p := range proposals {
@@ -95,7 +97,8 @@ func (g *Group) propose(proposals []proposal) {
 func (g *Group) confirmed(context []byte) {
 	number := func(i int) uint64 { return binary.BigEndian.Uint64(context[8*i:]) }
 	if l := g.lead; l != nil && l.service != nil && number(0) == l.term && number(1) == l.service.number {
-		l.service.partition.Confirmed(int64(number(2)))
+		l.service.answered = int64(number(2))
+		l.service.partition.Confirmed(l.service.answered)
 	}
 }
 

@@ -13,12 +13,13 @@ import (
 
 // resupply finds in the journal the batches that a segment's failed sync has lost. Nothing
 // replaces a committed entry, so of several at an offset that was applied, it is the last.
+// Past that, the log holds copies from a leader, and the journal's batches may be ones that lost.
 func (g *Group) resupply(t *sched.Task, visit func(batch.Batch) error) error {
-	latest := map[int64]batch.Batch{}
+	latest, appliedEnd := map[int64]batch.Batch{}, g.appliedEnd.Load()
 	err := g.node.env.Journal.Reread(t, g.key.inJournal(), func(payload []byte) error {
 		r, err := decodeRecord(&kbin.Reader{Src: bytes.Clone(payload)})
 		for _, e := range r.entries {
-			if b := batchOf(e); b != nil && r.id == g.id {
+			if b := batchOf(e); b != nil && r.id == g.id && b.NextOffset() <= appliedEnd {
 				latest[b.BaseOffset()] = b
 			}
 		}
