@@ -160,7 +160,7 @@ func (l *link) dial(t *sched.Task) sys.Conn {
 	if errors.Is(err, errNotAPeer) {
 		answer.Refusal = err.Error()
 	}
-	if l.noteRefusal(answer.Refusal, address); err != nil || answer.Refusal != "" {
+	if l.noteRefusal(answer.Refusal, address); err != nil || answer.Refusal != "" || n.self.Load() != self {
 		return nil
 	}
 	return conn
