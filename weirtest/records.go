@@ -5,6 +5,7 @@ import (
 
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
 )
@@ -51,5 +52,5 @@ func seed(node *broker.Broker, t *sched.Task, topic string, record Record) error
 		return fmt.Errorf("there is no partition %d among its %d; give it more with WithTopic", record.Partition, len(logs))
 	}
 	built := batch.Build(batch.Anonymous, batch.None, batch.Record{Timestamp: t.Now().UnixMilli(), Key: record.Key, Value: record.Value})
-	return node.Write(t, logs[record.Partition], built)
+	return node.Write(t, event.Partition{Topic: topic, Index: int32(record.Partition)}, built)
 }

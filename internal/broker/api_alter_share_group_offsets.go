@@ -6,6 +6,7 @@ import (
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/share"
 	"github.com/weirmq/weir/internal/share/state"
 )
 
@@ -31,15 +32,17 @@ func (b *Broker) alterShareGroupOffsets(t *sched.Task, _ *call, req *kmsg.AlterS
 		}
 		resp.Topics = append(resp.Topics, answer)
 	}
-	err := b.whileShareGroupEmpty(t, req.GroupID, true, func() error {
+	err := b.whileShareGroupEmpty(t, req.GroupID, true, func(from state.Authority) error {
 		if err := b.ensureCoordinator(t, meta.ShareStateTopic); err != nil {
 			return err
 		}
-		refusals, err := b.shares.Reset(t, req.GroupID, entries)
-		for i, refusal := range refusals {
-			rows[i].ErrorCode, rows[i].ErrorMessage = errcode.Of(refusal), errcode.Message(refusal)
-		}
-		return err
+		return b.replacingShares(t, req.GroupID, entries, func() error {
+			refusals, err := resetShareState.ask(b, t, req.GroupID, share.Order{From: from, Entries: entries})
+			for i, refusal := range refusals {
+				rows[i].ErrorCode, rows[i].ErrorMessage = errcode.Of(refusal.Err), errcode.Message(refusal.Err)
+			}
+			return err
+		})
 	})
 	if err != nil {
 		return &kmsg.AlterShareGroupOffsetsResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}

@@ -16,6 +16,9 @@ func (b *Broker) consumerGroupHeartbeat(t *sched.Task, c *call, req *kmsg.Consum
 	resp, err := inGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 		return m.ConsumerHeartbeat(op, c.client, req, c.topics.passes)
 	})
+	if err == nil && (resp.Assignment != nil || req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil) {
+		err = b.measureForGroup(t, req.Group)
+	}
 	if err != nil {
 		return &kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	}

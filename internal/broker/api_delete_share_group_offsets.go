@@ -7,6 +7,8 @@ import (
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/share"
+	"github.com/weirmq/weir/internal/share/state"
 )
 
 var _ = serve(0, 0, (*Broker).deleteShareGroupOffsets)
@@ -18,10 +20,10 @@ func (b *Broker) deleteShareGroupOffsets(t *sched.Task, _ *call, req *kmsg.Delet
 		id := b.topicID(topic.Topic)
 		resp.Topics, remaining[id] = append(resp.Topics, kmsg.DeleteShareGroupOffsetsResponseTopic{Topic: topic.Topic, TopicID: id}), true
 	}
-	err := b.whileShareGroupEmpty(t, req.GroupID, false, func() error {
-		removed, err := b.shares.Remove(t, req.GroupID, event.RemovedOnRequest, func(id [16]byte) bool { return remaining[id] })
-		for _, id := range removed {
-			delete(remaining, id)
+	err := b.whileShareGroupEmpty(t, req.GroupID, false, func(from state.Authority) error {
+		removed, err := b.removeShares(t, req.GroupID, share.Order{From: from, Reason: event.RemovedOnRequest}, func(id [16]byte) bool { return remaining[id] })
+		for _, entry := range removed {
+			delete(remaining, entry.TopicID)
 		}
 		return err
 	})

@@ -3,7 +3,10 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/share/state"
 )
@@ -14,21 +17,32 @@ var _ = serve(0, 1, (*Broker).describeShareGroupOffsets)
 func (b *Broker) describeShareGroupOffsets(t *sched.Task, _ *call, req *kmsg.DescribeShareGroupOffsetsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeShareGroupOffsetsResponse()
 	for _, asked := range req.Groups {
-		entries, err := b.shares.Stored(t, asked.GroupID)
+		entries, err := b.storedSharesOfOwnGroup(t, asked.GroupID)
 		described := kmsg.DescribeShareGroupOffsetsResponseGroup{GroupID: asked.GroupID, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 		if err == nil {
-			described.Topics = b.describeShareOffsets(asked, entries)
+			described.Topics = b.describeShareOffsets(t, asked, entries)
 		}
 		resp.Groups = append(resp.Groups, described)
 	}
 	return resp
 }
 
-func (b *Broker) describeShareOffsets(asked kmsg.DescribeShareGroupOffsetsRequestGroup, entries []state.Entry) (topics []kmsg.DescribeShareGroupOffsetsResponseGroupTopic) {
-	stored := make(map[state.Key]state.Snapshot, len(entries))
+// storedSharesOfOwnGroup refuses a group that another node coordinates.
+func (b *Broker) storedSharesOfOwnGroup(t *sched.Task, id string) ([]state.Entry, error) {
+	if b.Image().Topic(meta.OffsetsTopic) != nil {
+		if _, err := inGroup(b, t, id, func(*group.Machine, *coord.Op) (none, error) { return none{}, nil }); err != nil {
+			return nil, err
+		}
+	}
+	return b.storedShares(t, id)
+}
+
+func (b *Broker) describeShareOffsets(t *sched.Task, asked kmsg.DescribeShareGroupOffsetsRequestGroup, entries []state.Entry) (topics []kmsg.DescribeShareGroupOffsetsResponseGroupTopic) {
+	bounds, failures := readBounds.hastily().ask(b, t, none{}, partitionsOfShares(entries))
+	places := make(map[state.Key]int, len(entries))
 	all := asked.Topics == nil
-	for _, entry := range entries {
-		stored[entry.Key] = entry.Snapshot
+	for i, entry := range entries {
+		places[entry.Key] = i
 		if name := b.topicName(entry.TopicID); all && name != "" {
 			if n := len(asked.Topics); n == 0 || asked.Topics[n-1].Topic != name {
 				asked.Topics = append(asked.Topics, kmsg.DescribeShareGroupOffsetsRequestGroupTopic{Topic: name})
@@ -41,9 +55,11 @@ func (b *Broker) describeShareOffsets(asked kmsg.DescribeShareGroupOffsetsReques
 		described := kmsg.DescribeShareGroupOffsetsResponseGroupTopic{Topic: topic.Topic, TopicID: b.topicID(topic.Topic)}
 		for _, index := range topic.Partitions {
 			row := kmsg.DescribeShareGroupOffsetsResponseGroupTopicPartition{Partition: index, StartOffset: state.Unresolved, Lag: -1}
-			snapshot, found := stored[state.Key{Group: asked.GroupID, TopicID: described.TopicID, Partition: index}]
-			if log, err := b.partition(topicWithID(described.TopicID), index); found && err == nil {
-				row.StartOffset, row.LeaderEpoch, row.Lag = snapshot.Start, snapshot.LeaderEpoch, snapshot.Lag(log.Bounds().HighWatermark)
+			if i, found := places[state.Key{Group: asked.GroupID, TopicID: described.TopicID, Partition: index}]; found {
+				row.StartOffset, row.LeaderEpoch = entries[i].Start, entries[i].LeaderEpoch
+				if failures[i] == nil {
+					row.Lag = entries[i].Lag(bounds[i].HighWatermark)
+				}
 			}
 			described.Partitions = append(described.Partitions, row)
 		}

@@ -13,9 +13,14 @@ import (
 var _ = serve(0, 9, (*Broker).joinGroup)
 
 func (b *Broker) joinGroup(t *sched.Task, c *call, req *kmsg.JoinGroupRequest) kmsg.Response {
-	resp, err := awaitInGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) *coord.Ticket[*kmsg.JoinGroupResponse] {
+	ticket, err := parkInGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) *coord.Ticket[*kmsg.JoinGroupResponse] {
 		return m.Join(op, c.client, req)
 	})
+	var resp *kmsg.JoinGroupResponse
+	if err == nil {
+		_ = b.measureForGroup(t, req.Group) // SyncGroup tries again, and does mind
+		resp, err = ticket.Wait(t, sched.Forever)
+	}
 	if err != nil {
 		return group.RefuseJoin(req.MemberID, err)
 	}

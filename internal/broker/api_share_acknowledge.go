@@ -15,5 +15,15 @@ func (b *Broker) shareAcknowledge(t *sched.Task, c *call, req *kmsg.ShareAcknowl
 	if err != nil {
 		return &kmsg.ShareAcknowledgeResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	}
+	var leaders shareRedirects
+	for _, topic := range resp.Topics {
+		for i := range topic.Partitions {
+			row := &topic.Partitions[i]
+			row.CurrentLeader.LeaderID, row.CurrentLeader.LeaderEpoch = leaders.hint(b, c, topic.TopicID, row.Partition, row.ErrorCode)
+		}
+	}
+	for _, node := range leaders {
+		resp.NodeEndpoints = append(resp.NodeEndpoints, kmsg.ShareAcknowledgeResponseNodeEndpoint{NodeID: node.id, Host: node.host, Port: node.port, Rack: node.rack})
+	}
 	return resp
 }

@@ -15,5 +15,15 @@ func (b *Broker) shareFetch(t *sched.Task, c *call, req *kmsg.ShareFetchRequest)
 	if err != nil {
 		return &kmsg.ShareFetchResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	}
+	var leaders shareRedirects
+	for _, topic := range resp.Topics {
+		for i := range topic.Partitions {
+			row := &topic.Partitions[i]
+			row.CurrentLeader.LeaderID, row.CurrentLeader.LeaderEpoch = leaders.hint(b, c, topic.TopicID, row.Partition, row.ErrorCode, row.AcknowledgeErrorCode)
+		}
+	}
+	for _, node := range leaders {
+		resp.NodeEndpoints = append(resp.NodeEndpoints, kmsg.ShareFetchResponseNodeEndpoint{NodeID: node.id, Host: node.host, Port: node.port, Rack: node.rack})
+	}
 	return resp
 }

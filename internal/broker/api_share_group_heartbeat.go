@@ -8,6 +8,7 @@ import (
 	"github.com/weirmq/weir/internal/group"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/share"
 	"github.com/weirmq/weir/internal/share/state"
 )
 
@@ -15,8 +16,10 @@ var _ = serve(1, 1, (*Broker).shareGroupHeartbeat)
 
 func (b *Broker) shareGroupHeartbeat(t *sched.Task, c *call, req *kmsg.ShareGroupHeartbeatRequest) kmsg.Response {
 	var resp *kmsg.ShareGroupHeartbeatResponse
+	var authority state.Authority
 	beat := func() (err error) {
 		resp, err = inGroup(b, t, req.GroupID, func(m *group.Machine, op *coord.Op) (*kmsg.ShareGroupHeartbeatResponse, error) {
+			authority = b.authorityOver(req.GroupID, op)
 			return m.ShareHeartbeat(op, c.client, req)
 		})
 		return err
@@ -28,7 +31,7 @@ func (b *Broker) shareGroupHeartbeat(t *sched.Task, c *call, req *kmsg.ShareGrou
 		err = beat()
 	}
 	if err == nil && resp.Assignment != nil {
-		err = b.initializeShares(t, req.GroupID, resp.Assignment)
+		err = b.initializeShares(t, req.GroupID, authority, resp.Assignment)
 	}
 	if err != nil {
 		return &kmsg.ShareGroupHeartbeatResponse{ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
@@ -38,15 +41,16 @@ func (b *Broker) shareGroupHeartbeat(t *sched.Task, c *call, req *kmsg.ShareGrou
 
 // initializeShares gives assigned partitions their state before the member hears of
 // them. If it fails, the member's retry is sent the assignment again.
-func (b *Broker) initializeShares(t *sched.Task, id string, assignment *kmsg.ShareGroupHeartbeatResponseAssignment) error {
-	var keys []state.Key
+func (b *Broker) initializeShares(t *sched.Task, id string, from state.Authority, assignment *kmsg.ShareGroupHeartbeatResponseAssignment) error {
+	order := share.Order{From: from}
 	for _, topic := range assignment.TopicPartitions {
 		for _, index := range topic.Partitions {
-			keys = append(keys, state.Key{Group: id, TopicID: topic.TopicID, Partition: index})
+			order.Entries = append(order.Entries, state.Entry{Key: state.Key{Group: id, TopicID: topic.TopicID, Partition: index}})
 		}
 	}
-	if err := b.ensureCoordinator(t, meta.ShareStateTopic); err != nil {
+	if err := b.ensureCoordinator(t, meta.ShareStateTopic); err != nil || len(order.Entries) == 0 {
 		return err
 	}
-	return b.shares.Initialize(t, id, keys)
+	_, err := initializeShareState.ask(b, t, id, order)
+	return err
 }

@@ -12,9 +12,16 @@ import (
 var _ = serve(0, 5, (*Broker).syncGroup)
 
 func (b *Broker) syncGroup(t *sched.Task, c *call, req *kmsg.SyncGroupRequest) kmsg.Response {
-	resp, err := awaitInGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) *coord.Ticket[*kmsg.SyncGroupResponse] {
+	ticket, err := parkInGroup(b, t, req.Group, func(m *group.Machine, op *coord.Op) *coord.Ticket[*kmsg.SyncGroupResponse] {
 		return m.Sync(op, c.client, req)
 	})
+	var resp *kmsg.SyncGroupResponse
+	if err == nil {
+		resp, err = ticket.Wait(t, sched.Forever)
+	}
+	if err == nil && resp.ErrorCode == 0 {
+		err = b.measureForGroup(t, req.Group)
+	}
 	if err != nil {
 		return group.RefuseSync(err)
 	}

@@ -87,6 +87,7 @@ func (c *cluster) start() {
 	for _, coordinator := range b.coordinators {
 		b.background.Go("leadership", func(t *sched.Task) { b.followLeadership(t, coordinator) })
 	}
+	b.background.Go("share leadership", b.shares.followLeadership)
 	b.background.Go("controller", c.control)
 }
 
@@ -196,6 +197,7 @@ func (b *Broker) replicate(t *sched.Task, image *meta.Image, topic *meta.Topic, 
 			if coordinator != nil {
 				coordinator.changed.Notify()
 			}
+			b.shares.termChanged.Notify()
 			b.auditTerm(log, leading)
 		}
 		for _, node := range stored.Founders {

@@ -17,7 +17,7 @@ const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 
 	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 
 func (b *Broker) addGroupCoordinator() {
-	b.groups = coord.NewRuntime(b.coordinatorEnv(), func(int32) *group.Machine { return group.NewMachine(b.Image, b.logRange) })
+	b.groups = coord.NewRuntime(b.coordinatorEnv(), func(int32) *group.Machine { return group.NewMachine(b.Image, b.localBounds) })
 	b.addCoordinator(&coordinator{topic: meta.OffsetsTopic, layout: offsetsTopicLayout, lead: b.groups.Lead})
 	b.topicHooks = append(b.topicHooks, b.removeOffsetsOfDeletedTopic)
 }
@@ -79,12 +79,7 @@ func inEachGroup[R any](b *Broker, t *sched.Task, ids []string, operation func(i
 	return results, failures
 }
 
-// awaitInGroup runs an operation that parks its request, and waits for the answer.
-// The group's own timers see to it that one comes.
-func awaitInGroup[R any](b *Broker, t *sched.Task, id string, operation func(*group.Machine, *coord.Op) *coord.Ticket[R]) (R, error) {
-	ticket, err := inGroup(b, t, id, func(m *group.Machine, op *coord.Op) (*coord.Ticket[R], error) { return operation(m, op), nil })
-	if err != nil {
-		return *new(R), err
-	}
-	return ticket.Wait(t, sched.Forever)
+// parkInGroup runs an operation that parks its request. The group's own timers see to it that an answer comes.
+func parkInGroup[R any](b *Broker, t *sched.Task, id string, operation func(*group.Machine, *coord.Op) *coord.Ticket[R]) (*coord.Ticket[R], error) {
+	return inGroup(b, t, id, func(m *group.Machine, op *coord.Op) (*coord.Ticket[R], error) { return operation(m, op), nil })
 }

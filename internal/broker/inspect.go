@@ -1,18 +1,52 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
 
-// GroupStatus describes a group of any type in brief.
+// groupQuery asks for a group's status, and its commits in the first partitions of a topic.
+type groupQuery struct {
+	Group      []byte
+	Topic      string
+	Partitions int32
+}
+
+type groupReport struct {
+	Status    group.Status
+	Positions []int64
+}
+
+var inspectGroup = declareCoordinatorCall("group.inspect", meta.OffsetsTopic, func(b *Broker, t *sched.Task, q groupQuery) (groupReport, error) {
+	id := string(q.Group)
+	return inGroup(b, t, id, func(m *group.Machine, _ *coord.Op) (report groupReport, err error) {
+		for index := range q.Partitions {
+			report.Positions = append(report.Positions, m.Position(id, event.Partition{Topic: q.Topic, Index: index}))
+		}
+		report.Status, err = m.Status(id)
+		return report, err
+	})
+})
+
+func (b *Broker) queryGroup(t *sched.Task, q groupQuery) (groupReport, error) {
+	if err := b.ensureCoordinator(t, meta.OffsetsTopic); err != nil {
+		return groupReport{}, err
+	}
+	return inspectGroup.ask(b, t, string(q.Group), q)
+}
+
+// GroupStatus describes a group of any type in brief, whichever node coordinates it.
 func (b *Broker) GroupStatus(t *sched.Task, id string) (group.Status, error) {
-	return inGroup(b, t, id, func(m *group.Machine, _ *coord.Op) (group.Status, error) { return m.Status(id) })
+	report, err := b.queryGroup(t, groupQuery{Group: []byte(id)})
+	return report.Status, err
 }
 
 // Backlog is a partition in which a group has records left to finish.
@@ -22,51 +56,47 @@ type Backlog struct {
 	Position, End int64
 }
 
+// findBacklog is given a position for each of the topic's partitions, and answers nil for no backlog.
+var findBacklog = declareLeadersCall("group.backlog", repeatable, func(_ *Broker, _ *sched.Task, positions []int64, p *partition.Partition) (awaited[*Backlog], error) {
+	return func(t *sched.Task) (*Backlog, error) {
+		var backlog *Backlog
+		if position := positions[p.Name().Index]; audit.HoldsRecordsFrom(t, p, position) {
+			backlog = &Backlog{Partition: p.Name(), Position: position, End: p.Bounds().HighWatermark}
+		}
+		return whileLeading(p, backlog)(t)
+	}, nil
+})
+
 // Backlogs returns the partitions of a topic that a group has not caught up with.
-func (b *Broker) Backlogs(t *sched.Task, id, topic string) ([]Backlog, error) {
-	logs := b.Partitions(topic)
-	if logs == nil {
-		return nil, fmt.Errorf("there is no topic %q", topic)
+func (b *Broker) Backlogs(t *sched.Task, id, name string) ([]Backlog, error) {
+	topic := b.Image().Topic(name)
+	if topic == nil {
+		return nil, fmt.Errorf("there is no topic %q", name)
 	}
-	positions, err := b.positions(t, id, topic, len(logs))
+	positions, err := b.positions(t, id, topic)
 	if err != nil {
 		return nil, err
 	}
+	found, failures := findBacklog.ask(b, t, positions, partitionsOfTopic(topic))
 	var backlogs []Backlog
-	for index, log := range logs {
-		if audit.HoldsRecordsFrom(t, log, positions[index]) {
-			backlogs = append(backlogs, Backlog{Partition: log.Name(), Position: positions[index], End: log.Bounds().HighWatermark})
+	for _, backlog := range found {
+		if backlog != nil {
+			backlogs = append(backlogs, *backlog)
 		}
 	}
-	return backlogs, nil
+	return backlogs, cmp.Or(failures...)
 }
 
-func (b *Broker) positions(t *sched.Task, id, topic string, partitions int) ([]int64, error) {
-	positions := make([]int64, partitions)
-	status, err := inGroup(b, t, id, func(m *group.Machine, _ *coord.Op) (group.Status, error) {
-		for index := range positions {
-			positions[index] = m.Position(id, event.Partition{Topic: topic, Index: int32(index)})
-		}
-		return m.Status(id)
-	})
-	if err != nil || status.Protocol != event.ShareProtocol {
-		return positions, err
+func (b *Broker) positions(t *sched.Task, id string, topic *meta.Topic) ([]int64, error) {
+	report, err := b.queryGroup(t, groupQuery{[]byte(id), topic.Name, topic.Partitions})
+	if err != nil || report.Status.Protocol != event.ShareProtocol {
+		return report.Positions, err
 	}
-	entries, err := b.shares.Stored(t, id)
+	entries, err := b.storedShares(t, id)
 	for _, entry := range entries {
-		if entry.TopicID == b.topicID(topic) && int(entry.Partition) < partitions {
-			positions[entry.Partition] = entry.Start
+		if entry.TopicID == topic.ID && entry.Partition < topic.Partitions {
+			report.Positions[entry.Partition] = entry.Start
 		}
 	}
-	return positions, err
-}
-
-// logRange is a group.LogRange.
-func (b *Broker) logRange(name event.Partition) (start, end int64) {
-	p, err := b.partition(topicNamed(name.Topic), name.Index)
-	if err != nil {
-		return 0, 0 // the topic has just been deleted, and the offset goes with it
-	}
-	bounds := p.Bounds()
-	return bounds.Start, bounds.Stable
+	return report.Positions, err
 }

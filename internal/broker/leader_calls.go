@@ -29,6 +29,7 @@ type none = struct{}
 type leadersCall[Request, Result any] struct {
 	toNode nodeCall[leadersRequest[Request], []leaderAnswer[Result]]
 	policy repetition
+	hasty  bool
 }
 
 // repetition says whether a call is made again when it may already have taken effect.
@@ -78,7 +79,13 @@ func declareLeadersCall[Request, Result any](
 		}
 		return answers, nil
 	}
-	return leadersCall[Request, Result]{declareCall(name, serve), policy}
+	return leadersCall[Request, Result]{toNode: declareCall(name, serve), policy: policy}
+}
+
+// hastily is the call for one who would sooner fail than wait for a failover.
+func (c leadersCall[Request, Result]) hastily() leadersCall[Request, Result] {
+	c.hasty = true
+	return c
 }
 
 // failoverPatience is how long a request waits for a partition to have a leader again.
@@ -123,7 +130,7 @@ func (c leadersCall[Request, Result]) ask(b *Broker, t *sched.Task, request Requ
 		owed = slices.DeleteFunc(owed, func(i int) bool {
 			return !errors.Is(failures[i], kerr.LeaderNotAvailable) && (c.policy == atMostOnce || !isFailover(failures[i]))
 		})
-		if len(owed) == 0 || !t.Now().Before(deadline) || t.Sleep(delay) != nil {
+		if len(owed) == 0 || c.hasty || !t.Now().Before(deadline) || t.Sleep(delay) != nil {
 			return results, failures
 		}
 	}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -25,15 +26,21 @@ type shares struct {
 	// A gate keeps members from joining while a group's state is changed on the grounds
 	// that it has none. The two coordinators cannot do that in one operation.
 	gates [shareGateCount]*sched.Semaphore
+	// termChanged is notified when this node begins or ceases to lead any partition.
+	termChanged sched.Signal
 }
 
-// Shares gives the live state of share partitions, for a trace, a console or a fault.
+// Shares gives the live state of the share partitions that this node leads. ShareViews has every node's.
 func (b *Broker) Shares() *share.Service { return b.shares.Service }
 
 func (b *Broker) addShareCoordinator() {
-	runtime := coord.NewRuntime(b.coordinatorEnv(), func(int32) *state.Machine { return state.NewMachine(b.Image) })
+	runtime := coord.NewRuntime(b.coordinatorEnv(), func(int32) *state.Machine { return state.NewMachine(b.Image, b.remindOfLetters) })
 	b.shares.Service = share.NewService(share.Env{
-		Scope: b.background, Logger: b.logger, Observer: b.options.Observer, Image: b.Image, State: runtime,
+		Scope: b.background, Logger: b.logger, Observer: b.options.Observer, Image: b.Image, State: runtime, Peers: sharePeers{b},
+		MaxBatchBytes: func(topic *meta.Topic) int64 {
+			limits := b.partitionConfig(b.Image().TopicValues(topic))
+			return min(limits.MaxBatchBytes, limits.SegmentBytes)
+		},
 		Partition: func(topicID [16]byte, index int32) (*partition.Partition, error) {
 			return b.partition(topicWithID(topicID), index)
 		},
@@ -45,12 +52,18 @@ func (b *Broker) addShareCoordinator() {
 		b.shares.gates[i] = sched.NewSemaphore(1)
 	}
 	b.serving.OnCancel(b.shares.Stop)
-	b.addCoordinator(&coordinator{topic: meta.ShareStateTopic, layout: shareStateTopicLayout, lead: runtime.Lead, recovered: b.shares.Resume})
+	b.addCoordinator(&coordinator{topic: meta.ShareStateTopic, layout: shareStateTopicLayout, lead: runtime.Lead})
 	b.topicHooks = append(b.topicHooks, func(t *sched.Task, change topicChange) {
 		if change.before != nil && (change.after == nil || change.after.ID != change.before.ID) {
 			b.shares.TopicDeleted(t, change.before.ID)
 		}
 	})
+}
+
+func (s *shares) followLeadership(t *sched.Task) {
+	for t.Wait(&s.termChanged, sched.Forever) == nil {
+		s.DropDeposed()
+	}
 }
 
 func shareStateTopicLayout(settings config.Values) (int32, config.Overrides) {
@@ -69,24 +82,44 @@ func (b *Broker) behindShareGate(t *sched.Task, id string, work func() error) er
 	return work()
 }
 
-// whileShareGroupEmpty runs work if a share group has no members, and keeps it so.
-func (b *Broker) whileShareGroupEmpty(t *sched.Task, id string, create bool, work func() error) error {
+// authorityOver names the term in which an operation on a group runs.
+func (b *Broker) authorityOver(id string, op *coord.Op) state.Authority {
+	return state.Authority{Shard: coord.PartitionFor(id, int(b.Image().Topic(meta.OffsetsTopic).Partitions)), Epoch: op.LeaderEpoch()}
+}
+
+// whileShareGroupEmpty runs work if a share group has no members, and keeps it so while this node is its coordinator.
+func (b *Broker) whileShareGroupEmpty(t *sched.Task, id string, create bool, work func(state.Authority) error) error {
 	return b.behindShareGate(t, id, func() error {
-		_, err := inGroup(b, t, id, func(m *group.Machine, op *coord.Op) (struct{}, error) {
-			return struct{}{}, m.RequireEmptyShare(op, id, create)
+		authority, err := inGroup(b, t, id, func(m *group.Machine, op *coord.Op) (state.Authority, error) {
+			return b.authorityOver(id, op), m.RequireEmptyShare(op, id, create)
 		})
 		if err != nil {
 			return err
 		}
-		return work()
+		return work(authority)
+	})
+}
+
+// removeShares deletes a group's state in the topics that pass a test, and returns what it had there.
+func (b *Broker) removeShares(t *sched.Task, id string, order share.Order, test func(topicID [16]byte) bool) ([]state.Entry, error) {
+	entries, err := b.storedShares(t, id)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range slices.DeleteFunc(entries, func(e state.Entry) bool { return !test(e.TopicID) }) {
+		order.Entries = append(order.Entries, state.Entry{Key: entry.Key})
+	}
+	return order.Entries, b.replacingShares(t, id, order.Entries, func() error {
+		_, err := removeShareState.ask(b, t, id, order)
+		return err
 	})
 }
 
 // deleteShareGroup removes the state first, so that no crash leaves any for a new
 // group of the same name to find.
 func (b *Broker) deleteShareGroup(t *sched.Task, id string) error {
-	return b.whileShareGroupEmpty(t, id, false, func() error {
-		if _, err := b.shares.Remove(t, id, event.RemovedWithGroup, func([16]byte) bool { return true }); err != nil {
+	return b.whileShareGroupEmpty(t, id, false, func(from state.Authority) error {
+		if _, err := b.removeShares(t, id, share.Order{From: from, Reason: event.RemovedWithGroup}, func([16]byte) bool { return true }); err != nil {
 			return err
 		}
 		_, err := inGroup(b, t, id, func(m *group.Machine, op *coord.Op) (struct{}, error) { return struct{}{}, m.Delete(op, id) })

@@ -230,6 +230,8 @@ func (g *consumerGroup) heartbeat(s *step, client event.Client, id string, req *
 	}
 	if changed || !slices.Equal(before.revoking, member.revoking) {
 		s.handOver(g.assignedEvent(s, client, member))
+	} else if full {
+		s.giveStarts(g.id, s.namePartitions(member.assigned)) // the last coordinator may have died before it could
 	}
 	if before.epoch != member.epoch || before.state != member.state {
 		g.announceIfSettled(s)

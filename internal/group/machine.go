@@ -57,7 +57,7 @@ var replayers = map[record.Type]func(*Machine, record.Key, coord.Entry) error{
 // Machine is the groups and offsets of one partition of __consumer_offsets.
 type Machine struct {
 	currentImage func() *meta.Image
-	logRange     LogRange
+	localBounds  LocalBounds
 	loaded       bool
 	groups       btree.Map[string, group]
 	offsets      offsetTable
@@ -66,8 +66,8 @@ type Machine struct {
 }
 
 // NewMachine returns an empty machine that reads topics and settings from image.
-func NewMachine(image func() *meta.Image, logRange LogRange) *Machine {
-	return &Machine{currentImage: image, logRange: logRange, offsets: newOffsetTable(), notedEnds: map[string]map[string]notedEnds{}}
+func NewMachine(image func() *meta.Image, localBounds LocalBounds) *Machine {
+	return &Machine{currentImage: image, localBounds: localBounds, offsets: newOffsetTable(), notedEnds: map[string]map[string]notedEnds{}}
 }
 
 // Replay implements coord.Machine.

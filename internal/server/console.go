@@ -42,7 +42,7 @@ func (s consoleSource) Ask(ctx context.Context, id int32, request kmsg.Request) 
 func (s consoleSource) Now() time.Time { return s.host.Now() }
 
 func (s consoleSource) ShareViews(ctx context.Context, group string) ([]share.View, error) {
-	return Call(ctx, s.Server, func(node *broker.Broker, _ *sched.Task) ([]share.View, error) { return node.Shares().Views(group), nil })
+	return Call(ctx, s.Server, func(node *broker.Broker, t *sched.Task) ([]share.View, error) { return node.ShareViews(t, group) })
 }
 
 // newConsole also samples the groups' lag, until the server closes.

@@ -54,22 +54,10 @@ func (s *Service) Acknowledge(t *sched.Task, req *kmsg.ShareAcknowledgeRequest, 
 			resp.Topics = append(resp.Topics, kmsg.ShareAcknowledgeResponseTopic{TopicID: done.key.TopicID})
 		}
 		row := kmsg.ShareAcknowledgeResponseTopicPartition{Partition: done.key.Partition, ErrorCode: errcode.Of(done.err), ErrorMessage: errcode.Message(done.err)}
-		row.CurrentLeader.LeaderID, row.CurrentLeader.LeaderEpoch = leaderHint(done.err)
 		topic := &resp.Topics[len(resp.Topics)-1]
 		topic.Partitions = append(topic.Partitions, row)
 	}
 	return resp, nil
-}
-
-// leaderHint is a row's current leader. Clients follow it only after
-// NOT_LEADER_OR_FOLLOWER, where -1 makes them back off; elsewhere Kafka leaves zeros.
-func leaderHint(errs ...error) (id, epoch int32) {
-	for _, err := range errs {
-		if errcode.Of(err) == kerr.NotLeaderForPartition.Code {
-			return -1, -1
-		}
-	}
-	return 0, 0
 }
 
 // settle applies acknowledgements, and starts every write before any is awaited.

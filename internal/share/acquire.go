@@ -41,8 +41,8 @@ func (q *queue) acquire(now time.Time, d *demand) (g grant, again bool, err erro
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	// A session releases its records under this lock, after it is marked as ended.
-	if q.closed != nil || d.session.ended.Load() {
-		return g, false, q.closed
+	if err := q.refusal(); err != nil || d.session.ended.Load() {
+		return g, false, err
 	}
 	defer q.tend()
 	q.catchUp(now, d.Rules)
@@ -118,6 +118,9 @@ func listBatches(fetched partition.Fetched) (batches []window.Batch, regions []s
 func (q *queue) readyBytes(d *demand, enough int64) int64 {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.refusal() != nil {
+		return enough // for the fetch to hear why
+	}
 	plan, ok := q.window.Plan(d.Request, d.Rules)
 	if !ok || plan.From >= q.log.Bounds().Visible(d.readCommitted) {
 		return 0

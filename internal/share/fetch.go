@@ -78,9 +78,14 @@ func (s *Service) Fetch(t *sched.Task, client event.Client, arrived time.Time, r
 		for i := range partitions {
 			part := fetchPart{sessionPartition: partitions[(i+int(req.ShareSessionEpoch)%len(partitions))%len(partitions)]}
 			if part.err = denial(part.key.TopicID); part.err == nil {
-				part.queue, part.err = s.open(t, part.key)
+				part.queue, part.err = s.open(part.key)
 			}
 			f.parts = append(f.parts, part)
+		}
+		for i := range f.parts {
+			if part := &f.parts[i]; part.err == nil {
+				part.err = part.queue.awaitLoad(t)
+			}
 		}
 		s.poll(t, &f)
 	}

@@ -9,9 +9,8 @@ import (
 
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/seglog"
 	"github.com/weirmq/weir/internal/share/window"
@@ -71,11 +70,14 @@ func (q *queue) sendLetters(t *sched.Task, owed []window.Range) error {
 	values := q.service.env.Image().GroupValues(q.key.Group)
 	var failure error
 	if name := config.DeadLetterTopic.Get(values); name != "" {
-		target, err := q.service.letterPartition(t, name, q.key.Partition)
+		target, err := q.service.letterTopic(t, name)
 		if err != nil {
 			return err
 		}
-		post := letterWriter{task: t, source: q, target: target, copying: config.DeadLetterCopy.Get(values)}
+		post := letterWriter{
+			task: t, source: q, topicID: target.ID, target: event.Partition{Topic: name, Index: q.key.Partition % target.Partitions},
+			roomBytes: q.service.env.MaxBatchBytes(target) - batch.HeaderBytes, copying: config.DeadLetterCopy.Get(values),
+		}
 		owed, failure = post.send(owed)
 	}
 	q.update(t.Now(), func() {
@@ -86,8 +88,8 @@ func (q *queue) sendLetters(t *sched.Task, owed []window.Range) error {
 	return failure
 }
 
-// letterPartition finds where a source partition's letters go.
-func (s *Service) letterPartition(t *sched.Task, name string, source int32) (*partition.Partition, error) {
+// letterTopic finds a topic that takes dead letters.
+func (s *Service) letterTopic(t *sched.Task, name string) (*meta.Topic, error) {
 	image := s.env.Image()
 	if prefix := config.DeadLetterPrefix.Get(image.Values()); !strings.HasPrefix(name, prefix) {
 		return nil, fmt.Errorf("the name of topic %s must begin with %q; change %s", name, prefix, config.DeadLetterTopic.Name())
@@ -105,20 +107,21 @@ func (s *Service) letterPartition(t *sched.Task, name string, source int32) (*pa
 	case !config.DeadLettersAllowed.Get(image.TopicValues(topic)):
 		return nil, fmt.Errorf("topic %s takes no dead letters; set %s=true on it", name, config.DeadLettersAllowed.Name())
 	}
-	return s.env.Partition(topic.ID, source%topic.Partitions)
+	return topic, nil
 }
 
 // letterWriter writes one round of a queue's dead letters.
 type letterWriter struct {
-	task    *sched.Task
-	source  *queue
-	target  *partition.Partition
-	copying bool
+	task      *sched.Task
+	source    *queue
+	topicID   [16]byte
+	target    event.Partition
+	roomBytes int64 // for the records of one batch
+	copying   bool
 
 	letters []batch.Record
 	bytes   int64
-	// written is the last batch, and writtenThrough the source offset of its last letter.
-	written        *partition.Receipt
+	// writtenThrough is the source offset of the last letter that is committed.
 	writtenThrough int64
 	addedThrough   int64
 	err            error
@@ -129,11 +132,6 @@ func (w *letterWriter) send(owed []window.Range) ([]window.Range, error) {
 	w.writtenThrough = -1
 	readErr := w.addAll(owed)
 	w.flush()
-	if w.written != nil {
-		if err := w.target.AwaitCommit(w.task, *w.written, w.task.Now().Add(coord.CommitTimeout)); err != nil {
-			return nil, err
-		}
-	}
 	failure := cmp.Or(w.err, readErr)
 	var done []window.Range
 	for _, r := range owed {
@@ -142,7 +140,7 @@ func (w *letterWriter) send(owed []window.Range) ([]window.Range, error) {
 		}
 		if r.First <= r.Last {
 			done = append(done, r)
-			w.source.service.env.Observer.Emit(w.task.Now(), event.DeadLettered{SharePartition: w.source.name, ShareRange: r.Delivered(), Target: w.target.Name()})
+			w.source.service.env.Observer.Emit(w.task.Now(), event.DeadLettered{SharePartition: w.source.name, ShareRange: r.Delivered(), Target: w.target})
 		}
 	}
 	return done, failure
@@ -206,14 +204,12 @@ func (w *letterWriter) add(r *window.Range, original *batch.Record) {
 		header("topic", name.Topic), header("partition", strconv.Itoa(int(name.Index))), header("offset", strconv.FormatInt(original.Offset, 10)),
 		header("group", name.Group), header("delivery.count", strconv.Itoa(int(r.Deliveries))), header("message", reason),
 	)}
-	limits := w.target.Config()
-	room := min(limits.MaxBatchBytes, limits.SegmentBytes) - batch.HeaderBytes
 	size := int64(len(letter.Headers)) + letterOverheadBytes
 	// A copy that can never fit must not hold up the partition for ever.
-	if copied := size + int64(len(original.Key)+len(original.Value)); copied <= room {
+	if copied := size + int64(len(original.Key)+len(original.Value)); copied <= w.roomBytes {
 		letter.Key, letter.Value, size = slices.Clone(original.Key), slices.Clone(original.Value), copied
 	}
-	if w.bytes+size > min(room, maxLetterBatchBytes) {
+	if w.bytes+size > min(w.roomBytes, maxLetterBatchBytes) {
 		w.flush()
 	}
 	w.letters, w.bytes, w.addedThrough = append(w.letters, letter), w.bytes+size, original.Offset
@@ -221,11 +217,11 @@ func (w *letterWriter) add(r *window.Range, original *batch.Record) {
 
 func (w *letterWriter) flush() {
 	if len(w.letters) > 0 && w.err == nil {
-		receipt, err := w.target.Produce(w.task.Now(), batch.Build(batch.Anonymous, batch.None, w.letters...), partition.Guard{})
+		err := w.source.service.env.Peers.Append(w.task, w.topicID, w.target.Index, batch.Build(batch.Anonymous, batch.None, w.letters...))
 		if err != nil {
-			w.err = fmt.Errorf("topic %s refuses them: %w", w.target.Name().Topic, err)
+			w.err = fmt.Errorf("topic %s refuses them: %w", w.target.Topic, err)
 		} else {
-			w.written, w.writtenThrough = &receipt, w.addedThrough
+			w.writtenThrough = w.addedThrough
 		}
 	}
 	w.letters, w.bytes = w.letters[:0], 0

@@ -8,9 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/share/state"
 	"github.com/weirmq/weir/internal/share/window"
@@ -28,8 +26,8 @@ func unavailable(cause error) error {
 	return errcode.New(kerr.NotLeaderForPartition, "the share coordinator is not available: %s", cause.Error())
 }
 
-// open returns a key's queue, having loaded it if need be.
-func (s *Service) open(t *sched.Task, key state.Key) (*queue, error) {
+// open returns a key's queue, which may still be loading.
+func (s *Service) open(key state.Key) (*queue, error) {
 	log, err := s.env.Partition(key.TopicID, key.Partition)
 	if err != nil {
 		return nil, err
@@ -43,6 +41,10 @@ func (s *Service) open(t *sched.Task, key state.Key) (*queue, error) {
 		s.queues.Set(q)
 	}
 	s.mu.Unlock()
+	if q.log != log && q.log.Deposed() {
+		q.close(kerr.NotLeaderForPartition)
+		return s.open(key)
+	}
 	if q.ready.Load() {
 		return q, nil
 	}
@@ -54,10 +56,13 @@ func (s *Service) open(t *sched.Task, key state.Key) (*queue, error) {
 			}
 		})
 	}
-	return q, q.awaitLoad(t)
+	return q, nil
 }
 
 func (q *queue) awaitLoad(t *sched.Task) error {
+	if q.ready.Load() {
+		return nil
+	}
 	var changed sched.Signal
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -74,37 +79,29 @@ func (q *queue) awaitLoad(t *sched.Task) error {
 // any record is delivered, so that a restart cannot choose a later one.
 func (q *queue) load(t *sched.Task) error {
 	env := &q.service.env
-	var stored state.Snapshot
-	var found bool
-	if err := env.State.Do(t, q.key.Group, func(m *state.Machine, _ *coord.Op) { stored, found = m.Get(q.key) }); err != nil {
+	stored, err := env.Peers.Read(t, q.key)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return err
+	} else if err != nil {
 		return unavailable(err)
 	}
-	if !found {
-		return errcode.New(kerr.UnknownTopicOrPartition, "share group %s has not been assigned this partition; join it first", q.key.Group)
-	}
-	start, policy := stored.Start, config.ShareAutoOffsetReset.Get(env.Image().GroupValues(q.key.Group))
-	resolving := start == state.Unresolved
-	if resolving {
-		var err error
-		if start, err = q.resolve(t, policy); err != nil {
+	claimant := state.Claimant{Key: q.key, StateEpoch: stored.StateEpoch, LeaderEpoch: q.log.LeaderEpoch(), Start: stored.Start}
+	if stored.Start == state.Unresolved {
+		policy := config.ShareAutoOffsetReset.Get(env.Image().GroupValues(q.key.Group))
+		if claimant.Start, err = q.resolve(t, policy); err != nil {
 			return err
 		}
+		claimant.Policy = policy.Name
 	}
-	claimant := state.Claimant{StateEpoch: stored.StateEpoch, LeaderEpoch: q.log.LeaderEpoch(), Start: start, HighWatermark: q.log.Bounds().HighWatermark}
-	if _, claimant.SurvivingEnd = q.log.EndOfEpoch(stored.LeaderEpoch); claimant.SurvivingEnd < 0 {
-		return errFenced // a later leader has claimed it
+	claimant.HighWatermark = q.log.Bounds().HighWatermark
+	// Once deposed, the log goes on as a follower's, so what was just read may be of a later term.
+	if _, claimant.SurvivingEnd = q.log.EndOfEpoch(stored.LeaderEpoch); claimant.SurvivingEnd < 0 || q.log.Deposed() {
+		return errFenced // a later leader has claimed it, or will
 	}
-	var refusal error
-	err := env.State.Do(t, q.key.Group, func(m *state.Machine, op *coord.Op) {
-		if stored, refusal = m.Claim(op, q.key, claimant); refusal == nil && resolving {
-			op.Emit(event.ShareStarted{SharePartition: q.name, Offset: start, Policy: policy.Name})
-		}
-	})
-	switch {
-	case err != nil:
-		return unavailable(err)
-	case errors.Is(refusal, kerr.FencedStateEpoch):
+	if stored, err = env.Peers.Claim(t, claimant); errors.Is(err, kerr.FencedStateEpoch) {
 		return errFenced
+	} else if err != nil {
+		return unavailable(err)
 	}
 
 	rules := q.service.settings(q.key.Group).Rules

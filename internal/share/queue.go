@@ -8,7 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
@@ -16,7 +15,7 @@ import (
 	"github.com/weirmq/weir/internal/share/window"
 )
 
-// queue is one partition as one share group reads it: Kafka's share partition.
+// queue is one partition as one share group reads it, in one term: Kafka's share partition.
 //
 // Its lock comes after a shard's, so a snapshot is taken under the lock and written
 // outside it. Snapshots can therefore overtake each other, and carry a version.
@@ -59,6 +58,14 @@ func newQueue(s *Service, key state.Key, log *partition.Partition) *queue {
 	q := &queue{service: s, key: key, log: log, name: event.SharePartition{Group: key.Group, Partition: log.Name()}}
 	q.mu.Init(s.env.Scope.Host(), sched.RankShare)
 	return q
+}
+
+// refusal says why the queue serves no more requests, if it does not. The caller holds its lock.
+func (q *queue) refusal() error {
+	if q.closed == nil && q.log.Deposed() {
+		return kerr.NotLeaderForPartition
+	}
+	return q.closed
 }
 
 // unlocked runs a wait in the middle of a locked section.
@@ -151,72 +158,12 @@ func (q *queue) keep(t *sched.Task) {
 	q.keeper.running = false
 }
 
-// write is a snapshot on its way to the share coordinator.
-type write struct {
-	queue    *queue
-	snapshot state.Snapshot
-	news     []event.ShareArchived
-	pending  coord.Pending
-	err      error
-}
-
-// snapshot returns a write that the caller must start, and then wait for, outside the
-// lock. If nothing has changed it stores nothing, but still waits for earlier writes.
-func (q *queue) snapshot() *write {
-	w := &write{queue: q, news: q.unstored, snapshot: state.Snapshot{
-		StateEpoch: q.stateEpoch, Version: q.version, LeaderEpoch: q.log.LeaderEpoch(), Start: q.window.Start(), Ranges: q.window.Store(),
-	}}
-	q.sentVersion, q.unstored = q.version, nil
-	return w
-}
-
-func (w *write) start(now time.Time) *write {
-	q := w.queue
-	shard, err := q.service.env.State.ShardFor(q.key.Group)
-	if err == nil {
-		w.pending, err = shard.Start(now, func(m *state.Machine, op *coord.Op) {
-			if w.err = m.Save(op, q.key, w.snapshot); w.err == nil {
-				for _, e := range w.news {
-					op.Emit(e)
-				}
-			}
-		})
-	}
-	if err != nil {
-		w.err = err
-	}
-	return w
-}
-
-// wait returns nil once the snapshot is committed. After any failure but fencing the
-// change stands, and the keeper stores it when it can.
-func (w *write) wait(t *sched.Task) error {
-	q, err := w.queue, w.err
-	if err == nil {
-		err = w.pending.Wait(t)
-	}
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, kerr.FencedStateEpoch):
-		q.close(errFenced)
-		return errFenced
-	}
-	q.update(t.Now(), func() {
-		q.version++
-		if w.err != nil {
-			q.unstored = append(w.news, q.unstored...)
-		}
-	})
-	return unavailable(err)
-}
-
 // acknowledge applies a member's acknowledgements, and returns the write that stores them.
 func (q *queue) acknowledge(now time.Time, member string, acks []window.Acknowledgement, rules window.Rules) (*write, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.closed != nil {
-		return nil, q.closed
+	if err := q.refusal(); err != nil {
+		return nil, err
 	}
 	defer q.tend()
 	q.catchUp(now, rules)
@@ -231,12 +178,12 @@ func (q *queue) acknowledge(now time.Time, member string, acks []window.Acknowle
 func (q *queue) view() (View, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.window == nil {
+	if q.window == nil || q.refusal() != nil {
 		return View{}, false
 	}
 	stored, highWatermark := state.Snapshot{Start: q.window.Start(), Ranges: q.window.Store()}, q.log.Bounds().HighWatermark
 	return View{
-		SharePartition: q.name, Start: stored.Start, End: q.window.End(), HighWatermark: highWatermark,
+		SharePartition: q.name, LeaderEpoch: q.log.LeaderEpoch(), Start: stored.Start, End: q.window.End(), HighWatermark: highWatermark,
 		Lag: stored.Lag(highWatermark), Ranges: slices.Clone(q.window.Ranges()),
 	}, true
 }

@@ -51,7 +51,6 @@ func (o *outcome) row() kmsg.ShareFetchResponseTopicPartition {
 		Partition: o.key.Partition, ErrorCode: errcode.Of(o.fetchErr), ErrorMessage: errcode.Message(o.fetchErr),
 		AcknowledgeErrorCode: errcode.Of(o.acknowledgeErr), AcknowledgeErrorMessage: errcode.Message(o.acknowledgeErr),
 	}
-	row.CurrentLeader.LeaderID, row.CurrentLeader.LeaderEpoch = leaderHint(o.fetchErr, o.acknowledgeErr)
 	for _, r := range o.ranges {
 		row.AcquiredRecords = append(row.AcquiredRecords,
 			kmsg.ShareFetchResponseTopicPartitionAcquiredRecord{FirstOffset: r.FirstOffset, LastOffset: r.LastOffset, DeliveryCount: r.DeliveryCount})

@@ -5,7 +5,9 @@
 //
 // A change takes effect in memory at once, and a whole snapshot is then sent to the
 // share coordinator. Only the answer waits for that write, so the next acquisition
-// overlaps the disk's sync and nothing is ever rolled back.
+// overlaps the disk's sync and nothing is ever rolled back. What is in memory lasts for
+// one term of the partition's leadership; the next leader claims the stored state, which
+// fences the last one's writes.
 package share
 
 import (
@@ -14,7 +16,9 @@ import (
 	"time"
 
 	"github.com/tidwall/btree"
+	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/event"
@@ -37,10 +41,22 @@ type Env struct {
 	Image    func() *meta.Image
 	// Partition finds a partition that this node leads, or refuses with Kafka's code.
 	Partition func(topicID [16]byte, index int32) (*partition.Partition, error)
-	// State is the share coordinator, whose shards are found by group id.
+	// State is this node's part of the share coordinator, whose shards are found by group id.
 	State *coord.Runtime[*state.Machine]
+	Peers Peers
+	// MaxBatchBytes is the largest batch that a topic takes.
+	MaxBatchBytes func(*meta.Topic) int64
 	// CreateTopic creates a topic unless it exists.
 	CreateTopic func(t *sched.Task, name string, configs config.Overrides) error
+}
+
+// Peers reaches a group's share coordinator and a partition's leader, on any node, and
+// returns once they have committed. The first three end in Service's methods of the same names.
+type Peers interface {
+	Read(*sched.Task, state.Key) (state.Entry, error)
+	Claim(*sched.Task, state.Claimant) (state.Entry, error)
+	Save(*sched.Task, state.Entry) error
+	Append(t *sched.Task, topicID [16]byte, index int32, letters batch.Batch) error
 }
 
 // Service is the share partitions and share sessions of one node. It is safe for concurrent use.
@@ -72,21 +88,27 @@ func NewService(env Env) *Service {
 // members, so it must not use up a delivery of the records that they hold.
 func (s *Service) Stop() { s.stopping.Store(true) }
 
-// Resume loads the share partitions that still owe dead letters, which would
+// Resume begins to load a share partition that still owes dead letters, which would
 // otherwise wait for a member to fetch.
-func (s *Service) Resume(t *sched.Task) error {
-	for _, shard := range s.env.State.Shards() {
-		var owing []state.Key
-		if err := shard.Do(t, func(m *state.Machine, _ *coord.Op) { owing = m.OwingLetters() }); err != nil {
-			return err
-		}
-		for _, key := range owing {
-			if _, err := s.open(t, key); err != nil {
-				s.env.Logger.Warn("cannot resume dead letters until the group fetches", "group", key.Group, "error", err)
-			}
+func (s *Service) Resume(key state.Key) error {
+	_, err := s.open(key)
+	return err
+}
+
+// Drop forgets a share partition whose stored state is being replaced.
+func (s *Service) Drop(key state.Key) {
+	if q := s.loaded(key); q != nil {
+		q.close(errFenced)
+	}
+}
+
+// DropDeposed forgets the share partitions of terms that have ended.
+func (s *Service) DropDeposed() {
+	for _, q := range s.queuesOf("") {
+		if q.log.Deposed() {
+			q.close(kerr.NotLeaderForPartition)
 		}
 	}
-	return nil
 }
 
 // settings are a group's, read once for each request.
@@ -137,6 +159,7 @@ func (s *Service) queuesOf(group string) []*queue {
 // View is a share partition at one moment. It is the caller's own copy.
 type View struct {
 	event.SharePartition
+	LeaderEpoch int32
 	// Start is the lowest offset that is not finished: Kafka's SPSO.
 	Start int64
 	// End is the highest offset tracked, or Start if none is: Kafka's SPEO.
@@ -149,7 +172,7 @@ type View struct {
 }
 
 // Views returns the partitions that a group, or every group for "", has fetched from
-// since the node started. An observer must not call it.
+// since this node began to lead them. An observer must not call it.
 func (s *Service) Views(group string) []View {
 	var views []View
 	for _, q := range s.queuesOf(group) {

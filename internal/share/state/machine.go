@@ -10,6 +10,7 @@ package state
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,6 +20,7 @@ import (
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/share/window"
 )
 
@@ -35,10 +37,37 @@ type Machine struct {
 	entries btree.Map[string, Entry]
 	// lastEpoch is shared by all keys, so that a deleted key's epochs are not used again.
 	lastEpoch int32
+	// owing is the entries that have dead letters still to write.
+	owing     btree.Map[string, Key]
+	remind    Reminder
+	reminding bool
+	// authorities has the latest epoch that each shard of the group coordinator has come with. It is not stored.
+	authorities map[int32]int32
 }
 
+// Reminder has the leaders of some partitions load them, if they have not, and so write
+// their dead letters. A new leader cannot know by itself which groups owe any.
+type Reminder func(*sched.Task, []Key)
+
+const reminderInterval = 2 * time.Second
+
 // NewMachine returns an empty machine that reads topics and settings from image.
-func NewMachine(image func() *meta.Image) *Machine { return &Machine{image: image} }
+func NewMachine(image func() *meta.Image, remind Reminder) *Machine {
+	return &Machine{image: image, remind: remind, authorities: map[int32]int32{}}
+}
+
+// Authority is one term of one shard of the group coordinator.
+type Authority struct{ Shard, Epoch int32 }
+
+// Heed refuses a group coordinator whose successor has been here. It may have found a
+// group empty that has members by now.
+func (m *Machine) Heed(from Authority) error {
+	if from.Epoch < m.authorities[from.Shard] {
+		return errcode.New(kerr.CoordinatorNotAvailable, "the group's coordinator has been replaced")
+	}
+	m.authorities[from.Shard] = from.Epoch
+	return nil
+}
 
 // Replay implements coord.Machine.
 func (m *Machine) Replay(entry coord.Entry) error {
@@ -46,6 +75,7 @@ func (m *Machine) Replay(entry coord.Entry) error {
 	if err != nil {
 		return err
 	}
+	m.owing.Delete(string(entry.Key))
 	if entry.Value == nil {
 		m.entries.Delete(string(entry.Key))
 		return nil
@@ -55,12 +85,18 @@ func (m *Machine) Replay(entry coord.Entry) error {
 		return err
 	}
 	m.entries.Set(string(entry.Key), Entry{key, snapshot})
+	if slices.ContainsFunc(snapshot.Ranges, func(r window.Stored) bool { return r.State == window.Archiving }) {
+		m.owing.Set(string(entry.Key), key)
+	}
 	m.lastEpoch = max(m.lastEpoch, snapshot.StateEpoch)
 	return nil
 }
 
-// Loaded implements coord.Machine. It finishes a topic's deletion that a crash cut short.
-func (m *Machine) Loaded(op *coord.Op) { m.TopicsDeleted(op) }
+// Loaded implements coord.Machine. It finishes a topic's deletion that a crash cut short, and dead letters.
+func (m *Machine) Loaded(op *coord.Op) {
+	m.TopicsDeleted(op)
+	m.remindOfLetters(op)
+}
 
 // Get returns a key's snapshot. Without one, its start is Unresolved.
 func (m *Machine) Get(key Key) (Snapshot, bool) {
@@ -88,15 +124,19 @@ func (m *Machine) Group(group string) []Entry {
 // Entries returns every group's entries.
 func (m *Machine) Entries() []Entry { return m.entries.Values() }
 
-// OwingLetters returns the keys that have dead letters still to write.
-func (m *Machine) OwingLetters() []Key {
-	var keys []Key
-	for _, entry := range m.entries.Values() {
-		if slices.ContainsFunc(entry.Ranges, func(r window.Stored) bool { return r.State == window.Archiving }) {
-			keys = append(keys, entry.Key)
-		}
+func (m *Machine) remindOfLetters(op *coord.Op) {
+	if keys := m.owing.Values(); len(keys) > 0 {
+		op.Go("share-reminder", func(t *sched.Task) { m.remind(t, keys) })
 	}
-	return keys
+	m.reminding = false
+	m.scheduleReminder(op)
+}
+
+func (m *Machine) scheduleReminder(op *coord.Op) {
+	if m.owing.Len() > 0 && !m.reminding {
+		m.reminding = true
+		op.Schedule("letters", op.Now.Add(reminderInterval), m.remindOfLetters)
+	}
 }
 
 func (m *Machine) put(op *coord.Op, key Key, s Snapshot) {
@@ -105,6 +145,7 @@ func (m *Machine) put(op *coord.Op, key Key, s Snapshot) {
 		s.createdAtMillis = former.createdAtMillis
 	}
 	op.Write(key.encode(), s.encode())
+	m.scheduleReminder(op)
 }
 
 func (m *Machine) name(key Key) event.SharePartition {
@@ -130,8 +171,9 @@ func (m *Machine) admit(key Key) error {
 
 // Initialize lets a group fetch from partitions that it has been assigned. It leaves
 // alone those that have state, and skips any whose topic is gone.
-func (m *Machine) Initialize(op *coord.Op, keys []Key) error {
-	for _, key := range keys {
+func (m *Machine) Initialize(op *coord.Op, entries []Entry) error {
+	for _, entry := range entries {
+		key := entry.Key
 		if _, found := m.Get(key); found || m.image().TopicByID(key.TopicID) == nil {
 			continue
 		}
@@ -145,23 +187,26 @@ func (m *Machine) Initialize(op *coord.Op, keys []Key) error {
 
 // Claimant is a partition's leader that has read a key's state.
 type Claimant struct {
+	Key Key
 	// StateEpoch is that of the state that it read.
 	StateEpoch, LeaderEpoch int32
-	// Start applies if the state has none yet.
-	Start int64
+	// Start applies if the state has none yet. Policy is the value of share.auto.offset.reset that chose it.
+	Start  int64
+	Policy string
 	// SurvivingEnd is where the log, as it was under the stored leader epoch, ends now.
 	SurvivingEnd  int64
 	HighWatermark int64
 }
 
 // Claim makes a leader the only writer of a key's state, and returns it.
-func (m *Machine) Claim(op *coord.Op, key Key, c Claimant) (Snapshot, error) {
-	s, found := m.Get(key)
+func (m *Machine) Claim(op *coord.Op, c Claimant) (Snapshot, error) {
+	s, found := m.Get(c.Key)
 	switch {
 	case !found || s.StateEpoch != c.StateEpoch:
 		return s, kerr.FencedStateEpoch
 	case s.Start == Unresolved:
 		s.Start = c.Start
+		op.Emit(event.ShareStarted{SharePartition: m.name(c.Key), Offset: c.Start, Policy: c.Policy})
 	case s.Version != 0:
 		// Without fsync, a power cut can take records that the group has finished. Other
 		// records then get their offsets, and must not count as finished.
@@ -171,7 +216,7 @@ func (m *Machine) Claim(op *coord.Op, key Key, c Claimant) (Snapshot, error) {
 	if s.Start <= c.HighWatermark {
 		s.Version = 1
 	}
-	m.put(op, key, s)
+	m.put(op, c.Key, s)
 	return s, nil
 }
 

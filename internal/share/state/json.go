@@ -1,0 +1,38 @@
+package state
+
+import "encoding/json"
+
+// Keys and entries pass between nodes in their stored form, since a group's id need not be UTF-8.
+
+// MarshalJSON implements json.Marshaler.
+func (k Key) MarshalJSON() ([]byte, error) { return json.Marshal(k.encode()) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (k *Key) UnmarshalJSON(data []byte) error {
+	var stored []byte
+	err := json.Unmarshal(data, &stored)
+	if err == nil {
+		*k, err = decodeKey(stored)
+	}
+	return err
+}
+
+type storedEntry struct {
+	Key   Key
+	Value []byte
+}
+
+// MarshalJSON implements json.Marshaler.
+func (e Entry) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedEntry{e.Key, e.Snapshot.encode()})
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (e *Entry) UnmarshalJSON(data []byte) error {
+	var stored storedEntry
+	err := json.Unmarshal(data, &stored)
+	if e.Key = stored.Key; err == nil {
+		e.Snapshot, err = decodeSnapshot(stored.Value)
+	}
+	return err
+}
