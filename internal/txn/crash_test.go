@@ -162,7 +162,8 @@ func TestOthersLostWritesDoNotAbortATransaction(t *testing.T) {
 				}
 				return nil
 			}
-			s.want("the plain write", s.produce(s.produceRequest(nil, batch.Anonymous, topic, 0, "unsynced"), 12), kerr.KafkaStorageError)
+			tooLargeForTheJournal := strings.Repeat("x", 256<<10)
+			s.want("the plain write", s.produce(s.produceRequest(nil, batch.Anonymous, topic, 0, tooLargeForTheJournal), 12), kerr.KafkaStorageError)
 			s.ok(p.addPartition(3, 0))
 			s.node.PowerOff()
 			s.node.Disk.Hook = nil

@@ -39,6 +39,8 @@ type stage struct {
 	node   *node.Node
 	conn   *rpc.Conn
 	events []event.Event
+	// cluster is nil on one node. Otherwise node is the one that the last request went to.
+	cluster *node.Cluster
 }
 
 func play(t *testing.T, test func(*stage)) { playWith(t, 1, node.Options{}, test) }
@@ -103,6 +105,9 @@ func (s *stage) connection() *rpc.Conn {
 
 func send[R kmsg.Response](s *stage, request kmsg.Request, version int16) R {
 	s.Helper()
+	if s.cluster != nil {
+		s.aim(request)
+	}
 	response, err := rpc.DoVersion[R](s.task, s.connection(), request, version)
 	s.check(err)
 	return response
@@ -153,7 +158,7 @@ func (s *stage) readCommitted(index int32) view { return s.read(topic, index, 1)
 func (s *stage) read(name string, index int32, isolation int8) view {
 	s.Helper()
 	var values []string
-	for offset := s.node.Broker.Partitions(name)[index].Bounds().Start; ; {
+	for offset := s.node.Broker.Replicas(name)[index].Bounds().Start; ; {
 		request := &kmsg.FetchRequest{ReplicaID: -1, MaxBytes: 1 << 20, IsolationLevel: isolation, SessionEpoch: -1, Topics: []kmsg.FetchRequestTopic{{
 			Topic: name, Partitions: []kmsg.FetchRequestTopicPartition{{Partition: index, CurrentLeaderEpoch: -1, FetchOffset: offset, PartitionMaxBytes: 1 << 20}},
 		}}}
