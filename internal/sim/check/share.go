@@ -3,6 +3,8 @@ package check
 import (
 	"slices"
 	"time"
+
+	"github.com/weirmq/weir/internal/event"
 )
 
 // The anomalies of share groups.
@@ -67,6 +69,8 @@ type ShareHistory struct {
 	Exhausted []Place
 	// DeadLetters is the records that have one. It is nil if the group keeps none.
 	DeadLetters map[Place]bool
+	// LeaderChanges is when a partition's locks may have gone with its leader, while sessions lived on.
+	LeaderChanges map[event.Partition][]time.Time
 }
 
 // Anomalies applies every check.
@@ -94,19 +98,20 @@ func (h *ShareHistory) Anomalies() []Anomaly {
 		if settled && !accepted && h.DeadLetters != nil && !h.DeadLetters[record.Place] {
 			r.add(Lost, "%v was archived without a dead letter", record.Place)
 		}
-		r.checkHolds(deliveries[record.Place], acks[record.Place])
+		r.checkHolds(deliveries[record.Place], acks[record.Place], h.LeaderChanges[record.Partition])
 	}
 	return r
 }
 
 // heldUntil is how long, from its arrival, a delivery was certainly held: while
-// its lock cannot have lapsed, and its session is known to have lived.
-func heldUntil(d Delivery, acks []Acknowledgement) time.Time {
+// its lock cannot have lapsed, and its session and its leader are known to have lived.
+func heldUntil(d Delivery, acks []Acknowledgement, leaderChanges []time.Time) time.Time {
 	until, lockEnd := d.AnsweredAt, d.AskedAt.Add(d.Lock)
+	next, _ := slices.BinarySearchFunc(leaderChanges, d.AskedAt, time.Time.Compare)
 	for _, a := range acks {
 		if a.Session != d.Session || a.AskedAt.Before(d.AnsweredAt) {
 			continue
-		} else if !a.SessionAlive {
+		} else if !a.SessionAlive || next < len(leaderChanges) && !leaderChanges[next].After(a.AnsweredAt) {
 			break
 		} else if a.AskedAt.After(lockEnd) {
 			return lockEnd
@@ -119,12 +124,12 @@ func heldUntil(d Delivery, acks []Acknowledgement) time.Time {
 	return until
 }
 
-func (r *report) checkHolds(deliveries []Delivery, acks []Acknowledgement) {
+func (r *report) checkHolds(deliveries []Delivery, acks []Acknowledgement, leaderChanges []time.Time) {
 	for i, later := range deliveries {
-		laterUntil := heldUntil(later, acks)
+		laterUntil := heldUntil(later, acks, leaderChanges)
 		held := laterUntil.After(later.AnsweredAt)
 		for _, d := range deliveries[:i] {
-			if later.AnsweredAt.Before(heldUntil(d, acks)) && (held || !later.AskedAt.Before(d.AnsweredAt)) {
+			if later.AnsweredAt.Before(heldUntil(d, acks, leaderChanges)) && (held || !later.AskedAt.Before(d.AnsweredAt)) {
 				r.add(HeldTwice, "%s acquired %v at %s, while %s held it", later.Session, d.Place, clock(later.AnsweredAt), d.Session)
 			}
 		}

@@ -2,6 +2,8 @@ package client
 
 import (
 	"cmp"
+	"encoding/base64"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -33,6 +35,12 @@ func (a *Admin) GroupCoordinator(t *sched.Task, group string) (string, error) {
 // TransactionCoordinator is GroupCoordinator for a transactional id.
 func (a *Admin) TransactionCoordinator(t *sched.Task, id string) (string, error) {
 	return a.findCoordinator(t, transactionKey(id))
+}
+
+// ShareCoordinator is GroupCoordinator for the state of a share group's partition.
+func (a *Admin) ShareCoordinator(t *sched.Task, group string, topicID [16]byte, index int32) (string, error) {
+	const shareStateKind = 2
+	return a.findCoordinator(t, coordinated{shareStateKind, fmt.Sprintf("%s:%s:%d", group, base64.RawURLEncoding.EncodeToString(topicID[:]), index)})
 }
 
 func (a *Admin) findCoordinator(t *sched.Task, of coordinated) (address string, err error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirmq/weir/internal/sim/library"
 	"github.com/weirmq/weir/internal/sim/runner"
 	"github.com/weirmq/weir/internal/sim/scenario"
 	"github.com/weirmq/weir/internal/sim/trace"
@@ -89,5 +90,36 @@ expect: [{group: g, once: 15, lost: none, duplicated: none}]
 	got := fmt.Sprint(counts["stop"], counts["pause"], counts["resume"], counts["slow"], counts["heal"], counts["crash"], counts["start"], counts["refused"])
 	if want := "2 1 1 1 1 4 6 2"; got != want || len(played.Unmet) > 0 {
 		t.Errorf("stops, pauses, resumptions, slowings, healings, crashes, starts and refusals: %s, want %s; unmet: %v", got, want, played.Unmet)
+	}
+}
+
+func TestThreeReplicasChangeNothingForShareConsumers(t *testing.T) {
+	s, err := library.Load("share-batch-optimized")
+	if err != nil {
+		t.Fatal(err)
+	}
+	told := func(played *trace.Trace) (lines []string) {
+		for _, e := range played.Events {
+			if slices.Contains([]string{"write", "poll", "process", "acknowledge"}, e.Kind) {
+				lines = append(lines, fmt.Sprint(e.AtMillis, e.Actor, e.Text))
+			}
+		}
+		for fact, value := range played.Facts {
+			lines = append(lines, fact+": "+value)
+		}
+		return slices.Sorted(slices.Values(lines))
+	}
+	s.Cluster = &scenario.Cluster{Nodes: 3}
+	for seed := range *seeds {
+		replicated, err := runner.Run(s, runner.Options{Seed: seed})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := told(replicated), told(play(t, s.Name, seed)); !slices.Equal(got, want) || len(replicated.Unmet) > 0 {
+			t.Fatalf("seed %d: got %q\nwant %q", seed, got, want)
+		}
+		if got, want := picture(stateAt(replicated, 580)), "leader 1, ends 6 6 6, high watermark 6, offset 2 m2"; got != want {
+			t.Errorf("seed %d: got %s, want %s", seed, got, want)
+		}
 	}
 }

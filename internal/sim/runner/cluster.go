@@ -115,6 +115,11 @@ func (r *run) electCoordinators(t *sched.Task) error {
 	var all []diary.Coordinated
 	for _, g := range r.scenario.Groups {
 		all = append(all, diary.Coordinated{Group: g.Name})
+		if _, share := r.scenario.Reads(g.Name); share {
+			if _, err := r.admin.ShareCoordinator(t, g.Name, [16]byte{1}, 0); err != nil { // any topic will do
+				return err
+			}
+		}
 	}
 	for _, a := range r.scenario.Actors {
 		if a.Transactional() {

@@ -65,5 +65,6 @@ func (n *nemesis) conductInCluster(tr trial) (anomalies []check.Anomaly, err err
 	return slices.Concat(anomalies, diverged, check.CompareSpells(n.spells)), errors.Join(err, n.cluster.Stop(n.task))
 }
 
-func TestAClusterKeepsWritesAndCommits(t *testing.T)     { soak(t, clustered(logTrial)) }
-func TestAClusterKeepsAPipelineExactlyOnce(t *testing.T) { soak(t, clustered(pipelineTrial)) }
+func TestAClusterKeepsWritesAndCommits(t *testing.T)      { soak(t, clustered(logTrial)) }
+func TestAClusterKeepsAPipelineExactlyOnce(t *testing.T)  { soak(t, clustered(pipelineTrial)) }
+func TestAClusterSettlesEveryRecordOfAQueue(t *testing.T) { soak(t, clustered(queueTrial)) }

@@ -64,6 +64,14 @@ func (w *Queue) Observe(e event.Event) {
 	}
 }
 
+// ObserveLeader takes, in a simulation, each change in how a partition is led.
+func (w *Queue) ObserveLeader(at time.Time, p client.Partition) {
+	if w.history.LeaderChanges == nil {
+		w.history.LeaderChanges = map[client.Partition][]time.Time{}
+	}
+	w.history.LeaderChanges[p] = append(w.history.LeaderChanges[p], at)
+}
+
 func (w *Queue) noteDeadLetters(letters []client.Record) {
 	w.history.DeadLetters = map[check.Place]bool{}
 	for _, letter := range letters {
@@ -143,8 +151,11 @@ func (w *Queue) note(l *life, unanswered map[client.Partition]int, at time.Time,
 	case client.Acknowledged:
 		first, wasSent := unanswered[e.Partition]
 		delete(unanswered, e.Partition)
-		// In a cluster a session can outlive its locks, if the partition is led elsewhere for a while.
-		alive := e.Err == nil || errors.Is(e.Err, kerr.InvalidRecordState) && !l.inCluster()
+		// In a cluster locks go with a leader, so a session proves nothing unless those changes are known.
+		alive := e.Err == nil || errors.Is(e.Err, kerr.InvalidRecordState)
+		if l.inCluster() {
+			alive = e.Err == nil && w.history.LeaderChanges != nil
+		}
 		l.record(func(*check.History) {
 			for i := 0; wasSent && i < len(e.Acks); i++ {
 				a := &w.history.Acknowledgements[first+i]

@@ -78,7 +78,7 @@ func describe(e event.Event) string {
 
 var (
 	byteList    = regexp.MustCompile(`(Key|Value|Headers):\[[0-9 ]*\] ?`)
-	routineLine = regexp.MustCompile(`(?m)^.*(level=INFO|cutting a torn tail|not serving yet).*\n`)
+	routineLine = regexp.MustCompile(`(?m)^.*(level=INFO|cutting a torn tail|not serving yet|msg="audit:).*\n`)
 )
 
 // brokerOptions makes rolls, checkpoints, compaction and the reopening of files
@@ -104,12 +104,15 @@ func play(seed uint64, plan func(*rand.Rand) trial) (v verdict) {
 	var log strings.Builder
 	broker := brokerOptions(random, tr)
 	n := &nemesis{random: w.Stream("nemesis"), processes: map[string]*simhost.Process{}, diary: new([]string)}
-	broker.Log, broker.Observer = &log, func(_ time.Time, e event.Event) {
+	broker.Log, broker.Observer = &log, func(at time.Time, e event.Event) {
 		if *trace {
 			fmt.Printf("%12v %-16s %.300s\n", w.Elapsed(), e.Kind(), describe(e))
 		}
 		if queue, ok := tr.workload.(*workload.Queue); ok {
 			queue.Observe(e)
+			if led, ok := e.(event.LeaderChanged); ok {
+				queue.ObserveLeader(at, led.Partition)
+			}
 		}
 		if led, ok := e.(event.LeaderChanged); ok && led.Leading {
 			n.spells = append(n.spells, check.Spell{Partition: led.Partition, Node: led.Node, Epoch: led.Epoch})
