@@ -73,10 +73,7 @@ func (r *clusterRig) at(id int32) *clusterRig {
 	return r
 }
 
-func (r *clusterRig) isolate(id int32) (heal func()) {
-	others := slices.DeleteFunc(slices.Clone(r.cluster.Nodes), func(n *node.Node) bool { return n.ID == id })
-	return r.world.Separate(node.Machines(r.machine(id)), node.Machines(others...))
-}
+func (r *clusterRig) isolate(id int32) (heal func()) { return r.cluster.Isolate(r.machine(id)) }
 
 func (r *clusterRig) partitions(topic string) []kmsg.MetadataResponseTopicPartition {
 	return r.do(&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}).(*kmsg.MetadataResponse).Topics[0].Partitions

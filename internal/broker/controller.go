@@ -62,7 +62,12 @@ func (b *Broker) ChangeMetadata(t *sched.Task, change func(*meta.Draft) error) e
 	if refusal == nil {
 		var draft *meta.Draft
 		draft, write.End = b.metadataLog.draft()
-		if refusal = change(draft); refusal == nil {
+		// The draft is all that a panic can have spoiled, and the turn must still be given up.
+		if bug := sched.Contain(b.host, func() { refusal = change(draft) }); bug != nil {
+			b.logger.Error("refusing a change of the metadata; please report this", "error", bug, "stack", bug.Stack)
+			refusal = bug
+		}
+		if refusal == nil {
 			for _, name := range draft.ChangedTopics() {
 				b.placeAlike(draft, name)
 			}
