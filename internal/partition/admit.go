@@ -70,6 +70,9 @@ func (p *Partition) Append(now time.Time, b batch.Batch, guard Guard) (Receipt, 
 		receipt.AppendTime, receipt.Duplicate = original.Timestamp, true
 		return receipt, nil
 	}
+	if err := p.term.awaitEarlier(now, b); err != nil {
+		return Receipt{}, err
+	}
 	if err := state.admit(b, guard); err != nil {
 		return Receipt{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/sched"
 )
 
@@ -42,6 +43,24 @@ func (t *term) propose(_ time.Time, b batch.Batch) error {
 	t.ahead.follow(b)
 	t.ahead.transactions.forgetEnded(b.NextOffset())
 	return nil
+}
+
+// awaitEarlier refuses, once, an unknown producer that does not begin at sequence 0. Its
+// state may have expired, but its first batches may also be with a former leader, and would
+// then be stored after this one. A client retries its batches in order.
+func (t *term) awaitEarlier(now time.Time, b batch.Batch) error {
+	if t == nil || t.epoch == 0 || b.BaseSequence() <= 0 || b.Transactional() {
+		return nil
+	}
+	table, id := &t.ahead.producers, b.ProducerID()
+	if _, attempted := table.attempts[id]; attempted || table.byID[id] != nil || len(table.attempts) >= MaxProducers {
+		return nil
+	}
+	if table.attempts == nil {
+		table.attempts = map[int64]attempt{}
+	}
+	table.attempts[id] = attempt{b.ProducerEpoch(), b.BaseSequence(), now}
+	return errcode.New(kerr.NotEnoughReplicas, "the batches of producer %d before sequence %d may still be with a former leader; send again, in order", id, b.BaseSequence())
 }
 
 // admitting is the state against which a write is judged.
