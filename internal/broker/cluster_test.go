@@ -286,10 +286,10 @@ func TestOneNodeGrowsIntoAClusterWhereverThePowerFails(t *testing.T) {
 			r.machine(2).Disk = alone.Disk
 			alone.Disk.LosePowerAt(cut)
 			err = r.cluster.Start(r.task)
-			if alone.Disk.LosePowerAt(0); err != nil {
+			wasCut = err != nil || r.machine(2).Broker == nil // the power may go after it has begun to serve
+			if alone.Disk.LosePowerAt(0); wasCut {
 				r.ok(r.cluster.Start(r.task))
 			}
-			wasCut = err != nil
 			r.ok(r.task.Sleep(5 * time.Second))
 			if p := r.at(1).partitions("t")[0]; p.Leader != 2 || p.LeaderEpoch < 2 || r.node.Broker.Image().ClusterID() != id {
 				t.Fatalf("with a cut at write %d: %+v", cut, p)

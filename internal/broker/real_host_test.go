@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"testing"
 	"time"
@@ -71,12 +72,12 @@ func TestAPanicCostsOnlyItsConnection(t *testing.T) {
 	})
 }
 
-func TestAPanicWhileChangingMetadataHoldsUpOthersOnlyForItsTurn(t *testing.T) {
+func TestAPanicWhileChangingMetadataRefusesOnlyThatChange(t *testing.T) {
 	withRealHost(t, broker.Options{}, func(task *sched.Task, b *broker.Broker, _ func() bareConn) {
-		if sched.Contain(task.Scope().Host(), func() { _ = b.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") }) }) == nil {
-			t.Error("the panic was lost")
+		err := b.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") })
+		if _, ok := errors.AsType[*sched.PanicError](err); !ok {
+			t.Errorf("the panic was lost: %v", err)
 		}
-		task.Scope().Host().(*host.Host).Advance(time.Minute)
 		wantError(t, "a later change", b.EnsureTopics(task, []broker.NewTopic{{Name: "later"}}), nil)
 	})
 }
