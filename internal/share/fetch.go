@@ -88,6 +88,7 @@ func (s *Service) Fetch(t *sched.Task, client event.Client, arrived time.Time, r
 			}
 		}
 		s.poll(t, &f)
+		f.confirm(t)
 	}
 	awaitSettled(t, settlements)
 	resp := fetchResponse(f.parts, settlements)
@@ -159,6 +160,25 @@ func (s *Service) poll(t *sched.Task, f *fetch) {
 	}
 	for !f.look(t) {
 		_ = t.Wait(&changed, f.deadline) // look sees why
+	}
+}
+
+// confirm holds records back until a majority still follows their leader. One that has
+// been deposed unawares would deliver what its successor has finished.
+func (f *fetch) confirm(t *sched.Task) {
+	questions := make([]int64, len(f.parts))
+	for i, part := range f.parts {
+		if len(part.ranges) > 0 {
+			questions[i] = part.queue.log.Question()
+		}
+	}
+	for i := range f.parts {
+		if part := &f.parts[i]; len(part.ranges) > 0 {
+			if err := part.queue.log.AwaitConfirmed(t, questions[i]); err != nil {
+				part.records.Release()
+				part.grant, part.err = grant{}, err
+			}
+		}
 	}
 }
 
