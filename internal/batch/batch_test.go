@@ -139,7 +139,7 @@ func TestABatchMayInflateToItsBoundAndNoFurther(t *testing.T) {
 				rules := anything
 				rules.MaxInflatedBytes = bound
 				err := b.Validate(rules)
-				if fits := bound == 0 || bound == len(body); fits && err != nil || !fits && !(errors.Is(err, ErrInflatesTooFar) && errors.Is(err, kerr.MessageTooLarge)) {
+				if fits := bound == 0 || bound == len(body); fits && err != nil || !fits && (!errors.Is(err, ErrInflatesTooFar) || !errors.Is(err, kerr.MessageTooLarge)) {
 					t.Errorf("%d bytes of %s, within %d: %v", len(body), b.Codec(), bound, err)
 				}
 			}

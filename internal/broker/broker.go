@@ -204,10 +204,10 @@ func (b *Broker) Close(t *sched.Task) error {
 	sched.FanOut(t, "close", len(partitions), diskWidth, func(t *sched.Task, i int) {
 		failures[i] = partitions[i].Checkpoint(t, t.Now())
 	})
-	failures = append(failures, b.closeJournal(t))
+	journalErr := b.closeJournal(t)
 	b.stop(t, b.storage.Scope)
 	b.storage.Store.Close()
-	return errors.Join(errors.Join(failures...), auditErr)
+	return errors.Join(errors.Join(failures...), journalErr, auditErr)
 }
 
 func (b *Broker) stopReplicas(t *sched.Task) {

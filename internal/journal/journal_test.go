@@ -90,7 +90,8 @@ func (r *rig) add() (journal.Position, error) {
 func (r *rig) write() error {
 	position, err := r.add()
 	var signal sched.Signal
-	for synced := false; err == nil; r.must(r.task.Wait(&signal, sched.Forever)) {
+	var synced bool
+	for ; err == nil; r.must(r.task.Wait(&signal, sched.Forever)) {
 		if synced, err = r.Await(position, &signal); synced {
 			r.acknowledged = r.next
 			return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/weirmq/weir/internal/sched"
@@ -187,7 +188,7 @@ func (l *Log) syncTable(t *sched.Task, tb *table) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil {
-		tb.stored, tb.pending = tb.synced, append(atStake, tb.pending...)
+		tb.stored, tb.pending = tb.synced, slices.Concat(atStake, tb.pending)
 	}
 	tb.synced, tb.frozen = tb.stored, false
 	return err

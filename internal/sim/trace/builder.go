@@ -201,7 +201,7 @@ func (b *builder) readBroker(e event.Event) {
 			fault.Error: "its %s request is refused", fault.Disconnect: "its connection closes after a %s response",
 		}[e.Action]
 		api, _ := fault.APINamed(e.API)
-		b.emit(Event{Kind: "fault", Actor: cmp.Or(b.actors[e.Host], "admin"), Cause: string(e.Action), Text: fmt.Sprintf(text, e.API), api: kmsg.Key(api)}, nil)
+		b.emit(Event{Kind: "fault", Actor: cmp.Or(b.actors[e.Host], "admin"), Cause: string(e.Action), Text: fmt.Sprintf(text, e.API), api: api}, nil)
 	case event.Written:
 		if b.reveal(e.Partition, e.LastOffset); e.Duplicate {
 			text := fmt.Sprintf("knows the retry by its sequence number, and answers with %s", b.offsets(e.Partition, span(e.FirstOffset, e.LastOffset)...))
