@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/sim/client"
