@@ -40,7 +40,7 @@ const (
 // result tells how often it has acted, so that a test can show that it met the fault.
 func (b *Broker) Inject(rule Rule) (fired func() int) {
 	b.t.Helper()
-	rules := b.running().Rules()
+	rules := b.running()[0].server.Rules()
 	id, err := rules.Add(rule)
 	b.check(err)
 	return rules.Counter(id)
@@ -49,7 +49,7 @@ func (b *Broker) Inject(rule Rule) (fired func() int) {
 // ClearRules withdraws every rule.
 func (b *Broker) ClearRules() {
 	b.t.Helper()
-	b.running().Rules().Clear()
+	b.running()[0].server.Rules().Clear()
 }
 
 // Rebalance starts a rebalance of a group that has members.
@@ -85,6 +85,6 @@ func (b *Broker) ExpireLocks(group string) {
 
 func (b *Broker) intervene(intervention fault.Intervention) {
 	b.t.Helper()
-	_, err := b.running().Intervene(context.Background(), intervention)
+	_, err := b.running()[0].server.Intervene(context.Background(), intervention)
 	b.check(err)
 }

@@ -20,7 +20,7 @@ func (f failures) Errorf(format string, args ...any) { f.messages <- fmt.Sprintf
 func TestAPanicThatTheBrokerSurvivesFailsTheTest(t *testing.T) {
 	test := failures{t, make(chan string, 10)}
 	b := New(test)
-	_ = b.call(func(node *broker.Broker, task *sched.Task) error {
+	_ = b.running()[0].call(func(node *broker.Broker, task *sched.Task) error {
 		return node.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") })
 	})
 	if b.Close(); len(test.messages) == 0 || !strings.Contains(<-test.messages, "planted") {

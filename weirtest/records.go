@@ -30,7 +30,7 @@ func (b *Broker) Seed(topic string, values ...string) {
 // own, and no fault applies to it.
 func (b *Broker) SeedRecords(topic string, records ...Record) {
 	b.t.Helper()
-	b.check(b.call(func(node *broker.Broker, t *sched.Task) error {
+	b.check(b.running()[0].call(func(node *broker.Broker, t *sched.Task) error {
 		if meta.IsInternal(topic) {
 			return fmt.Errorf("only the broker writes to %s", topic)
 		}

@@ -61,11 +61,16 @@ func (b *Broker) WaitCaughtUp(group, topic string) {
 	})
 }
 
-// wait counts in real time, as the test may be moving the broker's.
 func (b *Broker) wait(what string, obstacle func(*broker.Broker, *sched.Task) error) {
 	b.t.Helper()
+	b.poll(what, func() error { return b.running()[0].call(obstacle) })
+}
+
+// poll counts in real time, as the test may be moving the broker's.
+func (b *Broker) poll(what string, obstacle func() error) {
+	b.t.Helper()
 	for deadline := time.Now().Add(b.patience); ; time.Sleep(pollInterval) {
-		err := b.call(obstacle)
+		err := obstacle()
 		if err == nil {
 			return
 		}

@@ -1,25 +1,22 @@
-// Package weirtest gives a Go test a Kafka-compatible broker of its own, on a
-// free loopback port. It starts in milliseconds, and is closed with the test. The test can
+// Package weirtest gives a Go test a Kafka-compatible broker or cluster of its own, on
+// free loopback ports. It starts in milliseconds, and is closed with the test. The test can
 // seed it, make it misbehave, and ask what its consumers skipped or were served twice.
 package weirtest
 
 import (
-	"context"
-	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/certs/testca"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/memfs"
-	"github.com/weirmq/weir/internal/panicwatch"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/server"
 )
 
-// Option changes the broker that [New] starts.
+// Option changes the broker that [New] or [NewCluster] starts.
 type Option struct{ apply func(*Broker) }
 
 // WithTopic creates a topic before New returns.
@@ -60,11 +57,10 @@ func WithPatience(patience time.Duration) Option {
 // test's own goroutine. Addr, URL and Advance are safe from any.
 type Broker struct {
 	t        testing.TB
-	options  server.Options
+	options  server.Options // what its nodes have in common
 	patience time.Duration
 	owners   *owners
-	logLevel *slog.LevelVar
-	server   *server.Server // nil while it is down
+	nodes    []*node // by id, from 1
 
 	authority *testca.Authority // nil without TLS
 	mutualTLS bool
@@ -74,31 +70,29 @@ type Broker struct {
 // and a panic that the broker survives fails the test.
 func New(t testing.TB, options ...Option) *Broker {
 	t.Helper()
-	b := &Broker{t: t, patience: defaultPatience, options: server.Options{
-		Listen: "127.0.0.1:0", Disk: memfs.New(), Host: host.New(), EnableFaults: true,
-	}}
+	b := configure(t, options)
+	b.nodes = []*node{{options: b.options}}
+	b.open()
+	return b
+}
+
+func configure(t testing.TB, options []Option) *Broker {
+	b := &Broker{t: t, patience: defaultPatience, options: server.Options{Listen: "127.0.0.1:0", Disk: memfs.New(), Host: host.New()}}
 	for _, option := range options {
 		option.apply(b)
 	}
 	b.secure()
-	b.start()
-	t.Cleanup(b.Close)
-	// A restart must keep the address, and must not bring back a topic or a user that the test deleted.
-	b.options.Users = nil
-	b.options.Listen, b.options.HTTP, b.options.Topics = b.server.Addr(), b.server.HTTPAddr(), nil
 	return b
 }
 
-func (b *Broker) start() {
+func (b *Broker) open() {
 	b.t.Helper()
-	b.owners = &owners{members: map[memberKey]owner{}}
-	b.options.Observer = b.owners.observe
-	b.logLevel = new(slog.LevelVar)
-	b.logLevel.Set(slog.LevelWarn)
-	b.options.Logger = slog.New(slog.NewTextHandler(panicwatch.Writer(b.t, b.t.Output()), &slog.HandlerOptions{Level: b.logLevel}))
-	started, err := server.Start(context.Background(), b.options)
-	b.check(err)
-	b.server = started
+	b.t.Cleanup(b.Close)
+	b.Restart()
+	// A restart must keep the address, and must not bring back a topic or a user that the test deleted.
+	for _, n := range b.nodes {
+		n.options.Listen, n.options.HTTP, n.options.Topics, n.options.Users = n.server.Addr(), n.server.HTTPAddr(), nil, nil
+	}
 }
 
 func (b *Broker) check(err error) {
@@ -108,24 +102,18 @@ func (b *Broker) check(err error) {
 	}
 }
 
-func (b *Broker) running() *server.Server {
+// running returns the nodes that are up, of which there is at least one.
+func (b *Broker) running() []*node {
 	b.t.Helper()
-	if b.server == nil {
+	up := slices.DeleteFunc(slices.Clone(b.nodes), func(n *node) bool { return n.server == nil })
+	if len(up) == 0 {
 		b.t.Fatalf("weirtest: the broker is down; call Restart first")
 	}
-	return b.server
-}
-
-// call runs work as a task of the broker. It does not use the test's context, which has
-// ended by the time that cleanups run.
-func (b *Broker) call(work func(*broker.Broker, *sched.Task) error) error {
-	b.t.Helper()
-	_, err := server.Call(context.Background(), b.running(), func(node *broker.Broker, t *sched.Task) (any, error) { return nil, work(node, t) })
-	return err
+	return up
 }
 
 // Addr is the HOST:PORT to give to Kafka clients. It stays the same over restarts.
-func (b *Broker) Addr() string { return b.options.Listen }
+func (b *Broker) Addr() string { return b.nodes[0].options.Listen }
 
 // URL is where the HTTP endpoints are, or empty without [WithHTTP]. It stays the same over restarts.
 func (b *Broker) URL() string {
@@ -133,9 +121,9 @@ func (b *Broker) URL() string {
 		return ""
 	}
 	if b.authority != nil {
-		return "https://" + b.options.HTTP
+		return "https://" + b.nodes[0].options.HTTP
 	}
-	return "http://" + b.options.HTTP
+	return "http://" + b.nodes[0].options.HTTP
 }
 
 // Advance moves the broker's clock forward, so that a test can skip a timeout or
@@ -146,32 +134,19 @@ func (b *Broker) Advance(d time.Duration) { b.options.Host.Advance(d) }
 // start must recover. It stays down until [Broker.Restart]. It needs the in-memory disk.
 func (b *Broker) Crash() {
 	b.t.Helper()
-	dying := b.running()
-	disk, inMemory := b.options.Disk.(*memfs.FS)
-	if !inMemory {
-		b.t.Fatalf("weirtest: Crash needs the in-memory disk; leave out WithDataDir")
-	}
-	// Its goroutines must still be ended, and what they say of the lost disk is no news.
-	b.logLevel.Set(slog.LevelError + 1)
-	b.options.Disk, b.server = disk.Kill(), nil
-	_ = dying.Close()
+	b.crash(b.running()...)
 }
 
 // Restart stops the broker if it runs, and starts it again with the same address and data.
 func (b *Broker) Restart() {
 	b.t.Helper()
 	b.Close()
-	b.start()
+	b.owners, b.options.Rules = &owners{members: map[memberKey]owner{}}, fault.NewRules(b.options.Host, nil)
+	b.start(b.nodes...)
 }
 
 // Close stops the broker before the test ends. A second call does nothing.
 func (b *Broker) Close() {
 	b.t.Helper()
-	if b.server == nil {
-		return
-	}
-	if err := b.server.Close(); err != nil {
-		b.t.Errorf("weirtest: %v", err)
-	}
-	b.server = nil
+	b.stop(b.nodes...)
 }

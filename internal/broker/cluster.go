@@ -79,10 +79,10 @@ func (c *cluster) start() {
 	if c.hasOwnData() {
 		c.network.Introduce(c.hello(true))
 	}
-	c.network.Start()
-	for _, p := range b.options.Cluster.Peers {
+	for _, p := range b.options.Cluster.Peers { // before any can connect, so that --peers decides the addresses
 		c.network.Add(p)
 	}
+	c.network.Start()
 	c.noteImage(nil, b.Image())
 	for _, coordinator := range b.coordinators {
 		b.background.Go("leadership", func(t *sched.Task) { b.followLeadership(t, coordinator) })

@@ -12,6 +12,7 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/peer"
 	"github.com/weirmq/weir/internal/replica"
 	"github.com/weirmq/weir/internal/sched"
 )
@@ -88,6 +89,16 @@ func (c *cluster) await(t *sched.Task, try func() (waitingFor string, err error)
 	}
 }
 
+// refusal is a clause that says why some node turns this one away, or is empty.
+func (c *cluster) refusal() string {
+	for _, other := range c.network.Nodes() {
+		if reason := c.network.Refusal(other); reason != "" {
+			return fmt.Sprintf("; node %d refuses: %s", other, reason)
+		}
+	}
+	return ""
+}
+
 func (c *cluster) describeSelf(listeners []Listener) meta.Node {
 	self := meta.Node{ID: c.broker.nodeID, Disk: c.identity.Load().Disk, Address: c.address, Rack: config.BrokerRack.Get(c.broker.options.Settings)}
 	for _, l := range listeners {
@@ -110,7 +121,16 @@ func (c *cluster) findOrFound(t *sched.Task, self meta.Node) error {
 	if b.Image().IsCluster() { // it crashed just after founding
 		return c.becomeFounder(t)
 	}
+	uniqueAt := t.Now()
 	return c.await(t, func() (string, error) {
+		// A twin that waited would take the other's place, as a lost disk does, at its next restart.
+		// The delay lets the others notice the end of a process that this one replaces.
+		const timeoutsAsTwin = 5
+		if !slices.ContainsFunc(c.network.Nodes(), func(node int32) bool { return c.network.Refusal(node) == peer.Duplicate(b.nodeID) }) {
+			uniqueAt = t.Now()
+		} else if t.Now().Sub(uniqueAt) > timeoutsAsTwin*c.timeout {
+			return "", errors.New(peer.Duplicate(b.nodeID))
+		}
 		var missing, others []int32
 		founder, withData := b.nodeID, 0
 		if hasData {
@@ -140,7 +160,7 @@ func (c *cluster) findOrFound(t *sched.Task, self meta.Node) error {
 		case withData > 1:
 			return "", errors.New("several nodes hold data from running alone, and a cluster can grow from only one; give the others empty directories")
 		case len(missing) > 0:
-			return fmt.Sprintf("nodes %v, as a new cluster forms once all of --peers are up", missing), nil
+			return fmt.Sprintf("nodes %v, as a new cluster forms once all of --peers are up%s", missing, c.refusal()), nil
 		case founder != b.nodeID:
 			return fmt.Sprintf("node %d to begin the cluster", founder), nil
 		}
@@ -247,12 +267,7 @@ func (c *cluster) register(t *sched.Task, self meta.Node) (admitted admission, w
 	candidates := slices.DeleteFunc(c.network.Nodes(), func(node int32) bool { return !c.network.Alive(node) })
 	node := b.controllerID()
 	if node < 0 && len(candidates) == 0 {
-		for _, other := range c.network.Nodes() {
-			if reason := c.network.Refusal(other); reason != "" {
-				return admitted, fmt.Sprintf("%s; node %d refuses: %s", majority, other, reason), nil
-			}
-		}
-		return admitted, majority, nil
+		return admitted, majority + c.refusal(), nil
 	} else if node < 0 {
 		node = candidates[b.host.Random()%uint64(len(candidates))]
 	}

@@ -1,10 +1,26 @@
 package config
 
+import (
+	"errors"
+	"fmt"
+)
+
+// ClusterListener is the name under which the port for other nodes overrides settings.
+const ClusterListener = "CLUSTER"
+
 // The settings of a cluster. One node has no use for them.
 var (
 	FailureTimeout = brokerSetting(millis(longFrom(50)), Definition{
 		Name: "weir.cluster.failure.timeout.ms", Default: "1000",
 		Doc: "How long a node may be silent before others take over what it leads. Give every node the same.",
+	})
+	ClusterListen = brokerSetting(anyText(), Definition{
+		Name: "weir.cluster.listen", Unset: true,
+		Doc: "The `HOST:PORT` to bind for other nodes, where this node's address in `--peers` leads to it through a mapping.",
+	})
+	ClusterOverTLS = brokerSetting(boolean(), Definition{
+		Name: "weir.cluster.tls.enable", Default: "false",
+		Doc: "Whether nodes speak mutual TLS to each other. It takes the `ssl.` settings as a listener named `CLUSTER` would.",
 	})
 	ReplicaLagTimeMax = brokerSetting(millis(longFrom(1)), Definition{
 		Name: "replica.lag.time.max.ms", Default: "30000",
@@ -19,3 +35,21 @@ var (
 		Doc: "How long that replica must have been in sync before it does.",
 	})
 )
+
+// CheckCluster refuses settings under which the port for other nodes could not open, or would let clients in.
+func (v Values) CheckCluster() error {
+	if address := ClusterListen.Get(v); address != "" {
+		if _, _, err := SplitAddress(address); err != nil {
+			return fmt.Errorf("%s: %w", ClusterListen.Name(), err)
+		}
+	}
+	hasOwnTrust := v.overridesFor(ClusterListener, TrustStoreLocation.definition) || v.overridesFor(ClusterListener, TrustStoreCertificates.definition)
+	switch {
+	case !ClusterOverTLS.Get(v):
+		return nil
+	case !hasOwnTrust:
+		// The common trust store is that of clients, each of whom could then pass for a node.
+		return errors.New("weir.cluster.tls.enable needs listener.name.cluster.ssl.truststore.location; give it an authority that signs only the nodes' certificates")
+	}
+	return v.checkTLS(ClusterOverTLS.Name(), ClusterListener, ClientAuthRequired)
+}

@@ -63,7 +63,7 @@ func (v Values) overridesFor(name string, setting *Definition) bool {
 
 // checkOverrides refuses one for a listener that does not exist: a slip in the name could leave a listener open.
 func (v Values) checkOverrides() error {
-	known := append([]string{HTTPListener}, controllerListenerNames.Get(v)...)
+	known := append([]string{HTTPListener, ClusterListener}, controllerListenerNames.Get(v)...)
 	for _, entry := range slices.Concat(listeners.Get(v), securityProtocols.Get(v)) {
 		name, _, _ := strings.Cut(entry, ":")
 		known = append(known, strings.TrimSpace(name))

@@ -47,6 +47,7 @@ var packages = map[string]entry{
 	"internal/wire":       {tier: 2},
 	"internal/panicwatch": {tier: 2, edge: true},
 	"internal/metrics":    {tier: 0},
+	"internal/freeport":   {tier: 2, edge: true},
 	"internal/host":       {tier: 2, edge: true},
 	"internal/certs":      {tier: 2, edge: true},
 	"internal/simhost":    {tier: 2, hostSupport: true},

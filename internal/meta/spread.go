@@ -20,19 +20,19 @@ func (im *Image) SafeReplicationFactor() int { return min(defaultReplicas, im.Ac
 // where the last topic left off, and each round has other followers, so that a lost node's
 // load falls on many. Nodes that are down are used only if the rest are too few.
 func (im *Image) Spread(count, factor int, isAlive func(node int32) bool) [][]int32 {
-	ring := im.alternateRacks()
-	var alive []*Node
-	for _, node := range ring {
-		if isAlive(node.ID) {
-			alive = append(alive, node)
-		}
+	nodes := slices.Collect(im.ActiveNodes())
+	if alive := slices.DeleteFunc(slices.Clone(nodes), func(node *Node) bool { return !isAlive(node.ID) }); len(alive) >= factor {
+		nodes = alive
 	}
-	if len(alive) >= factor {
-		ring = alive
-	}
+	return SpreadOver(nodes, im.partitions-count, count, factor)
+}
+
+// SpreadOver is Spread for any nodes, after so many partitions have had their turns.
+func SpreadOver(nodes []*Node, turns, count, factor int) [][]int32 {
+	ring := alternateRacks(slices.Clone(nodes))
 	assignments := make([][]int32, count)
 	for i := range assignments {
-		turn := im.partitions - count + i
+		turn := turns + i
 		first, others := turn%len(ring), len(ring)-1
 		chosen := []*Node{ring[first]}
 		var candidates []*Node
@@ -56,8 +56,7 @@ func sharesRack(nodes []*Node, node *Node) bool {
 }
 
 // alternateRacks lists the first node of each rack, then the second of each, and so on.
-func (im *Image) alternateRacks() []*Node {
-	nodes := slices.Collect(im.ActiveNodes())
+func alternateRacks(nodes []*Node) []*Node {
 	place, seen := map[int32]int{}, map[string]int{}
 	for _, node := range nodes {
 		place[node.ID] = seen[node.Rack]

@@ -22,6 +22,14 @@ const (
 
 var errNotAPeer = errors.New("the other side does not speak Weir's protocol between nodes; check the ports in --peers, and that all nodes use TLS or none")
 
+// ErrDistrust marks an error of a connection that tells why TLS did not accept one side.
+var ErrDistrust = errors.New("the nodes cannot agree on TLS")
+
+// Duplicate is the reason given to a node whose id is that of one which runs.
+func Duplicate(node int32) string {
+	return fmt.Sprintf("another node with the id %d is running; give each its own --node-id", node)
+}
+
 // Hello is what a node says of itself when it dials.
 type Hello struct {
 	Node    int32  `json:"node"`
@@ -123,7 +131,7 @@ func (n *Network) judge(theirs greeting) string {
 	case theirs.To != self.Node:
 		return fmt.Sprintf("node %d looks for node %d at %s, where node %d is; correct its --peers", theirs.Node, theirs.To, self.Address, self.Node)
 	case theirs.Node < 0 || theirs.Node == self.Node || isAlive && present.Disk != theirs.Disk:
-		return fmt.Sprintf("another node with the id %d is running; give each its own --node-id", theirs.Node)
+		return Duplicate(theirs.Node)
 	case n.link(theirs.Node) == nil && len(*n.links.Load()) >= MaxNodes-1:
 		return fmt.Sprintf("a cluster has at most %d nodes", MaxNodes)
 	}

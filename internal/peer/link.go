@@ -157,7 +157,7 @@ func (l *link) dial(t *sched.Task) sys.Conn {
 	if err = writeGreeting(t, conn, greeting{Hello: *self, To: l.node}); err == nil {
 		answer, err = readGreeting(newFrameReader(t, conn))
 	}
-	if errors.Is(err, errNotAPeer) {
+	if errors.Is(err, errNotAPeer) || errors.Is(err, ErrDistrust) {
 		answer.Refusal = err.Error()
 	}
 	if l.noteRefusal(answer.Refusal, address); err != nil || answer.Refusal != "" || n.self.Load() != self {

@@ -55,9 +55,9 @@ type Network struct {
 	env      Env
 	began    time.Time
 	self     atomic.Pointer[Hello]
-	links    atomic.Pointer[[]*link] // by node id; replaced whole
-	greeting atomic.Int32            // connections that have not said hello
-	refusal  atomic.Pointer[string]  // the last that was logged
+	links    atomic.Pointer[[]*link]  // by node id; replaced whole
+	greeting atomic.Int32             // connections that have not said hello
+	refusals atomic.Pointer[[]string] // the last that were logged
 
 	mu sched.Mutex // for replacing links
 }
@@ -69,6 +69,7 @@ func New(env Env, self Hello) *Network {
 	env.Scope.OnCancel(func() { _ = env.Listener.Close() })
 	n.self.Store(&self)
 	n.links.Store(new([]*link))
+	n.refusals.Store(new([]string))
 	return n
 }
 
@@ -188,9 +189,11 @@ func (n *Network) IsCongested(node int32) bool {
 	return l != nil && l.queuedBytes.Load() > congestedBytes
 }
 
-// warn logs a refusal unless it is the same as the last, since nodes keep trying.
+// warn logs a refusal unless it is among the latest, since nodes keep trying.
 func (n *Network) warn(message, reason string) {
-	if last := n.refusal.Swap(&reason); last == nil || *last != reason {
+	const remembered = 16
+	if latest := *n.refusals.Load(); !slices.Contains(latest, reason) {
+		n.refusals.Store(new(append([]string{reason}, latest[:min(len(latest), remembered-1)]...)))
 		n.env.Logger.Warn(message, "reason", reason)
 	}
 }

@@ -42,6 +42,10 @@ func (s *Server) tlsConfig(values config.Values, listener, clientAuth string) (*
 	if err != nil {
 		return nil, fmt.Errorf("the listener %s: %w", listener, err)
 	}
+	return serverTLS(source, own, clientAuth), nil
+}
+
+func serverTLS(source *certs.Source, own config.Values, clientAuth string) *tls.Config {
 	base := &tls.Config{ClientAuth: clientAuthTypes[clientAuth], MinVersion: tls.VersionTLS12, DynamicRecordSizingDisabled: true}
 	switch versions := config.TLSVersions.Get(own); {
 	case len(versions) == 0:
@@ -50,7 +54,14 @@ func (s *Server) tlsConfig(values config.Values, listener, clientAuth string) (*
 	case !slices.Contains(versions, "TLSv1.3"):
 		base.MaxVersion = tls.VersionTLS12
 	}
-	return source.Server(base), nil
+	return source.Server(base)
+}
+
+// authenticates tells whether some listener insists on knowing its clients.
+func authenticates(values config.Values, listeners []config.Listener) bool {
+	return slices.ContainsFunc(listeners, func(l config.Listener) bool {
+		return l.UsesSASL() || values.ClientAuthOf(l) == config.ClientAuthRequired
+	})
 }
 
 // httpLogin asks for credentials wherever some listener does: the HTTP side must be no way around it.
@@ -58,9 +69,7 @@ func (s *Server) httpLogin(values config.Values, listeners []config.Listener, an
 	own := values.ForListener(config.HTTPListener)
 	return web.Login{
 		Anonymous: anonymous,
-		Required: slices.ContainsFunc(listeners, func(l config.Listener) bool {
-			return l.UsesSASL() || values.ClientAuthOf(l) == config.ClientAuthRequired
-		}),
+		Required:  authenticates(values, listeners),
 		Principal: func(subject []byte) (string, error) { return broker.CertificatePrincipal(own, subject) },
 		CheckPassword: func(ctx context.Context, client netip.AddrPort, user, password string) error {
 			_, err := Call(ctx, s, func(node *broker.Broker, t *sched.Task) (any, error) {

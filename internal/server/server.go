@@ -42,6 +42,8 @@ type Options struct {
 	Disk sys.FS
 	// Host, unless it is nil, lets the caller move the clock.
 	Host *host.Host
+	// Rules, unless it is nil, enables faults with rules that other servers may share.
+	Rules *fault.Rules
 	// Observer may be nil.
 	Observer event.Observer
 }
@@ -74,7 +76,7 @@ type Server struct {
 // Start returns once the server takes clients. The end of ctx abandons the start, and has no effect afterwards.
 func Start(ctx context.Context, options Options) (*Server, error) {
 	s := &Server{logger: cmp.Or(options.Logger, slog.Default()), host: cmp.Or(options.Host, host.New()), inMemory: options.Disk != nil}
-	if options.EnableFaults {
+	if s.rules = options.Rules; s.rules == nil && options.EnableFaults {
 		s.rules = fault.NewRules(s.host, logInjections(s.logger))
 	}
 	if err := s.start(ctx, options); err != nil {
@@ -102,7 +104,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := s.listenForPeers(ctx, values, options.Peers)
+	cluster, err := s.listenForPeers(ctx, values, planned, options)
 	if err != nil {
 		return err
 	}
@@ -200,8 +202,13 @@ func (s *Server) Addr() string { return s.address }
 func (s *Server) HTTPAddr() string { return s.httpAddress }
 
 func (s *Server) ready() error {
-	if !s.serving.Load() {
+	s.doorway.mu.RLock()
+	defer s.doorway.mu.RUnlock()
+	switch {
+	case !s.serving.Load() || s.doorway.node == nil:
 		return errNotServing
+	case !s.doorway.node.Serving():
+		return errors.New("the node has stopped serving; its log says why")
 	}
 	return nil
 }

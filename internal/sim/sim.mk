@@ -11,7 +11,7 @@ sim-cluster: ## Play SIM_SEEDS seeds of them in a cluster, with partitions and c
 	go test -count=1 -timeout 0 ./internal/sim/workload -run TestACluster -seeds $(SIM_SEEDS)
 
 sim-kill: ## Run the same workloads against the real process, through 100 kills each
-	cd test && go test -count=1 -timeout 0 ./history -run Weir -rounds 100
+	cd test && go test -count=1 -timeout 0 ./history -run WeirUnderKill -rounds 100
 
 sim-kafka: ## Check the model clients and the checkers against Apache Kafka
 	cd test && $(WITH_KAFKA) go test -C .. -count=1 -parallel 16 ./internal/sim/client

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/weirmq/weir/test/child"
 	"github.com/weirmq/weir/test/fixture"
+	"github.com/weirmq/weir/test/weirproc"
 )
 
 const (
@@ -32,6 +34,8 @@ var expectedSkips = map[string]string{
 	"TestOAuthAuth": "Weir has no OAUTHBEARER",
 	"TestIssueProduceBrokerTooOldFailsRecords": "skips on Apache Kafka too: both advertise Produce v0, for librdkafka's sake",
 }
+
+var nodes = flag.Int("nodes", 1, "run against a cluster of this size, with as many replicas")
 
 func TestSuite(t *testing.T) {
 	var directory strings.Builder
@@ -85,12 +89,18 @@ func run(t *testing.T, names []string, parallel string) map[string]result {
 	t.Helper()
 	// TestShareGroupETL's members release records, and leave while they hold some, so often that one can
 	// use up the default five deliveries. The test then waits for ever. franz-go's own CI raises the limit too.
-	broker := fixture.New(t, "group.share.delivery.count.limit=10")
+	const setting = "group.share.delivery.count.limit=10"
+	var seeds string
+	if *nodes > 1 {
+		seeds = weirproc.StartCluster(t, *nodes, "--set", setting).Addr()
+	} else {
+		seeds = fixture.New(t, setting).Addr()
+	}
 	command := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=4m",
 		"-parallel="+parallel, "-run=^("+strings.Join(names, "|")+")$", suitePackage)
 	command.Env = append(
 		slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "KGO_") }),
-		"KGO_SEEDS="+broker.Addr(), "KGO_TEST_RF=1", "KGO_TEST_RECORDS=5000", "KGO_LOG_LEVEL=none",
+		"KGO_SEEDS="+seeds, "KGO_TEST_RF="+strconv.Itoa(*nodes), "KGO_TEST_RECORDS=5000", "KGO_LOG_LEVEL=none",
 		"KGO_TEST_SCRAM_SEEDS="+fixture.NewSecured(t).ListenerAddr("SASL_PLAINTEXT"), "KGO_TEST_SCRAM="+fixture.User+":"+fixture.Password)
 	var events strings.Builder
 	command.Stdout = &events

@@ -1,5 +1,6 @@
 // Package history runs the simulation's workloads and checkers in real time:
-// against the weir binary while it is killed, and against Apache Kafka, which
+// against the weir binary while it is killed, against a cluster of three while
+// its nodes are killed, paused and cut off, and against Apache Kafka, which
 // shows that the checkers raise no false alarm.
 package history
 
@@ -22,6 +23,9 @@ var (
 	rounds    = flag.Int("rounds", 4, "crashes in each run")
 	reference = flag.Bool("reference", false, "also run against Apache Kafka")
 )
+
+// pause is long enough for other nodes to take over.
+const pause = 4 * time.Second
 
 // writesPerRound is how much progress comes between two crashes.
 const writesPerRound = 150
@@ -88,6 +92,57 @@ func TestWeirUnderKill(t *testing.T) {
 			play(t, w, server.Addr(), func(*workload.Run) { server.Restart() })
 		})
 	}
+}
+
+// Each fault stands while a round of writes is acknowledged. Leaders soon return, so every node leads something.
+func TestClusterUnderFaults(t *testing.T) {
+	for name, w := range workloads(time.Second) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cluster := weirproc.StartCluster(t, 3, "--set", "group.share.min.record.lock.duration.ms=1000", "--set", "leader.imbalance.check.interval.seconds=1")
+			round, repair := 0, func() {}
+			play(t, w, cluster.Addr(), func(*workload.Run) {
+				repair()
+				if round++; round < *rounds { // the last leaves the cluster sound
+					repair = harm(t, cluster, round, 1+rand.IntN(3))
+				}
+			})
+		})
+	}
+}
+
+// harm takes the kinds of fault in turn, so that a short run has the first three.
+func harm(t *testing.T, cluster *weirproc.Cluster, round, id int) (repair func()) {
+	log := func(what string) { t.Logf("%s: %s", time.Now().Format(time.StampMilli), what) }
+	node, next := cluster.Node(id), id%3+1
+	switch round % 6 {
+	case 1:
+		log(fmt.Sprint("kill -9 of node ", id))
+		node.Kill()
+		return node.Restart
+	case 2:
+		log(fmt.Sprint("node ", id, " is cut off from the others, and not from clients"))
+		cluster.Isolate(id)
+		return cluster.Heal
+	case 3:
+		log(fmt.Sprint("SIGSTOP of node ", id))
+		node.Pause()
+		time.Sleep(pause) // and not for a round, as a client of the node waits for it
+		node.Resume()
+		return func() {}
+	case 4:
+		log(fmt.Sprint("nodes ", id, " and ", next, " are cut off from each other"))
+		cluster.Cut(id, next)
+		time.Sleep(pause) // and not for a round, as a coordinator on one cannot reach a leader on the other
+		return cluster.Heal
+	case 5:
+		log("kill -9 of every node")
+		cluster.Restart(1, 2, 3)
+		return func() {}
+	}
+	log(fmt.Sprint("SIGTERM of node ", id))
+	node.Stop()
+	return node.Restart
 }
 
 func TestKafkaUnderClientCrashes(t *testing.T) {

@@ -31,14 +31,30 @@ const (
 func TestStreamsCountsExactlyOnceThroughBrokerKills(t *testing.T) {
 	t.Parallel()
 	server := weirproc.Start(t)
-	broker := fixture.Attach(t, server.Addr())
+	countThroughKills(t, server.Addr(), func(int) { server.Restart() })
+}
+
+// Each node stays down for a wave, so the other two must do all the work.
+func TestStreamsCountsExactlyOnceWhileEachNodeIsKilled(t *testing.T) {
+	t.Parallel()
+	cluster := weirproc.StartCluster(t, 3)
+	countThroughKills(t, cluster.Addr(), func(round int) {
+		if round > 0 {
+			cluster.Restart((round-1)%3 + 1)
+		}
+		cluster.Node(round%3 + 1).Kill()
+	})
+}
+
+func countThroughKills(t *testing.T, address string, kill func(round int)) {
+	broker := fixture.Attach(t, address)
 	input, output := broker.CreateTopic(streamPartitions), broker.CreateTopic(streamPartitions)
 	application := startWordCount(t, broker, input, output)
 	text := &text{random: rand.New(rand.NewPCG(1, 2)), counts: map[string]int{}}
 	committed := &tally{t: t, counts: map[string]int{}, reader: broker.Client(
 		kgo.ConsumeTopics(output), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.MetadataMinAge(100*time.Millisecond))}
 
-	for range brokerKills {
+	for round := range brokerKills {
 		// The kill comes when some of a wave is committed, and the rest is on its way.
 		before := text.words
 		broker.WriteRecords(text.wave(input)...)
@@ -51,7 +67,7 @@ func TestStreamsCountsExactlyOnceThroughBrokerKills(t *testing.T) {
 			}
 			return nil
 		})
-		server.Restart()
+		kill(round)
 	}
 	committed.await(text.words)
 

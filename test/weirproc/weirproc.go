@@ -66,6 +66,7 @@ type Server struct {
 	address     string
 	httpAddress string
 	process     *child.Process // nil while the test has it down
+	earlier     string         // the end of what earlier processes logged
 }
 
 // Start runs `weir serve` on a free loopback port, with HTTP off and a new data
@@ -79,17 +80,22 @@ func Start(t testing.TB, flags ...string) *Server {
 // StartThrough is Start through a command that executes its last arguments, as env does.
 func StartThrough(t testing.TB, launcher []string, flags ...string) *Server {
 	t.Helper()
-	server := &Server{t: t, flags: flags, launcher: launcher}
+	server := prepare(t, "127.0.0.1:0", flags)
+	server.launcher = launcher
+	server.launch()()
+	return server
+}
+
+func prepare(t testing.TB, address string, flags []string) *Server {
+	server := &Server{t: t, address: address, flags: flags}
 	if !slices.Contains(flags, "--memory") {
 		server.dataDir = filepath.Join(t.TempDir(), "data")
 	}
 	t.Cleanup(func() {
-		if t.Failed() && server.process != nil {
-			t.Logf("weir's log:\n%s", server.Log())
+		if server.Kill(); t.Failed() {
+			t.Logf("the log of weir at %s:\n%s", server.address, server.earlier)
 		}
-		server.Kill()
 	})
-	server.address = server.launch("127.0.0.1:0")
 	return server
 }
 
@@ -120,7 +126,13 @@ func (s *Server) Kill() {
 	default:
 		s.process.Kill()
 	}
-	s.process = nil
+	s.retire()
+}
+
+func (s *Server) retire() {
+	const keptBytes = 64 << 10
+	log := s.earlier + s.Log() + "(the process ended)\n"
+	s.earlier, s.process = log[max(0, len(log)-keptBytes):], nil
 }
 
 // Stop sends SIGTERM, and fails the test unless the process ends cleanly.
@@ -129,7 +141,7 @@ func (s *Server) Stop() {
 	if err := s.process.Stop(); err != nil {
 		s.t.Errorf("stopping weir: %v\n%s", err, s.Log())
 	}
-	s.process = nil
+	s.retire()
 }
 
 // Restart kills the process if it is up, and starts another with the same
@@ -137,15 +149,16 @@ func (s *Server) Stop() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
-	s.launch(s.address)
+	s.launch()()
 }
 
-func (s *Server) launch(listen string) (address string) {
+// launch starts the process, and leaves the wait to the caller: a node is not ready without others.
+func (s *Server) launch() (awaitReady func()) {
 	s.t.Helper()
 	arguments := []string{"serve", "--http", "off"}
 	// The flag would replace a test's own listeners.
 	if !slices.ContainsFunc(s.flags, func(flag string) bool { return strings.HasPrefix(flag, "listeners=") }) {
-		arguments = append(arguments, "--listen", listen)
+		arguments = append(arguments, "--listen", s.address)
 	}
 	if s.dataDir != "" {
 		arguments = append(arguments, "--data-dir", s.dataDir)
@@ -159,15 +172,26 @@ func (s *Server) launch(listen string) (address string) {
 		s.t.Fatal(err)
 	}
 	go func() { outputWriter.CloseWithError(errors.Join(errors.New("it exited"), process.Wait())) }()
+	s.process = process
+	return func() {
+		s.t.Helper()
+		s.readReadyLine(output, outputWriter)
+	}
+}
+
+func (s *Server) readReadyLine(output io.Reader, outputWriter *io.PipeWriter) {
+	s.t.Helper()
 	timeout := time.AfterFunc(startTimeout, func() { outputWriter.CloseWithError(errors.New("timed out")) })
 	line, err := bufio.NewReader(output).ReadString('\n')
 	timeout.Stop()
 	go func() { _, _ = io.Copy(io.Discard, output) }() // a full pipe would stall the process
 	fields := readyLine.FindStringSubmatch(line)
 	if fields == nil {
-		process.Kill()
-		s.t.Fatalf("weir printed %q in place of its ready line (%v):\n%s", line, err, process.Log())
+		s.process.Kill()
+		s.retire()
+		s.t.Fatalf("weir at %s printed %q in place of its ready line (%v)", s.address, line, err)
 	}
-	s.process, s.httpAddress = process, fields[2]
-	return fields[1]
+	if s.httpAddress = fields[2]; strings.HasSuffix(s.address, ":0") {
+		s.address = fields[1]
+	}
 }

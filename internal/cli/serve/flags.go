@@ -193,6 +193,9 @@ func (f *flags) parsePeers() (map[int32]string, error) {
 		}
 		peers[int32(id)] = address
 	}
+	if f.peers != "" && len(peers) == 0 {
+		return nil, f.refuse("peers", fmt.Errorf("%.100q names no node; list them as ID@HOST:PORT, or leave it out to run alone", f.peers))
+	}
 	return peers, nil
 }
 

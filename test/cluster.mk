@@ -1,0 +1,11 @@
+# Long runs on a cluster of three real processes. `make check` has the short ones.
+
+CLUSTER_ROUNDS ?= 61
+
+.PHONY: cluster-history cluster-franzgo
+
+cluster-history: ## Check the workloads' histories on three processes, through CLUSTER_ROUNDS kills, pauses and network partitions
+	cd test && go test -count=1 -timeout 0 ./history -run Cluster -rounds $(CLUSTER_ROUNDS)
+
+cluster-franzgo: ## Run franz-go's own tests on three processes, with three replicas
+	cd test && go test -count=1 -timeout 15m ./franzgo -nodes 3

@@ -1,0 +1,121 @@
+package weirtest
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/weirmq/weir/internal/certs/testca"
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/freeport"
+	"github.com/weirmq/weir/internal/memfs"
+)
+
+// maxNodes keeps a slip from using up the descriptors: each pair of nodes has two connections.
+const maxNodes = 25
+
+// Cluster is a test's cluster. The methods that it has from [Broker] act on the whole of it, but
+// for Addr and URL, which are those of node 1.
+type Cluster struct{ *Broker }
+
+// NewCluster is [New] for a cluster, whose nodes have the ids 1 to size. Topics have three replicas,
+// or as many as there are nodes.
+func NewCluster(t testing.TB, size int, options ...Option) *Cluster {
+	t.Helper()
+	if size < 1 || size > maxNodes {
+		t.Fatalf("weirtest: a cluster has 1 to %d nodes, not %d", maxNodes, size)
+	}
+	// No node hangs here, and one that stops is noticed at once. So silence means only a busy machine.
+	defaults := []Option{WithSetting(config.FailureTimeout.Name(), "3000")}
+	b := configure(t, append(defaults, options...))
+	b.securePeers()
+	b.options.Peers = map[int32]string{}
+	for id := 1; id <= size; id++ {
+		n := &node{id: id, options: b.options}
+		n.options.Listen, b.options.Peers[int32(id)] = b.freeAddress(), b.freeAddress()
+		n.options.Settings = append(slices.Clone(b.options.Settings), config.Assignment{Name: config.NodeID.Name(), Value: strconv.Itoa(id)})
+		if b.options.Disk != nil {
+			n.options.Disk = memfs.New()
+		} else {
+			n.options.DataDir = filepath.Join(b.options.DataDir, fmt.Sprint("node-", id))
+		}
+		b.nodes = append(b.nodes, n)
+	}
+	b.open()
+	return &Cluster{b}
+}
+
+func (b *Broker) freeAddress() string {
+	b.t.Helper()
+	address, err := freeport.Address()
+	b.check(err)
+	return address
+}
+
+// securePeers has nodes speak mutual TLS wherever clients authenticate or encrypt, as they should in production.
+func (b *Broker) securePeers() {
+	if b.authority == nil && len(b.options.Users) == 0 {
+		return
+	}
+	const prefix = "listener.name.cluster."
+	authority := testca.New(b.t)
+	b.options.Settings = append([]config.Assignment{
+		{Name: config.ClusterOverTLS.Name(), Value: "true"},
+		{Name: prefix + config.KeyStoreLocation.Name(), Value: authority.Issue("node").File},
+		{Name: prefix + config.TrustStoreLocation.Name(), Value: authority.File},
+	}, b.options.Settings...)
+}
+
+// Addrs has each node's HOST:PORT for Kafka clients, in the order of their ids. They stay the same over restarts.
+func (c *Cluster) Addrs() []string {
+	addresses := make([]string, len(c.nodes))
+	for i, n := range c.nodes {
+		addresses[i] = n.options.Listen
+	}
+	return addresses
+}
+
+// Leader waits until a partition has a leader, and returns its id.
+func (c *Cluster) Leader(topic string, partition int) int {
+	c.t.Helper()
+	leader, _ := c.leader(topic, partition)
+	return leader.id
+}
+
+// StopNode stops a node as SIGTERM would: it first hands over what it leads.
+func (c *Cluster) StopNode(id int) {
+	c.t.Helper()
+	c.stop(c.node(id, true))
+}
+
+// CrashNode is [Broker.Crash] for one node.
+func (c *Cluster) CrashNode(id int) {
+	c.t.Helper()
+	c.crash(c.node(id, true))
+}
+
+// StartNodes starts nodes that are down, with their addresses and data, and returns once they serve.
+// That takes a majority of the cluster, so name enough of them at once.
+func (c *Cluster) StartNodes(ids ...int) {
+	c.t.Helper()
+	var nodes []*node
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		nodes = append(nodes, c.node(id, false))
+	}
+	c.start(nodes...)
+}
+
+func (c *Cluster) node(id int, mustBeUp bool) *node {
+	c.t.Helper()
+	switch {
+	case id < 1 || id > len(c.nodes):
+		c.t.Fatalf("weirtest: there is no node %d; the ids are 1 to %d", id, len(c.nodes))
+	case mustBeUp && c.nodes[id-1].server == nil:
+		c.t.Fatalf("weirtest: node %d is down already", id)
+	case !mustBeUp && c.nodes[id-1].server != nil:
+		c.t.Fatalf("weirtest: node %d is running; call StopNode or CrashNode first", id)
+	}
+	return c.nodes[id-1]
+}
