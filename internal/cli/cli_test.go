@@ -44,7 +44,13 @@ func TestTranscripts(t *testing.T) {
 			if strings.HasSuffix(env.WorkDir, "acls") {
 				options = append(options, weirtest.WithSetting("authorizer.class.name", config.StandardAuthorizer), weirtest.WithSetting("allow.everyone.if.no.acl.found", "true"))
 			}
-			broker := weirtest.New(t, options...)
+			var broker *weirtest.Broker
+			if strings.HasSuffix(env.WorkDir, "cluster") {
+				cluster := weirtest.NewCluster(t, 3, weirtest.WithSetting("auto.leader.rebalance.enable", "false"))
+				broker, env.Values["cluster"] = cluster.Broker, cluster
+			} else {
+				broker = weirtest.New(t, options...)
+			}
 			if secured {
 				env.Setenv("AUTHORITY", filepath.ToSlash(broker.AuthorityFile()))
 				env.Setenv("CERTIFICATE", filepath.ToSlash(broker.CertificateFile("app")))
@@ -61,9 +67,20 @@ func TestTranscripts(t *testing.T) {
 			"append":           appendLines,
 			"unescape":         unescape,
 			"open-transaction": openTransaction,
+			"stop-node":        onNode((*weirtest.Cluster).StopNode),
+			"start-node":       onNode(func(cluster *weirtest.Cluster, id int) { cluster.StartNodes(id) }),
 			"restart-broker":   func(script *testscript.TestScript, _ bool, _ []string) { script.Value("restart").(func())() },
 		},
 	})
+}
+
+// onNode makes a command whose argument is the id of a node.
+func onNode(act func(*weirtest.Cluster, int)) func(*testscript.TestScript, bool, []string) {
+	return func(script *testscript.TestScript, _ bool, arguments []string) {
+		id, err := strconv.Atoi(arguments[0])
+		script.Check(err)
+		act(script.Value("cluster").(*weirtest.Cluster), id)
+	}
 }
 
 // status N PROGRAM ARGUMENT... runs a program that must exit with status N.

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirmq/weir/internal/cli/acls"
+	"github.com/weirmq/weir/internal/cli/cluster"
 	"github.com/weirmq/weir/internal/cli/configs"
 	"github.com/weirmq/weir/internal/cli/consume"
 	"github.com/weirmq/weir/internal/cli/consumergroups"
@@ -48,6 +49,9 @@ func kafkaTools() []*cobra.Command {
 		getoffsets.New(),
 		deleterecords.New(),
 		acls.New(),
+		cluster.New(),
+		cluster.NewReassign(),
+		cluster.NewElection(),
 		dumplog.New(),
 	}
 }

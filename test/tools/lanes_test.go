@@ -37,7 +37,11 @@ func (all lanes) fresh() lanes {
 func (l lane) execute(t *testing.T, line string) result {
 	t.Helper()
 	words := strings.Fields(strings.ReplaceAll(line, "@", l.prefix))
-	return l.run(t, words[0], append([]string{"--bootstrap-server", l.address}, words[1:]...)...)
+	at := 1
+	if words[0] == "cluster" { // Kafka's takes the flag only after its subcommand
+		at = 2
+	}
+	return l.run(t, words[0], slices.Insert(words, at, "--bootstrap-server", l.address)[1:]...)
 }
 
 func (l lane) client(t *testing.T, options ...kgo.Opt) *kgo.Client {

@@ -48,6 +48,10 @@ var mainClasses = map[string]string{
 	"delete-records":  "DeleteRecordsCommand",
 	"acls":            "AclCommand",
 	"dump-log":        "DumpLogSegments",
+
+	"cluster":             "ClusterTool",
+	"leader-election":     "LeaderElectionCommand",
+	"reassign-partitions": "reassign.ReassignPartitionsCommand",
 }
 
 // kafkaTools starts one JVM, which runs every tool that the test asks for.

@@ -1,12 +1,11 @@
 package deleterecords
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/weirmq/weir/internal/cli/client"
+	"github.com/weirmq/weir/internal/cli/command"
 )
 
 const fileExample = `{"partitions": [{"topic": "orders", "partition": 0, "offset": 100}], "version": 1}`
@@ -23,8 +22,8 @@ type offsetFile struct {
 
 func parseFile(text string) (map[client.Partition]int64, error) {
 	var file offsetFile
-	if err := json.Unmarshal([]byte(text), &file); err != nil {
-		return nil, locate(text, err)
+	if err := command.ParseJSON(text, &file); err != nil {
+		return nil, err
 	}
 	if file.Version != nil && *file.Version != 1 {
 		return nil, fmt.Errorf("version is %d, and only 1 is known", *file.Version)
@@ -44,19 +43,4 @@ func parseFile(text string) (map[client.Partition]int64, error) {
 		offsets[partition] = *entry.Offset
 	}
 	return offsets, nil
-}
-
-// locate words a JSON error by line, and without Go's type names.
-func locate(text string, err error) error {
-	lineAt := func(offset int64) int { return 1 + strings.Count(text[:min(int(offset), len(text))], "\n") }
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if mismatch.Field == "" {
-			return fmt.Errorf("it holds a JSON %s, not an object", mismatch.Value)
-		}
-		return fmt.Errorf("line %d: %s cannot be the %s that is there", lineAt(mismatch.Offset), mismatch.Field, mismatch.Value)
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d: not valid JSON: %w", lineAt(syntax.Offset), err)
-	}
-	return err
 }
