@@ -35,11 +35,7 @@ func (b *Broker) AssertNoneRedelivered() {
 
 func (b *Broker) report() audit.Report {
 	b.t.Helper()
-<<<<<<< Updated upstream
 	report, err := b.running()[0].server.Audit(context.Background(), audit.Filter{})
-=======
-	report, err := b.running().Audit(context.Background(), audit.Filter{})
->>>>>>> Stashed changes
 	b.check(err)
 	return report
 }

@@ -1,16 +1,19 @@
 package weirtest
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
 
+	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/certs/testca"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/freeport"
 	"github.com/weirmq/weir/internal/memfs"
+	"github.com/weirmq/weir/internal/sched"
 )
 
 // maxNodes keeps a slip from using up the descriptors: each pair of nodes has two connections.
@@ -78,10 +81,23 @@ func (c *Cluster) Addrs() []string {
 }
 
 // Leader waits until a partition has a leader, and returns its id.
-func (c *Cluster) Leader(topic string, partition int) int {
+func (c *Cluster) Leader(topic string, partition int) (id int) {
 	c.t.Helper()
-	leader, _ := c.leader(topic, partition)
-	return leader.id
+	c.poll(fmt.Sprintf("a leader of %s-%d", topic, partition), func() error {
+		for _, n := range c.running() {
+			c.check(n.call(func(node *broker.Broker, _ *sched.Task) error {
+				if led := node.Partitions(topic); partition >= 0 && partition < len(led) && led[partition] != nil {
+					id = n.id
+				}
+				return nil
+			}))
+		}
+		if id == 0 {
+			return errors.New("check that it exists, and that a majority of its replicas are up")
+		}
+		return nil
+	})
+	return id
 }
 
 // StopNode stops a node as SIGTERM would: it first hands over what it leads.
