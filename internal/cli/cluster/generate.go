@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/cli/client"
+	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -33,7 +34,7 @@ func (r *reassignment) generate(ctx context.Context, c *client.Client) error {
 	current, proposed := plan{}, plan{}
 	for _, name := range r.topics {
 		topic, err := c.Topic(ctx, name)
-		if err := errors.Join(err, topic.Check(0)); err != nil {
+		if err := command.FirstError(err, topic.Check(0)); err != nil {
 			return err
 		}
 		partitions := topic.All()

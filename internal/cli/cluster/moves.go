@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/cli/client"
@@ -32,18 +31,16 @@ func underWay(ctx context.Context, c *client.Client) (map[client.Partition]move,
 	return moves, client.Error(response.ErrorCode, response.ErrorMessage)
 }
 
-// present returns where the partitions are, and leaves out those that do not exist.
+// present returns where the partitions are, or an error if one does not exist.
 func present(ctx context.Context, c *client.Client, partitions []client.Partition) (plan, error) {
 	found := plan{}
 	for name, numbers := range client.ByTopic(partitions) {
 		topic, err := c.Topic(ctx, name)
-		if err := command.FirstError(err, topic.Err); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-			return nil, err
-		}
 		for _, number := range numbers {
-			if topic.Check(number) == nil {
-				found[client.Partition{Topic: name, Number: number}] = topic.Partitions[number].Replicas
+			if err := command.FirstError(err, topic.Check(number)); err != nil {
+				return nil, err
 			}
+			found[client.Partition{Topic: name, Number: number}] = topic.Partitions[number].Replicas
 		}
 	}
 	return found, nil
@@ -77,12 +74,10 @@ func (r *reassignment) execute(ctx context.Context, c *client.Client) error {
 	} else if len(moves) > 0 && !r.additional {
 		return errors.New("other partitions are being moved, as --list shows; wait for them, or add --additional")
 	}
-	partitions := r.plan.partitions()
-	_, err := liveNodes(ctx, c, slices.Concat(slices.Collect(maps.Values(r.plan))...))
-	if err := command.FirstError(err, c.CheckExist(ctx, partitions...)); err != nil {
+	if _, err := liveNodes(ctx, c, slices.Concat(slices.Collect(maps.Values(r.plan))...)); err != nil {
 		return err
 	}
-	current, err := present(ctx, c, partitions)
+	current, err := present(ctx, c, r.plan.partitions())
 	if err != nil {
 		return err
 	}
