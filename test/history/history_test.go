@@ -27,13 +27,19 @@ var (
 // pause is long enough for other nodes to take over.
 const pause = 4 * time.Second
 
-// writesPerRound is how much progress comes between two crashes.
-const writesPerRound = 150
+// pace is how long actors rest, and how much progress comes between two faults.
+type pace struct {
+	rest           time.Duration
+	writesPerRound int
+}
 
-func workloads(lock time.Duration) map[string]workload.Workload {
+// A cluster's transactions take longer, and its workers must not fall minutes behind their feeder on a busy machine.
+var brisk, gentle = pace{20 * time.Millisecond, 150}, pace{80 * time.Millisecond, 60}
+
+func (p pace) workloads(lock time.Duration) map[string]workload.Workload {
 	load := func() workload.Load {
 		// The timeout is long so that a slow machine cannot make a request overtake another.
-		return workload.Load{Prefix: fmt.Sprintf("history-%x-", rand.Uint64()), Pause: 20 * time.Millisecond, RequestTimeout: time.Minute}
+		return workload.Load{Prefix: fmt.Sprintf("history-%x-", rand.Uint64()), Pause: p.rest, RequestTimeout: time.Minute}
 	}
 	classic := client.Properties{"session.timeout.ms": "6000", "heartbeat.interval.ms": "200"}
 	return map[string]workload.Workload{
@@ -45,7 +51,7 @@ func workloads(lock time.Duration) map[string]workload.Workload {
 }
 
 // play calls disturb each time the workload has made some progress.
-func play(t *testing.T, w workload.Workload, address string, disturb func(*workload.Run)) {
+func (p pace) play(t *testing.T, w workload.Workload, address string, disturb func(*workload.Run)) {
 	t.Helper()
 	machine := host.New()
 	root := sched.NewScope(machine)
@@ -66,7 +72,7 @@ func play(t *testing.T, w workload.Workload, address string, disturb func(*workl
 		return err
 	})
 	for range *rounds {
-		goal, deadline := run.Acknowledged()+writesPerRound, time.Now().Add(2*time.Minute)
+		goal, deadline := run.Acknowledged()+p.writesPerRound, time.Now().Add(2*time.Minute)
 		for run.Acknowledged() < goal {
 			if time.Sleep(5 * time.Millisecond); time.Now().After(deadline) {
 				t.Fatalf("writing stopped after %d records", run.Acknowledged())
@@ -85,23 +91,23 @@ func play(t *testing.T, w workload.Workload, address string, disturb func(*workl
 }
 
 func TestWeirUnderKill(t *testing.T) {
-	for name, w := range workloads(time.Second) {
+	for name, w := range brisk.workloads(time.Second) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := weirproc.Start(t, "--set", "group.share.min.record.lock.duration.ms=1000")
-			play(t, w, server.Addr(), func(*workload.Run) { server.Restart() })
+			brisk.play(t, w, server.Addr(), func(*workload.Run) { server.Restart() })
 		})
 	}
 }
 
 // Each fault stands while a round of writes is acknowledged. Leaders soon return, so every node leads something.
 func TestClusterUnderFaults(t *testing.T) {
-	for name, w := range workloads(time.Second) {
+	for name, w := range gentle.workloads(time.Second) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cluster := weirproc.StartCluster(t, 3, "--set", "group.share.min.record.lock.duration.ms=1000", "--set", "leader.imbalance.check.interval.seconds=1")
 			round, repair := 0, func() {}
-			play(t, w, cluster.Addr(), func(*workload.Run) {
+			gentle.play(t, w, cluster.Addr(), func(*workload.Run) {
 				repair()
 				if round++; round < *rounds { // the last leaves the cluster sound
 					repair = harm(t, cluster, round, 1+rand.IntN(3))
@@ -150,10 +156,10 @@ func TestKafkaUnderClientCrashes(t *testing.T) {
 		t.Skip("run with -reference")
 	}
 	address := kafka.New(t).Addr()
-	for name, w := range workloads(15 * time.Second) {
+	for name, w := range brisk.workloads(15 * time.Second) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			play(t, w, address, func(run *workload.Run) {
+			brisk.play(t, w, address, func(run *workload.Run) {
 				name := run.Names[rand.IntN(len(run.Names))]
 				run.Crash(name)
 				run.Revive(name)
