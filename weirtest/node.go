@@ -47,7 +47,7 @@ func (b *Broker) start(nodes ...*node) {
 		n.logLevel = new(slog.LevelVar)
 		n.logLevel.Set(slog.LevelWarn)
 		options := n.options
-		options.Observer, options.Rules = b.options.Observer, b.options.Rules
+		options.Observer, options.Rules = b.owners.observe, b.options.Rules
 		options.Logger = slog.New(slog.NewTextHandler(panicwatch.Writer(b.t, b.t.Output()), &slog.HandlerOptions{Level: n.logLevel}))
 		if n.id > 0 {
 			options.Logger = options.Logger.With("on_node", n.id)

@@ -142,7 +142,6 @@ func (b *Broker) Restart() {
 	b.t.Helper()
 	b.Close()
 	b.owners, b.options.Rules = &owners{members: map[memberKey]owner{}}, fault.NewRules(b.options.Host, nil)
-	b.options.Observer = b.owners.observe
 	b.start(b.nodes...)
 }
 
