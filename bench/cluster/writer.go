@@ -35,8 +35,12 @@ func leaders(ctx context.Context, client *kgo.Client, topic string) ([]int, erro
 	return nil, fmt.Errorf("waiting for %s to be in sync: %w", topic, ctx.Err())
 }
 
+func metadataOf(topic string) *kmsg.MetadataRequest {
+	return &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}
+}
+
 func look(ctx context.Context, client kmsg.Requestor, topic string) (leaders []int, inSync bool, err error) {
-	response, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}).RequestWith(ctx, client)
+	response, err := metadataOf(topic).RequestWith(ctx, client)
 	if err != nil {
 		return nil, false, err
 	}
@@ -50,15 +54,24 @@ func look(ctx context.Context, client kmsg.Requestor, topic string) (leaders []i
 // writeElsewhere writes to partition 0 once a surviving node names another leader. A producer that
 // had a request in flight to a silent node would first sit out its own request timeout.
 func (c *cluster) writeElsewhere(ctx context.Context, topic string, silent int) error {
-	client, err := connect(c.addresses[(silent+1)%nodeCount])
+	watcher, err := connect(c.addresses[(silent+1)%nodeCount])
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer watcher.Close()
 	for ; ctx.Err() == nil; time.Sleep(pollInterval) {
-		if nodes, _, err := look(ctx, client.SeedBrokers()[0], topic); err == nil && nodes[0] >= 0 && nodes[0] != silent {
-			return client.ProduceSync(ctx, &kgo.Record{Topic: topic}).FirstErr()
+		// The node must also be gone from the list, or the producer might ask it for its id.
+		response, err := metadataOf(topic).RequestWith(ctx, watcher.SeedBrokers()[0])
+		if err != nil || len(response.Brokers) == nodeCount || response.Topics[0].Partitions[0].Leader < 0 {
+			continue
 		}
+		client, err := connect(c.addresses[(silent+1)%nodeCount])
+		if err != nil {
+			return err
+		}
+		err = client.ProduceSync(ctx, &kgo.Record{Topic: topic}).FirstErr()
+		client.Close()
+		return err
 	}
 	return ctx.Err()
 }

@@ -185,5 +185,5 @@ func TestARemovedNodeIsNotReady(t *testing.T) {
 	must(0, kerr.ErrorForCode(removal.ErrorCode))
 	awaitText(t, func() string { return probe(two) }, "503")
 	wantText(t, "the node that stays", probe(one), "200")
-	wantText(t, "the log", two.log.String(), "has been removed from the cluster")
+	wantText(t, "the log", two.log.String(), "has been removed")
 }

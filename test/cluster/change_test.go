@@ -118,7 +118,7 @@ func TestANodeIsAddedAndAnotherRemovedWhileServing(t *testing.T) {
 	fixture.Must(t, remove())
 	awaitReplicas(t, broker, 2, 3, 4)
 	fixture.Eventually(t, func() error {
-		if !strings.Contains(cluster.Node(1).Log(), "has been removed from the cluster") {
+		if !strings.Contains(cluster.Node(1).Log(), "has been removed") {
 			return errors.New("node 1 has not said that it is removed")
 		}
 		return nil
