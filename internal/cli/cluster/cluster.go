@@ -102,7 +102,8 @@ func newUnregister(connection *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "unregister", Short: "Remove a node from the cluster",
 		Long: `Remove a node, whether or not it is running. Weir first moves its replicas to other
-nodes, so leave it running until 'weir cluster list-endpoints' no longer lists it.`,
+nodes, so leave it running until 'weir cluster list-endpoints --include-fenced-brokers'
+no longer lists it.`,
 	}
 	id := cmd.Flags().Int32P("id", "i", 0, "the node's `ID`")
 	cmd.RunE = func(*cobra.Command, []string) error {
