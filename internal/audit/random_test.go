@@ -3,6 +3,7 @@ package audit_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -69,15 +70,18 @@ func scoreRandomRuns(t *testing.T, nodes int) {
 }
 
 func (s *stage) ends(topic string) map[event.Partition]int64 {
-	ends := map[event.Partition]int64{}
+	ends, acknowledged := map[event.Partition]int64{}, map[event.Partition]int64{}
 	for _, n := range s.nodes {
 		if n.Broker == nil {
 			continue
 		}
-		for _, p := range n.Broker.Replicas(topic) {
-			ends[p.Name()] = max(ends[p.Name()], p.Bounds().End)
+		for i, p := range n.Broker.Replicas(topic) {
+			if ends[p.Name()] = max(ends[p.Name()], p.Bounds().End); n.Broker.Partitions(topic)[i] != nil {
+				acknowledged[p.Name()] = max(acknowledged[p.Name()], p.Bounds().End)
+			}
 		}
 	}
+	maps.Copy(ends, acknowledged) // a follower can hold a record before its leader has acknowledged it
 	return ends
 }
 
