@@ -76,6 +76,7 @@ type Broker struct {
 
 	// Close ends these in order, so that each outlives its users.
 	serving    *sched.Scope // listeners and connections
+	accepting  *sched.Scope // within serving
 	background *sched.Scope // coordinators and housekeeping
 	storage    partition.Env
 	journal    *journal.Journal
@@ -120,7 +121,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 	if err := b.openAuthorizer(); err != nil {
 		return nil, err
 	}
-	b.onlyNode = []int32{b.nodeID}
+	b.onlyNode, b.accepting = []int32{b.nodeID}, b.serving.Child()
 	self, err := b.readIdentity(t)
 	if err != nil {
 		return nil, err
@@ -194,8 +195,7 @@ func (b *Broker) recover(t *sched.Task) error {
 // so that the next start scans nothing.
 func (b *Broker) Close(t *sched.Task) error {
 	if b.cluster != nil {
-		b.cluster.replicas.HandOver(t)
-		b.stop(t, b.serving, b.cluster.networking)
+		b.cluster.depart(t)
 	}
 	b.stop(t, b.serving, b.background)
 	auditErr := b.closeAudit(t)

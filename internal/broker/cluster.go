@@ -91,6 +91,19 @@ func (c *cluster) start() {
 	b.background.Go("controller", c.control)
 }
 
+// depart takes no new clients, and keeps the present ones long enough to send them to the new
+// leaders. franz-go fails a write whose connection closes before it has had any answer.
+func (c *cluster) depart(t *sched.Task) {
+	const lingersPerTimeout = 4
+	b, leaveAt := c.broker, t.Now().Add(c.timeout/lingersPerTimeout)
+	b.accepting.Cancel()
+	c.replicas.HandOver(t)
+	if open, _ := b.connections.count(); open > 0 {
+		_ = t.Sleep(leaveAt.Sub(t.Now()))
+	}
+	b.stop(t, b.serving, c.networking)
+}
+
 // hasOwnData tells whether the node has run alone, and belongs to no cluster.
 func (c *cluster) hasOwnData() bool {
 	return !c.identity.Load().isMember() && c.broker.metadataLog.log.Bounds().End > 0

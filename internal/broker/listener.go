@@ -23,7 +23,7 @@ type Listener struct {
 // Serve accepts clients until Close, which also closes the listeners. It does not wait.
 func (b *Broker) Serve(listeners ...Listener) {
 	for _, l := range listeners {
-		b.serving.OnCancel(func() { _ = l.Close() })
+		b.accepting.OnCancel(func() { _ = l.Close() })
 		b.serving.Go("listener", func(t *sched.Task) {
 			for {
 				conn, err := l.Accept(t)
