@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -59,7 +60,7 @@ func (b *Broker) newCluster(self identity, observer event.Observer) (*cluster, e
 	}, c.hello(false))
 	policy := replica.Policy{MaxLag: config.ReplicaLagTimeMax.Get(settings)}
 	if config.AutoLeaderRebalance.Get(settings) {
-		policy.Rebalance = time.Duration(config.LeaderRebalanceSeconds.Get(settings)) * time.Second
+		policy.Rebalance = time.Duration(min(config.LeaderRebalanceSeconds.Get(settings), math.MaxInt32)) * time.Second
 	}
 	c.replicas = replica.NewNode(replica.Env{
 		Scope: c.replicating, Logger: b.logger, Observer: observer, Node: b.nodeID,

@@ -30,7 +30,7 @@ var (
 		Name: "auto.leader.rebalance.enable", Default: "true",
 		Doc: "Whether leadership returns to each partition's first replica by itself.",
 	})
-	LeaderRebalanceSeconds = brokerSetting(intFrom(1), Definition{
+	LeaderRebalanceSeconds = brokerSetting(longFrom(1), Definition{
 		Name: "leader.imbalance.check.interval.seconds", Default: "30",
 		Doc: "How long that replica must have been in sync before it does.",
 	})

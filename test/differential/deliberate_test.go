@@ -35,7 +35,7 @@ func excuseFor(script string, difference probe.Difference) *deliberate {
 
 func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
 
-var deliberateDifferences = slices.Concat(generalDifferences, dataDifferences, adminDifferences, groupDifferences, transactionDifferences, shareDifferences, aclDifferences, saslDifferences)
+var deliberateDifferences = slices.Concat(generalDifferences, dataDifferences, adminDifferences, groupDifferences, transactionDifferences, shareDifferences, aclDifferences, saslDifferences, clusterDifferences)
 
 var generalDifferences = []*deliberate{
 	{

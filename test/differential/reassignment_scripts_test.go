@@ -9,6 +9,11 @@ import (
 // Both brokers are node 1 of a cluster of one.
 const ownNode, unknownNode = 1, 77
 
+var clusterDifferences = []*deliberate{{
+	"The default of `leader.imbalance.check.interval.seconds`", "300", "30, as handing over leadership fails no write",
+	anyOf(`Configs\[leader.imbalance.check.interval.seconds\]\.Value`),
+}}
+
 func reassign(p partition, replicas []int32) *kmsg.AlterPartitionAssignmentsRequest {
 	request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	request.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{

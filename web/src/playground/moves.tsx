@@ -35,7 +35,7 @@ function deeds({ run, playback }: Session): Record<string, [string, Deed][]> {
   const nodes = Object.entries(state.nodes ?? {});
   const statuses = [
     ...actors.map(({ name }) => ({ who: { actor: name }, status: state.actors?.[name]?.status })),
-    ...nodes.map(([node, { status }]) => ({ who: { node }, status })),
+    ...nodes.map(([node, machine]) => ({ who: { node }, status: machine?.status })),
     ...(nodes.length > 0 ? [] : [{ who: { actor: "broker" }, status: state.broker?.status }]),
   ];
   const choices = new Map([
@@ -57,7 +57,7 @@ function deeds({ run, playback }: Session): Record<string, [string, Deed][]> {
           .filter(({ status = "" }) => (choices.get(status) ?? ["start"]).includes(action))
           .map(({ who }) => worded({ do: action, ...who })),
       ),
-      ...nodes.map(([node, links]) => worded({ do: links.cut_off || links.delay_ms ? "heal" : "cut-off", node })),
+      ...nodes.map(([node, links]) => worded({ do: links?.cut_off || links?.delay_ms ? "heal" : "cut-off", node })),
     ],
     drop: actors.flatMap(({ name, type, config }) =>
       [...(apis[type] ?? []), ...(config["transactional.id"] ? ["EndTxn"] : [])].flatMap((api) =>
