@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -314,5 +315,19 @@ func TestTheControllerOfTwoNodesCanBeRemoved(t *testing.T) {
 		r.cluster.Remove(r.machine(1))
 		r.at(2).create("t", 1, nil)
 		r.write(0, "a")
+	})
+}
+
+func TestALeaderHandsOverRightAfterItsSuccessorIsPromoted(t *testing.T) {
+	const partitions = 40
+	withMachines(t, 3, node.Options{}, func(r *clusterRig) {
+		r.ok(r.cluster.Start(r.task))
+		r.ok(r.admin.CreateTopicOn(r.task, "t", slices.Repeat([][]int32{{1}}, partitions), nil))
+		for index := range int32(partitions) {
+			r.ok(r.admin.Reassign(r.task, client.Partition{Topic: "t", Index: index}, []int32{2, 3}))
+		}
+		if took := r.until("0", func() string { return fmt.Sprint(r.node.Broker.Image().MovingPartitions()) }); took > time.Second {
+			t.Errorf("the moves took %v of simulated time, so a handover failed", took)
+		}
 	})
 }

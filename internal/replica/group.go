@@ -271,7 +271,7 @@ func (g *Group) work(t *sched.Task, in *inbox) {
 		r.done.Notify()
 	}
 	for _, m := range in.messages {
-		g.step(t.Now(), m)
+		g.step(t, m)
 	}
 	g.propose(in.proposals)
 	g.advance(t)
@@ -288,7 +288,7 @@ func (g *Group) work(t *sched.Task, in *inbox) {
 	g.show(t.Now())
 }
 
-func (g *Group) step(now time.Time, m *pb.Message) {
+func (g *Group) step(t *sched.Task, m *pb.Message) {
 	switch kind := m.GetType(); {
 	case kind == pb.MsgSnap && !g.holds(baseOf(m.Snapshot)):
 		g.catchUp(m)
@@ -296,7 +296,8 @@ func (g *Group) step(now time.Time, m *pb.Message) {
 	case kind == pb.MsgTimeoutNow && !g.isFit(), len(m.Entries) > 0 && g.applyFault:
 		return
 	case kind == pb.MsgTimeoutNow:
-		g.giveCandidateTime(now)
+		g.advance(t) // Raft will not campaign while a change of members is unapplied
+		g.giveCandidateTime(t.Now())
 	case kind == pb.MsgHeartbeat && m.GetCommit() > g.log.last() && m.GetTerm() >= g.log.votes.term:
 		g.reportDiskFault(errors.New("it lacks entries that it has acknowledged, as a restored backup would; empty its data directory"))
 		return
