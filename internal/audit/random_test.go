@@ -34,7 +34,7 @@ func TestRandomRunsOnThreeNodesAgainstTheTruth(t *testing.T) { scoreRandomRuns(t
 func scoreRandomRuns(t *testing.T, nodes int) {
 	count := uint64(*seeds)
 	if testing.Short() {
-		count = 8
+		count = 8 / uint64(nodes)
 	}
 	totals := make([]score, len(conditions))
 	for seed := range count {

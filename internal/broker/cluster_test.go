@@ -269,7 +269,11 @@ func TestANodeIsRemovedOnlyWithItsReplicasElsewhere(t *testing.T) {
 }
 
 func TestOneNodeGrowsIntoAClusterWhereverThePowerFails(t *testing.T) {
-	for cut, wasCut := 1, true; wasCut; cut += 3 {
+	step := 3
+	if testing.Short() {
+		step = 40
+	}
+	for cut, wasCut := 1, true; wasCut; cut += step {
 		withMachines(t, 3, node.Options{}, func(r *clusterRig) {
 			alone, err := node.New(r.world, node.Options{Settings: map[string]string{"node.id": "2", "offsets.topic.num.partitions": "1"}})
 			r.ok(err)
