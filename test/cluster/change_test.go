@@ -63,6 +63,9 @@ func TestOneNodeGrowsIntoAClusterThatOutlivesIt(t *testing.T) {
 	writer.awaitProgress()
 	reassign(t, broker, topic, 1, 2, 3)
 	awaitReplicas(t, broker, 1, 2, 3)
+	// The writer began with node 1 alone, and has had no reason to ask for the others.
+	_, err = kmsg.NewPtrMetadataRequest().RequestWith(ctx, writer.client)
+	fixture.Must(t, err)
 	cluster.LoseDisk(1)
 
 	writer.broker = broker

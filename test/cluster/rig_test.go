@@ -22,6 +22,7 @@ const partitions = 4
 type writer struct {
 	t            *testing.T
 	broker       *fixture.Broker
+	client       *kgo.Client
 	topic        string
 	acknowledged atomic.Int64
 	stopping     atomic.Bool
@@ -32,6 +33,7 @@ func startWriter(t *testing.T, broker *fixture.Broker, topic string) *writer {
 	w := &writer{t: t, broker: broker, topic: topic, ended: make(chan error, 1)}
 	client := broker.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(50*time.Millisecond),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.StopProducerOnDataLossDetected())
+	w.client = client
 	go func() { w.ended <- w.write(t.Context(), client) }()
 	w.awaitProgress()
 	return w
