@@ -22,8 +22,8 @@ const (
 	MaxRecordlessBytes = 8 << 20
 	// ElementBytes allows for one decoded element, and for a handler's work on it.
 	ElementBytes = 512
-	// worstGrowth is that of a list of empty names with a tagged field each.
-	worstGrowth = 100
+	// worstGrowth is that of a list of empty names with a tagged field each, with room for an allocator that packs less tightly.
+	worstGrowth = 110
 )
 
 // measureProduce walks the body of a Produce without allocating.
