@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -24,9 +23,6 @@ const (
 	exitFailed = 1
 	exitUsage  = 2
 )
-
-// version is set by a release build, with -ldflags "-X github.com/weirmq/weir/internal/cli.version=...".
-var version string
 
 // Main runs a command line, given as in os.Args, and returns the exit status. The first SIGINT or SIGTERM cancels the
 // command's context, and a second one ends the process.
@@ -74,6 +70,7 @@ kafka-topics.sh does, against Weir or any Kafka cluster.`,
 	root.SetVersionTemplate("weir {{.Version}}\n")
 	addGroup(root, "Weir:", weirCommands())
 	addGroup(root, "Kafka's tools:", kafkaTools())
+	root.AddCommand(versionCommand())
 	return root
 }
 
@@ -131,14 +128,4 @@ func linkedTool(program string) []string {
 		return []string{}
 	}
 	return []string{strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".sh")}
-}
-
-func buildVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
