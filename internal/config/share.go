@@ -2,11 +2,10 @@ package config
 
 import (
 	"fmt"
-	"math"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/weirmq/weir/internal/isoduration"
 )
 
 // The settings of share groups' membership.
@@ -171,27 +170,9 @@ type StartPolicy struct {
 func startPolicy() kind[StartPolicy] {
 	return custom(TypeString, "earliest, latest, or by_duration: and an ISO 8601 duration such as PT2H", func(text string) (StartPolicy, bool) {
 		if period, found := strings.CutPrefix(text, "by_duration:"); found {
-			age, ok := parseISODuration(period)
+			age, ok := isoduration.Parse(period)
 			return StartPolicy{Name: "by_duration", Age: age}, ok
 		}
 		return StartPolicy{Name: text}, text == "earliest" || text == "latest"
 	})
-}
-
-// isoDuration is the part of ISO 8601 that Java's Duration reads, less negative numbers.
-var isoDuration = regexp.MustCompile(`^\+?P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:[.,]\d{0,9})?)S)?)?$`)
-
-func parseISODuration(text string) (time.Duration, bool) {
-	text = strings.ToUpper(text)
-	parts := isoDuration.FindStringSubmatch(text)
-	if parts == nil || strings.HasSuffix(text, "P") || strings.HasSuffix(text, "T") {
-		return 0, false
-	}
-	const longestPart = math.MaxInt64 / 5 // 58 years, which reaches before any record's time
-	var total time.Duration
-	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
-		count, _ := strconv.ParseFloat(strings.Replace(parts[i+1], ",", ".", 1), 64) // 0 for a part that is absent
-		total += time.Duration(min(count*float64(unit), longestPart))
-	}
-	return total, true
 }

@@ -49,6 +49,7 @@ var packages = map[string]entry{
 	"internal/seglog":      {tier: 2},
 	"internal/wire":        {tier: 2},
 	"internal/panicwatch":  {tier: 2, edge: true},
+	"internal/isoduration": {tier: 0},
 	"internal/metrics":     {tier: 0},
 	"internal/freeport":    {tier: 2, edge: true},
 	"internal/host":        {tier: 2, edge: true},

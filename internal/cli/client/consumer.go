@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sosodev/duration"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirmq/weir/internal/cli/props"
+	"github.com/weirmq/weir/internal/isoduration"
 )
 
 // Consumer is what Kafka's consumer properties ask for: options for Connect, and what the tool itself must do.
@@ -99,13 +99,11 @@ func startOf(properties *props.Set) int64 {
 
 // TimeAgo returns the time, in milliseconds, that lies an ISO 8601 duration before now.
 func TimeAgo(text string) (int64, error) {
-	span, err := duration.Parse(strings.ToUpper(text))
-	// Months and years have no fixed length, and Kafka refuses them. "P5M" is more likely a slip for five minutes.
-	if err != nil || span.Negative || span.Months != 0 || span.Years != 0 || !strings.ContainsAny(text, "0123456789") {
+	age, ok := isoduration.Parse(text)
+	if !ok {
 		return 0, errors.New("is not a duration in days, hours, minutes and seconds; write it like PT15M or P1DT12H")
 	}
-	seconds := ((span.Weeks*7+span.Days)*24+span.Hours)*3600 + span.Minutes*60 + span.Seconds
-	return int64(max(0, float64(time.Now().UnixMilli())-seconds*1000)), nil
+	return max(0, time.Now().Add(-age).UnixMilli()), nil
 }
 
 // OffsetAt returns the client's form of a Consumer's Start.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sosodev/duration"
+	"github.com/weirmq/weir/internal/isoduration"
 )
 
 // readingConfig is what both kinds of consumer have.
@@ -111,10 +111,10 @@ func readResetPolicy(r *reader) resetPolicy {
 		return resetPolicy{none: true}
 	}
 	text, byDuration := strings.CutPrefix(value, "by_duration:")
-	age, err := duration.Parse(strings.ToUpper(text))
-	if !byDuration || err != nil || age.Negative || age.Years != 0 || age.Months != 0 || !strings.ContainsAny(text, "0123456789") {
+	age, ok := isoduration.Parse(text)
+	if !byDuration || !ok {
 		r.refuse("auto.offset.reset", "must be latest, earliest, none or the like of by_duration:PT1H, not %q", value)
 		return resetPolicy{}
 	}
-	return resetPolicy{age: age.ToTimeDuration()}
+	return resetPolicy{age: age}
 }
