@@ -42,22 +42,10 @@ func New() *cobra.Command {
 	command.OptionalValue(cmd.Flags(), "type", groups.Every)
 
 	cmd.RunE = func(*cobra.Command, []string) error {
-		switch action, err := t.Action("validate-regex"); {
-		case err != nil:
-			return err
-		case action == "list":
-			return t.Connection.Run(cmd, t.list)
-		case action == "describe":
-			return t.Connection.Run(cmd, t.describe)
-		case action == "delete":
-			return t.Connection.Run(cmd, t.Delete)
-		case action == "delete-offsets":
-			return t.Connection.Run(cmd, t.deleteOffsets)
-		case action == "reset-offsets":
-			return t.Reset(store{})
-		default:
-			return t.validateRegex(t.Value(action))
-		}
+		return t.Run(groups.Actions{
+			List: t.list, Describe: t.describe, DeleteOffsets: t.deleteOffsets, Store: store{},
+			Offline: map[string]func(string) error{"validate-regex": t.validateRegex},
+		})
 	}
 	return cmd
 }

@@ -78,7 +78,7 @@ func (t tool) existing(ctx context.Context, c *client.Client, name string) (grou
 	found, err := lookUp(ctx, c, name)
 	switch {
 	case err != nil || found.state == "Stable":
-	case found.state == stateDead:
+	case found.state == groups.Dead:
 		err = t.NotFound(name)
 	case found.state == "Empty":
 		t.Out.Noticef("\nConsumer group '%s' has no active members.", name)

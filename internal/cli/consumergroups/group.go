@@ -17,8 +17,6 @@ import (
 	"github.com/weirmq/weir/internal/cli/output"
 )
 
-const stateDead = "Dead"
-
 // group is a consumer group of either protocol. Only those of KIP-848 have epochs and targets.
 type group struct {
 	state, assignor    string
@@ -37,7 +35,7 @@ func lookUp(ctx context.Context, c *client.Client, name string) (group, error) {
 		found, err = lookUpClassic(ctx, c, name)
 	}
 	if errors.Is(err, kerr.GroupIDNotFound) {
-		return group{state: stateDead}, nil
+		return group{state: groups.Dead}, nil
 	} else if err != nil {
 		return group{}, fmt.Errorf("cannot describe group '%s': %w", name, err)
 	}

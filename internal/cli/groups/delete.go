@@ -11,8 +11,8 @@ import (
 	"github.com/weirmq/weir/internal/cli/command"
 )
 
-// Delete deletes the selected groups. The request serves every kind of group, so one of another kind is refused here.
-func (t *Tool) Delete(ctx context.Context, c *client.Client) error {
+// delete deletes the selected groups. The request serves every kind of group, so one of another kind is refused here.
+func (t *Tool) delete(ctx context.Context, c *client.Client) error {
 	names, err := t.Selected(ctx, c)
 	if err != nil {
 		return err

@@ -30,21 +30,24 @@ type Kind struct {
 
 // Tool is the shared part of a command.
 type Tool struct {
-	Cmd        *cobra.Command
-	Out        output.Printer
-	Connection *client.Flags
-	Groups     []string
-	Topics     []string
+	Out    output.Printer
+	Groups []string
+	Topics []string
 
-	kind Kind
+	cmd        *cobra.Command
+	connection *client.Flags
+	kind       Kind
 }
+
+// Dead is the state of a group that does not exist.
+const Dead = "Dead"
 
 // Every is the value of --state or --type when it stands alone.
 const Every = "any"
 
 // NewTool gives cmd the flags that both commands have.
 func NewTool(cmd *cobra.Command, kind Kind) *Tool {
-	t := &Tool{Cmd: cmd, Out: output.For(cmd), Connection: client.AddFlags(cmd), kind: kind}
+	t := &Tool{Out: output.For(cmd), cmd: cmd, connection: client.AddFlags(cmd), kind: kind}
 	flags := cmd.Flags()
 	flags.Bool("list", false, "print the names of the groups")
 	flags.Bool("describe", false, "print a group's offsets, members or state")
@@ -60,51 +63,24 @@ func NewTool(cmd *cobra.Command, kind Kind) *Tool {
 	flags.Bool("verbose", false, "with --describe, add epochs and assignments")
 	command.OptionalValue(flags, "state", Every)
 	addResetFlags(flags)
-	t.Connection.AddTimeout()
+	t.connection.AddTimeout()
 	output.AddJSONFlag(cmd)
 	return t
 }
 
 // Has reports whether any of the flags is on the command line.
-func (t *Tool) Has(flags ...string) bool { return command.Has(t.Cmd, flags...) }
+func (t *Tool) Has(flags ...string) bool { return command.Has(t.cmd, flags...) }
 
-// Value returns the text of a flag's value.
-func (t *Tool) Value(flag string) string { return t.Cmd.Flag(flag).Value.String() }
-
-// Action checks the command line, and returns the name of its one action flag.
-func (t *Tool) Action(more ...string) (string, error) {
-	action, err := command.OneOf(t.Cmd, append([]string{"list", "describe", "delete", "reset-offsets", "delete-offsets"}, more...)...)
-	if err := command.FirstError(err,
-		command.OnlyWith(t.Cmd, "describe|delete|reset-offsets|delete-offsets", "group"),
-		command.OnlyWith(t.Cmd, "describe|delete|reset-offsets|list", "all-groups"),
-		command.OnlyWith(t.Cmd, "reset-offsets|delete-offsets", "topic"),
-		command.OnlyWith(t.Cmd, "reset-offsets", append([]string{"dry-run", "execute", "export"}, targetFlags...)...),
-		command.OnlyWith(t.Cmd, "reset-offsets|describe", "all-topics"),
-		command.OnlyWith(t.Cmd, "describe", "offsets", "members"),
-		command.OnlyWith(t.Cmd, "describe|list", "state"),
-		command.OnlyWith(t.Cmd, "list", "type"),
-		command.AtMostOne(t.Cmd, "offsets", "members", "state"),
-	); err != nil {
-		return "", err
-	}
-	switch {
-	case action == "describe" && t.Has("state") && t.Value("state") != Every:
-		return "", command.Usagef("--state takes a value only with --list")
-	case action == "delete-offsets" && (len(t.Groups) != 1 || len(t.Topics) == 0):
-		return "", command.Usagef("--delete-offsets needs one --group and at least one --topic")
-	case action == "describe" || action == "delete" || action == "reset-offsets":
-		_, err = command.OneOf(t.Cmd, "group", "all-groups")
-	}
-	return action, err
-}
+// value returns the text of a flag's value.
+func (t *Tool) value(flag string) string { return t.cmd.Flag(flag).Value.String() }
 
 // Filter returns those of valid that a flag such as --state lists, or all of them if it lists none.
 func (t *Tool) Filter(flag string, valid []string) ([]string, error) {
-	if text := t.Value(flag); text == "" || text == Every {
+	if text := t.value(flag); text == "" || text == Every {
 		return valid, nil
 	}
 	var chosen []string
-	for name := range strings.SplitSeq(t.Value(flag), ",") {
+	for name := range strings.SplitSeq(t.value(flag), ",") {
 		index := slices.IndexFunc(valid, func(each string) bool { return strings.EqualFold(each, strings.TrimSpace(name)) })
 		if index < 0 {
 			return nil, command.Usagef("--%s holds %q; choose from %s", flag, name, strings.Join(valid, ", "))

@@ -21,7 +21,7 @@ type Offsets = map[client.Partition]int64
 
 // Store reads and writes the offsets of one kind of group.
 type Store interface {
-	// State returns "Dead" for a group that does not exist.
+	// State returns Dead for a group that does not exist.
 	State(ctx context.Context, c *client.Client, group string) (string, error)
 	Offsets(ctx context.Context, c *client.Client, group string) (Offsets, error)
 	SetOffsets(ctx context.Context, c *client.Client, group string, offsets Offsets) error
@@ -51,13 +51,13 @@ type resetRow struct {
 	NewOffset int64  `json:"new_offset" column:"NEW-OFFSET"`
 }
 
-// Reset does --reset-offsets. Every group's new offsets are worked out before any are stored.
-func (t *Tool) Reset(store Store) error {
+// reset does --reset-offsets. Every group's new offsets are worked out before any are stored.
+func (t *Tool) reset(store Store) error {
 	goal, err := t.parseTarget()
 	if err != nil {
 		return err
 	}
-	return t.Connection.Run(t.Cmd, func(ctx context.Context, c *client.Client) error {
+	return t.connection.Run(t.cmd, func(ctx context.Context, c *client.Client) error {
 		names, err := t.Selected(ctx, c)
 		if err != nil {
 			return err
@@ -96,7 +96,7 @@ func (t *Tool) printReset(rows []resetRow) error {
 		defer t.Out.Noticef("Nothing was changed; add --execute to store these offsets.")
 	}
 	if t.Has("export") {
-		return exportCSV(t.Cmd.OutOrStdout(), rows, len(t.Groups) != 1)
+		return exportCSV(t.cmd.OutOrStdout(), rows, len(t.Groups) != 1)
 	}
 	return t.Out.Result(rows, func() {
 		t.Out.Linef("")
@@ -109,7 +109,7 @@ func (t *Tool) plan(ctx context.Context, c *client.Client, store Store, goal tar
 	if err != nil {
 		return nil, err
 	}
-	if state != "Empty" && state != "Dead" {
+	if state != "Empty" && state != Dead {
 		return nil, fmt.Errorf("offsets can be reset only while group '%s' is inactive, and it is %s; stop its members first", group, state)
 	}
 	current, err := store.Offsets(ctx, c, group)
@@ -120,7 +120,7 @@ func (t *Tool) plan(ctx context.Context, c *client.Client, store Store, goal tar
 	switch {
 	case goal.file != nil:
 		if partitions = slices.Collect(maps.Keys(goal.file[group])); len(partitions) == 0 {
-			return nil, fmt.Errorf("%s has no line for group '%s'; add some, or leave the group out", t.Value("from-file"), group)
+			return nil, fmt.Errorf("%s has no line for group '%s'; add some, or leave the group out", t.value("from-file"), group)
 		}
 	case t.Has("all-topics"):
 		if partitions = slices.Collect(maps.Keys(current)); len(partitions) == 0 && !t.Has("all-groups") {

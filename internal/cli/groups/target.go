@@ -19,14 +19,14 @@ type target struct {
 }
 
 func (t *Tool) parseTarget() (goal target, err error) {
-	goal.flag, err = command.OneOf(t.Cmd, targetFlags...)
+	goal.flag, err = command.OneOf(t.cmd, targetFlags...)
 	if err == nil && goal.flag != "from-file" {
-		_, err = command.OneOf(t.Cmd, "topic", "all-topics")
+		_, err = command.OneOf(t.cmd, "topic", "all-topics")
 	}
-	if err := command.FirstError(err, command.AtMostOne(t.Cmd, "dry-run", "execute"), command.AtMostOne(t.Cmd, "export", "json")); err != nil {
+	if err := command.FirstError(err, command.AtMostOne(t.cmd, "dry-run", "execute"), command.AtMostOne(t.cmd, "export", "json")); err != nil {
 		return goal, err
 	}
-	switch value := t.Value(goal.flag); goal.flag {
+	switch value := t.value(goal.flag); goal.flag {
 	case "to-earliest":
 		goal.time = client.Earliest
 	case "to-latest":
@@ -38,7 +38,7 @@ func (t *Tool) parseTarget() (goal target, err error) {
 			err = command.Usagef("--by-duration %q %w", value, err)
 		}
 	case "to-offset", "shift-by":
-		goal.number, err = t.Cmd.Flags().GetInt64(goal.flag)
+		goal.number, err = t.cmd.Flags().GetInt64(goal.flag)
 	case "from-file":
 		if t.Has("topic") {
 			t.Out.Warnf("--from-file resets every partition that the file lists, whatever --topic says")

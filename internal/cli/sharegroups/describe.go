@@ -73,7 +73,7 @@ func (t tool) describe(ctx context.Context, c *client.Client) error {
 
 func (t tool) existing(ctx context.Context, c *client.Client, name string) (kmsg.ShareGroupDescribeResponseGroup, error) {
 	found, err := lookUp(ctx, c, name)
-	if found.GroupState == stateDead {
+	if found.GroupState == groups.Dead {
 		return found, t.NotFound(name)
 	}
 	if found.GroupState == "Empty" && t.Has("members", "state") {

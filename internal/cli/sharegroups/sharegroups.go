@@ -32,22 +32,7 @@ func New() *cobra.Command {
 	cmd.Flags().Lookup("topic").Usage = "a topic to reset or forget, as `NAME`; to reset some partitions, NAME:0,1,2; repeatable"
 
 	cmd.RunE = func(*cobra.Command, []string) error {
-		switch action, err := t.Action(); {
-		case err != nil:
-			return err
-		case action == "list":
-			return t.Connection.Run(cmd, t.list)
-		case action == "describe":
-			return t.Connection.Run(cmd, t.describe)
-		case action == "delete":
-			return t.Connection.Run(cmd, t.Delete)
-		case action == "delete-offsets":
-			return t.Connection.Run(cmd, t.deleteOffsets)
-		}
-		if _, err := command.OneOf(cmd, "dry-run", "execute"); err != nil {
-			return err
-		}
-		return t.Reset(store{})
+		return t.Run(groups.Actions{List: t.list, Describe: t.describe, DeleteOffsets: t.deleteOffsets, Store: store{}, ResetNeedsMode: true})
 	}
 	return cmd
 }

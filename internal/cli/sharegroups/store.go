@@ -17,8 +17,6 @@ import (
 	"github.com/weirmq/weir/internal/cli/output"
 )
 
-const stateDead = "Dead"
-
 // lookUp gives a group that does not exist the state Dead.
 func lookUp(ctx context.Context, c *client.Client, name string) (found kmsg.ShareGroupDescribeResponseGroup, err error) {
 	if err := c.Need(ctx, kmsg.ShareGroupDescribe, 1, "share groups"); err != nil {
@@ -32,7 +30,7 @@ func lookUp(ctx context.Context, c *client.Client, name string) (found kmsg.Shar
 		err = client.Error(found.ErrorCode, found.ErrorMessage)
 	}
 	if errors.Is(err, kerr.GroupIDNotFound) {
-		found.GroupState = stateDead
+		found.GroupState = groups.Dead
 	} else if err != nil {
 		return found, fmt.Errorf("cannot describe group '%s': %w", name, err)
 	}
