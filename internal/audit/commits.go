@@ -31,10 +31,7 @@ func (m *model) committed(at time.Time, e event.Committed) {
 	}
 	m.applyCommit(at, p, span{e.Previous, e.Offset}, committer)
 	if t := p.tenure; t != nil && t.owner.MemberID == e.MemberID && e.Offset > e.Previous {
-		t.advancedAt, t.lastAdvance = at, span{e.Previous, e.Offset}
-		if e.Previous < 0 {
-			t.lastAdvance.From = t.firstOffset(e.Offset)
-		}
+		t.advancedAt, t.lastAdvance = at, t.coveredBy(e)
 	}
 }
 
@@ -44,20 +41,23 @@ func (m *model) sentToTransaction(p *progress, e event.Committed) {
 	if t == nil || p.sentInputAborted {
 		return
 	}
-	if p.sentInput = (span{e.Previous, e.Offset}); e.Previous < 0 {
-		p.sentInput.From = t.firstOffset(e.Offset)
-	}
+	p.sentInput = t.coveredBy(e)
 	// A transaction that aborted before it sent its offsets had its input somewhere among these.
 	abortedAt := m.abortedAt[e.ProducerID]
 	p.sentInputAborted = !p.floorServedAt.IsZero() && abortedAt.After(p.floorServedAt) && abortedAt.After(p.committedAt)
 }
 
-// firstOffset is where the owner began reading, or otherwise if that is not known.
-func (t *tenure) firstOffset(otherwise int64) int64 {
-	for _, c := range t.candidates {
-		otherwise = min(otherwise, c.from)
+// coveredBy is the offsets that a commit moves over. A first one covers all since the owner
+// began reading, and nothing if that is not known.
+func (t *tenure) coveredBy(e event.Committed) span {
+	if e.Previous >= 0 {
+		return span{e.Previous, e.Offset}
 	}
-	return otherwise
+	from := e.Offset
+	for _, c := range t.candidates {
+		from = min(from, c.from)
+	}
+	return span{from, e.Offset}
 }
 
 // applyCommit moves the offset in force from the start of the span to its end.

@@ -67,7 +67,7 @@ func (m *model) judgeStart(t *tenure, lowest candidate) {
 		cause = ResetToLatest
 	}
 	m.skip(p, passed, cause, t.startedAt, lowest.continued, t.members()...)
-	p.Floor = max(p.Floor, min(start, passed.To))
+	p.Floor = max(p.Floor, start)
 }
 
 // isContested tells whether there are more owners than streams for them, so that

@@ -41,18 +41,7 @@ func playNodes(size int, world simhost.Options, options node.Options, test func(
 	if size == 1 {
 		return node.Play(world, options, func(task *sched.Task, n *node.Node) { test(task, []*node.Node{n}) })
 	}
-	w := simhost.New(world)
-	cluster, err := node.NewCluster(w, size, options)
-	if err != nil {
-		return err
-	}
-	return w.Run(func(task *sched.Task) {
-		if err := cluster.Start(task); err != nil {
-			w.Fail(err)
-			return
-		}
-		test(task, cluster.Nodes)
-	})
+	return node.PlayCluster(world, size, options, func(task *sched.Task, cluster *node.Cluster) { test(task, cluster.Nodes) })
 }
 
 func playOn(t *testing.T, size int, seed uint64, options node.Options, test func(*stage)) {
