@@ -42,12 +42,7 @@ func (z *authorizer) restricts(caller Caller) bool {
 	return z.enabled && !caller.Internal && !slices.Contains(z.superUsers, caller.Principal)
 }
 
-// Allows reports whether a caller may do something. It logs nothing, so it suits a filter.
-func (b *Broker) Allows(caller Caller, operation acl.Operation, resource acl.Resource) bool {
-	return !b.authorizer.restricts(caller) || b.accessOf(&call{caller: caller}, "").may(operation, resource)
-}
-
-// Require is Allows for what a caller has asked for by name. It logs a denial under the
+// Require checks something that a caller has asked for by name. It logs a denial under the
 // name of the request, and returns it as an error with Kafka's code.
 func (b *Broker) Require(caller Caller, request string, operation acl.Operation, resource acl.Resource) error {
 	if !b.authorizer.restricts(caller) {

@@ -135,7 +135,7 @@ func TestACLsOutliveAPowerLoss(t *testing.T) {
 		r.node.PowerOff()
 		r.restart()
 		b, caller := r.node.Broker, broker.Caller{Principal: alice, Address: clientAddress}
-		if b.Image().ACLs().Len() != 1 || !b.Allows(caller, acl.Read, acl.Topic("two")) || b.Allows(caller, acl.Write, theTopic) {
+		if b.Image().ACLs().Len() != 1 || b.Require(caller, "test", acl.Read, acl.Topic("two")) != nil || b.Require(caller, "test", acl.Write, theTopic) == nil {
 			t.Errorf("after the restart there are %+v", as[*kmsg.DescribeACLsResponse](r, admin, everyACL()).Resources)
 		}
 	})

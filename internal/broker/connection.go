@@ -173,7 +173,7 @@ func (c *connection) send(t *sched.Task, j *job, response kmsg.Response) bool {
 
 	response.SetVersion(j.header.Version)
 	var frame *wire.Frame
-	if !c.survives(j.header.Key, func() { frame = wire.NewFrameWithRoom(j.header.CorrelationID, response, room) }) {
+	if !c.survives(j.header.Key, func() { frame = wire.NewFrame(j.header.CorrelationID, response, room) }) {
 		return false
 	}
 	defer frame.Release()

@@ -149,9 +149,6 @@ func (s Setting[T]) orElse(others ...fallback) Setting[T] {
 	return s
 }
 
-// Scope is what the setting belongs to.
-func (d *Definition) Scope() Scope { return d.scope }
-
 // Lookup returns a setting's row, or nil.
 func Lookup(scope Scope, name string) *Definition { return byName[tableKey{scope, name}] }
 

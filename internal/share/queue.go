@@ -181,9 +181,7 @@ func (q *queue) view() (View, bool) {
 	if q.window == nil || q.refusal() != nil {
 		return View{}, false
 	}
-	stored, highWatermark := state.Snapshot{Start: q.window.Start(), Ranges: q.window.Store()}, q.log.Bounds().HighWatermark
 	return View{
-		SharePartition: q.name, LeaderEpoch: q.log.LeaderEpoch(), Start: stored.Start, End: q.window.End(), HighWatermark: highWatermark,
-		Lag: stored.Lag(highWatermark), Ranges: slices.Clone(q.window.Ranges()),
+		SharePartition: q.name, LeaderEpoch: q.log.LeaderEpoch(), Start: q.window.Start(), End: q.window.End(), Ranges: slices.Clone(q.window.Ranges()),
 	}, true
 }

@@ -163,10 +163,7 @@ type View struct {
 	// Start is the lowest offset that is not finished: Kafka's SPSO.
 	Start int64
 	// End is the highest offset tracked, or Start if none is: Kafka's SPEO.
-	End           int64
-	HighWatermark int64
-	// Lag counts the offsets below the high watermark that are not finished.
-	Lag int64
+	End int64
 	// Ranges cover Start to End without a gap, unless nothing is tracked.
 	Ranges []window.Range
 }

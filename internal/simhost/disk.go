@@ -48,11 +48,8 @@ func (d *Disk) Mount(p *Process) sys.FS {
 // Files is the disk's present content, for a test to look at or to damage.
 func (d *Disk) Files() *memfs.FS { return d.memory }
 
-// Writes counts the operations so far that changed or synced something.
-func (d *Disk) Writes() int { return d.writes }
-
-// LosePowerAt powers off the process that attempts the nth such operation from
-// now, counting from 1, in place of that operation. 0 withdraws the order.
+// LosePowerAt powers off the process that attempts the nth change or sync from now,
+// counting from 1, in place of that operation. 0 withdraws the order.
 func (d *Disk) LosePowerAt(n int) { d.powerFail = d.writes + n }
 
 func (d *Disk) crash(powerLost bool) {

@@ -39,13 +39,9 @@ type splice struct {
 	region sys.Region
 }
 
-// NewFrame encodes a response whose version is set. The frame must be released.
-func NewFrame(correlationID int32, response kmsg.Response) *Frame {
-	return NewFrameWithRoom(correlationID, response, 0)
-}
-
-// NewFrameWithRoom is NewFrame for a response whose Estimate is known.
-func NewFrameWithRoom(correlationID int32, response kmsg.Response, room int) *Frame {
+// NewFrame encodes a response whose version is set, in a buffer that starts with room
+// bytes: its Estimate, or 0. The frame must be released.
+func NewFrame(correlationID int32, response kmsg.Response, room int) *Frame {
 	f := &Frame{buffer: bufpool.Get(max(room, SizeBytes)), flexible: response.IsFlexible()}
 	f.Bytes = kbin.AppendInt32(f.buffer.Bytes[:SizeBytes], correlationID)
 	// A client reads this one header before it knows which versions the broker has.

@@ -127,7 +127,7 @@ func randomShareFetchResponse(random *rand.Rand, source *stored) *ShareFetchResp
 
 func sent(t *testing.T, response kmsg.Response) []byte {
 	var out pipe
-	frame := NewFrame(7, response)
+	frame := NewFrame(7, response, 0)
 	defer frame.Release()
 	if err := frame.Send(nil, &out, func() {}); err != nil {
 		t.Fatal(err)

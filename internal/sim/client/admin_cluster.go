@@ -72,21 +72,6 @@ func (a *Admin) Reassign(t *sched.Task, p Partition, nodes []int32) error {
 	})
 }
 
-// Reassigning lists the partitions that are on the move.
-func (a *Admin) Reassigning(t *sched.Task) (moving []Partition, err error) {
-	err = alter(a, t, nil, func() kmsg.Request { return kmsg.NewPtrListPartitionReassignmentsRequest() },
-		func(response *kmsg.ListPartitionReassignmentsResponse) error {
-			moving = nil
-			for _, topic := range response.Topics {
-				for _, p := range topic.Partitions {
-					moving = append(moving, Partition{Topic: topic.Topic, Index: p.Partition})
-				}
-			}
-			return refusal(response.ErrorCode, response.ErrorMessage)
-		})
-	return moving, err
-}
-
 // Unregister removes a node from the cluster.
 func (a *Admin) Unregister(t *sched.Task, id int32) error {
 	return alter(a, t, kerr.BrokerIDNotRegistered, func() kmsg.Request { return &kmsg.UnregisterBrokerRequest{BrokerID: id} },

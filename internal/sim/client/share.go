@@ -112,12 +112,6 @@ func (c *ShareConsumer) Subscribe(topics ...string) {
 	c.watch(topics...)
 }
 
-// Assignment is the partitions that the consumer fetches from, in order.
-func (c *ShareConsumer) Assignment() []Partition {
-	defer c.enter()()
-	return slices.Clone(c.assigned)
-}
-
 // Poll sends the acknowledgements for the last Poll's records, and returns the next
 // ones: those that were renewed, if any. In implicit mode it accepts them all; in
 // explicit mode it fails if one has not been acknowledged.
