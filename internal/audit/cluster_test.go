@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -24,6 +25,27 @@ func TestAFindingOutlivesAnyNodeAndItsDisk(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAReportNamesTheNodesThatAreDown(t *testing.T) {
+	playOn(t, 3, 0, node.Options{}, func(s *stage) {
+		wantDown := func(want ...int32) {
+			t.Helper()
+			if got := s.report().NodesDown; !slices.Equal(got, want) {
+				t.Errorf("the nodes that are down are %v, want %v", got, want)
+			}
+		}
+		wantDown()
+		s.nodes[2].PowerOff()
+		wantDown(3) // before the others have noticed
+		s.ok(s.nodes[2].Start(s.task))
+		s.wait(3 * time.Second)
+		wantDown()
+		s.nodes[1].Kill()
+		s.nodes[2].Kill()
+		s.wait(3 * time.Second)
+		wantDown(2, 3)
+	})
 }
 
 func TestARedeliveryIsSeenAcrossAHandover(t *testing.T) {

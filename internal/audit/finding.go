@@ -137,6 +137,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Dropped counts the findings that were forgotten to keep within the limits.
 	Dropped int64 `json:"dropped"`
+	// NodesDown could not be asked, so the report may be incomplete. The HTTP API lists them as problems.
+	NodesDown []int32 `json:"-"`
 }
 
 // Failing returns the findings of these kinds that are not expected.

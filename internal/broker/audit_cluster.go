@@ -1,14 +1,10 @@
 package broker
 
 import (
-	"errors"
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/peer"
 	"github.com/weirmq/weir/internal/sched"
 )
 
@@ -74,18 +70,14 @@ func (b *Broker) afterRelay(key kmsg.Key, finish finisher) finisher {
 	}
 }
 
-// gatherAudit asks every live node. Those that are down have left copies of their findings.
+// gatherAudit asks every node. Those that are down have left copies of their findings, but perhaps not of the latest.
 func (b *Broker) gatherAudit(t *sched.Task, filter audit.Filter) (audit.Report, error) {
-	nodes := append(slices.DeleteFunc(b.cluster.network.Nodes(), func(node int32) bool { return !b.cluster.network.Alive(node) }), b.nodeID)
-	sched.FanOut(t, "audit", len(nodes), len(nodes), func(t *sched.Task, i int) { _, _ = drainAudit.call(b, t, nodes[i], struct{}{}) })
-	reports, failures := make([]audit.Report, len(nodes)), make([]error, len(nodes))
-	sched.FanOut(t, "audit", len(nodes), len(nodes), func(t *sched.Task, i int) {
-		if reports[i], failures[i] = reportAudit.call(b, t, nodes[i], filter); errors.Is(failures[i], peer.ErrUnreachable) {
-			failures[i] = nil
-		}
-	})
-	if err := errors.Join(failures...); err != nil {
+	_, _, _ = drainAudit.callAll(b, t, none{})
+	reports, down, err := reportAudit.callAll(b, t, filter)
+	if err != nil {
 		return audit.Report{}, err
 	}
-	return b.audit.Merge(t, reports)
+	merged, err := b.audit.Merge(t, reports)
+	merged.NodesDown = down
+	return merged, err
 }

@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -57,6 +59,26 @@ func (c nodeCall[Request, Response]) call(b *Broker, t *sched.Task, node int32, 
 		err = json.Unmarshal(data, &response)
 	}
 	return response, err
+}
+
+// callAll runs on every node, this one included, and returns the responses of those that are up.
+func (c nodeCall[Request, Response]) callAll(b *Broker, t *sched.Task, request Request) (responses []Response, down []int32, err error) {
+	nodes := []int32{b.nodeID}
+	for _, node := range b.Image().Nodes() {
+		if b.cluster != nil && node.ID != b.nodeID {
+			nodes = append(nodes, node.ID)
+		}
+	}
+	answers, failures := make([]Response, len(nodes)), make([]error, len(nodes))
+	sched.FanOut(t, c.name, len(nodes), len(nodes), func(t *sched.Task, i int) { answers[i], failures[i] = c.call(b, t, nodes[i], request) })
+	for i, failure := range failures {
+		if errors.Is(failure, kerr.BrokerNotAvailable) {
+			down = append(down, nodes[i])
+		} else {
+			responses, err = append(responses, answers[i]), cmp.Or(err, failure)
+		}
+	}
+	return responses, down, err
 }
 
 func (c peerHandler) Serve(t *sched.Task, from int32, method string, request []byte) ([]byte, error) {

@@ -88,7 +88,7 @@ func (b *Broker) expireLocks(t *sched.Task, id string) error {
 	if status.Protocol != event.ShareProtocol {
 		return fmt.Errorf("there is no share group %q, and only share groups lock records", id)
 	}
-	_, err = askEveryNode(b, t, expireShareLocks, []byte(id))
+	_, _, err = expireShareLocks.callAll(b, t, []byte(id))
 	return err
 }
 

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -120,31 +119,13 @@ func (b *Broker) replacingShares(t *sched.Task, id string, entries []state.Entry
 
 // ShareViews returns the live state of a group's partitions, or every group's for "", from all nodes that are up.
 func (b *Broker) ShareViews(t *sched.Task, id string) ([]share.View, error) {
-	byNode, err := askEveryNode(b, t, viewShares, []byte(id))
+	byNode, _, err := viewShares.callAll(b, t, []byte(id))
 	views := slices.Concat(byNode...)
 	// A deposed leader may not know it yet, and then its partition is there twice.
 	slices.SortFunc(views, func(a, b share.View) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index), cmp.Compare(b.LeaderEpoch, a.LeaderEpoch))
 	})
 	return slices.CompactFunc(views, func(a, b share.View) bool { return a.SharePartition == b.SharePartition }), err
-}
-
-// askEveryNode leaves a zero response for a node that is down.
-func askEveryNode[Request, Response any](b *Broker, t *sched.Task, c nodeCall[Request, Response], request Request) ([]Response, error) {
-	nodes := b.onlyNode
-	if b.cluster != nil {
-		nodes = nil
-		for _, node := range b.Image().Nodes() {
-			nodes = append(nodes, node.ID)
-		}
-	}
-	responses, failures := make([]Response, len(nodes)), make([]error, len(nodes))
-	sched.FanOut(t, c.name, len(nodes), len(nodes), func(t *sched.Task, i int) {
-		if responses[i], failures[i] = c.call(b, t, nodes[i], request); errors.Is(failures[i], kerr.BrokerNotAvailable) {
-			failures[i] = nil
-		}
-	})
-	return responses, cmp.Or(failures...)
 }
 
 // shareRedirects gathers the leaders that a ShareFetch or ShareAcknowledge response points to.

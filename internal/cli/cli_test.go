@@ -46,7 +46,7 @@ func TestTranscripts(t *testing.T) {
 			}
 			var broker *weirtest.Broker
 			if strings.HasSuffix(env.WorkDir, "cluster") {
-				cluster := weirtest.NewCluster(t, 3, weirtest.WithSetting("auto.leader.rebalance.enable", "false"))
+				cluster := weirtest.NewCluster(t, 3, weirtest.WithHTTP(), weirtest.WithSetting("auto.leader.rebalance.enable", "false"))
 				broker, env.Values["cluster"] = cluster.Broker, cluster
 			} else {
 				broker = weirtest.New(t, options...)

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -41,6 +42,7 @@ type FindingList struct {
 	Findings []Finding `json:"findings"`
 	Total    int       `json:"total"`
 	Dropped  int64     `json:"dropped"`
+	Problems []Problem `json:"problems"`
 }
 
 // Finding is a finding, and the name of the scenario that explains it.
@@ -70,11 +72,15 @@ func (c *Console) Findings(ctx context.Context, query FindingQuery) (FindingList
 	if err != nil {
 		return FindingList{}, err
 	}
-	findings, err := inquire(ctx, c.source).permitted(slices.DeleteFunc(report.Findings, query.excludes))
+	q := inquire(ctx, c.source)
+	for _, node := range report.NodesDown {
+		q.note(node, fmt.Errorf("node %d is down, so findings in the partitions that it led may be missing", node))
+	}
+	findings, err := q.permitted(slices.DeleteFunc(report.Findings, query.excludes))
 	if err != nil {
 		return FindingList{}, err
 	}
-	list := FindingList{Findings: []Finding{}, Total: len(findings), Dropped: report.Dropped}
+	list := FindingList{Findings: []Finding{}, Total: len(findings), Dropped: report.Dropped, Problems: q.noted()}
 	end := max(len(findings)-query.Skip, 0)
 	for _, finding := range findings[max(end-query.Limit, 0):end] {
 		finding.Members = listed(finding.Members)

@@ -539,11 +539,12 @@ components:
     FindingKind: {type: string, enum: [skipped, redelivered, at-risk, aborted-read, archived, duplicate-write]}
     FindingList:
       type: object
-      required: [findings, total, dropped]
+      required: [findings, total, dropped, problems]
       properties:
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
         total: {$ref: "#/components/schemas/Count", description: "How many match, whatever `skip` and `limit` are"}
         dropped: {$ref: "#/components/schemas/Count", description: How many the audit has forgotten to keep within its limits}
+        problems: {$ref: "#/components/schemas/Problems", description: "The nodes that are down, whose latest findings may be missing"}
     Finding:
       description: docs/audit.md defines each field, kind and cause.
       type: object

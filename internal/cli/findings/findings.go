@@ -15,12 +15,19 @@ import (
 	"github.com/weirmq/weir/internal/cli/api"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
+	"github.com/weirmq/weir/internal/console"
 	"github.com/weirmq/weir/internal/web"
 )
 
 type flags struct {
 	group, topic string
 	failOn       []string
+}
+
+// answer is the part of a console.FindingList that the command prints.
+type answer struct {
+	audit.Report
+	Problems []console.Problem `json:"problems"`
 }
 
 // Command returns `weir audit`.
@@ -33,7 +40,8 @@ func Command() *cobra.Command {
 
 It covers every request that the broker answered before it was run. The exit status
 is 0 whatever it finds, unless --fail-on names a kind that it found. Findings that
-are marked as expected never count.`,
+are marked as expected never count. A warning names each node that is down, as its
+latest findings may be missing.`,
 		Example: `  weir audit
   weir audit --group billing --json
   weir audit --fail-on skipped,redelivered`,
@@ -52,7 +60,7 @@ func (f *flags) run(cmd *cobra.Command) error {
 	if err := command.FirstError(err, api.RefuseEmpty(cmd, "group", "topic")); err != nil {
 		return err
 	}
-	report, err := api.Call[audit.Report](cmd, api.Request{Method: http.MethodGet, Path: web.AuditPath, Query: url.Values{"group": {f.group}, "topic": {f.topic}}})
+	report, err := api.Call[answer](cmd, api.Request{Method: http.MethodGet, Path: web.AuditPath, Query: url.Values{"group": {f.group}, "topic": {f.topic}}})
 	if err != nil {
 		return err
 	}
@@ -62,6 +70,9 @@ func (f *flags) run(cmd *cobra.Command) error {
 	printer := output.For(cmd)
 	if err := printer.Result(report, func() { show(printer, report.Findings) }); err != nil {
 		return err
+	}
+	for _, problem := range report.Problems {
+		printer.Warnf("%s.", problem.Error)
 	}
 	if report.Dropped > 0 {
 		printer.Warnf("%d older findings were dropped to keep within the audit's limits.", report.Dropped)

@@ -217,7 +217,7 @@ export interface FindingList {
   findings: Finding[];
   total: number;
   dropped: number;
-  problems?: Problem[];
+  problems: Problem[];
 }
 
 export interface RuleList {
