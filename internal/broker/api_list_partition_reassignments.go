@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
@@ -15,7 +16,7 @@ var _ = serve(0, 0, (*Broker).listPartitionReassignments)
 
 func (b *Broker) listPartitionReassignments(t *sched.Task, _ *call, req *kmsg.ListPartitionReassignmentsRequest) kmsg.Response {
 	// A node that lags would call a move finished that has just begun.
-	if err := b.ChangeMetadata(t, func(*meta.Draft) error { return nil }); err != nil {
+	if err := b.catchUp(t, t.Now().Add(coord.CommitTimeout)); err != nil {
 		return refuseListReassignments(req, errcode.Of(err), errcode.Message(err))
 	}
 	image, asked := b.Image(), req.Topics

@@ -1,6 +1,3 @@
-// Package broker assembles one node: its partitions, coordinators and connections.
-// Each API has a file, api_NAME.go, that declares the versions it serves. The same
-// code runs on the real host and in a simulation.
 package broker
 
 import (

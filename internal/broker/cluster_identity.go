@@ -13,8 +13,6 @@ import (
 	"github.com/weirmq/weir/internal/textfile"
 )
 
-const identityFile = datadir.NodeFile
-
 // identity ties a data directory to one node of one cluster.
 type identity struct {
 	Node int32 `json:"node"`
@@ -32,13 +30,13 @@ func (id identity) store(t *sched.Task, disk sys.FS) error {
 	if err != nil {
 		return err
 	}
-	return sys.ReplaceFile(t, disk, identityFile, append(text, '\n'))
+	return sys.ReplaceFile(t, disk, datadir.NodeFile, append(text, '\n'))
 }
 
 // readIdentity refuses a directory that is another node's, or a cluster's when this node is to run alone.
 func (b *Broker) readIdentity(t *sched.Task) (self identity, err error) {
 	disk := b.options.Disk
-	data, err := sys.ReadFile(disk, identityFile)
+	data, err := sys.ReadFile(disk, datadir.NodeFile)
 	found := !errors.Is(err, fs.ErrNotExist)
 	if found {
 		var text string
@@ -49,7 +47,7 @@ func (b *Broker) readIdentity(t *sched.Task) (self identity, err error) {
 			err = json.Unmarshal([]byte(text), &self)
 		}
 		if err != nil {
-			return self, fmt.Errorf("%s cannot be read: %w; empty the directory, and the node will copy everything from the others", disk.Display(identityFile), err)
+			return self, fmt.Errorf("%s cannot be read: %w; empty the directory, and the node will copy everything from the others", disk.Display(datadir.NodeFile), err)
 		}
 	}
 	switch {

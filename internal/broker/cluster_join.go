@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/peer"
@@ -72,21 +73,21 @@ func (b *Broker) Join(t *sched.Task, listeners ...Listener) error {
 
 // await repeats try until it waits for nothing, and now and then logs what for.
 func (c *cluster) await(t *sched.Task, try func() (waitingFor string, err error)) error {
-	const firstNotice, noticeInterval, firstDelay = 2 * time.Second, 30 * time.Second, 2 * time.Millisecond
+	const firstNotice, noticeInterval = 2 * time.Second, 30 * time.Second
 	noticeAt := t.Now().Add(firstNotice)
-	for delay := firstDelay; ; delay = min(delay+delay/2, c.timeout/10) {
-		waitingFor, err := try()
-		if err != nil || waitingFor == "" {
-			return err
+	var waitingFor string
+	var err error
+	canceled := backoff{first: 2 * time.Millisecond, longest: c.timeout / 10, growthPercent: 50}.retry(t, sched.Forever, func() bool {
+		if waitingFor, err = try(); err != nil || waitingFor == "" {
+			return true
 		}
 		if t.Now().After(noticeAt) {
 			c.broker.logger.Warn("not serving yet", "waiting_for", waitingFor)
 			noticeAt = t.Now().Add(noticeInterval)
 		}
-		if err := t.Sleep(delay); err != nil {
-			return err
-		}
-	}
+		return false
+	})
+	return cmp.Or(err, canceled)
 }
 
 // refusal is a clause that says why some node turns this one away, or is empty.
@@ -203,7 +204,7 @@ func (c *cluster) becomeFounder(t *sched.Task) error {
 	self := image.Node(b.nodeID)
 	if self == nil || self.Disk != c.identity.Load().Disk {
 		return fmt.Errorf("%s holds a cluster's data, but its %s has been lost; empty the directory, and the node will copy everything from the others",
-			b.options.Disk.Display("."), identityFile)
+			b.options.Disk.Display("."), datadir.NodeFile)
 	}
 	// Raft's logs begin where the segments end.
 	if err := b.journal.Drain(t); err != nil {

@@ -206,6 +206,22 @@ func TestALeaderWhoseDiskIsFullHandsOver(t *testing.T) {
 	})
 }
 
+func TestANodeThatIsCutOffDoesNotSayThatNothingMoves(t *testing.T) {
+	withCluster(t, 5, node.Options{}, nil, func(r *clusterRig) {
+		list := func() *kmsg.ListPartitionReassignmentsResponse {
+			return r.at(4).do(kmsg.NewPtrListPartitionReassignmentsRequest()).(*kmsg.ListPartitionReassignmentsResponse)
+		}
+		r.machine(5).Kill()
+		heal := r.cluster.Isolate(r.machine(4))
+		r.ok(r.admin.Reassign(r.task, client.Partition{Topic: "t"}, []int32{1, 2, 5}))
+		wantCode(t, "a list without the controller", list().ErrorCode, kerr.RequestTimedOut)
+		heal()
+		if listed := list(); listed.ErrorCode != 0 || len(listed.Topics) != 1 {
+			t.Errorf("just after the cut has healed, the list is %+v", listed)
+		}
+	})
+}
+
 func TestAPartitionMovesAndAMoveCanBeCanceled(t *testing.T) {
 	withCluster(t, 5, node.Options{}, nil, func(r *clusterRig) {
 		r.write(0, "a")

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -24,7 +25,10 @@ import (
 // maxTurn is how long a node that has died in its turn holds up the others.
 const maxTurn = 3 * time.Second
 
-var errTurnLost = errcode.New(kerr.NotController, "the metadata changed meanwhile; try again")
+var (
+	errTurnLost     = errcode.New(kerr.NotController, "the metadata changed meanwhile; try again")
+	errNoController = errcode.New(kerr.RequestTimedOut, "the cluster has no controller; a majority of its nodes must be running")
+)
 
 type turn struct {
 	id    uint64
@@ -103,20 +107,26 @@ func batchOfDraft(now time.Time, draft *meta.Draft) batch.Batch {
 	return batch.Build(batch.Anonymous, batch.None, records...)
 }
 
-// takeTurn waits out an election.
-func (b *Broker) takeTurn(t *sched.Task, deadline time.Time) (controller int32, grant turnGrant, err error) {
-	const retryDelay = 20 * time.Millisecond
-	for {
-		if controller = b.controllerID(); controller >= 0 {
-			grant, err = b.askForTurn(t, controller)
-			if !errors.Is(err, kerr.NotLeaderForPartition) && !errors.Is(err, peer.ErrUnreachable) {
-				return controller, grant, err
-			}
-		}
-		if t.Now().After(deadline) || t.Sleep(retryDelay) != nil {
-			return -1, grant, errcode.New(kerr.RequestTimedOut, "the cluster has no controller; a majority of its nodes must be running")
-		}
+// tryController waits out elections, and asks whichever node is the controller until ask is done.
+func (b *Broker) tryController(t *sched.Task, deadline time.Time, ask func(controller int32) (done bool)) error {
+	const pause = 20 * time.Millisecond
+	err := backoff{first: pause, longest: pause}.retry(t, deadline, func() bool {
+		controller := b.controllerID()
+		return controller >= 0 && ask(controller)
+	})
+	if err != nil {
+		return errNoController
 	}
+	return nil
+}
+
+func (b *Broker) takeTurn(t *sched.Task, deadline time.Time) (controller int32, grant turnGrant, err error) {
+	absent := b.tryController(t, deadline, func(node int32) bool {
+		controller = node
+		grant, err = b.askForTurn(t, node)
+		return !errors.Is(err, kerr.NotLeaderForPartition) && !errors.Is(err, peer.ErrUnreachable)
+	})
+	return controller, grant, cmp.Or(absent, err)
 }
 
 // askForTurn waits for another node's answer even if t is canceled. A turn that nobody

@@ -37,7 +37,8 @@ func (b *Broker) addCoordinator(c *coordinator) {
 }
 
 func (b *Broker) coordinatorEnv() coord.Env {
-	return coord.Env{Scope: b.background, Logger: b.logger, Observer: b.options.Observer, CatchUp: b.catchUp}
+	catchUp := func(t *sched.Task) error { return b.catchUp(t, sched.Forever) }
+	return coord.Env{Scope: b.background, Logger: b.logger, Observer: b.options.Observer, CatchUp: catchUp}
 }
 
 func (b *Broker) coordinatorOf(topic *meta.Topic) *coordinator {

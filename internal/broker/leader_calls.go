@@ -99,15 +99,16 @@ func (b *Broker) failoverPatience() time.Duration {
 
 // ask returns a result or a failure for each partition. It sees a failover out.
 func (c leadersCall[Request, Result]) ask(b *Broker, t *sched.Task, request Request, partitions []partitionID) ([]Result, []error) {
-	const firstDelay, delaysPerPatience = time.Millisecond, 50
+	const pausesPerPatience = 50
 	results, failures := make([]Result, len(partitions)), make([]error, len(partitions))
 	owed := make([]int, len(partitions))
 	for i := range owed {
 		owed[i] = i
 	}
 	patience := b.failoverPatience()
-	deadline := t.Now().Add(patience)
-	for delay := firstDelay; ; delay = min(2*delay, patience/delaysPerPatience) {
+	pauses := backoff{first: time.Millisecond, longest: patience / pausesPerPatience, growthPercent: 100}
+	// A partition that is given up on keeps its last failure.
+	_ = pauses.retry(t, t.Now().Add(patience), func() bool {
 		errands := b.sortByLeader(partitions, owed, failures)
 		run := func(t *sched.Task, i int) {
 			e := errands[i]
@@ -130,10 +131,9 @@ func (c leadersCall[Request, Result]) ask(b *Broker, t *sched.Task, request Requ
 		owed = slices.DeleteFunc(owed, func(i int) bool {
 			return !errors.Is(failures[i], kerr.LeaderNotAvailable) && (c.policy == atMostOnce || !isFailover(failures[i]))
 		})
-		if len(owed) == 0 || c.hasty || !t.Now().Before(deadline) || t.Sleep(delay) != nil {
-			return results, failures
-		}
-	}
+		return len(owed) == 0 || c.hasty
+	})
+	return results, failures
 }
 
 func (c leadersCall[Request, Result]) askOne(b *Broker, t *sched.Task, request Request, id partitionID) (Result, error) {

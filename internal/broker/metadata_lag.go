@@ -3,6 +3,7 @@ package broker
 import (
 	"time"
 
+	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
@@ -22,24 +23,24 @@ var askMetadataEnd = declareCall("metadata.end", func(b *Broker, t *sched.Task, 
 	if _, err := whileLeading(log, none{})(t); err != nil {
 		return 0, err
 	}
-	return end, log.AwaitCommit(t, partition.Receipt{LastOffset: end - 1, LeaderEpoch: log.LeaderEpoch()}, sched.Forever)
+	return end, log.AwaitCommit(t, partition.Receipt{LastOffset: end - 1, LeaderEpoch: log.LeaderEpoch()}, t.Now().Add(coord.CommitTimeout))
 })
 
-// catchUp returns once this node's image has all that any node's had when it was called. It fails only if t is canceled.
-func (b *Broker) catchUp(t *sched.Task) error {
-	const retryDelay = 20 * time.Millisecond
-	for b.cluster != nil {
-		if controller := b.controllerID(); controller >= 0 {
-			if end, err := askMetadataEnd.call(b, t, controller, none{}); err == nil {
-				_, err = b.metadataLog.awaitEnacted(t, end, sched.Forever)
-				return err
-			}
-		}
-		if err := t.Sleep(retryDelay); err != nil {
-			return err
-		}
+// catchUp returns once this node's image has all that any node's had when it was called.
+func (b *Broker) catchUp(t *sched.Task, deadline time.Time) error {
+	if b.cluster == nil {
+		return nil
 	}
-	return nil
+	var end int64
+	err := b.tryController(t, deadline, func(controller int32) bool {
+		var err error
+		end, err = askMetadataEnd.call(b, t, controller, none{})
+		return err == nil
+	})
+	if err == nil {
+		_, err = b.metadataLog.awaitEnacted(t, end, deadline)
+	}
+	return err
 }
 
 // position is an offset at or beyond that of the node's image.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/replica"
@@ -23,10 +22,7 @@ func (b *Broker) leaderOf(image *meta.Image, topic *meta.Topic, index int32) rep
 
 // replicasOf lists a partition's nodes: those that it should be on, then those that it is leaving.
 func (b *Broker) replicasOf(topic *meta.Topic, index int32) []int32 {
-	if int(index) >= len(topic.Placements) {
-		return b.onlyNode
-	}
-	return meta.NodesOf(topic.Placements[index].Holders())
+	return meta.NodesOf(b.placementOf(topic, index).Holders())
 }
 
 // placementOf is a partition's, or what it amounts to on one node.
@@ -80,8 +76,7 @@ func isServing(leader replica.Leader) bool { return leader.Serving }
 
 // electionDeadline is when an election that begins now has had time enough.
 func (b *Broker) electionDeadline(t *sched.Task) time.Time {
-	const timeouts = 3
-	return t.Now().Add(timeouts * config.FailureTimeout.Get(b.options.Settings))
+	return t.Now().Add(b.failoverPatience())
 }
 
 // awaitTopicLeaders gives new partitions the moment that they need to elect, which spares clients a back-off.
