@@ -6,6 +6,16 @@ groups:
         for: 2m
         annotations:
           summary: "{{ $labels.instance }} is down or still recovering."
+      - alert: WeirPartitionsOffline
+        expr: max by (job) (weir_cluster_partitions{state="offline"}) > 0
+        for: 1m
+        annotations:
+          summary: "Partitions have no leader. Run `weir topics --describe --unavailable-partitions`."
+      - alert: WeirUnderReplicated
+        expr: max by (job) (weir_cluster_partitions{state="under_replicated"}) > 0
+        for: 10m
+        annotations:
+          summary: "Replicas are out of sync. Run `weir topics --describe --under-replicated-partitions`."
       - alert: WeirPartitionFailed
         expr: weir_partitions_failed > 0
         annotations:
@@ -37,8 +47,13 @@ groups:
         expr: weir_transaction_oldest_age_seconds > 300
         annotations:
           summary: "An open transaction holds up read_committed consumers. Run `weir transactions list`."
+      # weir_group_lag leaves out the partitions that another node leads.
+      - record: group:weir_group_lag:sum
+        expr: >-
+          sum by (job, group) (max by (job, topic, partition) (weir_partition_high_watermark)
+          - on (job, topic, partition) group_right () weir_group_committed_offset)
       - alert: WeirLagGrowing
-        expr: sum by (group) (weir_group_lag) > 10000 and sum by (group) (deriv(weir_group_lag[15m])) > 0
+        expr: group:weir_group_lag:sum > 10000 and deriv(group:weir_group_lag:sum[15m]) > 0
         for: 15m
         annotations:
           summary: "Group {{ $labels.group }} is falling behind."
