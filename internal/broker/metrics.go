@@ -46,7 +46,7 @@ var (
 	refusals            = metrics.Counter("weir_refusals_total", "Connections closed, and batches refused, for passing a limit.", "limit")
 	panics              = metrics.Counter("weir_handler_panics_total", "Connections closed by a bug in Weir. The log has the stack.")
 	heldMemory          = metrics.Gauge("weir_request_memory_bytes", "Memory charged to frames on their way in (receiving), and to decoded requests and unsent responses (working).", "pool")
-	heldMemoryLimit     = metrics.Gauge("weir_request_memory_limit_bytes", "The size of each pool.", "pool")
+	heldMemoryLimit     = metrics.Gauge("weir_request_memory_limit_bytes", "The size of each pool of request memory.", "pool")
 	waitingFrames       = metrics.Gauge("weir_requests_waiting_for_memory", "Requests that are not being read, as the receiving pool is full.")
 
 	recordsWritten    = metrics.Counter("weir_records_written_total", "Records that producers wrote, without retries that were recognised.")

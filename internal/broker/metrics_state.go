@@ -24,20 +24,20 @@ var (
 var (
 	nodeInfo         = metrics.Gauge("weir_node_info", "Always 1.", "cluster", "node")
 	partitionsLed    = metrics.Gauge("weir_partitions_led", "Partitions that this node leads, with those of internal topics.")
-	partitionsFailed = metrics.Gauge("weir_partitions_failed", "Those of them that take no writes, as their disk failed.")
+	partitionsFailed = metrics.Gauge("weir_partitions_failed", "Partitions that this node leads and that take no writes, as their disk failed.")
 	topicBytes       = metrics.Gauge("weir_topic_size_bytes", "Size of a topic's records, in the partitions that this node leads.", "topic")
 	logStart         = metrics.Gauge("weir_partition_start_offset", "The first offset of a partition that this node leads.", "topic", "partition")
-	highWatermark    = metrics.Gauge("weir_partition_high_watermark", "The offset after its last committed record.", "topic", "partition")
+	highWatermark    = metrics.Gauge("weir_partition_high_watermark", "The offset after the last committed record of a partition that this node leads.", "topic", "partition")
 	diskBytes        = metrics.Gauge("weir_disk_size_bytes", "Size of the data directory's volume.")
-	diskFreeBytes    = metrics.Gauge("weir_disk_free_bytes", "Free space there.")
+	diskFreeBytes    = metrics.Gauge("weir_disk_free_bytes", "Free space on the data directory's volume.")
 
 	groupCount      = metrics.Gauge("weir_groups", "Groups that this node coordinates.", "type", "state")
-	groupMembers    = metrics.Gauge("weir_group_members", "Members of such a group.", "group")
-	committedOffset = metrics.Gauge("weir_group_committed_offset", "Its committed offset.", "group", "topic", "partition")
-	groupLag        = metrics.Gauge("weir_group_lag", "Offsets from there to the high watermark, where this node also leads the partition.", "group", "topic", "partition")
+	groupMembers    = metrics.Gauge("weir_group_members", "Members of a group that this node coordinates.", "group")
+	committedOffset = metrics.Gauge("weir_group_committed_offset", "The committed offset of a group that this node coordinates.", "group", "topic", "partition")
+	groupLag        = metrics.Gauge("weir_group_lag", "Offsets from a group's commit to the high watermark, where this node both coordinates the group and leads the partition.", "group", "topic", "partition")
 
 	openTransactions  = metrics.Gauge("weir_transactions_open", "Transactions that this node coordinates, begun and not yet complete.")
-	oldestTransaction = metrics.Gauge("weir_transaction_oldest_age_seconds", "Age of the oldest of them, or 0. Readers under read_committed wait for it.")
+	oldestTransaction = metrics.Gauge("weir_transaction_oldest_age_seconds", "Age of the oldest open transaction that this node coordinates, or 0. Readers under read_committed wait for it.")
 
 	shareRecords = metrics.Gauge("weir_share_records", "Offsets in flight for a share group, in the partitions that this node leads.", "group", "topic", "state")
 	shareLag     = metrics.Gauge("weir_share_lag", "Offsets that a share group has not finished, where this node has its state and leads the partition.", "group", "topic", "partition")

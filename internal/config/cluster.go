@@ -32,7 +32,7 @@ var (
 	})
 	LeaderRebalanceSeconds = brokerSetting(longFrom(1), Definition{
 		Name: "leader.imbalance.check.interval.seconds", Default: "30",
-		Doc: "How long that replica must have been in sync before it does.",
+		Doc: "How long a partition's first replica must have been in sync before leadership returns to it.",
 	})
 )
 

@@ -85,7 +85,7 @@ var (
 	})
 	TrustStoreCertificates = listenerSetting(secret(), Definition{
 		Name: "ssl.truststore.certificates", Unset: true, Sensitive: true,
-		Doc: "Those authorities as PEM text, in place of a file.",
+		Doc: "The authorities that sign clients' certificates, as PEM text, in place of a file.",
 	})
 	TrustStorePassword = listenerSetting(secret(), Definition{
 		Name: "ssl.truststore.password", Unset: true, Sensitive: true,

@@ -12,7 +12,7 @@ var (
 	cpuSeconds      = metrics.Counter("process_cpu_seconds_total", "User and system CPU time, on Linux.")
 	residentBytes   = metrics.Gauge("process_resident_memory_bytes", "Resident memory, on Linux.")
 	openDescriptors = metrics.Gauge("process_open_fds", "Open files and sockets, on Linux.")
-	maxDescriptors  = metrics.Gauge("process_max_fds", "The limit on them, if there is one.")
+	maxDescriptors  = metrics.Gauge("process_max_fds", "The limit on open files and sockets, if there is one.")
 	startTime       = metrics.Gauge("process_start_time_seconds", "When the process started, in Unix time.")
 	goroutines      = metrics.Gauge("go_goroutines", "Goroutines. A connection has two.")
 	memoryLimit     = metrics.Gauge("weir_memory_limit_bytes", "The memory that the process may use, if that is known.")
