@@ -47,6 +47,7 @@ var adviceByCode = map[*kerr.Error]string{
 	kerr.TransactionalIDNotFound:            "list the ids with 'weir transactions list'",
 	kerr.OffsetOutOfRange:                   "see the partition's range with 'weir get-offsets --time earliest' and '--time latest'",
 	kerr.MessageTooLarge:                    "raise the topic's max.message.bytes, and the producer's max.request.size",
+	kerr.InvalidRecord:                      "if the topic is compacted, give each line a key, with --reader-property parse.key=true",
 	kerr.ProducerFenced:                     "give each running producer its own transactional id",
 	kerr.InconsistentGroupProtocol:          "give every member of the group the same protocol and assignors, or use another group",
 	kerr.TopicAuthorizationFailed:           askForAccess,

@@ -2,7 +2,6 @@ package client
 
 import (
 	"math"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -50,7 +49,7 @@ func ProducerProperties(properties *props.Set) Producer {
 		kgo.RecordDeliveryTimeout(producer.DeliveryTimeout),
 		kgo.RecordRetries(properties.Int("retries", math.MaxInt32, 0, math.MaxInt32)),
 	)
-	if strings.HasSuffix(properties.Peek("partitioner.class"), ".RoundRobinPartitioner") {
+	if ClassName(properties.Peek("partitioner.class")) == "RoundRobinPartitioner" {
 		properties.Text("partitioner.class", "")
 		producer.Options = append(producer.Options, kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
 	}

@@ -87,6 +87,9 @@ func addLine(plans map[string]Offsets, fields, named []string) error {
 	case formula.MatchString(fields[0]):
 		fields[0] = strings.TrimPrefix(fields[0], "'")
 	}
+	if fields[1] == "" {
+		return fmt.Errorf("%q names no topic; write [GROUP,]TOPIC,PARTITION,OFFSET", line)
+	}
 	number, numberErr := strconv.ParseUint(fields[2], 10, 31)
 	offset, offsetErr := strconv.ParseInt(fields[3], 10, 64)
 	if numberErr != nil || offsetErr != nil {

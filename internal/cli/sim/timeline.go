@@ -34,11 +34,17 @@ func printProse(out output.Printer, indent, text string) {
 }
 
 func printTrace(out output.Printer, t *trace.Trace, overrides []string) {
-	out.Linef("%s: %s", t.Name, t.Title)
+	if t.Title == t.Name {
+		out.Linef("%s", t.Name)
+	} else {
+		out.Linef("%s: %s", t.Name, t.Title)
+	}
 	if len(overrides) > 0 {
 		printProse(out, "", "With "+strings.Join(overrides, ", ")+". The narration is of the scenario as written; the events and the verdict are of this run.")
 	}
-	out.Linef("")
+	if len(t.Settings) > 0 {
+		out.Linef("")
+	}
 	for _, setting := range t.Settings {
 		out.Linef("  %s", describeSetting(setting))
 	}
