@@ -154,6 +154,12 @@ func (g *consumerGroup) who(member *consumerMember) event.GroupMember {
 
 func (member *consumerMember) classic() bool { return member.details.Classic != nil }
 
+// guardsInstance reports whether no other process may take a static member's place. A classic
+// one never says that it is leaving, so it may be replaced at any time.
+func (member *consumerMember) guardsInstance() bool {
+	return member.epoch != staticLeaveEpoch && !member.classic()
+}
+
 // wrongEpoch is the refusal that the member's client understands.
 func (member *consumerMember) wrongEpoch(transactional bool) error {
 	if member.classic() || transactional {

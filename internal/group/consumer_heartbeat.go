@@ -131,8 +131,8 @@ func (s *step) consumerGroupToJoin(groupID, memberID string, instanceID *string)
 	switch g := s.group(groupID).(type) {
 	case *consumerGroup:
 		if instanceID != nil {
-			// A classic static member never says that it is leaving, so it may be replaced at any time.
-			if holder := g.instances[*instanceID]; holder != nil && holder.epoch != staticLeaveEpoch && !holder.classic() {
+			// The holder itself joins again when it has missed an answer, and the refusal would end its process.
+			if holder := g.instances[*instanceID]; holder != nil && holder.guardsInstance() && holder.id != memberID {
 				return nil, errcode.New(kerr.UnreleasedInstanceID,
 					"instance id %s is still held by member %s; stop that process, or wait for its session to end", *instanceID, holder.id)
 			}
@@ -181,6 +181,9 @@ func (s *step) checkConsumerGroupSize(members int) error {
 func (g *consumerGroup) seat(s *step, who event.GroupMember, instanceID *string, protocol event.GroupProtocol) {
 	if instanceID != nil && g.instances[*instanceID] != nil {
 		holder := g.instances[*instanceID]
+		if holder.guardsInstance() && holder.id == who.MemberID {
+			return
+		}
 		if holder.epoch != staticLeaveEpoch {
 			s.Emit(event.MemberLeft{GroupMember: g.who(holder), Reason: event.LeftReplaced})
 		}

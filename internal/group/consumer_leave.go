@@ -1,7 +1,6 @@
 package group
 
 import (
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -87,6 +86,7 @@ func (g *consumerGroup) watchRevocation(s *step, member *consumerMember) {
 func (g *consumerGroup) leaveClassic(s *step, client event.Client, leaving []kmsg.LeaveGroupRequestMember) []error {
 	outcomes := make([]error, len(leaving))
 	var departures []event.MemberLeft
+	departed := map[string]bool{}
 	for i, named := range leaving {
 		id := named.MemberID
 		if id == "" && named.InstanceID != nil && g.instances[*named.InstanceID] != nil {
@@ -94,9 +94,10 @@ func (g *consumerGroup) leaveClassic(s *step, client event.Client, leaving []kms
 		}
 		member, err := g.identify(id, named.InstanceID)
 		outcomes[i] = err
-		if err != nil || slices.ContainsFunc(departures, func(left event.MemberLeft) bool { return left.MemberID == id }) {
+		if err != nil || departed[id] {
 			continue
 		}
+		departed[id] = true
 		left := event.MemberLeft{GroupMember: g.who(member), Reason: event.LeftEvicted}
 		if member.classic() && named.MemberID != "" {
 			left.GroupMember, left.Reason = leaver(client, left.GroupMember)

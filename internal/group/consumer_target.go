@@ -151,7 +151,7 @@ func (g *consumerGroup) preferredAssignor(s *step) string {
 // retarget computes the target assignment, if the group's epoch is ahead of it and
 // the last run is long enough ago.
 func (g *consumerGroup) retarget(s *step) {
-	if !s.assignmentDue(g.epoch.Epoch, g.targetEpoch, config.ConsumerAssignmentInterval.Get(s.image.GroupValues(g.id))) {
+	if !s.assignmentDue(g.epoch.Epoch, g.targetEpoch, g.assignmentInterval(s)) {
 		return
 	}
 	topics, positions := s.assignableTopics(g.topics.Keys())
@@ -167,6 +167,17 @@ func (g *consumerGroup) retarget(s *step) {
 		}
 	}
 	s.put(g.key(record.TypeConsumerTargetEpoch, ""), &record.TargetEpoch{Epoch: g.epoch.Epoch, ComputedAtMillis: s.Now.UnixMilli()})
+}
+
+// assignmentInterval grows with a large group. A run looks at every member, so one for each
+// join would cost the square of their number, and hold up the heartbeats that keep them in.
+func (g *consumerGroup) assignmentInterval(s *step) time.Duration {
+	const mostPromptMembers = 100
+	interval := config.ConsumerAssignmentInterval.Get(s.image.GroupValues(g.id))
+	if members := g.members.Len(); members > mostPromptMembers {
+		return max(interval, min(time.Duration(members)*time.Millisecond, time.Second))
+	}
+	return interval
 }
 
 // assignmentDue reports whether a target is behind its group's epoch, and older than interval.

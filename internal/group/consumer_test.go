@@ -1,6 +1,7 @@
 package group_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -234,5 +235,39 @@ func TestMigrationsThatAreRefused(t *testing.T) {
 		worker.join()
 		w.expect(w.consumer("modern").heartbeat().ErrorCode, kerr.GroupIDNotFound)
 		w.expect(worker.heartbeat(), nil)
+	})
+}
+
+// It does so when it has missed the answer to its join, or has been fenced.
+func TestAStaticConsumerMayJoinAgainAsItself(t *testing.T) {
+	run(t, nil, func(w *world) {
+		a := w.consumer("a")
+		a.instance = new("one")
+		a.heartbeat()
+		w.restart()
+		a.epoch, a.owned = 0, nil
+		w.expect(a.heartbeat().ErrorCode, nil)
+		w.equal(a.standing(), standing{2, []int32{0, 1, 2, 3}})
+		w.equal(w.departures(), []string(nil))
+	})
+}
+
+func TestALargeGroupIsNotAssignedAtEveryJoin(t *testing.T) {
+	run(t, nil, func(w *world) {
+		const members, promptMembers = 300, 100
+		runs, assignedAt := 0, int32(0)
+		var last *consumerMember
+		for i := range members {
+			last = w.consumer(fmt.Sprint(i))
+			if last.heartbeat(); last.epoch != assignedAt {
+				runs, assignedAt = runs+1, last.epoch
+			}
+		}
+		if runs < promptMembers || runs > promptMembers+5 {
+			t.Errorf("the assignor ran %d times", runs)
+		}
+		w.sleep(time.Second)
+		last.heartbeat()
+		w.equal(last.epoch, int32(members+1))
 	})
 }
