@@ -148,11 +148,13 @@ func (j *joinRequest) newMemberID(s *step) string {
 
 func (g *classicGroup) join(s *step, j *joinRequest) error {
 	if !g.hasRoomFor(s, j) {
+		j.ticket.Answer(s.Op, RefuseJoin("", kerr.GroupMaxSizeReached))
 		if member := g.member(j.MemberID); member != nil {
 			g.remove(s, member, g.who(member), event.LeftGroupFull)
+			g.rebalance(s, j.reason("no longer fits in the group", member.id))
+			return nil
 		}
 		g.uninvite(s, j.MemberID)
-		j.ticket.Answer(s.Op, RefuseJoin("", kerr.GroupMaxSizeReached))
 		g.completeJoinIfReady(s)
 		return nil
 	}

@@ -1,6 +1,7 @@
 package group_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -266,5 +267,29 @@ func TestAnUnusedMemberIDHoldsUpARebalanceForOneSession(t *testing.T) {
 		w.equal(w.classicState(), "PreparingRebalance")
 		w.sleep(time.Second)
 		w.equal(len(joinA.wait().Members), 1)
+	})
+}
+
+func TestAMemberThatOutgrowsItsGroupStartsARebalance(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it fills a group with 64 MiB")
+	}
+	run(t, settings{"group.initial.rebalance.delay.ms": "1000"}, func(w *world) {
+		joinWith := func(m *classicMember, metadataBytes int) pending[*kmsg.JoinGroupResponse] {
+			req := m.static().joinRequest()
+			req.Protocols[0].Metadata = make([]byte, metadataBytes-len(req.Protocols[0].Name))
+			return start[*kmsg.JoinGroupResponse](w, m.name, req, newest)
+		}
+		const mostBytes = 1 << 20
+		small := w.classic("small")
+		joining := joinWith(small, 100)
+		for i := range 64 {
+			joinWith(w.classic(fmt.Sprint(i)), mostBytes-100)
+		}
+		w.sleep(3 * time.Second)
+		small.id = joining.wait().MemberID
+		w.equal(w.classicState(), "CompletingRebalance")
+		w.expect(joinWith(small, mostBytes).wait().ErrorCode, kerr.GroupMaxSizeReached)
+		w.equal(w.classicState(), "PreparingRebalance")
 	})
 }
