@@ -165,3 +165,17 @@ func TestKeysArePlacedByJavasHash(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOperationTooLargeToReplicateStoresNothing(t *testing.T) {
+	value := make([]byte, coord.MaxOperationBytes/16)
+	withShard(t, func(r *rig) {
+		r.want(r.Do(r.task, func(_ *journal, op *coord.Op) {
+			for range 17 {
+				op.Write([]byte("large"), value)
+			}
+		}), kerr.CoordinatorNotAvailable)
+		r.want(r.task.Sleep(2*time.Second), nil)
+		r.want(r.write("next"), nil)
+		r.wantKeys("0:next")
+	})
+}

@@ -10,6 +10,7 @@
 package coord
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,12 @@ import (
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
+
+// MaxOperationBytes bounds the keys and values that one operation writes. They make one
+// batch, which a link between nodes must be able to carry.
+const MaxOperationBytes = 128 << 20
+
+var errOperationTooLarge = errors.New("the records of one change come to more than 128 MiB; use shorter ids, or fewer partitions in a group")
 
 // Machine is a coordinator's state. It has no lock, clock or I/O of its own.
 type Machine interface {
@@ -52,6 +59,7 @@ type Op struct {
 	writer  batch.Producer
 	guard   partition.Guard
 	records []batch.Record
+	bytes   int // of their keys and values
 	effects []func()
 	failure error
 }
@@ -62,6 +70,10 @@ func (op *Op) Write(key, value []byte) {
 	entry := Entry{Offset: op.next, Key: key, Value: value, ProducerID: op.writer.ID}
 	if err := op.run.machine.Replay(entry); err != nil && op.failure == nil {
 		op.failure = fmt.Errorf("a record just made cannot be replayed: %w", err)
+	}
+	if op.bytes += len(key) + len(value); op.bytes > MaxOperationBytes {
+		op.failure = errOperationTooLarge
+		return
 	}
 	op.next++
 	op.records = append(op.records, batch.Record{Timestamp: op.Now.UnixMilli(), Key: key, Value: value})

@@ -126,6 +126,8 @@ func (s *Shard[M]) serve(t *sched.Task, r *run) {
 	if r.failure != nil {
 		if bug, ok := errors.AsType[*sched.PanicError](r.failure); ok {
 			s.env.Logger.Error("reloading a coordinator; please report this", "error", bug, "stack", bug.Stack)
+		} else if errors.Is(r.failure, errOperationTooLarge) {
+			s.env.Logger.Error("reloading a coordinator", "error", r.failure)
 		}
 		s.refusal = unavailable(r.failure)
 		s.scope.Go("reload", s.reload)
