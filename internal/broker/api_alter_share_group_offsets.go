@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/errcode"
@@ -33,11 +35,11 @@ func (b *Broker) alterShareGroupOffsets(t *sched.Task, _ *call, req *kmsg.AlterS
 		resp.Topics = append(resp.Topics, answer)
 	}
 	err := b.whileShareGroupEmpty(t, req.GroupID, true, func(from state.Authority) error {
-		if err := b.ensureCoordinator(t, meta.ShareStateTopic); err != nil {
+		if err := cmp.Or(checkOrderSize(req.GroupID, entries), b.ensureCoordinator(t, meta.ShareStateTopic)); err != nil {
 			return err
 		}
-		return b.replacingShares(t, req.GroupID, entries, func() error {
-			refusals, err := resetShareState.ask(b, t, req.GroupID, share.Order{From: from, Entries: entries})
+		return b.replacingShares(t, req.GroupID, share.Order{From: from, Entries: entries}, func(order share.Order) error {
+			refusals, err := resetShareState.ask(b, t, req.GroupID, order)
 			for i, refusal := range refusals {
 				rows[i].ErrorCode, rows[i].ErrorMessage = errcode.Of(refusal.Err), errcode.Message(refusal.Err)
 			}

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/coord"
@@ -48,7 +50,7 @@ func (b *Broker) initializeShares(t *sched.Task, id string, from state.Authority
 			order.Entries = append(order.Entries, state.Entry{Key: state.Key{Group: id, TopicID: topic.TopicID, Partition: index}})
 		}
 	}
-	if err := b.ensureCoordinator(t, meta.ShareStateTopic); err != nil || len(order.Entries) == 0 {
+	if err := cmp.Or(checkOrderSize(id, order.Entries), b.ensureCoordinator(t, meta.ShareStateTopic)); err != nil || len(order.Entries) == 0 {
 		return err
 	}
 	_, err := initializeShareState.ask(b, t, id, order)

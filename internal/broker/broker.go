@@ -78,17 +78,17 @@ type Broker struct {
 	storage    partition.Env
 	journal    *journal.Journal
 
-	cluster      *cluster // nil on one node
-	metadataLog  metadataLog
-	ownLogs      []*partition.Partition
-	audit        *audit.Audit // nil if it is off
-	catalog      atomic.Pointer[catalog]
-	coordinators []*coordinator
-	groups       *coord.Runtime[*group.Machine]
-	shares       shares
-	topicHooks   []topicHook
-	producerIDs  producerIDs
-	transactions *txn.Coordinator
+	cluster       *cluster // nil on one node
+	metadataLog   metadataLog
+	ownLogs       []*partition.Partition
+	audit         *audit.Audit // nil if it is off
+	catalog       atomic.Pointer[catalog]
+	coordinators  []*coordinator
+	groups        *coord.Runtime[*group.Machine]
+	shares        shares
+	deletionHooks []deletionHook
+	producerIDs   producerIDs
+	transactions  *txn.Coordinator
 
 	authorizer    authorizer
 	connections   connectionTable

@@ -9,10 +9,9 @@ import (
 	"github.com/weirmq/weir/internal/sched"
 )
 
-// topicHook is told of a topic that was created, changed or deleted, once the
-// change is visible. Hooks of different changes may run at once, and none runs for
-// a change that a crash interrupted.
-type topicHook func(t *sched.Task, change topicChange)
+// deletionHook is told of the topics that a change has deleted, once that is visible. Hooks
+// of different changes may run at once, and none runs for a change that a crash interrupted.
+type deletionHook func(t *sched.Task, deleted []*meta.Topic)
 
 // topicChange has a nil before for a new topic, and a nil after for a deleted one.
 type topicChange struct {
@@ -95,6 +94,7 @@ func (b *Broker) matchTopic(t *sched.Task, image *meta.Image, topic *meta.Topic,
 }
 
 func (b *Broker) followUp(t *sched.Task, changes []topicChange) {
+	var deleted []*meta.Topic
 	for _, change := range changes {
 		for _, p := range change.removed {
 			_ = p.Delete(t) // it fails only if the node is stopping, and the next start finishes it
@@ -104,8 +104,13 @@ func (b *Broker) followUp(t *sched.Task, changes []topicChange) {
 				b.logger.Error("cannot start a coordinator", "error", err)
 			}
 		}
-		for _, hook := range b.topicHooks {
-			hook(t, change)
+		if change.after == nil {
+			deleted = append(deleted, change.before)
+		}
+	}
+	if len(deleted) > 0 {
+		for _, hook := range b.deletionHooks {
+			hook(t, deleted)
 		}
 	}
 }

@@ -19,7 +19,7 @@ const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 
 func (b *Broker) addGroupCoordinator() {
 	b.groups = coord.NewRuntime(b.coordinatorEnv(), func(int32) *group.Machine { return group.NewMachine(b.Image, b.localBounds) })
 	b.addCoordinator(&coordinator{topic: meta.OffsetsTopic, layout: offsetsTopicLayout, lead: b.groups.Lead})
-	b.topicHooks = append(b.topicHooks, b.removeOffsetsOfDeletedTopic)
+	b.deletionHooks = append(b.deletionHooks, b.removeOffsetsOfDeletedTopics)
 }
 
 func offsetsTopicLayout(settings config.Values) (int32, config.Overrides) {
@@ -29,14 +29,12 @@ func offsetsTopicLayout(settings config.Values) (int32, config.Overrides) {
 		With(config.Topic, config.SegmentBytes.Name(), strconv.Itoa(config.OffsetsTopicSegmentBytes.Get(settings)))
 }
 
-// removeOffsetsOfDeletedTopic neither waits nor minds a refusal: the offsets are hidden
+// removeOffsetsOfDeletedTopics neither waits nor minds a refusal: the offsets are hidden
 // already, and a shard that misses this removes them when it next checks for expiry.
-func (b *Broker) removeOffsetsOfDeletedTopic(t *sched.Task, change topicChange) {
-	if change.before == nil || change.after != nil && change.after.ID == change.before.ID {
-		return
-	}
+func (b *Broker) removeOffsetsOfDeletedTopics(t *sched.Task, deleted []*meta.Topic) {
+	names := mapped(deleted, func(topic *meta.Topic) string { return topic.Name })
 	for _, shard := range b.groups.Shards() {
-		_, _ = shard.Start(t.Now(), (*group.Machine).TopicsDeleted)
+		_, _ = shard.Start(t.Now(), func(m *group.Machine, op *coord.Op) { m.TopicsDeleted(op, names) })
 	}
 }
 

@@ -7,7 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/group"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
@@ -28,6 +30,7 @@ var (
 	listShareState       = declareShareCall("share.list", func(s *share.Service, t *sched.Task, id []byte) ([]state.Entry, error) {
 		return s.Stored(t, string(id))
 	})
+	askShareTerm = declareShareCall("share.term", func(s *share.Service, t *sched.Task, id []byte) (int32, error) { return s.Term(t, string(id)) })
 
 	dropShareQueue = declareLeadersCall("share.drop", repeatable, func(b *Broker, _ *sched.Task, id []byte, p *partition.Partition) (awaited[none], error) {
 		b.shares.Drop(state.Key{Group: string(id), TopicID: b.topicID(p.Name().Topic), Partition: p.Name().Index})
@@ -100,12 +103,12 @@ func partitionsOfShares(entries []state.Entry) []partitionID {
 // replacingShares runs a change of stored state, and has the leaders drop what they hold of it.
 // An idle leader would never learn of it by itself. They are told beforehand, in case this
 // node dies half way, and afterwards, in case a straggler's fetch has loaded it again.
-func (b *Broker) replacingShares(t *sched.Task, id string, entries []state.Entry, change func() error) error {
-	if len(entries) == 0 {
+func (b *Broker) replacingShares(t *sched.Task, id string, order share.Order, change func(share.Order) error) (err error) {
+	if len(order.Entries) == 0 {
 		return nil
 	}
 	drop := func() error {
-		_, failures := dropShareQueue.ask(b, t, []byte(id), partitionsOfShares(entries))
+		_, failures := dropShareQueue.ask(b, t, []byte(id), partitionsOfShares(order.Entries))
 		if i := slices.IndexFunc(failures, isFailover); i >= 0 {
 			return errcode.New(kerr.CoordinatorNotAvailable, "a partition's leader cannot be told: %s", failures[i].Error())
 		}
@@ -114,7 +117,34 @@ func (b *Broker) replacingShares(t *sched.Task, id string, entries []state.Entry
 	if err := drop(); err != nil {
 		return err
 	}
-	return cmp.Or(change(), drop())
+	if order.Term, err = b.shareTermUnder(t, id, order.From); err != nil {
+		return err
+	}
+	return cmp.Or(change(order), drop())
+}
+
+// shareTermUnder returns a term of the share coordinator that began before any successor of
+// from did. So the successor makes itself known in that term, or in a later one.
+func (b *Broker) shareTermUnder(t *sched.Task, id string, from state.Authority) (int32, error) {
+	term, err := askShareTerm.ask(b, t, id, []byte(id))
+	if err != nil {
+		return 0, err
+	}
+	return inGroup(b, t, id, func(_ *group.Machine, op *coord.Op) (int32, error) {
+		if op.LeaderEpoch() != from.Epoch {
+			return 0, kerr.NotCoordinator
+		}
+		return term, nil
+	})
+}
+
+// checkOrderSize bounds what a client can have put in an order, whose entries each repeat the group's id.
+func checkOrderSize(id string, entries []state.Entry) error {
+	const maxIDBytes = 16 << 20
+	if len(id)*len(entries) > maxIDBytes {
+		return errcode.New(kerr.PolicyViolation, "a group id of %d bytes is too long to be stored for %d partitions at once; use a shorter one", len(id), len(entries))
+	}
+	return nil
 }
 
 // ShareViews returns the live state of a group's partitions, or every group's for "", from all nodes that are up.

@@ -3,6 +3,7 @@ package broker_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -165,14 +166,11 @@ func TestShareAdministrationReachesTheOtherNodes(t *testing.T) {
 			t.Fatalf("the backlogs are %+v", backlogs)
 		}
 
-		reset := &kmsg.AlterShareGroupOffsetsRequest{GroupID: "g", Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{
-			Topic: "q", Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{StartOffset: 1}},
-		}}}
 		describe := &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: "g"}}}
-		wantCode(t, "a reset elsewhere", r.do(reset).(*kmsg.AlterShareGroupOffsetsResponse).ErrorCode, kerr.NotCoordinator)
+		wantCode(t, "a reset elsewhere", r.resetShares("g", 1), kerr.NotCoordinator)
 		wantCode(t, "describing elsewhere", r.do(describe).(*kmsg.DescribeShareGroupOffsetsResponse).Groups[0].ErrorCode, kerr.NotCoordinator)
 		r.leave(m)
-		wantCode(t, "a reset", r.do(reset).(*kmsg.AlterShareGroupOffsetsResponse).ErrorCode, nil)
+		wantCode(t, "a reset", r.resetShares("g", 1), nil)
 		m = r.enter("m")
 		m.take(2, "1-2/1 =bc")
 		m.acknowledge(nil, ackOf(1, 2, window.Accept))
@@ -185,15 +183,50 @@ func TestShareAdministrationReachesTheOtherNodes(t *testing.T) {
 func TestADeposedGroupCoordinatorCannotRemoveShareState(t *testing.T) {
 	withSpreadQueue(t, func(r *spreadRig) {
 		r.fill("a")
-		former := state.Authority{Epoch: r.cluster.Nodes[2].Broker.Partitions(meta.OffsetsTopic)[0].LeaderEpoch()}
+		late := share.Order{
+			From:    state.Authority{Epoch: r.cluster.Nodes[2].Broker.Partitions(meta.OffsetsTopic)[0].LeaderEpoch()},
+			Term:    r.cluster.Nodes[1].Broker.Partitions(meta.ShareStateTopic)[0].LeaderEpoch(),
+			Entries: []state.Entry{{Key: state.Key{Group: "g", TopicID: r.node.Broker.Image().Topic("q").ID}}},
+		}
 		r.ok(r.cluster.Place(r.task, meta.OffsetsTopic, 0, 1, 2, 3))
 		r.sleep(time.Second)
 		m := r.enter("m")
-		key := state.Key{Group: "g", TopicID: r.node.Broker.Image().Topic("q").ID}
-		_, err := r.cluster.Nodes[1].Broker.Shares().Remove(r.task, share.Order{From: former, Entries: []state.Entry{{Key: key}}})
+		_, err := r.cluster.Nodes[1].Broker.Shares().Remove(r.task, late)
 		wantCode(t, "a late removal", errcode.Of(err), kerr.CoordinatorNotAvailable)
+
+		// The next share coordinator has never heard from the group's new one.
+		r.ok(r.cluster.Place(r.task, meta.ShareStateTopic, 0, 3, 1, 2))
+		r.sleep(time.Second)
+		_, err = r.cluster.Nodes[2].Broker.Shares().Remove(r.task, late)
+		wantCode(t, "a removal in a later term", errcode.Of(err), kerr.CoordinatorNotAvailable)
+		_, err = r.cluster.Nodes[2].Broker.Shares().Reset(r.task, late)
+		wantCode(t, "a reset in a later term", errcode.Of(err), kerr.CoordinatorNotAvailable)
 		m.take(1, "0-0/1 =a")
 	})
+}
+
+func TestAShareResetWaitsOutTheShareCoordinatorsFailover(t *testing.T) {
+	withSpreadQueue(t, func(r *spreadRig) {
+		r.fill("a", "b")
+		r.turnTo(meta.OffsetsTopic)
+		r.cluster.Nodes[1].Kill()
+		wantCode(t, "a reset", r.resetShares("g", 1), nil)
+		r.wantProgress(1, 1)
+	})
+}
+
+func TestAShareResetTooLargeToSendIsRefused(t *testing.T) {
+	withSpreadQueue(t, func(r *spreadRig) {
+		r.turnTo(meta.OffsetsTopic)
+		wantCode(t, "a reset", r.resetShares(strings.Repeat("g", 32_000), 600), kerr.PolicyViolation)
+	})
+}
+
+// resetShares has a group start "q" at offset 1, and says so in as many rows as are asked for.
+func (r *spreadRig) resetShares(id string, rows int) int16 {
+	return r.do(&kmsg.AlterShareGroupOffsetsRequest{GroupID: id, Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{
+		Topic: "q", Partitions: slices.Repeat([]kmsg.AlterShareGroupOffsetsRequestTopicPartition{{StartOffset: 1}}, rows),
+	}}}).(*kmsg.AlterShareGroupOffsetsResponse).ErrorCode
 }
 
 func TestTheNextLeaderWritesOwedDeadLettersUnasked(t *testing.T) {

@@ -53,11 +53,7 @@ func (b *Broker) addShareCoordinator() {
 	}
 	b.serving.OnCancel(b.shares.Stop)
 	b.addCoordinator(&coordinator{topic: meta.ShareStateTopic, layout: shareStateTopicLayout, lead: runtime.Lead})
-	b.topicHooks = append(b.topicHooks, func(t *sched.Task, change topicChange) {
-		if change.before != nil && (change.after == nil || change.after.ID != change.before.ID) {
-			b.shares.TopicDeleted(t, change.before.ID)
-		}
-	})
+	b.deletionHooks = append(b.deletionHooks, func(t *sched.Task, _ []*meta.Topic) { b.shares.TopicsDeleted(t) })
 }
 
 func (s *shares) followLeadership(t *sched.Task) {
@@ -109,7 +105,7 @@ func (b *Broker) removeShares(t *sched.Task, id string, order share.Order, test 
 	for _, entry := range slices.DeleteFunc(entries, func(e state.Entry) bool { return !test(e.TopicID) }) {
 		order.Entries = append(order.Entries, state.Entry{Key: entry.Key})
 	}
-	return order.Entries, b.replacingShares(t, id, order.Entries, func() error {
+	return order.Entries, b.replacingShares(t, id, order, func(order share.Order) error {
 		_, err := removeShareState.ask(b, t, id, order)
 		return err
 	})

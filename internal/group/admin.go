@@ -13,20 +13,27 @@ import (
 
 // List returns the groups of every type that pass the request's filters.
 func (m *Machine) List(req *kmsg.ListGroupsRequest) []kmsg.ListGroupsResponseGroup {
-	passes := func(filter []string, value string) bool {
-		return len(filter) == 0 || slices.ContainsFunc(filter, func(wanted string) bool {
-			return strings.EqualFold(strings.TrimSpace(wanted), value)
-		})
-	}
+	wantsState, wantsType := filterOf(req.StatesFilter), filterOf(req.TypesFilter)
 	var listed []kmsg.ListGroupsResponseGroup
 	for _, g := range m.groups.Values() {
-		if about := g.summary(); passes(req.StatesFilter, about.state) && passes(req.TypesFilter, about.groupType) {
+		if about := g.summary(); wantsState(about.state) && wantsType(about.groupType) {
 			listed = append(listed, kmsg.ListGroupsResponseGroup{
 				Group: g.groupID(), ProtocolType: about.protocolType, GroupState: about.state, GroupType: about.groupType,
 			})
 		}
 	}
 	return listed
+}
+
+// filterOf searches the names once for each value, however many groups have it. No names pass all.
+func filterOf(names []string) func(value string) bool {
+	verdicts := map[string]bool{}
+	return func(value string) bool {
+		if _, known := verdicts[value]; !known {
+			verdicts[value] = len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), value) })
+		}
+		return verdicts[value]
+	}
 }
 
 // Delete removes an empty group of any type, with its offsets.

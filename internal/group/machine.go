@@ -63,6 +63,8 @@ type Machine struct {
 	offsets      offsetTable
 	// notedEnds is by group and topic. It is not stored.
 	notedEnds map[string]map[string]notedEnds
+	// unswept has, for each deleted topic, the key from which its offsets are still to be removed. It is not stored.
+	unswept []offsetKey
 }
 
 // NewMachine returns an empty machine that reads topics and settings from image.

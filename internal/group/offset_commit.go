@@ -36,6 +36,9 @@ const (
 	topicIDsVersion     = 10
 )
 
+// maxCommitBytes bounds the records of one commit. Each repeats the group's id, so they can be far larger than the request.
+const maxCommitBytes = 16 << 20
+
 // commit is an OffsetCommit or a TxnOffsetCommit.
 type commit struct {
 	client     event.Client
@@ -151,6 +154,8 @@ func hasPartition(topic *meta.Topic, index int32) bool {
 func (s *step) commit(c *commit) {
 	var rows []commitRow
 	var partitions []assignor.Partition
+	const fixedRowBytes = 64
+	size := 0
 	for _, row := range c.rows {
 		switch {
 		case row.topic == nil && row.byID:
@@ -160,12 +165,16 @@ func (s *step) commit(c *commit) {
 		default:
 			rows = append(rows, row)
 			partitions = append(partitions, assignor.Partition{Topic: row.topic.ID, Index: row.partition})
+			size += fixedRowBytes + len(c.group) + len(row.topic.Name) + min(len(row.metadata), record.MaxStringBytes)
 		}
 	}
 	if len(rows) == 0 {
 		return
 	}
 	refusal := errcode.Of(s.admitCommit(c, partitions))
+	if refusal == 0 && size > maxCommitBytes {
+		refusal = kerr.InvalidCommitOffsetSize.Code
+	}
 	member := event.GroupMember{Client: c.client, Group: c.group, MemberID: c.memberID, InstanceID: orEmpty(c.instanceID)}
 	for _, row := range rows {
 		key := offsetKey{c.group, event.Partition{Topic: row.topic.Name, Index: row.partition}}

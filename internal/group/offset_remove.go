@@ -54,12 +54,32 @@ func (s *step) removeOffset(slot *offsetSlot, reason event.RemovalReason) {
 	s.tombstone(slot.record())
 }
 
-// TopicsDeleted removes the offsets of topics that no longer exist. They are hidden
-// already, and the check for expiry removes any that a crash leaves behind.
-func (m *Machine) TopicsDeleted(op *coord.Op) {
-	m.begin(op).sweep("sweep/deleted-topics", "", func(s *step, _ offsetKeeper, slots []*offsetSlot) {
-		s.removeOrphans(slots)
-	})
+// TopicsDeleted removes the offsets of the deleted topics that had these names. They are
+// hidden already, and the check for expiry removes any that a crash leaves behind.
+func (m *Machine) TopicsDeleted(op *coord.Op, names []string) {
+	for _, name := range names {
+		m.unswept = append(m.unswept, offsetKey{partition: event.Partition{Topic: name}})
+	}
+	m.sweepDeletedTopics(op)
+}
+
+// sweepDeletedTopics goes on in a later operation once it is past its budget.
+func (m *Machine) sweepDeletedTopics(op *coord.Op) {
+	s := m.begin(op)
+	for spent := 0; len(m.unswept) > 0; spent++ {
+		if spent == sweepBudget {
+			s.Schedule("sweep/deleted-topics", s.Now, m.sweepDeletedTopics)
+			return
+		}
+		slot := m.offsets.firstInTopic(m.unswept[0])
+		if slot == nil {
+			m.unswept = m.unswept[1:]
+			continue
+		}
+		m.unswept[0] = slot.offsetKey
+		m.unswept[0].partition.Index++
+		s.removeOrphans([]*offsetSlot{slot})
+	}
 }
 
 func (s *step) scheduleExpiry() {
@@ -67,13 +87,13 @@ func (s *step) scheduleExpiry() {
 	s.Schedule("expiry", s.Now.Add(config.OffsetsRetentionCheckInterval.Get(s.settings())), func(op *coord.Op) {
 		s := m.begin(op)
 		s.scheduleExpiry()
-		s.sweep("sweep/expired", "", (*step).expire)
+		s.sweepExpired("")
 	})
 }
 
-// sweep visits each group with offsets from the id first onwards. Past its budget
-// it goes on in a later operation, under the timer key.
-func (s *step) sweep(key, first string, visit func(*step, offsetKeeper, []*offsetSlot)) {
+// sweepExpired visits each group with offsets from the id first onwards. Past its
+// budget it goes on in a later operation.
+func (s *step) sweepExpired(first string) {
 	for spent := 0; spent < sweepBudget; spent++ {
 		var next group
 		s.groups.Ascend(first, func(_ string, g group) bool {
@@ -86,12 +106,12 @@ func (s *step) sweep(key, first string, visit func(*step, offsetKeeper, []*offse
 		if keeper, ok := next.(offsetKeeper); ok {
 			slots := s.offsets.ofGroup(keeper.groupID())
 			spent += len(slots)
-			visit(s, keeper, slots)
+			s.expire(keeper, slots)
 		}
 		first = next.groupID() + "\x00"
 	}
 	m := s.Machine
-	s.Schedule(key, s.Now, func(op *coord.Op) { m.begin(op).sweep(key, first, visit) })
+	s.Schedule("sweep/expired", s.Now, func(op *coord.Op) { m.begin(op).sweepExpired(first) })
 }
 
 // removeOrphans removes the slots that hold nothing for a topic that exists, and returns the rest.

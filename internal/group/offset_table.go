@@ -86,6 +86,8 @@ func (slot *offsetSlot) commit(offset record.Offset, count int) {
 // offsetTable holds the slots in order of group, topic and partition.
 type offsetTable struct {
 	slots *btree.BTreeG[*offsetSlot]
+	// byTopic has the same slots in order of topic, group and partition.
+	byTopic *btree.BTreeG[*offsetSlot]
 	// byProducer lists where each open transaction has written. A tombstone may
 	// since have cleared some of those places.
 	byProducer map[int64][]offsetKey
@@ -98,7 +100,37 @@ func newOffsetTable() offsetTable {
 		}
 		return cmp.Or(cmp.Compare(a.partition.Topic, b.partition.Topic), cmp.Compare(a.partition.Index, b.partition.Index)) < 0
 	}
-	return offsetTable{slots: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}), byProducer: map[int64][]offsetKey{}}
+	lessByTopic := func(a, b *offsetSlot) bool {
+		if a.partition.Topic != b.partition.Topic {
+			return a.partition.Topic < b.partition.Topic
+		}
+		return less(a, b)
+	}
+	options := btree.Options{NoLocks: true}
+	return offsetTable{
+		slots: btree.NewBTreeGOptions(less, options), byTopic: btree.NewBTreeGOptions(lessByTopic, options), byProducer: map[int64][]offsetKey{},
+	}
+}
+
+func (t *offsetTable) add(slot *offsetSlot) {
+	t.slots.Set(slot)
+	t.byTopic.Set(slot)
+}
+
+func (t *offsetTable) remove(slot *offsetSlot) {
+	t.slots.Delete(slot)
+	t.byTopic.Delete(slot)
+}
+
+// firstInTopic returns the first slot of a key's topic from that key onwards, or nil.
+func (t *offsetTable) firstInTopic(from offsetKey) (found *offsetSlot) {
+	t.byTopic.Ascend(&offsetSlot{offsetKey: from}, func(slot *offsetSlot) bool {
+		if slot.partition.Topic == from.partition.Topic {
+			found = slot
+		}
+		return false
+	})
+	return found
 }
 
 // get returns a slot, or nil.
@@ -122,21 +154,23 @@ func (t *offsetTable) ofGroup(id string) []*offsetSlot {
 func (m *Machine) replayOffset(stored record.Key, entry coord.Entry) error {
 	key := offsetKey{stored.Group, event.Partition{Topic: stored.Name, Index: stored.Partition}}
 	if entry.Value == nil {
-		m.offsets.slots.Delete(&offsetSlot{offsetKey: key})
+		m.offsets.remove(&offsetSlot{offsetKey: key})
 		return nil
 	}
 	offset, err := record.DecodeOffset(entry.Value)
 	if err != nil {
 		return err
 	}
-	if m.group(key.group) == nil {
+	if g := m.group(key.group); g != nil {
+		key.group = g.groupID() // so that its slots share one copy
+	} else {
 		// A group that only stores offsets has no record of its own.
 		m.groups.Set(key.group, newClassicGroup(key.group))
 	}
 	slot := m.offsets.get(key)
 	if slot == nil {
 		slot = &offsetSlot{offsetKey: key}
-		m.offsets.slots.Set(slot)
+		m.offsets.add(slot)
 	}
 	if entry.ProducerID == batch.NoProducerID {
 		slot.commit(offset, len(slot.pending))
@@ -175,7 +209,7 @@ func (m *Machine) EndTransaction(op *coord.Op, producerID int64, commit bool) {
 		}
 		slot.pending = slices.Delete(slot.pending, i, i+1)
 		if slot.committed == nil && len(slot.pending) == 0 {
-			m.offsets.slots.Delete(slot)
+			m.offsets.remove(slot)
 		}
 	}
 	delete(m.offsets.byProducer, producerID)

@@ -1,6 +1,7 @@
 package group_test
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -264,4 +265,36 @@ func TestOffsetDeleteGoesByWhatASubscriptionShows(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Each record repeats the group's id, so a small request can ask for a very large batch.
+func TestACommitTooLargeToStoreIsRefused(t *testing.T) {
+	run(t, nil, func(w *world) {
+		req := commitRequest(topic, 0, 1)
+		req.Group = strings.Repeat("g", 32_000)
+		w.expect(w.commit("admin", req, lastByName), nil)
+		req.Topics[0].Partitions = slices.Repeat(req.Topics[0].Partitions, 600)
+		w.expect(w.commit("admin", req, lastByName), kerr.InvalidCommitOffsetSize)
+	})
+}
+
+func TestDeletingTopicsRemovesTheirOffsetsAlone(t *testing.T) {
+	run(t, settings{"offsets.topic.num.partitions": "1"}, func(w *world) {
+		const count = 1500 // together more than one operation removes
+		doomed := &kmsg.DeleteTopicsRequest{TimeoutMillis: 1000}
+		for _, name := range []string{"a", "z"} {
+			w.createTopic(name, count)
+			req := commitRequest(name, 0, 1)
+			for index := int32(1); index < count; index++ {
+				req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: index})
+			}
+			w.expect(w.commit("admin", req, lastByName), nil)
+			doomed.Topics = append(doomed.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+		}
+		w.commitFromOutside(topic, 0, 5)
+		ask[*kmsg.DeleteTopicsResponse](w, "admin", doomed)
+		w.sleep(time.Second)
+		w.equal(len(eventsOf[event.OffsetRemoved](w)), 2*count)
+		w.equal(w.offsets(topic, 0), []int64{5})
+	})
 }

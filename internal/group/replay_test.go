@@ -129,7 +129,7 @@ func (r *trial) act() {
 	case draw < 2:
 		r.changeTopic(pick(r.workload, workloadTopics...))
 	case draw < 3:
-		r.do((*Machine).TopicsDeleted)
+		r.do(func(m *Machine, op *coord.Op) { m.TopicsDeleted(op, workloadTopics) })
 	case draw < 8:
 		r.must(r.task.Sleep(pick(r.workload, time.Second, 5*time.Second, 20*time.Second, 50*time.Second)))
 	case draw < 14:
@@ -183,7 +183,7 @@ func durableState(m *Machine, leaveOut map[string]bool) map[string]string {
 		text, _ := json.Marshal(values)
 		state[key] = string(text)
 	}
-	for _, slot := range m.offsets.slots.Items() {
+	for _, slot := range slices.Concat(m.offsets.slots.Items(), m.offsets.byTopic.Items()) {
 		note(fmt.Sprint(slot.offsetKey), slot.committed, fmt.Sprint(slot.pending))
 	}
 	for _, each := range m.groups.Values() {

@@ -25,6 +25,8 @@ func inShard[Result any](s *Service, t *sched.Task, group string, operation func
 // Order is what a group's coordinator wants done with some of the group's partitions.
 type Order struct {
 	From state.Authority
+	// Term is the share coordinator's from before From was last known to lead. Reset and Remove need it.
+	Term int32
 	// Entries has at least one. Their snapshots are empty but for the start that Reset takes.
 	Entries []state.Entry
 	Reason  event.RemovalReason
@@ -39,6 +41,22 @@ func obey[Result any](s *Service, t *sched.Task, order Order, operation func(*st
 	})
 }
 
+// obeyInTerm is obey for an order that destroys state. A shard remembers who has been there
+// only for its term, so it takes no such order that was decided in an earlier one.
+func obeyInTerm[Result any](s *Service, t *sched.Task, order Order, operation func(*state.Machine, *coord.Op) (Result, error)) (Result, error) {
+	return obey(s, t, order, func(m *state.Machine, op *coord.Op) (result Result, err error) {
+		if order.Term != op.LeaderEpoch() {
+			return result, errcode.New(kerr.CoordinatorNotAvailable, "the share coordinator has been replaced; try again")
+		}
+		return operation(m, op)
+	})
+}
+
+// Term returns the leader epoch of a group's shard.
+func (s *Service) Term(t *sched.Task, group string) (int32, error) {
+	return inShard(s, t, group, func(_ *state.Machine, op *coord.Op) (int32, error) { return op.LeaderEpoch(), nil })
+}
+
 // Initialize lets a group fetch from partitions that it has been assigned.
 func (s *Service) Initialize(t *sched.Task, order Order) (struct{}, error) {
 	return obey(s, t, order, func(m *state.Machine, op *coord.Op) (struct{}, error) {
@@ -49,7 +67,7 @@ func (s *Service) Initialize(t *sched.Task, order Order) (struct{}, error) {
 // Reset gives partitions new start offsets and forgets the rest of their state. The
 // group must have no members. It gives a refusal for each entry.
 func (s *Service) Reset(t *sched.Task, order Order) ([]errcode.Carried, error) {
-	return obey(s, t, order, func(m *state.Machine, op *coord.Op) (refusals []errcode.Carried, _ error) {
+	return obeyInTerm(s, t, order, func(m *state.Machine, op *coord.Op) (refusals []errcode.Carried, _ error) {
 		for _, entry := range order.Entries {
 			refusals = append(refusals, errcode.Carried{Err: m.Reset(op, entry.Key, entry.Start)})
 		}
@@ -59,7 +77,7 @@ func (s *Service) Reset(t *sched.Task, order Order) ([]errcode.Carried, error) {
 
 // Remove deletes the state of partitions. The group must have no members.
 func (s *Service) Remove(t *sched.Task, order Order) (struct{}, error) {
-	return obey(s, t, order, func(m *state.Machine, op *coord.Op) (struct{}, error) {
+	return obeyInTerm(s, t, order, func(m *state.Machine, op *coord.Op) (struct{}, error) {
 		for _, entry := range order.Entries {
 			if _, found := m.Get(entry.Key); found {
 				m.Remove(op, entry.Key, order.Reason)
@@ -100,11 +118,11 @@ func (s *Service) Save(t *sched.Task, entry state.Entry) (struct{}, error) {
 	})
 }
 
-// TopicDeleted drops every group's state in a topic that no longer exists. A shard that
+// TopicsDeleted drops every group's state in the topics that no longer exist. A shard that
 // misses this does the same when it next loads.
-func (s *Service) TopicDeleted(t *sched.Task, topicID [16]byte) {
+func (s *Service) TopicsDeleted(t *sched.Task) {
 	for _, q := range s.queuesOf("") {
-		if q.key.TopicID == topicID {
+		if s.env.Image().TopicByID(q.key.TopicID) == nil {
 			q.close(kerr.UnknownTopicOrPartition)
 		}
 	}
