@@ -18,7 +18,7 @@ import (
 
 var (
 	seeds = flag.Int("seeds", 40, "random runs to score the audit on")
-	trace = flag.Bool("trace", false, "print every event of the random runs")
+	trace = flag.Bool("events", false, "print every event of the random runs")
 )
 
 // A run is in the open if each group has a client id of its own and the broker is never killed.

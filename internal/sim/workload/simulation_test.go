@@ -29,7 +29,7 @@ var (
 	seeds     = flag.Uint64("seeds", 0, "how many seeds each simulation plays, if not a quick few")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 	spared    = flag.String("spare", "^$", "in a cluster, leave out the harms whose names match this")
-	trace     = flag.Bool("trace", false, "print every event")
+	trace     = flag.Bool("events", false, "print every event")
 )
 
 func TestMain(m *testing.M) {
