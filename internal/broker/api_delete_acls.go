@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
@@ -18,7 +19,11 @@ func (b *Broker) deleteACLs(t *sched.Task, c *call, req *kmsg.DeleteACLsRequest)
 	if err := b.checkACLRequest(len(req.Filters)); err != nil {
 		return refuseDeleteACLs(req, errcode.Of(err), errcode.Message(err))
 	}
-	// Filters may have to read every ACL, so they do it outside the controller's lock.
+	// Filters may have to read every ACL, so they do it outside the controller's lock. An image
+	// that lagged would let an ACL outlive a deletion that was answered as done.
+	if err := b.catchUp(t, t.Now().Add(coord.CommitTimeout)); err != nil {
+		return refuseDeleteACLs(req, errcode.Of(err), errcode.Message(err))
+	}
 	resp := kmsg.NewPtrDeleteACLsResponse()
 	stored := b.Image().ACLs()
 	var doomed []acl.Binding
