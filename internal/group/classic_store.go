@@ -21,13 +21,13 @@ func (g *classicGroup) key() record.Key {
 	return record.Key{Type: record.TypeClassicGroup, Group: g.id}
 }
 
-// store writes the group, which is Stable or Empty.
-func (g *classicGroup) store(s *step) {
+// store writes the group, which is Stable or Empty, and in the record alone any absent members.
+func (g *classicGroup) store(s *step, absent ...*classicMember) {
 	value := kmsg.GroupMetadataValue{
 		Version: classicValueVersion, ProtocolType: g.protocolType, Generation: g.generation,
 		Protocol: orNull(g.protocol), Leader: orNull(g.leader), CurrentStateTimestamp: g.stateSince.UnixMilli(),
 	}
-	for _, member := range g.members.Values() {
+	for _, member := range append(g.members.Values(), absent...) {
 		value.Members = append(value.Members, kmsg.GroupMetadataValueMember{
 			MemberID: member.id, InstanceID: member.instanceID, ClientID: member.client.ID, ClientHost: member.client.Host,
 			RebalanceTimeoutMillis: member.rebalanceTimeoutMillis, SessionTimeoutMillis: member.sessionTimeoutMillis,

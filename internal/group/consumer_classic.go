@@ -58,9 +58,10 @@ func (g *consumerGroup) joinClassic(s *step, j *joinRequest) error {
 
 	// It has taken the place of the last member that spoke KIP-848.
 	if downgrade {
-		settled := g.state() == stateStable
-		if classic := s.downgrade(g); !settled {
-			classic.rebalance(s, j.reason("replaced a static member", id))
+		if g.state() == stateStable {
+			s.downgrade(g, "")
+		} else {
+			s.downgrade(g, j.reason("replaced a static member", id))
 		}
 		return nil
 	}

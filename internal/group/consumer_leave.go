@@ -41,7 +41,7 @@ func (g *consumerGroup) dismiss(s *step, departures ...event.MemberLeft) {
 	}
 	reason := "member " + departures[0].MemberID + " is gone: " + string(departures[0].Reason)
 	if g.mayDowngrade(s) {
-		s.downgrade(g).rebalance(s, reason)
+		s.downgrade(g, reason)
 		return
 	}
 	g.resolveRegexes(s)

@@ -115,8 +115,9 @@ func (g *consumerGroup) mayDowngrade(s *step) bool {
 		config.ConsumerMigrationPolicy.Get(s.settings()).Downgrade && g.members.Len() <= config.GroupMaxSize.Get(s.settings())
 }
 
-// downgrade turns a consumer group into a stable classic one, in which each member has its target.
-func (s *step) downgrade(g *consumerGroup) *classicGroup {
+// downgrade turns a consumer group into a stable classic one, in which each member has its
+// target. Given a reason, it then starts a rebalance.
+func (s *step) downgrade(g *consumerGroup, rebalanceReason string) {
 	classic := newClassicGroup(g.id)
 	classic.protocolType, classic.generation = consumerProtocolType, g.epoch.Epoch
 	classic.enter(s, stateStable)
@@ -132,10 +133,21 @@ func (s *step) downgrade(g *consumerGroup) *classicGroup {
 	classic.readSubscriptions()
 	g.erase(s)
 	s.groups.Set(classic.id, classic)
-	classic.store(s)
+	if rebalanceReason == "" {
+		classic.store(s)
+	} else {
+		// A rebalance is not stored. After a restart, the end of this member's session starts it again.
+		leader := classic.member(classic.leader)
+		classic.store(s, &classicMember{
+			id: "departed-" + meta.FormatID(s.NewID()), protocols: leader.protocols,
+			sessionTimeoutMillis: leader.sessionTimeoutMillis, rebalanceTimeoutMillis: leader.rebalanceTimeoutMillis,
+		})
+	}
 	for _, member := range classic.members.Values() {
 		classic.renewSession(s, member)
 	}
 	s.Emit(event.GroupConverted{Group: g.id, To: event.ClassicProtocol})
-	return classic
+	if rebalanceReason != "" {
+		classic.rebalance(s, rebalanceReason)
+	}
 }
