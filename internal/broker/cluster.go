@@ -130,7 +130,13 @@ func (c peerHandler) AliveChanged(node int32) {
 // noteImage follows the cluster's members.
 func (c *cluster) noteImage(before, image *meta.Image) {
 	for _, node := range image.Nodes() {
-		c.network.Add(peer.Address{ID: node.ID, Address: node.Address})
+		// At a start --peers beats what is stored, or nodes that have all moved would never meet.
+		given := c.broker.options.Cluster.Peers
+		if i := slices.IndexFunc(given, func(p peer.Address) bool { return p.ID == node.ID }); i >= 0 && before == nil {
+			c.network.Add(given[i])
+		} else {
+			c.network.Add(peer.Address{ID: node.ID, Address: node.Address})
+		}
 	}
 	if before != nil {
 		for _, node := range before.Nodes() {
