@@ -1,6 +1,9 @@
 package released
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -16,3 +19,5 @@ func must[V any](value V, err error) func(*testing.T) V {
 		return value
 	}
 }
+
+func sorted(lines []string) []string { return slices.Sorted(slices.Values(lines)) }
