@@ -128,14 +128,22 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err := s.writeProperties(ctx, options); err != nil {
 		return err
 	}
-	format, err := Java(ctx, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", s.propertiesPath())
+	if err := Format(ctx, s.propertiesPath()); err != nil {
+		return err
+	}
+	return s.launch(ctx)
+}
+
+// Format prepares the storage of the node that a properties file describes.
+func Format(ctx context.Context, properties string) error {
+	format, err := Java(ctx, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", properties)
 	if err != nil {
 		return err
 	}
 	if output, err := format.CombinedOutput(); err != nil {
 		return fmt.Errorf("formatting its storage: %w\n%s", err, output)
 	}
-	return s.launch(ctx)
+	return nil
 }
 
 func (s *Server) launch(ctx context.Context) error {
@@ -164,7 +172,7 @@ func (s *Server) writeProperties(ctx context.Context, options Options) error {
 	if s.address = options.Listen; s.address == "" {
 		s.address = addresses[0]
 	}
-	lines := slices.Concat(singleNodeSettings(), saslSettings(), Settings(), AuthorizerSettings(), []string{
+	lines := slices.Concat(singleNodeSettings(), OneReplicaSettings(), saslSettings(), Settings(), AuthorizerSettings(), []string{
 		"listeners=PLAINTEXT://" + s.address + ",SASL_PLAINTEXT://" + addresses[2] + ",CONTROLLER://" + controller,
 		"controller.quorum.voters=1@" + controller,
 		"log.dirs=" + filepath.ToSlash(filepath.Join(s.directory, "data")),

@@ -18,19 +18,25 @@ func Settings() []string {
 	}
 }
 
+// OneReplicaSettings let one node hold the internal topics.
+func OneReplicaSettings() []string {
+	return []string{
+		"offsets.topic.replication.factor=1",
+		"transaction.state.log.replication.factor=1",
+		"transaction.state.log.min.isr=1",
+		"share.coordinator.state.topic.replication.factor=1",
+		"share.coordinator.state.topic.min.isr=1",
+	}
+}
+
 // singleNodeSettings let Kafka run alone, and start and answer quickly.
 func singleNodeSettings() []string {
 	return []string{
 		"process.roles=broker,controller",
 		"node.id=1",
 		"controller.listener.names=CONTROLLER",
-		"offsets.topic.replication.factor=1",
 		"offsets.topic.num.partitions=2",
-		"transaction.state.log.replication.factor=1",
-		"transaction.state.log.min.isr=1",
 		"transaction.state.log.num.partitions=2",
-		"share.coordinator.state.topic.replication.factor=1",
-		"share.coordinator.state.topic.min.isr=1",
 		"share.coordinator.state.topic.num.partitions=2",
 		"log.cleaner.dedupe.buffer.size=4194304",
 		"log.initial.task.delay.ms=0",

@@ -1,0 +1,106 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+	"time"
+
+	"github.com/weirmq/weir/test/bench/load"
+	"github.com/weirmq/weir/test/bench/report"
+	"github.com/weirmq/weir/test/bench/subject"
+)
+
+// The columns.
+const (
+	weir  = "Weir"
+	kafka = "Kafka"
+	kfake = "kfake"
+	floor = "floor"
+)
+
+// warmBytes is more than any round writes.
+const warmBytes = 1 << 30
+
+// comparison is one load on several brokers.
+type comparison struct {
+	title   string
+	load    load.Load
+	without []string // brokers that cannot run it
+}
+
+func versus(row, other string) report.Target {
+	return report.Target{Own: report.Cell{Row: row, Column: weir}, Other: report.Cell{Row: row, Column: other}}
+}
+
+func atLeast(row string, times float64, other string) report.Target {
+	target := versus(row, other)
+	target.AtLeast = times
+	return target
+}
+
+func atMost(row string, times float64, other string) report.Target {
+	target := versus(row, other)
+	target.AtMost = times
+	return target
+}
+
+func under(row string, limit float64) report.Target {
+	return report.Target{Own: report.Cell{Row: row, Column: weir}, AtMost: limit}
+}
+
+func wanted(kinds ...subject.Kind) []subject.Kind {
+	return slices.DeleteFunc(kinds, func(kind subject.Kind) bool { return *weirOnly && kind.Name != weir })
+}
+
+// compareAll starts the brokers once, and runs each comparison on them.
+func compareAll(ctx context.Context, table *report.Table, kinds []subject.Kind, comparisons []comparison) error {
+	return subject.With(ctx, wanted(kinds...), func(brokers []*subject.Broker) error {
+		for _, c := range comparisons {
+			if !loadPattern.MatchString(c.title) {
+				continue
+			}
+			log.Print("  ", c.title)
+			if err := c.run(ctx, table, brokers); err != nil {
+				return fmt.Errorf("%s: %w", c.title, err)
+			}
+		}
+		return nil
+	})
+}
+
+// run warms each broker up, and then gives them the rounds in turn, so that all meet the same noise.
+func (c comparison) run(ctx context.Context, table *report.Table, all []*subject.Broker) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	brokers := slices.DeleteFunc(slices.Clone(all), func(b *subject.Broker) bool { return slices.Contains(c.without, b.Name) })
+	plays := make([]load.Round, len(brokers))
+	for i, b := range brokers {
+		plays[i], err = c.load(ctx, b)
+		for began, first := time.Now(), true; err == nil && (first || time.Since(began) < b.WarmUp); first = false {
+			_, err = plays[i]()
+		}
+		if err != nil {
+			return fmt.Errorf("warming %s up: %w", b.Name, err)
+		}
+	}
+	for round := range *rounds {
+		for turn := range brokers {
+			i := (round + turn) % len(brokers)
+			if err := subject.Settle(all, warmBytes); err != nil {
+				return err
+			}
+			figures, err := plays[i]()
+			if err != nil {
+				return fmt.Errorf("%s: %w", brokers[i].Name, err)
+			}
+			for _, figure := range figures {
+				table.Add(c.title+": "+figure.Name, brokers[i].Name, figure.Value)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+//go:build linux
+
+// Command bench measures Weir beside Apache Kafka, kfake and the machine's floor. Run it with `make bench`;
+// docs/performance.md has the method.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirmq/weir/test/bench/report"
+	"github.com/weirmq/weir/test/bench/subject"
+	"github.com/weirmq/weir/test/workspace"
+)
+
+const suiteTimeout = 20 * time.Minute
+
+var (
+	only     = flag.String("suites", "", "the suites to run, with commas between; all if empty")
+	rounds   = flag.Int("rounds", 5, "timed rounds of each load")
+	loads    = flag.String("loads", "", "run only the loads whose title matches this pattern")
+	weirOnly = flag.Bool("weir-only", false, "leave out the other brokers, as for a profile")
+	publish  = flag.Bool("publish", false, "write the latest whole run of each suite to docs/performance.md, and draw its chart")
+
+	loadPattern *regexp.Regexp
+)
+
+// suite fills one table.
+type suite struct {
+	name, title string
+	run         func(context.Context, *report.Table) error
+	targets     []report.Target
+}
+
+var suites = []suite{start, unsynced, synced, threeNodes, stored, scale, failover, audit}
+
+func main() {
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx)
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	if loadPattern, err = regexp.Compile(*loads); err != nil {
+		return fmt.Errorf("-loads: %w", err)
+	} else if *rounds < 1 {
+		return fmt.Errorf("-rounds is %d, and must be at least 1", *rounds)
+	}
+	var names []string
+	for _, s := range suites {
+		names = append(names, s.name)
+	}
+	chosen := names
+	if *only != "" {
+		chosen = strings.Split(*only, ",")
+	}
+	for _, name := range chosen {
+		if index := slices.Index(names, name); index >= 0 {
+			err = suites[index].measure(ctx)
+		} else if name != "none" {
+			err = fmt.Errorf("there is no such suite; choose from %s and none", strings.Join(names, ", "))
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if *publish {
+		return rewritePage()
+	}
+	return nil
+}
+
+func (s suite) samplesPath() string { return subject.Binary(s.name + ".json") }
+
+func (s suite) measure(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, suiteTimeout)
+	defer cancel()
+	log.Print(s.title)
+	var table report.Table
+	err := s.run(ctx, &table)
+	fmt.Printf("\n## %s\n\n%s\n", s.title, table.Markdown(s.targets))
+	if err != nil || *weirOnly || *loads != "" {
+		return err
+	}
+	samples, err := json.Marshal(table)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(s.samplesPath(), samples, 0o600)
+}
+
+func rewritePage() error {
+	path := workspace.Path("docs", "performance.md")
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	page, sections := string(content), []report.Section(nil)
+	for _, s := range suites {
+		var table report.Table
+		samples, err := os.ReadFile(s.samplesPath())
+		if err == nil {
+			err = json.Unmarshal(samples, &table)
+		}
+		if err == nil {
+			page, err = report.Replace(page, s.name, table.Markdown(s.targets))
+		}
+		if err != nil {
+			return fmt.Errorf("publishing the suite %s: %w", s.name, err)
+		}
+		section := report.Section{Title: s.title}
+		for _, target := range s.targets {
+			section.Verdicts = append(section.Verdicts, table.Judge(target))
+		}
+		sections = append(sections, section)
+	}
+	if err := os.WriteFile(path, []byte(page), 0o600); err != nil {
+		return err
+	}
+	return os.WriteFile(workspace.Path("docs", "performance.svg"), []byte(report.Chart(sections)), 0o600)
+}

@@ -1,0 +1,162 @@
+//go:build linux
+
+// Package subject runs the brokers that the benchmark measures, each node as a process, and reads what they cost.
+package subject
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weirmq/weir/internal/freeport"
+	"github.com/weirmq/weir/test/child"
+)
+
+// Kind is a broker with its settings.
+type Kind struct {
+	Name  string
+	Nodes int
+	// WarmUp is how long it needs a load before it runs that at its best.
+	WarmUp time.Duration
+	// prepare makes what a node needs on disk, and returns the command that serves.
+	prepare func(ctx context.Context, nodes []*Node, id int) ([]string, error)
+}
+
+// Node is one process. Its id is its index.
+type Node struct {
+	Address string
+	*child.Process
+	peerAddress, directory string
+	command                []string
+}
+
+// Broker is the nodes of one Kind.
+type Broker struct {
+	Kind
+	Nodes []*Node
+	// Started is just before the latest start of a process.
+	Started   time.Time
+	directory string
+}
+
+// With runs use against new brokers, and then removes them.
+func With(ctx context.Context, kinds []Kind, use func([]*Broker) error) (err error) {
+	var brokers []*Broker
+	defer func() {
+		for _, b := range brokers {
+			err = b.close(err)
+		}
+	}()
+	for _, kind := range kinds {
+		b := &Broker{Kind: kind}
+		brokers = append(brokers, b)
+		if err := b.open(ctx); err != nil {
+			return fmt.Errorf("starting %s: %w", kind.Name, err)
+		}
+	}
+	return use(brokers)
+}
+
+// WithOne is With for one broker.
+func WithOne(ctx context.Context, kind Kind, use func(*Broker) error) error {
+	return With(ctx, []Kind{kind}, func(brokers []*Broker) error { return use(brokers[0]) })
+}
+
+func (b *Broker) open(ctx context.Context) (err error) {
+	if b.directory, err = os.MkdirTemp("", "weir-bench-"); err != nil {
+		return err
+	}
+	for id := range b.Kind.Nodes {
+		address, addressErr := freeport.Address()
+		peer, peerErr := freeport.Address()
+		if err := errors.Join(addressErr, peerErr); err != nil {
+			return err
+		}
+		b.Nodes = append(b.Nodes, &Node{Address: address, peerAddress: peer, directory: filepath.Join(b.directory, strconv.Itoa(id))})
+	}
+	for id, node := range b.Nodes {
+		if node.command, err = b.prepare(ctx, b.Nodes, id); err != nil {
+			return err
+		}
+	}
+	return b.Start(ctx, b.Nodes...)
+}
+
+// close adds the nodes' logs to an error.
+func (b *Broker) close(err error) error {
+	for id, node := range b.Nodes {
+		if node.Process == nil {
+			continue
+		}
+		if node.Kill(); err != nil {
+			log := node.Log()
+			err = fmt.Errorf("%w\nnode %d of %s logged:\n%s", err, id, b.Name, log[max(0, len(log)-2000):])
+		}
+	}
+	return errors.Join(err, os.RemoveAll(b.directory))
+}
+
+// Start starts nodes that are down, and returns once each accepts connections.
+func (b *Broker) Start(ctx context.Context, nodes ...*Node) (err error) {
+	b.Started = time.Now()
+	for _, node := range nodes {
+		if node.Process, err = child.Start(exec.CommandContext(ctx, node.command[0], node.command[1:]...)); err != nil {
+			return err
+		}
+	}
+	for _, node := range nodes {
+		for {
+			if conn, err := new(net.Dialer).DialContext(ctx, "tcp", node.Address); err == nil {
+				_ = conn.Close() // nothing was written
+				break
+			}
+			select {
+			case <-node.Exited():
+				return errors.Join(errors.New("it exited"), node.Wait())
+			default:
+				// Not Go's timers, which round up to a millisecond. The pause grows, so as not to slow a long start.
+				pause := unix.NsecToTimespec(int64(200*time.Microsecond + time.Since(b.Started)/100))
+				_ = unix.Nanosleep(&pause, nil) // an interruption only shortens it
+			}
+		}
+	}
+	return nil
+}
+
+// Addresses returns each node's HOST:PORT for clients.
+func (b *Broker) Addresses() (addresses []string) {
+	for _, node := range b.Nodes {
+		addresses = append(addresses, node.Address)
+	}
+	return addresses
+}
+
+// CPUTime is the user and system time of all nodes. It leaves out the kernel's own threads, such as writeback.
+func (b *Broker) CPUTime() (total time.Duration) {
+	for _, node := range b.Nodes {
+		const schedulerClock = 2
+		var used unix.Timespec
+		_ = unix.ClockGettime(int32(^node.ID()<<3|schedulerClock), &used) // fails once the node is gone, and so does the load
+		total += time.Duration(used.Nano())
+	}
+	return total
+}
+
+// ResidentMB is the resident memory of the first node.
+func (b *Broker) ResidentMB() (float64, error) {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", b.Nodes[0].ID()))
+	if err != nil {
+		return 0, err
+	}
+	var totalPages, residentPages int
+	_, err = fmt.Sscan(string(data), &totalPages, &residentPages)
+	return float64(residentPages*os.Getpagesize()) / 1e6, err
+}

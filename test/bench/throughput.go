@@ -1,0 +1,100 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/test/bench/load"
+	"github.com/weirmq/weir/test/bench/report"
+	"github.com/weirmq/weir/test/bench/subject"
+)
+
+// Batches of franz-go's default size, and of Java's.
+const largeBatch, smallBatch = 1_000_000, 16 << 10
+
+const (
+	written = ": written, MB/s"
+	read    = ": read, MB/s"
+	cpu     = ": broker CPU, s/GB"
+
+	roundTime = 2 * time.Second
+)
+
+var (
+	notFloor   = []string{floor}
+	kibibyte   = prebuilt("Prebuilt, 1 KiB", 1024, largeBatch, batch.None)
+	hundred    = prebuilt("Prebuilt, 100 B", 100, largeBatch, batch.None)
+	compressed = prebuilt("Prebuilt, 1 KiB, zstd", 1024, largeBatch, batch.Zstd)
+	small      = prebuilt("Prebuilt, 1 KiB, 16 KiB batches", 1024, smallBatch, batch.None)
+
+	stockKibibyte   = comparison{"franz-go, 1 KiB", load.Stock(4, 1024, 400_000, kgo.NoCompression()), notFloor}
+	stockHundred    = comparison{"franz-go, 100 B", load.Stock(4, 100, 1_000_000, kgo.NoCompression()), notFloor}
+	stockCompressed = comparison{"franz-go, 1 KiB, zstd", load.Stock(4, 1024, 100_000, kgo.ZstdCompression()), notFloor}
+	perfTest        = comparison{"kafka-producer-perf-test, 1 KiB", producerPerfTest(4, 1024, 600_000), []string{floor, kfake}}
+
+	latency      = comparison{"Write to read at 2,000 a second", load.Latency(2000, roundTime), notFloor}
+	transactions = comparison{"Transactions", load.Transactions(roundTime), notFloor}
+	share        = comparison{"Share group", load.Share(400_000), notFloor}
+
+	onePartition   = comparison{"One record a request, 1 partition", load.Scattered(1, roundTime), notFloor}
+	manyPartitions = comparison{"One record a request, 1,000 partitions", load.Scattered(1000, 2*roundTime), notFloor}
+)
+
+func prebuilt(title string, recordBytes, batchBytes int, codec batch.Codec) comparison {
+	return comparison{title, load.Prebuilt{Partitions: 2, RecordBytes: recordBytes, BatchBytes: batchBytes, Codec: codec, TotalBytes: 600e6}.Load(), nil}
+}
+
+func throughputTargets(comparisons ...comparison) (targets []report.Target) {
+	for _, c := range comparisons {
+		targets = append(targets, atLeast(c.title+written, 1.5, kafka), atLeast(c.title+read, 1.5, kafka))
+	}
+	return targets
+}
+
+var (
+	cpuTargets     = []report.Target{atMost(kibibyte.title+cpu, 0.5, kafka), atMost(kibibyte.title+cpu, 1.3, floor)}
+	requestTargets = []report.Target{
+		atMost(latency.title+": p99, ms", 0.5, kafka), atLeast(transactions.title+": commits/s", 3, kafka), atLeast(share.title+": records/s", 2, kafka),
+	}
+)
+
+var unsynced = suite{"unsynced", "One node, not synced", func(ctx context.Context, table *report.Table) error {
+	return compareAll(ctx, table, []subject.Kind{subject.Weir(1, "--fsync", "never"), subject.Kafka(1), subject.Kfake(), subject.Floor(false)},
+		[]comparison{kibibyte, hundred, compressed, small, stockKibibyte, stockHundred, stockCompressed, perfTest, latency, transactions, share})
+}, slices.Concat(cpuTargets, []report.Target{atMost(kibibyte.title+cpu, 0.5, kfake)},
+	throughputTargets(kibibyte, hundred, compressed, small, stockKibibyte, stockHundred, stockCompressed), requestTargets)}
+
+// everyWrite is the broker's default for a topic's flush.messages, so it covers the internal topics too.
+const everyWrite = "log.flush.interval.messages=1"
+
+var synced = suite{"synced", "One node, synced", func(ctx context.Context, table *report.Table) error {
+	return compareAll(ctx, table, []subject.Kind{subject.Weir(1), subject.Kafka(1, everyWrite), subject.Floor(true)},
+		[]comparison{kibibyte, small, stockKibibyte, latency, transactions, share, onePartition, manyPartitions})
+}, slices.Concat(cpuTargets, throughputTargets(kibibyte, small, stockKibibyte), requestTargets, []report.Target{
+	atLeast(manyPartitions.title+": writes/s", 5, kafka),
+	{
+		Own: report.Cell{Row: manyPartitions.title + ": writes/s", Column: weir}, AtLeast: 0.5,
+		Other: report.Cell{Row: onePartition.title + ": writes/s", Column: weir}, OtherName: "one partition",
+	},
+})}
+
+const weirSynced, kafkaSynced = "Weir, synced", "Kafka, synced"
+
+var threeNodes = suite{"three-nodes", "Three nodes, acks=all", func(ctx context.Context, table *report.Table) error {
+	const majority = "min.insync.replicas=2"
+	return compareAll(ctx, table, []subject.Kind{subject.Weir(3), subject.Kafka(3, majority), subject.Kafka(3, majority, everyWrite).Named(kafkaSynced)}, []comparison{
+		{kibibyte.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: 200e6}.Load(), nil},
+		{small.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: smallBatch, TotalBytes: 60e6}.Load(), nil},
+		{stockKibibyte.title, load.Stock(3, 1024, 200_000, kgo.NoCompression()), nil},
+	})
+}, []report.Target{
+	atLeast(kibibyte.title+written, 1, kafka), atLeast(kibibyte.title+written, 1, kafkaSynced),
+	atLeast(small.title+written, 1, kafka), atLeast(small.title+written, 1, kafkaSynced),
+	atLeast(stockKibibyte.title+written, 1, kafka), atLeast(stockKibibyte.title+written, 1, kafkaSynced),
+}}
