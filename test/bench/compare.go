@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/weirmq/weir/test/bench/load"
 	"github.com/weirmq/weir/test/bench/report"
@@ -16,10 +16,12 @@ import (
 
 // The columns.
 const (
-	weir  = "Weir"
-	kafka = "Kafka"
-	kfake = "kfake"
-	floor = "floor"
+	weir         = "Weir"
+	kafka        = "Kafka"
+	kafkaSynced  = "Kafka, synced"
+	weirUnsynced = "Weir, not synced"
+	kfake        = "kfake"
+	floor        = "floor"
 )
 
 // warmBytes is more than any round writes.
@@ -53,12 +55,18 @@ func under(row string, limit float64) report.Target {
 }
 
 func wanted(kinds ...subject.Kind) []subject.Kind {
-	return slices.DeleteFunc(kinds, func(kind subject.Kind) bool { return *weirOnly && kind.Name != weir })
+	return slices.DeleteFunc(kinds, func(kind subject.Kind) bool { return slices.Contains(strings.Split(*without, ","), kind.Name) })
 }
 
 // compareAll starts the brokers once, and runs each comparison on them.
 func compareAll(ctx context.Context, table *report.Table, kinds []subject.Kind, comparisons []comparison) error {
 	return subject.With(ctx, wanted(kinds...), func(brokers []*subject.Broker) error {
+		for _, b := range brokers {
+			// A second cluster of JVMs would be a load of its own.
+			if b.Name == kafka && len(b.Nodes) > 1 {
+				brokers = append(brokers, b.WithTopicSetting(kafkaSynced, "flush.messages", "1"))
+			}
+		}
 		for _, c := range comparisons {
 			if !loadPattern.MatchString(c.title) {
 				continue
@@ -79,9 +87,11 @@ func (c comparison) run(ctx context.Context, table *report.Table, all []*subject
 	brokers := slices.DeleteFunc(slices.Clone(all), func(b *subject.Broker) bool { return slices.Contains(c.without, b.Name) })
 	plays := make([]load.Round, len(brokers))
 	for i, b := range brokers {
-		plays[i], err = c.load(ctx, b)
-		for began, first := time.Now(), true; err == nil && (first || time.Since(began) < b.WarmUp); first = false {
-			_, err = plays[i]()
+		if plays[i], err = c.load(ctx, b); err == nil {
+			err = b.WarmUp(func() error {
+				_, err := plays[i](func() error { return nil })
+				return err
+			})
 		}
 		if err != nil {
 			return fmt.Errorf("warming %s up: %w", b.Name, err)
@@ -90,10 +100,7 @@ func (c comparison) run(ctx context.Context, table *report.Table, all []*subject
 	for round := range *rounds {
 		for turn := range brokers {
 			i := (round + turn) % len(brokers)
-			if err := subject.Settle(all, warmBytes); err != nil {
-				return err
-			}
-			figures, err := plays[i]()
+			figures, err := plays[i](func() error { return subject.Settle(all, warmBytes) })
 			if err != nil {
 				return fmt.Errorf("%s: %w", brokers[i].Name, err)
 			}

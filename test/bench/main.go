@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/weirmq/weir/test/bench/report"
@@ -25,11 +26,11 @@ import (
 const suiteTimeout = 20 * time.Minute
 
 var (
-	only     = flag.String("suites", "", "the suites to run, with commas between; all if empty")
-	rounds   = flag.Int("rounds", 5, "timed rounds of each load")
-	loads    = flag.String("loads", "", "run only the loads whose title matches this pattern")
-	weirOnly = flag.Bool("weir-only", false, "leave out the other brokers, as for a profile")
-	publish  = flag.Bool("publish", false, "write the latest whole run of each suite to docs/performance.md, and draw its chart")
+	only    = flag.String("suites", "", "the suites to run, with commas between; all if empty")
+	rounds  = flag.Int("rounds", 5, "timed rounds of each load")
+	loads   = flag.String("loads", "", "run only the loads whose title matches this pattern")
+	without = flag.String("without", "", "the brokers to leave out, as for a profile, with commas between: Kafka, kfake, floor")
+	publish = flag.Bool("publish", false, "write the latest whole run of each suite to docs/performance.md, and draw its chart")
 
 	loadPattern *regexp.Regexp
 )
@@ -46,7 +47,7 @@ var suites = []suite{start, unsynced, synced, threeNodes, stored, scale, failove
 func main() {
 	flag.Parse()
 	log.SetFlags(log.Ltime)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
 	if stop(); err != nil {
 		log.Fatal(err)
@@ -92,7 +93,7 @@ func (s suite) measure(ctx context.Context) error {
 	var table report.Table
 	err := s.run(ctx, &table)
 	fmt.Printf("\n## %s\n\n%s\n", s.title, table.Markdown(s.targets))
-	if err != nil || *weirOnly || *loads != "" {
+	if err != nil || *without != "" || *loads != "" {
 		return err
 	}
 	samples, err := json.Marshal(table)

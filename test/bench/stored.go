@@ -16,22 +16,32 @@ import (
 	"github.com/weirmq/weir/test/bench/subject"
 )
 
-const weirUnsynced = "Weir, not synced"
+func memoryAfter(gigabytes int) string {
+	return fmt.Sprintf("Resident memory after %d GB written and read, MB", gigabytes)
+}
 
-func memoryAfter(gigabytes int) string { return fmt.Sprintf("Resident memory after %d GB, MB", gigabytes) }
+func memoryAtStart(gigabytes int) string {
+	return fmt.Sprintf("Resident memory once restarted with %d GB, MB", gigabytes)
+}
 
 func restartWith(gigabytes int) string {
 	return fmt.Sprintf("Restart after kill -9 with %d GB, ms", gigabytes)
 }
 
 func tenfold(row func(int) string, times float64) report.Target {
-	return report.Target{Own: report.Cell{Row: row(10), Column: weir}, Other: report.Cell{Row: row(1), Column: weir}, OtherName: "after 1 GB", AtMost: times}
+	return report.Target{Own: report.Cell{Row: row(10), Column: weir}, Other: report.Cell{Row: row(1), Column: weir}, OtherName: "1 GB", AtMost: times}
 }
 
 var stored = suite{"stored", "Ten gigabytes stored", measureStored, []report.Target{
-	atMost(memoryAfter(10), 0.1, kafka), tenfold(memoryAfter, 1.1), under(restartWith(10), 1000), tenfold(restartWith, 10),
-	{Own: report.Cell{Row: restartWith(10), Column: weirUnsynced}, OtherName: "not synced", AtMost: 1000},
+	atMost(memoryAfter(10), 0.1, kafka), unsyncedWeir(atMost(memoryAfter(10), 0.1, kafka)),
+	tenfold(memoryAtStart, 1.1), under(restartWith(10), 1000), tenfold(restartWith, 10),
+	unsyncedWeir(under(restartWith(10), 1000)),
 }}
+
+func unsyncedWeir(target report.Target) report.Target {
+	target.Own.Column, target.OwnName = weirUnsynced, "not synced"
+	return target
+}
 
 // measureStored takes the brokers one after another, as each needs 12 GB of disk.
 func measureStored(ctx context.Context, table *report.Table) error {
@@ -58,7 +68,12 @@ func fillAndKill(ctx context.Context, table *report.Table, b *subject.Broker, gi
 		return err
 	}
 	records, write := bulk.Writer(ctx, topic)
-	if err := errors.Join(write(), load.Read(ctx, topic, records), addMemory(table, memoryAfter(gigabytes), b.Name, b)); err != nil {
+	began := time.Now()
+	err = write()
+	if gigabytes > 1 {
+		table.Add("Written without a pause, MB/s", b.Name, float64(bulk.TotalBytes)/1e6/time.Since(began).Seconds())
+	}
+	if err := errors.Join(err, load.Read(ctx, topic, records), addMemory(table, memoryAfter(gigabytes), b.Name, b)); err != nil {
 		return err
 	}
 	// Each start then has a tail to recover.
@@ -81,6 +96,7 @@ func fillAndKill(ctx context.Context, table *report.Table, b *subject.Broker, gi
 		table.Add(restartWith(gigabytes), b.Name, load.Millis(time.Since(b.Started)))
 		records += more + 1
 		ends, err := kadm.NewClient(topic.Client).ListEndOffsets(ctx, topic.Name)
+		err = errors.Join(err, addMemory(table, memoryAtStart(gigabytes), b.Name, b))
 		for _, end := range ends[topic.Name] {
 			if end.Offset != int64(1+records) {
 				err = errors.Join(err, fmt.Errorf("partition %d ends at %d, and %d records were acknowledged", end.Partition, end.Offset, 1+records))

@@ -28,15 +28,15 @@ const (
 
 var (
 	notFloor   = []string{floor}
-	kibibyte   = prebuilt("Prebuilt, 1 KiB", 1024, largeBatch, batch.None)
-	hundred    = prebuilt("Prebuilt, 100 B", 100, largeBatch, batch.None)
-	compressed = prebuilt("Prebuilt, 1 KiB, zstd", 1024, largeBatch, batch.Zstd)
-	small      = prebuilt("Prebuilt, 1 KiB, 16 KiB batches", 1024, smallBatch, batch.None)
+	kibibyte   = prebuilt("Prebuilt, 1 KiB", 1024, largeBatch, batch.None, 600e6)
+	hundred    = prebuilt("Prebuilt, 100 B", 100, largeBatch, batch.None, 600e6)
+	compressed = prebuilt("Prebuilt, 1 KiB, zstd", 1024, largeBatch, batch.Zstd, 600e6)
+	small      = prebuilt("Prebuilt, 1 KiB, 16 KiB batches", 1024, smallBatch, batch.None, 200e6)
 
 	stockKibibyte   = comparison{"franz-go, 1 KiB", load.Stock(4, 1024, 400_000, kgo.NoCompression()), notFloor}
 	stockHundred    = comparison{"franz-go, 100 B", load.Stock(4, 100, 1_000_000, kgo.NoCompression()), notFloor}
 	stockCompressed = comparison{"franz-go, 1 KiB, zstd", load.Stock(4, 1024, 100_000, kgo.ZstdCompression()), notFloor}
-	perfTest        = comparison{"kafka-producer-perf-test, 1 KiB", producerPerfTest(4, 1024, 600_000), []string{floor, kfake}}
+	perfTest        = comparison{"kafka-producer-perf-test, 1 KiB", producerPerfTest(4, 1024, 400_000), []string{floor, kfake}}
 
 	latency      = comparison{"Write to read at 2,000 a second", load.Latency(2000, roundTime), notFloor}
 	transactions = comparison{"Transactions", load.Transactions(roundTime), notFloor}
@@ -46,8 +46,8 @@ var (
 	manyPartitions = comparison{"One record a request, 1,000 partitions", load.Scattered(1000, 2*roundTime), notFloor}
 )
 
-func prebuilt(title string, recordBytes, batchBytes int, codec batch.Codec) comparison {
-	return comparison{title, load.Prebuilt{Partitions: 2, RecordBytes: recordBytes, BatchBytes: batchBytes, Codec: codec, TotalBytes: 600e6}.Load(), nil}
+func prebuilt(title string, recordBytes, batchBytes int, codec batch.Codec, totalBytes int) comparison {
+	return comparison{title, load.Prebuilt{Partitions: 2, RecordBytes: recordBytes, BatchBytes: batchBytes, Codec: codec, TotalBytes: totalBytes}.Load(), nil}
 }
 
 func throughputTargets(comparisons ...comparison) (targets []report.Target) {
@@ -84,14 +84,11 @@ var synced = suite{"synced", "One node, synced", func(ctx context.Context, table
 	},
 })}
 
-const weirSynced, kafkaSynced = "Weir, synced", "Kafka, synced"
-
 var threeNodes = suite{"three-nodes", "Three nodes, acks=all", func(ctx context.Context, table *report.Table) error {
-	const majority = "min.insync.replicas=2"
-	return compareAll(ctx, table, []subject.Kind{subject.Weir(3), subject.Kafka(3, majority), subject.Kafka(3, majority, everyWrite).Named(kafkaSynced)}, []comparison{
-		{kibibyte.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: 200e6}.Load(), nil},
-		{small.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: smallBatch, TotalBytes: 60e6}.Load(), nil},
-		{stockKibibyte.title, load.Stock(3, 1024, 200_000, kgo.NoCompression()), nil},
+	return compareAll(ctx, table, []subject.Kind{subject.Weir(3), subject.Kafka(3, "min.insync.replicas=2")}, []comparison{
+		{kibibyte.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: 150e6}.Load(), nil},
+		{small.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: smallBatch, TotalBytes: 40e6}.Load(), nil},
+		{stockKibibyte.title, load.Stock(3, 1024, 150_000, kgo.NoCompression()), nil},
 	})
 }, []report.Target{
 	atLeast(kibibyte.title+written, 1, kafka), atLeast(kibibyte.title+written, 1, kafkaSynced),

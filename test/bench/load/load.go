@@ -17,6 +17,7 @@ import (
 // Broker is what a load is aimed at. Topics get a replica on each node.
 type Broker interface {
 	Addresses() []string
+	TopicSettings() map[string]*string
 	CPUTime() time.Duration
 }
 
@@ -26,8 +27,8 @@ type Figure struct {
 	Value float64
 }
 
-// Round runs a load once.
-type Round func() ([]Figure, error)
+// Round runs a load once. It calls settle between its preparations and what it times.
+type Round func(settle func() error) ([]Figure, error)
 
 // Load makes the topics and clients that its rounds share. They last until the context ends.
 type Load func(context.Context, Broker) (Round, error)
@@ -77,7 +78,7 @@ func NewTopic(ctx context.Context, broker Broker, partitions int) (*Topic, error
 		}
 	}
 	admin.SetTimeoutMillis(int32(time.Minute.Milliseconds()))
-	if _, err := admin.CreateTopic(ctx, int32(partitions), int16(nodes), nil, topic.Name); err != nil {
+	if _, err := admin.CreateTopic(ctx, int32(partitions), int16(nodes), broker.TopicSettings(), topic.Name); err != nil {
 		return nil, fmt.Errorf("creating a topic: %w", err)
 	}
 	return topic, topic.AwaitInSync(ctx, nodes)
@@ -124,10 +125,13 @@ func (t *Topic) Touch(ctx context.Context) error {
 // InNewTopic makes a load whose rounds each have a topic, and a context, of their own.
 func InNewTopic(partitions int, run func(context.Context, Broker, *Topic) ([]Figure, error)) Load {
 	return func(ctx context.Context, broker Broker) (Round, error) {
-		return func() ([]Figure, error) {
+		return func(settle func() error) ([]Figure, error) {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			topic, err := NewTopic(ctx, broker, partitions)
+			if err == nil {
+				err = settle()
+			}
 			if err != nil {
 				return nil, err
 			}

@@ -178,7 +178,10 @@ func Scattered(partitions int, duration time.Duration) Load {
 		for partition := range requests {
 			requests[partition] = produceRequest(topic.Name, partition, one)
 		}
-		return func() ([]Figure, error) {
+		return func(settle func() error) ([]Figure, error) {
+			if err := settle(); err != nil {
+				return nil, err
+			}
 			var total atomic.Int64
 			began := time.Now()
 			err := connectEach(ctx, slices.Repeat(topic.Leaders[:1], connections), func(c *conn, writer int) error {

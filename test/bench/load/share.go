@@ -38,8 +38,8 @@ func Share(records int) Load {
 				return nil, err
 			}
 		}
-		return func() ([]Figure, error) {
-			if err := writeAll(ctx, producer, topic, records, pool); err != nil {
+		return func(settle func() error) ([]Figure, error) {
+			if err := errors.Join(writeAll(ctx, producer, topic, records, pool), settle()); err != nil {
 				return nil, err
 			}
 			began := time.Now()

@@ -15,7 +15,7 @@ type Section struct {
 
 // Chart draws, as SVG, how far each result is from its target, on a scale of doublings.
 func Chart(sections []Section) string {
-	const width, rowHeight, top = 1060, 18, 62
+	const width, rowHeight, top = 1140, 18, 62
 	const labelsEnd, middle, doubling, mostDoublings = 400, 610, 48, 4.0
 	var body strings.Builder
 	y := top
@@ -32,12 +32,8 @@ func Chart(sections []Section) string {
 			if !v.Met() {
 				class, word, x = "missed", "MISSED", middle-length
 			}
-			claim := v.claim()
-			if v.Other == (Cell{}) {
-				claim = number(v.Value) + ", aim " + claim
-			}
 			fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text><rect class="%s" x="%.0f" y="%d" width="%.0f" height="12"/><text x="%d" y="%[2]d">%[9]s: %s</text>`+"\n",
-				labelsEnd, y, html.EscapeString(v.Own.Row), class, x, y-10, max(length, 2), int(middle+mostDoublings*doubling+8), word, html.EscapeString(claim))
+				labelsEnd, y, html.EscapeString(v.Own.Row), class, x, y-10, max(length, 2), int(middle+mostDoublings*doubling+8), word, html.EscapeString(v.claim()))
 		}
 	}
 	var out strings.Builder

@@ -22,7 +22,7 @@ func TestATableGivesMediansSpreadAndVerdicts(t *testing.T) {
 	want := `| | Weir | Kafka | Target |
 |---|---|---|---|
 | rate | 2,000 (1,230 to 3,000) | 1,000 (617 to 1,500) | met: 2 × Kafka, aim at least 2; **missed**: 2 × Kafka, aim at least 3 |
-| a < b | 0.123 |  | **missed**: at most 0.1 |
+| a < b | 0.123 |  | **missed**: 0.123, aim at most 0.1 |
 `
 	if got != want {
 		t.Errorf("got\n%s", got)

@@ -3,13 +3,15 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"strings"
 )
 
 // Target bounds the median of one cell, as a multiple of the median of another, or outright if there is no other.
 type Target struct {
-	Own, Other      Cell
-	OtherName       string // for the reader; the other's column if empty
-	AtLeast, AtMost float64
+	Own, Other Cell
+	// For the reader: the first if the row has targets for several columns, the second if its column does not say it.
+	OwnName, OtherName string
+	AtLeast, AtMost    float64
 }
 
 // Verdict is a target with what was measured.
@@ -48,10 +50,11 @@ func (v Verdict) claim() string {
 	if v.AtLeast > 0 {
 		aim = "at least " + number(v.AtLeast)
 	}
-	if v.Other == (Cell{}) {
-		return aim
+	result := number(v.Value)
+	if v.Other != (Cell{}) {
+		result += " × " + cmp.Or(v.OtherName, v.Other.Column)
 	}
-	return fmt.Sprintf("%s × %s, aim %s", number(v.Value), cmp.Or(v.OtherName, v.Other.Column), aim)
+	return strings.TrimPrefix(fmt.Sprintf("%s, %s, aim %s", v.OwnName, result, aim), ", ")
 }
 
 func (v Verdict) String() string {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weirmq/weir/test/kafka"
 	"github.com/weirmq/weir/test/workspace"
@@ -73,7 +72,7 @@ func Java(ctx context.Context, heap []string, mainClass string, arguments ...str
 
 // Kafka is Apache Kafka on its defaults, but for the settings. Each node is also a controller.
 func Kafka(nodeCount int, settings ...string) Kind {
-	return Kind{Name: "Kafka", Nodes: nodeCount, WarmUp: 8 * time.Second, prepare: func(ctx context.Context, nodes []*Node, id int) ([]string, error) {
+	return Kind{Name: "Kafka", Nodes: nodeCount, prepare: func(ctx context.Context, nodes []*Node, id int) ([]string, error) {
 		node := nodes[id]
 		lines := []string{
 			"process.roles=broker,controller", fmt.Sprint("node.id=", id), "controller.listener.names=CONTROLLER", "controller.quorum.voters=" + peers(nodes),

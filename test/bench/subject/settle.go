@@ -3,15 +3,55 @@
 package subject
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
+// WarmUp plays rounds until a JVM's compilers take under a tenth of a core, but for no more than 25 s a node. Other brokers get one round.
+func (b *Broker) WarmUp(round func() error) error {
+	const window, patience = 2 * time.Second, 25 * time.Second
+	for began := time.Now(); time.Since(began) < patience*time.Duration(len(b.Nodes)); {
+		before, from := b.compileTime(), time.Now()
+		for again := true; again; again = before > 0 && time.Since(from) < window {
+			if err := round(); err != nil {
+				return err
+			}
+		}
+		if b.compileTime()-before < time.Since(from)/10 {
+			break
+		}
+	}
+	return nil
+}
+
+func (b *Broker) compileTime() (total time.Duration) {
+	for _, node := range b.Nodes {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", node.ID())) // the pattern is sound
+		for _, thread := range threads {
+			name, _ := os.ReadFile(filepath.Join(thread, "comm")) // a thread that has ended counts for nothing
+			if !bytes.Contains(name, []byte("Compiler")) {
+				continue
+			}
+			var used time.Duration
+			if statistics, err := os.ReadFile(filepath.Join(thread, "schedstat")); err == nil {
+				_, _ = fmt.Sscan(string(statistics), &used)
+			}
+			total += used
+		}
+	}
+	return total
+}
+
 // Settle waits out what the last round left running, such as a compiler, a collector or writeback, and then
-// touches free memory. A virtual machine gives idle pages back to its host, and the first to use one pays for it.
+// fills and frees so much of the page cache. A virtual machine gives idle pages back to its host, and the first to use one pays for it.
 func Settle(brokers []*Broker, warmBytes int) error {
-	const window, quiet, patience = 100 * time.Millisecond, 10 * time.Millisecond, 3 * time.Second
+	const window, quiet, patience = 50 * time.Millisecond, 10 * time.Millisecond, 2 * time.Second
 	used := func() (total time.Duration) {
 		for _, b := range brokers {
 			total += b.CPUTime()
@@ -24,12 +64,14 @@ func Settle(brokers []*Broker, warmBytes int) error {
 			break
 		}
 	}
-	if unix.Sync(); warmBytes == 0 {
-		return nil
-	}
-	memory, err := unix.Mmap(-1, 0, warmBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
+	unix.Sync()
+	file, err := os.CreateTemp("", "weir-bench-")
 	if err != nil {
 		return err
 	}
-	return unix.Munmap(memory)
+	err = os.Remove(file.Name())
+	for chunk := make([]byte, 1<<20); warmBytes > 0 && err == nil; warmBytes -= len(chunk) {
+		_, err = file.Write(chunk)
+	}
+	return errors.Join(err, file.Close())
 }

@@ -24,8 +24,8 @@ import (
 type Kind struct {
 	Name  string
 	Nodes int
-	// WarmUp is how long it needs a load before it runs that at its best.
-	WarmUp time.Duration
+	// topicSettings are for each topic that a load creates.
+	topicSettings map[string]*string
 	// prepare makes what a node needs on disk, and returns the command that serves.
 	prepare func(ctx context.Context, nodes []*Node, id int) ([]string, error)
 }
@@ -130,6 +130,15 @@ func (b *Broker) Start(ctx context.Context, nodes ...*Node) (err error) {
 	}
 	return nil
 }
+
+// WithTopicSetting is the same processes under another name, for topics that have one more setting.
+func (b Broker) WithTopicSetting(name, key, value string) *Broker {
+	b.Name, b.topicSettings = name, map[string]*string{key: &value}
+	return &b
+}
+
+// TopicSettings are what a load must give its topics.
+func (b *Broker) TopicSettings() map[string]*string { return b.topicSettings }
 
 // Addresses returns each node's HOST:PORT for clients.
 func (b *Broker) Addresses() (addresses []string) {
