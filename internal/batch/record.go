@@ -39,9 +39,11 @@ func NewHeaders(headers ...Header) Headers {
 // List decodes the headers. Their values alias h.
 func (h Headers) List() []Header {
 	var list []Header
-	in := cursor{data: h}
-	for count := in.varint(); count > 0 && !in.failed; count-- {
-		list = append(list, Header{Key: string(in.nullable()), Value: in.nullable()})
+	for count, at := varintAt(h, 0); count > 0 && at != failed; count-- {
+		var key, value []byte
+		key, at = nullableAt(h, at)
+		value, at = nullableAt(h, at)
+		list = append(list, Header{Key: string(key), Value: value})
 	}
 	return list
 }
@@ -61,23 +63,25 @@ func (b Batch) each(maxInflatedBytes int, visit func(*Record) bool) error {
 	defer release()
 
 	baseOffset, baseTimestamp := b.BaseOffset(), b.int64At(atBaseTimestamp)
-	in := cursor{data: body}
 	var r Record
+	at, logAppendTime := 0, b.LogAppendTime()
 	for i := range b.Count() {
-		if err := r.decode(in.nullable()); err != nil {
+		var encoded []byte
+		encoded, at = nullableAt(body, at)
+		if err := r.decode(encoded); err != nil {
 			return fmt.Errorf("record %d of %d %w", i, b.Count(), err)
 		}
 		r.Offset += baseOffset
 		r.Timestamp += baseTimestamp
-		if b.LogAppendTime() {
+		if logAppendTime {
 			r.Timestamp = b.MaxTimestamp()
 		}
 		if !visit(&r) {
 			return nil
 		}
 	}
-	if len(in.data) > 0 {
-		return fmt.Errorf("%d bytes follow the last of %d records", len(in.data), b.Count())
+	if at < len(body) {
+		return fmt.Errorf("%d bytes follow the last of %d records", len(body)-at, b.Count())
 	}
 	return nil
 }
@@ -92,70 +96,75 @@ func (r *Record) decode(data []byte) error {
 	if len(data) == 0 {
 		return errRecordMissing
 	}
-	in := cursor{data: data[1:]} // the attributes byte is unused
-	r.Timestamp = in.varlong()
-	r.Offset = in.varint()
-	r.Key = in.nullable()
-	r.Value = in.nullable()
-	r.Headers = in.data
-	count := in.varint()
-	for ; count > 0 && !in.failed; count-- {
-		if in.nullable() == nil {
+	at := 1 // the attributes byte is unused
+	r.Timestamp, at = varlongAt(data, at)
+	r.Offset, at = varintAt(data, at)
+	r.Key, at = nullableAt(data, at)
+	r.Value, at = nullableAt(data, at)
+	if at >= len(data) {
+		return errRecordShape
+	}
+	r.Headers = data[at:]
+	count, at := varintAt(data, at)
+	for ; count > 0 && at != failed; count-- {
+		var key []byte
+		if key, at = nullableAt(data, at); key == nil {
 			return errRecordShape
 		}
-		in.nullable()
+		_, at = nullableAt(data, at)
 	}
-	if in.failed || count < 0 || len(in.data) > 0 {
+	if count < 0 || at != len(data) {
 		return errRecordShape
 	}
 	return nil
 }
 
-// cursor reads varint-framed fields. After a failure it yields only zeros.
-type cursor struct {
-	data   []byte
-	failed bool
-}
+// The functions below read one field, and return the position after it. That is failed if the field is
+// malformed, and stays so. They work on values, which stay in registers, as every record passes through them.
+const failed = math.MaxInt - 8
 
-func (c *cursor) fail() { c.data, c.failed = nil, true }
-
-func (c *cursor) varlong() int64 {
-	value, n := binary.Varint(c.data)
+func varlongAt(data []byte, at int) (int64, int) {
+	if at >= len(data) {
+		return 0, failed
+	}
+	if first := int64(data[at]); first < 0x80 {
+		return unzigzag(first), at + 1
+	}
+	value, n := binary.Varint(data[at:])
 	if n <= 0 {
-		c.fail()
-		return 0
+		return 0, failed
 	}
-	c.data = c.data[n:]
-	return value
+	return value, at + n
 }
 
-// varint takes no more than the five bytes that a client would.
-func (c *cursor) varint() int64 {
-	if len(c.data) > 0 && c.data[0] < 0x80 {
-		zigzag := int64(c.data[0])
-		c.data = c.data[1:]
-		return zigzag>>1 ^ -(zigzag & 1)
+func unzigzag(value int64) int64 { return value>>1 ^ -(value & 1) }
+
+// varintAt takes no more than the five bytes that a client would.
+func varintAt(data []byte, at int) (int64, int) {
+	if at+1 < len(data) {
+		if first, second := int64(data[at]), int64(data[at+1]); first < 0x80 {
+			return unzigzag(first), at + 1
+		} else if second < 0x80 {
+			return unzigzag(first&0x7f | second<<7), at + 2
+		}
 	}
-	before := len(c.data)
-	value := c.varlong()
-	if before-len(c.data) > binary.MaxVarintLen32 || value > math.MaxInt32 || value < math.MinInt32 {
-		c.fail()
-		return 0
+	value, next := varlongAt(data, at)
+	if next-at > binary.MaxVarintLen32 || value > math.MaxInt32 || value < math.MinInt32 {
+		return 0, failed
 	}
-	return value
+	return value, next
 }
 
-func (c *cursor) nullable() []byte {
-	length := c.varint()
-	if length > int64(len(c.data)) {
-		c.fail()
+func nullableAt(data []byte, at int) ([]byte, int) {
+	length, at := varintAt(data, at)
+	switch {
+	case length < 0:
+		return nil, at
+	case length > int64(len(data)-at):
+		return nil, failed
 	}
-	if length < 0 || c.failed {
-		return nil
-	}
-	field := c.data[:length:length]
-	c.data = c.data[length:]
-	return field
+	end := at + int(length)
+	return data[at:end:end], end
 }
 
 func appendNullable(dst, field []byte) []byte {
