@@ -3,6 +3,7 @@ package sched_test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -73,6 +74,32 @@ func TestWatchersNotifyOnlyThoseRegistered(t *testing.T) {
 		watchers.Notify()
 		expect(t, nil, task.Wait(&kept, task.Now()))
 		expect(t, sched.ErrDeadline, task.Wait(&removed, task.Now()))
+	})
+}
+
+func TestManyWatchersMatchACount(t *testing.T) {
+	onBothHosts(t, func(t *testing.T, task *sched.Task) {
+		var watchers sched.Watchers
+		var signals [100]sched.Signal
+		var counts [len(signals)]int
+		random := rand.New(rand.NewPCG(1, 1))
+		for _, addedPercent := range []int{20, 80, 30, 0, 0, 0, 60} {
+			for range 400 {
+				if i := random.IntN(len(signals)); random.IntN(100) < addedPercent {
+					watchers.Add(&signals[i])
+					counts[i]++
+				} else {
+					watchers.Remove(&signals[i])
+					counts[i] = max(counts[i]-1, 0)
+				}
+			}
+			watchers.Notify()
+			for i := range signals {
+				if notified := task.Wait(&signals[i], task.Now()) == nil; notified != (counts[i] > 0) {
+					t.Errorf("a signal that is registered %d times was notified: %t", counts[i], notified)
+				}
+			}
+		}
 	})
 }
 

@@ -82,28 +82,3 @@ func (s *Signal) Notify() {
 		t.thread.Unpark()
 	}
 }
-
-// Watchers is a set of signals to notify together. Its owner's lock guards it.
-type Watchers struct{ signals []*Signal }
-
-// Add registers s. A signal added twice must be removed twice.
-func (w *Watchers) Add(s *Signal) { w.signals = append(w.signals, s) }
-
-// Remove forgets s, if it is registered.
-func (w *Watchers) Remove(s *Signal) {
-	last := len(w.signals) - 1
-	for i := last; i >= 0; i-- {
-		if w.signals[i] == s {
-			w.signals[i], w.signals[last] = w.signals[last], nil
-			w.signals = w.signals[:last]
-			return
-		}
-	}
-}
-
-// Notify notifies every registered signal.
-func (w *Watchers) Notify() {
-	for _, s := range w.signals {
-		s.Notify()
-	}
-}
