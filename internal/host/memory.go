@@ -28,13 +28,6 @@ func MemoryBytes() int64 {
 	return slices.Min(limits)
 }
 
-// FitCollector has Go's collector keep within MemoryBytes. That affects the whole process, so a library must not call it.
-func FitCollector() {
-	if bytes := MemoryBytes(); bytes > 0 {
-		debug.SetMemoryLimit(bytes * collectorFifths / 5)
-	}
-}
-
 // cgroupMemoryLimits reads the limits of the process's cgroup and of those above it, in
 // both versions. A container may see its own as the root, whatever path it is told.
 func cgroupMemoryLimits(root fs.FS) (limits []int64) {

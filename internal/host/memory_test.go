@@ -42,3 +42,15 @@ func TestFittingTheCollectorKeepsALowerLimit(t *testing.T) {
 		t.Errorf("the memory is %d, and the collector aims at %d", MemoryBytes(), debug.SetMemoryLimit(-1))
 	}
 }
+
+func TestTheHeapGrowsByWhatItCostsToScan(t *testing.T) {
+	const mb = 1 << 20
+	for _, c := range []struct {
+		live, scanned uint64
+		want          int
+	}{{0, 0, 400}, {8 * mb, 4 * mb, 200}, {40 * mb, 4 * mb, 40}, {1000 * mb, 4 * mb, 25}, {1000 * mb, 1200 * mb, 100}} {
+		if got := growthPercent(c.live, c.scanned); got != c.want {
+			t.Errorf("%+v: %d%%", c, got)
+		}
+	}
+}
