@@ -1,14 +1,21 @@
 package broker
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
 
-// minChoreInterval keeps an interval of 0 from spinning.
-const minChoreInterval = 10 * time.Millisecond
+const (
+	// minChoreInterval keeps an interval of 0 from spinning.
+	minChoreInterval = 10 * time.Millisecond
+	// maxUnsavedBytes takes a start about a third of a second to scan, from the page cache.
+	maxUnsavedBytes = 1 << 30
+)
 
 // startHousekeeping starts the chores. A partition reports its own faults, and the
 // next round tries again, so they ignore errors.
@@ -27,6 +34,7 @@ func (b *Broker) startHousekeeping() {
 			_ = p.Checkpoint(t, t.Now())
 		}
 	})
+	b.background.Go("recovery bound", b.boundRecovery)
 	b.every("producer expiry", config.ProducerIDExpirationCheckInterval, func(t *sched.Task) {
 		cutoff := t.Now().Add(-config.ProducerIDExpiration.Get(b.settings()))
 		for _, p := range b.everyLog() {
@@ -43,6 +51,34 @@ func (b *Broker) every(name string, interval config.Setting[time.Duration], chor
 			chore(t)
 		}
 	})
+}
+
+// boundRecovery keeps what a start would have to scan, over all logs, within a bound. Past it, the logs
+// with the most get a checkpoint, until half is left.
+func (b *Broker) boundRecovery(t *sched.Task) {
+	const looksPerBound, tinySegmentsPerBound = 8, 64 // where a test asks for tiny segments, it gets a tiny bound too
+	bound := cmp.Or(tinySegmentsPerBound*max(b.options.SegmentBytes, 0), maxUnsavedBytes)
+	type backlog struct {
+		log   *partition.Partition
+		bytes int64
+	}
+	for b.storage.Store.AwaitGrowth(t, bound/looksPerBound) == nil {
+		var logs []backlog
+		var total int64
+		for _, p := range b.everyLog() {
+			logs = append(logs, backlog{p, p.UnsavedBytes()})
+			total += logs[len(logs)-1].bytes
+		}
+		if total < bound {
+			continue
+		}
+		slices.SortStableFunc(logs, func(a, b backlog) int { return cmp.Compare(b.bytes, a.bytes) })
+		due := 0
+		for ; total > bound/2; due++ {
+			total -= logs[due].bytes
+		}
+		sched.FanOut(t, "checkpoint", due, diskWidth, func(t *sched.Task, i int) { _ = logs[i].log.Checkpoint(t, t.Now()) })
+	}
 }
 
 // compactAll goes round until no log is due, within a bound: a log whose keys do not

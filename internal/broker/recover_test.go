@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/weirmq/weir/internal/faultfs"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/simhost"
+	"github.com/weirmq/weir/internal/sys"
 )
 
 func (r *dataRig) partitionDirs() int {
@@ -126,6 +128,33 @@ func TestANodeStartsOnAFullDiskSoThatRoomCanBeMade(t *testing.T) {
 		r.restart()
 		if r.wantFetch(fetchFrom(2), "0[2,3)=c"); !strings.Contains(log.String(), "make room on the disk") {
 			r.Errorf("the log is %s", &log)
+		}
+	})
+}
+
+func TestTheLogsWithMostToScanGetACheckpointOnceAllTogetherPassTheBound(t *testing.T) {
+	const segmentBytes = 1 << 10 // which makes the bound 64 KiB
+	withData(t, node.Options{NoFsync: true, SegmentBytes: segmentBytes}, func(r *dataRig) {
+		write := func(partition int32, kibibytes int) {
+			r.write(partition, slices.Repeat([]string{strings.Repeat("k", 200)}, kibibytes*segmentBytes/270)...)
+			r.ok(r.task.Sleep(time.Second))
+		}
+		checkpointed := func() (names string) {
+			dirs, err := r.node.Disk.Files().List("topics")
+			r.ok(err)
+			for _, dir := range dirs {
+				if _, err := sys.ReadFile(r.node.Disk.Files(), "topics/"+dir.Name+"/checkpoint"); err == nil {
+					names += dir.Name[:4]
+				}
+			}
+			return names
+		}
+		write(0, 2)
+		if write(1, 45); checkpointed() != "" {
+			r.Errorf("below the bound, %s have checkpoints", checkpointed())
+		}
+		if write(2, 30); checkpointed() != "t-1." {
+			r.Errorf("past the bound, %q have checkpoints", checkpointed())
 		}
 	})
 }

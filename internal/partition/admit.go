@@ -99,6 +99,5 @@ func (p *Partition) apply(now time.Time, b batch.Batch) error {
 		return p.translate(err)
 	}
 	p.state.follow(b)
-	p.checkpointIfLong()
 	return nil
 }

@@ -12,22 +12,10 @@ import (
 	"github.com/weirmq/weir/internal/seglog"
 )
 
-// checkpointBytes bounds what recovery scans in a busy partition.
-const checkpointBytes = 256 << 20
-
-func (p *Partition) checkpointIfLong() {
-	if unsaved, _ := p.log().Unsaved(); unsaved < checkpointBytes || p.checkpointing {
-		return
-	}
-	p.checkpointing = true
-	p.env.Scope.Go("checkpoint", func(t *sched.Task) {
-		if p.Checkpoint(t, t.Now()) != nil {
-			_ = t.Sleep(time.Second)
-		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.checkpointing = false
-	})
+// UnsavedBytes is what a start would have to scan.
+func (p *Partition) UnsavedBytes() int64 {
+	bytes, _ := p.log().Unsaved()
+	return bytes
 }
 
 // Checkpoint syncs the log and saves its state, if it has a write from cutoff or
@@ -43,7 +31,7 @@ func (p *Partition) Checkpoint(t *sched.Task, cutoff time.Time) error {
 // Where much was written it adds a checkpoint, so that a start has little to scan.
 func (p *Partition) Sync(t *sched.Task) error {
 	const worthwhileBytes = 1 << 20
-	if unsaved, _ := p.log().Unsaved(); unsaved >= worthwhileBytes {
+	if p.UnsavedBytes() >= worthwhileBytes {
 		_ = p.Checkpoint(t, t.Now()) // it reports for itself, and the sync will do without it
 	}
 	if _, err := p.log().Sync(t); !errors.Is(err, seglog.ErrClosed) {

@@ -17,7 +17,7 @@ import (
 
 // Env is what the partitions of a node share.
 type Env struct {
-	// Scope runs flushers and checkpoints.
+	// Scope runs flushers.
 	Scope    *sched.Scope
 	Store    *seglog.Store
 	Observer event.Observer
@@ -51,14 +51,13 @@ type stored struct {
 	mending    atomic.Bool
 	resupplier atomic.Pointer[Resupplier]
 
-	mu            sched.Mutex
-	state         logState
-	committed     int64 // the high watermark
-	failure       error // why nothing more will be committed
-	watchers      sched.Watchers
-	flusher       groupCommit
-	checkpointing bool
-	leading       *term // nil unless one is under way
+	mu        sched.Mutex
+	state     logState
+	committed int64 // the high watermark
+	failure   error // why nothing more will be committed
+	watchers  sched.Watchers
+	flusher   groupCommit
+	leading   *term // nil unless one is under way
 }
 
 // New returns a partition that has never been written to. It touches no file.

@@ -160,6 +160,7 @@ func (l *Log) Append(now time.Time, b batch.Batch, aborted *Aborted, layout Layo
 	}
 	s.note(b, aborted, now.UnixMilli(), layout.IndexIntervalBytes)
 	l.unsaved.add(now, b.Size())
+	l.store.noteGrowth(b.Size())
 	return nil
 }
 

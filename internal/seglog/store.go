@@ -25,6 +25,10 @@ type Store struct {
 	logger    *slog.Logger
 	syncs     *sched.Semaphore
 	keptBytes atomic.Int64
+	// appendedBytes counts towards the next notification of grown.
+	appendedBytes atomic.Int64
+	grown         sched.Signal
+	growthBytes   atomic.Int64
 
 	mu       sched.Mutex
 	maxOpen  int
@@ -38,6 +42,24 @@ func NewStore(host sched.Host, fs sys.FS, logger *slog.Logger, maxOpenFiles int)
 	s := &Store{host: host, fs: fs, logger: logger, maxOpen: maxOpenFiles, syncs: sched.NewSemaphore(maxConcurrentSyncs)}
 	s.mu.Init(host, sched.RankLeaf)
 	return s
+}
+
+// AwaitGrowth waits until the logs have together taken about so many bytes since it last returned. One task at a time may call it.
+func (s *Store) AwaitGrowth(t *sched.Task, bytes int64) error {
+	s.growthBytes.Store(bytes)
+	for s.appendedBytes.Load() < bytes {
+		if err := t.Wait(&s.grown, sched.Forever); err != nil {
+			return err
+		}
+	}
+	s.appendedBytes.Store(0)
+	return nil
+}
+
+func (s *Store) noteGrowth(bytes int64) {
+	if s.appendedBytes.Add(bytes) >= s.growthBytes.Load() {
+		s.grown.Notify()
+	}
 }
 
 // Close closes every idle file, and each other one as it falls idle.
@@ -63,6 +85,8 @@ type handle struct {
 	file     sys.File
 	borrowed int
 	idle     *list.Element
+
+	searched atomic.Int64 // of a table: the row at which the last search ended; only a hint
 }
 
 func (s *Store) handle(path string, exists bool) *handle {

@@ -4,12 +4,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+
+	"github.com/weirmq/weir/internal/bufpool"
 )
 
 const (
 	checksumBytes = 4
 	// tableFlushBytes is how many bytes of rows wait in memory for one write.
 	tableFlushBytes = 4096
+	// windowRows are read at once. At the default interval they span more than a consumer's fetch of 1 MiB.
+	windowRows = 288
 )
 
 var (
@@ -69,14 +73,36 @@ func (tb *table) flush() error {
 	return nil
 }
 
-func (tb *table) row(i int64) (row, error) {
-	size := tb.rowBytes()
-	if i >= tb.stored {
-		return decodeRow(tb.pending[(i-tb.stored)*size:][:size])
+// window is a run of stored rows in memory. The zero value holds none.
+type window struct {
+	first  int64
+	sealed []byte
+}
+
+// load leaves the window empty if the rows cannot be read, and a read of the one at fault then says why.
+func (tb *table) load(buffer []byte, first int64) window {
+	sealed := buffer[:max(min(windowRows, tb.stored-first), 0)*tb.rowBytes()]
+	if len(sealed) == 0 || tb.file.readAt(sealed, first*tb.rowBytes()) != nil {
+		return window{}
 	}
-	sealed := make([]byte, size)
-	if err := tb.file.readAt(sealed, i*size); err != nil {
-		return row{}, err
+	return window{first, sealed}
+}
+
+func (tb *table) row(i int64) (row, error) { return tb.rowThrough(window{}, i) }
+
+func (tb *table) rowThrough(w window, i int64) (row, error) {
+	size := tb.rowBytes()
+	var sealed []byte
+	switch at := (i - w.first) * size; {
+	case i >= tb.stored:
+		return decodeRow(tb.pending[(i-tb.stored)*size:][:size])
+	case at >= 0 && at < int64(len(w.sealed)):
+		sealed = w.sealed[at:][:size]
+	default:
+		sealed = make([]byte, size)
+		if err := tb.file.readAt(sealed, i*size); err != nil {
+			return row{}, err
+		}
 	}
 	r, err := decodeRow(sealed)
 	if err != nil {
@@ -96,17 +122,34 @@ func decodeRow(sealed []byte) (row, error) {
 
 // search returns how many leading rows satisfy before, and the last of them. A row
 // that cannot be read counts as not before, and its error comes with the result.
+// It looks first just past where the last search ended, so a reader that goes on costs one read.
 func (tb *table) search(before func(row) bool) (count int64, last row, err error) {
-	for high := tb.rows(); count < high; {
-		middle := count + (high-count)/2
-		r, rowErr := tb.row(middle)
-		if rowErr == nil && before(r) {
-			count, last = middle+1, r
-			continue
+	high := tb.rows()
+	if high == 0 {
+		return 0, last, nil
+	}
+	buffer := bufpool.Get(int(windowRows * tb.rowBytes()))
+	defer buffer.Release()
+	near := max(tb.file.searched.Load()-1, 0)
+	w := tb.load(buffer.Bytes, near)
+	probe := func(i int64) {
+		if i < count || i >= high {
+			return
 		}
-		if high = middle; rowErr != nil {
+		r, rowErr := tb.rowThrough(w, i)
+		if rowErr == nil && before(r) {
+			count, last = i+1, r
+		} else if high = i; rowErr != nil {
 			err = rowErr
 		}
 	}
+	probe(near)
+	probe(near + windowRows - 1)
+	for loaded := count >= near && high <= near+windowRows; count < high; probe(count + (high-count)/2) {
+		if !loaded && high-count <= windowRows {
+			w, loaded = tb.load(buffer.Bytes, count), true
+		}
+	}
+	tb.file.searched.Store(count)
 	return count, last, err
 }
