@@ -36,6 +36,24 @@ func TestReplicasAndLeadersSpreadEvenly(t *testing.T) {
 	}
 }
 
+func TestTheSurvivorsShareWhatADeadNodeLed(t *testing.T) {
+	for dead := int32(1); dead <= 3; dead++ {
+		withMachines(t, 3, node.Options{}, func(r *clusterRig) {
+			r.ok(r.cluster.Start(r.task))
+			r.at(dead%3+1).create("wide", 30, nil)
+			r.machine(dead).Kill()
+			r.ok(r.task.Sleep(time.Second))
+			leaders := map[int32]int{}
+			for _, p := range r.partitions("wide") {
+				leaders[p.Leader]++
+			}
+			if leaders[dead%3+1] != 15 || len(leaders) != 2 {
+				t.Errorf("without node %d, the leaders are %v", dead, leaders)
+			}
+		})
+	}
+}
+
 func TestAFollowerPointsToTheLeader(t *testing.T) {
 	withCluster(t, 4, node.Options{}, nil, func(r *clusterRig) {
 		for _, id := range []int32{2, 4} {

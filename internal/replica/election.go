@@ -67,8 +67,11 @@ func (g *Group) turn(alive []uint64) time.Duration {
 			ahead++
 		}
 	}
-	if ahead == 0 {
+	switch {
+	case ahead == 0 && g.election.isFirst:
 		return 0
+	case ahead == 0:
+		return step / 4 // a voter that has yet to see the leader go would ignore it, and then win in its own turn
 	}
 	return time.Duration(ahead)*step + g.node.jitter(step/2)
 }
