@@ -86,6 +86,16 @@ func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Resp
 	return resp
 }
 
+// isCatchingUp tells whether the first partition that a Fetch names has records for it.
+func (b *Broker) isCatchingUp(req *kmsg.FetchRequest) bool {
+	if req.MinBytes > 1 || len(req.Topics) == 0 || len(req.Topics[0].Partitions) == 0 {
+		return false
+	}
+	topic, first := &req.Topics[0], &req.Topics[0].Partitions[0]
+	p, err := b.partition(topicRef{topic.Topic, topic.TopicID, req.Version >= 13}, first.Partition)
+	return err == nil && first.FetchOffset < p.Bounds().Visible(req.IsolationLevel == isolationReadCommitted)
+}
+
 // awaitRecords looks until there is enough to send or the wait is over.
 func (b *Broker) awaitRecords(t *sched.Task, c *call, req *kmsg.FetchRequest, parts []fetchedPartition) {
 	maxBytes := int64(min(int(req.MaxBytes), config.FetchMaxBytes.Get(b.options.Settings)))

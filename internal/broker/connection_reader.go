@@ -31,7 +31,14 @@ func (c *connection) read(t *sched.Task) {
 		if err == nil {
 			err = c.queuedBytes.Acquire(t, j.heldBytes)
 		}
+		if err == nil && j.brief && c.unanswered.Load() == 0 {
+			if c.answer(t, &j) {
+				continue
+			}
+			j = lastJob()
+		}
 		if err == nil {
+			c.unanswered.Add(1)
 			err = c.queue.Push(t, j)
 		}
 		if err != nil {
@@ -143,6 +150,11 @@ func (c *connection) dispatch(t *sched.Task, j *job, api *API, frame []byte) err
 	default:
 		c.exclusive.Add(1)
 		j.exclusive, j.finish = true, c.broker.dispatch(t, call, api, request)
+		if fetch, ok := request.(*kmsg.FetchRequest); ok && j.verdict == (fault.Verdict{}) && c.broker.isCatchingUp(fetch) {
+			// Should it find nothing after all, it must not wait long, as nobody would see its client go.
+			const usualWaitMillis = 500
+			j.brief, fetch.MaxWaitMillis = true, min(fetch.MaxWaitMillis, usualWaitMillis)
+		}
 	}
 	return nil
 }

@@ -168,6 +168,23 @@ func TestADisconnectEndsALongPoll(t *testing.T) {
 	})
 }
 
+func TestAFetchThatOnlySeemsToHaveRecordsDoesNotOutliveItsClient(t *testing.T) {
+	withData(t, node.Options{}, func(r *dataRig) {
+		r.write(0, "a")
+		request := fetchFrom(0, 1)
+		request.MaxWaitMillis, request.Topics[0].Partitions[1].Partition = 3_600_000, 0 // the last mention counts
+		c := r.dial()
+		r.ok(r.task.Sleep(time.Second))
+		connected := r.node.Process.Tasks()
+		c.send(frameOf(1, 11, request))
+		r.ok(r.task.Sleep(100 * time.Millisecond))
+		r.ok(c.socket.Close())
+		if r.ok(r.task.Sleep(time.Second)); r.node.Process.Tasks() != connected-2 {
+			r.Errorf("%d tasks with the connection, and %d after it", connected, r.node.Process.Tasks())
+		}
+	})
+}
+
 func TestIdleConnectionsCloseButLongPollsDoNot(t *testing.T) {
 	withData(t, node.Options{Settings: map[string]string{"connections.max.idle.ms": "2000"}}, func(r *dataRig) {
 		idle, polling := r.dial(), r.dial()
