@@ -36,19 +36,21 @@ func TestReplicasAndLeadersSpreadEvenly(t *testing.T) {
 	}
 }
 
-func TestTheSurvivorsShareWhatADeadNodeLed(t *testing.T) {
-	for dead := int32(1); dead <= 3; dead++ {
+func TestTheSurvivorsShareWhatADeadNodeLedThoughOneHearsOfItLate(t *testing.T) {
+	for _, late := range []int32{2, 3} {
 		withMachines(t, 3, node.Options{}, func(r *clusterRig) {
 			r.ok(r.cluster.Start(r.task))
-			r.at(dead%3+1).create("wide", 30, nil)
-			r.machine(dead).Kill()
+			r.at(2).create("wide", 30, nil)
+			r.ok(r.task.Sleep(time.Second))
+			r.world.Slow(node.Machines(r.machine(1)), node.Machines(r.machine(late)), 15*time.Millisecond)
+			r.machine(1).Kill()
 			r.ok(r.task.Sleep(time.Second))
 			leaders := map[int32]int{}
 			for _, p := range r.partitions("wide") {
 				leaders[p.Leader]++
 			}
-			if leaders[dead%3+1] != 15 || len(leaders) != 2 {
-				t.Errorf("without node %d, the leaders are %v", dead, leaders)
+			if got := fmt.Sprint(leaders); got != "map[2:15 3:15]" {
+				t.Errorf("with node %d late, the leaders are %s", late, got)
 			}
 		})
 	}
@@ -221,6 +223,28 @@ func TestALeaderWhoseDiskIsFullHandsOver(t *testing.T) {
 		r.write(0, "c")
 		r.machine(1).Disk.Hook = nil
 		r.awaitHeld(1, "[0,3)=abc")
+	})
+}
+
+func TestWhatAFailedSyncLostFromASegmentComesBackFromTheRaftJournal(t *testing.T) {
+	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) {
+		r.write(0, "a", "b")
+		r.awaitHeld(2, "[0,2)=ab")
+		r.machine(2).Disk.Hook = func(kind faultfs.Kind, path string) error {
+			if kind == faultfs.Sync && strings.HasPrefix(path, "topics/t-") && strings.HasSuffix(path, ".log") {
+				return faultfs.ErrPagesLost
+			}
+			return nil
+		}
+		log := r.machine(2).Broker.Replicas("t")[0]
+		if log.Sync(r.task) == nil {
+			t.Error("the sync did not fail")
+		}
+		r.machine(2).Disk.Hook = nil
+		r.ok(r.task.Sleep(2 * time.Second))
+		r.ok(log.Sync(r.task))
+		r.write(0, "c")
+		r.awaitHeld(2, "[0,3)=abc")
 	})
 }
 
