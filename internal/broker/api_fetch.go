@@ -93,7 +93,11 @@ func (b *Broker) isCatchingUp(req *kmsg.FetchRequest) bool {
 	}
 	topic, first := &req.Topics[0], &req.Topics[0].Partitions[0]
 	p, err := b.partition(topicRef{topic.Topic, topic.TopicID, req.Version >= 13}, first.Partition)
-	return err == nil && first.FetchOffset < p.Bounds().Visible(req.IsolationLevel == isolationReadCommitted)
+	if err != nil {
+		return false
+	}
+	bounds := p.Bounds()
+	return bounds.Start <= first.FetchOffset && first.FetchOffset < bounds.Visible(req.IsolationLevel == isolationReadCommitted)
 }
 
 // awaitRecords looks until there is enough to send or the wait is over.

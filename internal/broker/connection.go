@@ -118,7 +118,7 @@ func pause(t *sched.Task, d time.Duration) error {
 	return t.Sleep(d)
 }
 
-// respond goes on after a client has hung up: as in Kafka, a commit that was sent
+// respond goes on after a client has hung up: as in Kafka, a commit that was read
 // just before still counts. It stops applying requests once the broker hangs up.
 func (c *connection) respond(t *sched.Task, reading *sched.Scope) {
 	for !c.evicted.Load() {

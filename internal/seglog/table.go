@@ -132,22 +132,27 @@ func (tb *table) search(before func(row) bool) (count int64, last row, err error
 	defer buffer.Release()
 	near := max(tb.file.searched.Load()-1, 0)
 	w := tb.load(buffer.Bytes, near)
-	probe := func(i int64) {
-		if i < count || i >= high {
-			return
-		}
-		r, rowErr := tb.rowThrough(w, i)
-		if rowErr == nil && before(r) {
+	narrow := func(i int64) error {
+		r, err := tb.rowThrough(w, i)
+		if err == nil && before(r) {
 			count, last = i+1, r
-		} else if high = i; rowErr != nil {
-			err = rowErr
+		} else if err == nil {
+			high = i
+		}
+		return err
+	}
+	for _, guess := range [...]int64{near, near + windowRows - 1} {
+		if count <= guess && guess < high {
+			_ = narrow(guess) // the search may not need that row
 		}
 	}
-	probe(near)
-	probe(near + windowRows - 1)
-	for loaded := count >= near && high <= near+windowRows; count < high; probe(count + (high-count)/2) {
+	for loaded := count >= near && high <= near+windowRows; count < high; {
 		if !loaded && high-count <= windowRows {
 			w, loaded = tb.load(buffer.Bytes, count), true
+		}
+		middle := count + (high-count)/2
+		if rowErr := narrow(middle); rowErr != nil {
+			high, err = middle, rowErr
 		}
 	}
 	tb.file.searched.Store(count)
