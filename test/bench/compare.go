@@ -18,6 +18,7 @@ import (
 const (
 	weir         = "Weir"
 	kafka        = "Kafka"
+	kafkaTuned   = "Kafka, tuned"
 	kafkaSynced  = "Kafka, synced"
 	weirUnsynced = "Weir, not synced"
 	kfake        = "kfake"
@@ -31,7 +32,7 @@ const warmBytes = 1 << 30
 type comparison struct {
 	title   string
 	load    load.Load
-	without []string // brokers that cannot run it
+	without []string // brokers that cannot run it, or need not
 }
 
 func versus(row, other string) report.Target {
@@ -50,12 +51,21 @@ func atMost(row string, times float64, other string) report.Target {
 	return target
 }
 
+// of judges another of Weir's columns.
+func of(column string, target report.Target) report.Target {
+	target.Own.Column, target.OwnName = column, strings.TrimPrefix(column, weir+", ")
+	return target
+}
+
 func under(row string, limit float64) report.Target {
 	return report.Target{Own: report.Cell{Row: row, Column: weir}, AtMost: limit}
 }
 
 func wanted(kinds ...subject.Kind) []subject.Kind {
-	return slices.DeleteFunc(kinds, func(kind subject.Kind) bool { return slices.Contains(strings.Split(*without, ","), kind.Name) })
+	return slices.DeleteFunc(kinds, func(kind subject.Kind) bool {
+		product, _, _ := strings.Cut(kind.Name, ",")
+		return slices.Contains(strings.Split(*without, ","), product)
+	})
 }
 
 // compareAll starts the brokers once, and runs each comparison on them.

@@ -20,13 +20,14 @@ import (
 
 const (
 	afterKill    = "Writes resume after the leader's kill -9, ms"
-	afterPause   = "Writes resume after the leader's SIGSTOP, ms"
+	afterPause   = "A new producer can write after the leader's SIGSTOP, ms"
 	failedWrites = "Writes that fail in all rolling restarts"
 	idleCPU      = "1,000 idle partitions, % of a core a node"
 
 	nodeCount = 3
 	// settleTime lets connections and claims come to rest between two measurements.
 	settleTime   = time.Second
+	writeTimeout = 2 * time.Second
 	pollInterval = 10 * time.Millisecond
 )
 
@@ -117,6 +118,7 @@ func (t trial) writeThrough(ctx context.Context, survivor *subject.Node) error {
 
 func (t trial) rollingRestarts(ctx context.Context) error {
 	var failures []error
+	var acknowledged int
 	for range *rounds {
 		result, err := t.whileWriting(ctx, func() error {
 			for _, node := range t.Nodes {
@@ -132,12 +134,13 @@ func (t trial) rollingRestarts(ctx context.Context) error {
 		}
 		t.table.Add("Writes during a rolling restart", weir, float64(result.written))
 		t.table.Add("The slowest of them, ms", weir, load.Millis(result.longestLatency))
-		failures = append(failures, result.failures...)
+		failures, acknowledged = append(failures, result.failures...), acknowledged+result.written
 	}
 	if t.table.Add(failedWrites, weir, float64(len(failures))); len(failures) > 0 {
 		log.Printf("the first write that failed: %v", failures[0])
+		return nil
 	}
-	return nil
+	return errors.Join(t.topic.AwaitInSync(ctx, nodeCount), t.topic.CheckRecords(ctx, acknowledged))
 }
 
 // tally is what writers have met.
@@ -157,7 +160,9 @@ func (t trial) whileWriting(ctx context.Context, work func() error) (*tally, err
 		writers.Go(func() {
 			for ; working.Err() == nil; time.Sleep(pollInterval) {
 				began := time.Now()
-				err := t.topic.Client.ProduceSync(ctx, &kgo.Record{Topic: t.topic.Name, Partition: partition, Value: make([]byte, 100)}).FirstErr()
+				patience, giveUp := context.WithTimeout(ctx, writeTimeout)
+				err := t.topic.Client.ProduceSync(patience, &kgo.Record{Topic: t.topic.Name, Partition: partition, Value: make([]byte, 100)}).FirstErr()
+				giveUp()
 				result.mu.Lock()
 				if result.longestLatency = max(result.longestLatency, time.Since(began)); err != nil {
 					result.failures = append(result.failures, err)

@@ -33,7 +33,7 @@ func producerPerfTest(partitions, recordBytes, records int) load.Load {
 		perSecond, err := strconv.ParseFloat(string(total[2]), 64)
 		return []load.Figure{
 			{Name: "written, MB/s", Value: perSecond * float64(recordBytes) / 1e6},
-			{Name: "broker CPU, s/GB", Value: (broker.CPUTime() - before).Seconds() / (float64(records*recordBytes) / 1e9)},
+			{Name: "broker CPU to write, s/GB", Value: (broker.CPUTime() - before).Seconds() / (float64(records*recordBytes) / 1e9)},
 		}, err
 	})
 }

@@ -128,6 +128,13 @@ func rewritePage() error {
 		}
 		sections = append(sections, section)
 	}
+	machine, err := describeMachine()
+	if err == nil {
+		page, err = report.Replace(page, "machine", machine)
+	}
+	if err != nil {
+		return err
+	}
 	if err := os.WriteFile(path, []byte(page), 0o600); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/weirmq/weir/test/bench/load"
@@ -13,7 +14,7 @@ import (
 
 const (
 	few, many          = "Weir with 1,000", "Weir with 10,000"
-	scaleCPU, scaleRAM = ": CPU, ms", ": resident memory, MB"
+	scaleCPU, scaleRAM = ": CPU, ms", ": added memory, MB"
 )
 
 var crowds = []struct {
@@ -43,11 +44,15 @@ func measureScale(ctx context.Context, table *report.Table) error {
 				if err := subject.Settle([]*subject.Broker{b}, warmBytes); err != nil {
 					return err
 				}
-				if err := crowd.gather(ctx, b, count); err != nil {
+				atStart := b.CPUTime()
+				idleMB, idleErr := b.ResidentMB()
+				if err := errors.Join(idleErr, crowd.gather(ctx, b, count)); err != nil {
 					return err
 				}
-				table.Add(crowd.title+scaleCPU, column, load.Millis(b.CPUTime()))
-				return addMemory(table, crowd.title+scaleRAM, column, b)
+				table.Add(crowd.title+scaleCPU, column, load.Millis(b.CPUTime()-atStart))
+				busyMB, err := b.ResidentMB()
+				table.Add(crowd.title+scaleRAM, column, busyMB-idleMB)
+				return err
 			})
 			if err != nil {
 				return fmt.Errorf("%d %s: %w", count, crowd.title, err)

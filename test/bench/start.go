@@ -12,21 +12,23 @@ import (
 )
 
 const (
-	firstRecord = "Start to the first record through a new group, ms"
-	idleMemory  = "Resident memory at idle, MB"
-	weirOnDisk  = "Weir, on disk"
+	firstRecord  = "Start to the first record through a new group, ms"
+	idleMemory   = "Resident memory at idle, MB"
+	weirInMemory = "Weir, in memory"
+	kafkaAtOnce  = "Kafka, no rebalance delay"
 )
 
 var start = suite{"start", "Start and idle memory", measureStarts, []report.Target{
-	atMost(firstRecord, 0.01, kafka), atMost(firstRecord, 3, kfake), atMost(idleMemory, 0.1, kafka),
+	atMost(firstRecord, 0.01, kafka), of(weirInMemory, atMost(firstRecord, 3, kfake)), atMost(idleMemory, 0.1, kafka),
 }}
 
 func measureStarts(ctx context.Context, table *report.Table) error {
 	const quickStarts, idleTime = 7, 2 * time.Second
 	for range *rounds {
-		for _, kind := range wanted(subject.Weir(1, "--memory"), subject.Weir(1).Named(weirOnDisk), subject.Kafka(1), subject.Kfake()) {
+		atOnce := subject.Kafka(1, "group.initial.rebalance.delay.ms=0").Named(kafkaAtOnce)
+		for _, kind := range wanted(subject.Weir(1), subject.Weir(1, "--memory").Named(weirInMemory), subject.Kafka(1), atOnce, subject.Kfake()) {
 			first, last := 0, quickStarts // the one numbered 0 only warms the caches
-			if kind.Name == kafka {
+			if kind.Name == kafka || kind.Name == kafkaAtOnce {
 				first = last // formatting its storage has done that
 			}
 			for run := first; run <= last; run++ {

@@ -9,39 +9,33 @@ import (
 	"log"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/weirmq/weir/test/bench/load"
 	"github.com/weirmq/weir/test/bench/report"
 	"github.com/weirmq/weir/test/bench/subject"
 )
 
-func memoryAfter(gigabytes int) string {
-	return fmt.Sprintf("Resident memory after %d GB written and read, MB", gigabytes)
-}
+// sized is the title of a row, with room for its gigabytes.
+type sized string
 
-func memoryAtStart(gigabytes int) string {
-	return fmt.Sprintf("Resident memory once restarted with %d GB, MB", gigabytes)
-}
+const (
+	timeToWrite   sized = "Time to write %d GB, s"
+	cpuToWrite    sized = "Broker CPU to write %d GB, s"
+	memoryAfter   sized = "Resident memory after %d GB written and read, MB"
+	restartWith   sized = "Restart after kill -9 with %d GB, ms"
+	memoryAtStart sized = "Resident memory once restarted with %d GB, MB"
+)
 
-func restartWith(gigabytes int) string {
-	return fmt.Sprintf("Restart after kill -9 with %d GB, ms", gigabytes)
-}
+func (s sized) at(gigabytes int) string { return fmt.Sprintf(string(s), gigabytes) }
 
-func tenfold(row func(int) string, times float64) report.Target {
-	return report.Target{Own: report.Cell{Row: row(10), Column: weir}, Other: report.Cell{Row: row(1), Column: weir}, OtherName: "1 GB", AtMost: times}
+func tenfold(row sized, times float64) report.Target {
+	return report.Target{Own: report.Cell{Row: row.at(10), Column: weir}, Other: report.Cell{Row: row.at(1), Column: weir}, OtherName: "1 GB", AtMost: times}
 }
 
 var stored = suite{"stored", "Ten gigabytes stored", measureStored, []report.Target{
-	atMost(memoryAfter(10), 0.1, kafka), unsyncedWeir(atMost(memoryAfter(10), 0.1, kafka)),
-	tenfold(memoryAtStart, 1.1), under(restartWith(10), 1000), tenfold(restartWith, 10),
-	unsyncedWeir(under(restartWith(10), 1000)),
+	tenfold(cpuToWrite, 10), atMost(memoryAfter.at(10), 0.1, kafka), of(weirUnsynced, atMost(memoryAfter.at(10), 0.1, kafka)),
+	tenfold(memoryAfter, 1.1), tenfold(memoryAtStart, 1.1), under(restartWith.at(10), 1000), tenfold(restartWith, 10),
+	of(weirUnsynced, under(restartWith.at(10), 1000)),
 }}
-
-func unsyncedWeir(target report.Target) report.Target {
-	target.Own.Column, target.OwnName = weirUnsynced, "not synced"
-	return target
-}
 
 // measureStored takes the brokers one after another, as each needs 12 GB of disk.
 func measureStored(ctx context.Context, table *report.Table) error {
@@ -59,7 +53,7 @@ func measureStored(ctx context.Context, table *report.Table) error {
 func fillAndKill(ctx context.Context, table *report.Table, b *subject.Broker, gigabytes int) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	bulk := load.Prebuilt{Partitions: 20, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: gigabytes * 1e9}
+	bulk := load.Prebuilt{Partitions: 8, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: gigabytes * 1e9}
 	topic, err := load.NewTopic(ctx, b, bulk.Partitions)
 	if err != nil {
 		return err
@@ -68,12 +62,11 @@ func fillAndKill(ctx context.Context, table *report.Table, b *subject.Broker, gi
 		return err
 	}
 	records, write := bulk.Writer(ctx, topic)
-	began := time.Now()
+	before, began := b.CPUTime(), time.Now()
 	err = write()
-	if gigabytes > 1 {
-		table.Add("Written without a pause, MB/s", b.Name, float64(bulk.TotalBytes)/1e6/time.Since(began).Seconds())
-	}
-	if err := errors.Join(err, load.Read(ctx, topic, records), addMemory(table, memoryAfter(gigabytes), b.Name, b)); err != nil {
+	table.Add(timeToWrite.at(gigabytes), b.Name, time.Since(began).Seconds())
+	table.Add(cpuToWrite.at(gigabytes), b.Name, (b.CPUTime() - before).Seconds())
+	if err := errors.Join(err, load.Read(ctx, topic, records), addMemory(table, memoryAfter.at(gigabytes), b.Name, b)); err != nil {
 		return err
 	}
 	// Each start then has a tail to recover.
@@ -93,16 +86,9 @@ func fillAndKill(ctx context.Context, table *report.Table, b *subject.Broker, gi
 		if err := topic.Touch(ctx); err != nil {
 			return err
 		}
-		table.Add(restartWith(gigabytes), b.Name, load.Millis(time.Since(b.Started)))
+		table.Add(restartWith.at(gigabytes), b.Name, load.Millis(time.Since(b.Started)))
 		records += more + 1
-		ends, err := kadm.NewClient(topic.Client).ListEndOffsets(ctx, topic.Name)
-		err = errors.Join(err, addMemory(table, memoryAtStart(gigabytes), b.Name, b))
-		for _, end := range ends[topic.Name] {
-			if end.Offset != int64(1+records) {
-				err = errors.Join(err, fmt.Errorf("partition %d ends at %d, and %d records were acknowledged", end.Partition, end.Offset, 1+records))
-			}
-		}
-		if err != nil {
+		if err := errors.Join(addMemory(table, memoryAtStart.at(gigabytes), b.Name, b), topic.CheckRecords(ctx, bulk.Partitions*(1+records))); err != nil {
 			return err
 		}
 	}

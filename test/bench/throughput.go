@@ -27,7 +27,7 @@ const (
 )
 
 var (
-	notFloor   = []string{floor}
+	notFloor   = []string{floor, kafkaTuned}
 	kibibyte   = prebuilt("Prebuilt, 1 KiB", 1024, largeBatch, batch.None, 600e6)
 	hundred    = prebuilt("Prebuilt, 100 B", 100, largeBatch, batch.None, 600e6)
 	compressed = prebuilt("Prebuilt, 1 KiB, zstd", 1024, largeBatch, batch.Zstd, 600e6)
@@ -36,10 +36,10 @@ var (
 	stockKibibyte   = comparison{"franz-go, 1 KiB", load.Stock(4, 1024, 400_000, kgo.NoCompression()), notFloor}
 	stockHundred    = comparison{"franz-go, 100 B", load.Stock(4, 100, 1_000_000, kgo.NoCompression()), notFloor}
 	stockCompressed = comparison{"franz-go, 1 KiB, zstd", load.Stock(4, 1024, 100_000, kgo.ZstdCompression()), notFloor}
-	perfTest        = comparison{"kafka-producer-perf-test, 1 KiB", producerPerfTest(4, 1024, 400_000), []string{floor, kfake}}
+	perfTest        = comparison{"kafka-producer-perf-test, 1 KiB", producerPerfTest(4, 1024, 400_000), []string{floor, kfake, kafkaTuned}}
 
 	latency      = comparison{"Write to read at 2,000 a second", load.Latency(2000, roundTime), notFloor}
-	transactions = comparison{"Transactions", load.Transactions(roundTime), notFloor}
+	transactions = comparison{"Transactions", load.Transactions(roundTime), []string{floor}}
 	share        = comparison{"Share group", load.Share(400_000), notFloor}
 
 	onePartition   = comparison{"One record a request, 1 partition", load.Scattered(1, roundTime), notFloor}
@@ -65,7 +65,9 @@ var (
 )
 
 var unsynced = suite{"unsynced", "One node, not synced", func(ctx context.Context, table *report.Table) error {
-	return compareAll(ctx, table, []subject.Kind{subject.Weir(1, "--fsync", "never"), subject.Kafka(1), subject.Kfake(), subject.Floor(false)},
+	// These two defaults cost Kafka most here: fixed socket buffers, and a pause of 20 ms between two transactions.
+	tuned := subject.Kafka(1, "socket.send.buffer.bytes=-1", "socket.receive.buffer.bytes=-1", "add.partitions.to.txn.retry.backoff.ms=1").Named(kafkaTuned)
+	return compareAll(ctx, table, []subject.Kind{subject.Weir(1, "--fsync", "never"), subject.Kafka(1), tuned, subject.Kfake(), subject.Floor(false)},
 		[]comparison{kibibyte, hundred, compressed, small, stockKibibyte, stockHundred, stockCompressed, perfTest, latency, transactions, share})
 }, slices.Concat(cpuTargets, []report.Target{atMost(kibibyte.title+cpu, 0.5, kfake)},
 	throughputTargets(kibibyte, hundred, compressed, small, stockKibibyte, stockHundred, stockCompressed), requestTargets)}
@@ -86,7 +88,7 @@ var synced = suite{"synced", "One node, synced", func(ctx context.Context, table
 
 var threeNodes = suite{"three-nodes", "Three nodes, acks=all", func(ctx context.Context, table *report.Table) error {
 	return compareAll(ctx, table, []subject.Kind{subject.Weir(3), subject.Kafka(3, "min.insync.replicas=2")}, []comparison{
-		{kibibyte.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: 150e6}.Load(), nil},
+		{kibibyte.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: 200e6}.Load(), nil},
 		{small.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: smallBatch, TotalBytes: 40e6}.Load(), nil},
 		{stockKibibyte.title, load.Stock(3, 1024, 150_000, kgo.NoCompression()), nil},
 	})

@@ -113,6 +113,17 @@ func (t *Topic) Metadata(ctx context.Context, of kmsg.Requestor) (*kmsg.Metadata
 	return (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &t.Name}}}).RequestWith(ctx, of)
 }
 
+// CheckRecords fails unless the topic holds exactly so many.
+func (t *Topic) CheckRecords(ctx context.Context, acknowledged int) error {
+	ends, err := kadm.NewClient(t.Client).ListEndOffsets(ctx, t.Name)
+	var held int64
+	ends.Each(func(end kadm.ListedOffset) { held += end.Offset })
+	if err == nil && held != int64(acknowledged) {
+		err = errors.Join(fmt.Errorf("the topic holds %d records, and %d were acknowledged", held, acknowledged), ends.Error())
+	}
+	return err
+}
+
 // Touch writes an empty record to each partition, through the client's retries, so that all are known to take writes.
 func (t *Topic) Touch(ctx context.Context) error {
 	records := make([]*kgo.Record, len(t.Leaders))
@@ -120,6 +131,30 @@ func (t *Topic) Touch(ctx context.Context) error {
 		records[index] = &kgo.Record{Topic: t.Name, Partition: int32(index)}
 	}
 	return t.Client.ProduceSync(ctx, records...).FirstErr()
+}
+
+// awaitCopies waits until every node has as much of the topic as any. Weir acknowledges a write that
+// a majority has, and Kafka one that all have, so without this Weir's last replica would be off the clock.
+func (t *Topic) awaitCopies(ctx context.Context, nodes int) error {
+	for ; nodes > 1; time.Sleep(pollInterval) {
+		described, err := kadm.NewClient(t.Client).DescribeAllLogDirs(ctx, nil)
+		if err != nil {
+			return err
+		}
+		copies := map[int64]int{}
+		for _, dirs := range described {
+			var size int64
+			dirs.EachPartition(func(p kadm.DescribedLogDirPartition) {
+				if p.Topic == t.Name {
+					size += p.Size
+				}
+			})
+			if copies[size]++; size > 0 && copies[size] == nodes {
+				return nil
+			}
+		}
+	}
+	return nil
 }
 
 // InNewTopic makes a load whose rounds each have a topic, and a context, of their own.
@@ -149,6 +184,33 @@ func measure(broker Broker, work func() error) (cost, error) {
 	before, began := broker.CPUTime(), time.Now()
 	err := work()
 	return cost{time.Since(began), broker.CPUTime() - before}, err
+}
+
+// writeAndRead times one write of so many bytes of values, and the mean of as many reads of them as fill half a second.
+func writeAndRead(ctx context.Context, broker Broker, topic *Topic, bytes int, write, read func() error) ([]Figure, error) {
+	const leastReadTime = time.Second / 2
+	writing, err := measure(broker, func() error {
+		if err := write(); err != nil {
+			return err
+		}
+		return topic.awaitCopies(ctx, len(broker.Addresses()))
+	})
+	if err != nil {
+		return nil, err
+	}
+	var reads float64
+	reading, err := measure(broker, func() (err error) {
+		for began := time.Now(); err == nil && time.Since(began) < leastReadTime; reads++ {
+			err = read()
+		}
+		return err
+	})
+	gigabytes := float64(bytes) / 1e9
+	return []Figure{
+		{"written, MB/s", 1000 * gigabytes / writing.elapsed.Seconds()},
+		{"read, MB/s", 1000 * gigabytes * reads / reading.elapsed.Seconds()},
+		{"broker CPU, s/GB", (writing.brokerCPU.Seconds() + reading.brokerCPU.Seconds()/reads) / gigabytes},
+	}, err
 }
 
 // values returns different values of one size, like JSON events, which zstd shrinks about four times.

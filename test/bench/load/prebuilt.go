@@ -42,18 +42,8 @@ func (p Prebuilt) Load() Load {
 		if err := awaitLeaders(ctx, topic); err != nil {
 			return nil, err
 		}
-		records, writeAll := p.Writer(ctx, topic)
-		write, err := measure(broker, writeAll)
-		if err != nil {
-			return nil, err
-		}
-		read, err := measure(broker, func() error { return Read(ctx, topic, records) })
-		gigabytes := float64(records*p.Partitions*p.RecordBytes) / 1e9
-		return []Figure{
-			{"written, MB/s", 1000 * gigabytes / write.elapsed.Seconds()},
-			{"read, MB/s", 1000 * gigabytes / read.elapsed.Seconds()},
-			{"broker CPU, s/GB", (write.brokerCPU + read.brokerCPU).Seconds() / gigabytes},
-		}, err
+		records, write := p.Writer(ctx, topic)
+		return writeAndRead(ctx, broker, topic, records*p.Partitions*p.RecordBytes, write, func() error { return Read(ctx, topic, records) })
 	})
 }
 

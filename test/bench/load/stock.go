@@ -23,23 +23,15 @@ func Stock(partitions, recordBytes, records int, codec kgo.CompressionCodec) Loa
 		if err := writeAll(ctx, producer, topic, partitions, pool); err != nil {
 			return nil, err
 		}
-		write, err := measure(broker, func() error { return writeAll(ctx, producer, topic, records, pool) })
-		if err != nil {
-			return nil, err
-		}
-		read, err := measure(broker, func() error {
+		return writeAndRead(ctx, broker, topic, records*recordBytes, func() error { return writeAll(ctx, producer, topic, records, pool) }, func() error {
+			ctx, disconnect := context.WithCancel(ctx)
+			defer disconnect()
 			consumer, err := Connect(ctx, broker.Addresses(), kgo.ConsumeTopics(topic.Name))
 			if err != nil {
 				return err
 			}
 			return readAll(ctx, consumer, partitions+records, func(*kgo.Record) {})
 		})
-		gigabytes := float64(records*recordBytes) / 1e9
-		return []Figure{
-			{"written, MB/s", 1000 * gigabytes / write.elapsed.Seconds()},
-			{"read, MB/s", 1000 * gigabytes / read.elapsed.Seconds()},
-			{"broker CPU, s/GB", (write.brokerCPU + read.brokerCPU).Seconds() / gigabytes},
-		}, err
 	})
 }
 
@@ -93,7 +85,7 @@ func Transactions(duration time.Duration) Load {
 		}
 		var clients []*kgo.Client
 		for range producers {
-			producer, err := Connect(ctx, broker.Addresses(), kgo.TransactionalID(newName()))
+			producer, err := Connect(ctx, broker.Addresses(), kgo.TransactionalID(newName()), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
 			if err == nil {
 				err = commit(producer)
 			}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"time"
@@ -24,9 +25,10 @@ func (b *Broker) WarmUp(round func() error) error {
 			}
 		}
 		if b.compileTime()-before < time.Since(from)/10 {
-			break
+			return nil
 		}
 	}
+	log.Printf("    %s was still compiling when its warm-up ended", b.Name)
 	return nil
 }
 

@@ -74,6 +74,10 @@ func (b *Broker) open(ctx context.Context) (err error) {
 	if b.directory, err = os.MkdirTemp("", "weir-bench-"); err != nil {
 		return err
 	}
+	var disk unix.Statfs_t
+	if err := unix.Statfs(b.directory, &disk); err != nil || disk.Type == unix.TMPFS_MAGIC {
+		return errors.Join(err, fmt.Errorf("%s is not on a disk; point TMPDIR at one", os.TempDir()))
+	}
 	for id := range b.Kind.Nodes {
 		address, addressErr := freeport.Address()
 		peer, peerErr := freeport.Address()
@@ -106,6 +110,15 @@ func (b *Broker) close(err error) error {
 
 // Start starts nodes that are down, and returns once each accepts connections.
 func (b *Broker) Start(ctx context.Context, nodes ...*Node) (err error) {
+	for _, node := range nodes {
+		// The load must not go to whatever may have taken the port meanwhile.
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", node.Address)
+		if err != nil {
+			return err
+		} else if err := listener.Close(); err != nil {
+			return err
+		}
+	}
 	b.Started = time.Now()
 	for _, node := range nodes {
 		if node.Process, err = child.Start(exec.CommandContext(ctx, node.command[0], node.command[1:]...)); err != nil {
