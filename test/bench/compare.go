@@ -33,6 +33,13 @@ type comparison struct {
 	title   string
 	load    load.Load
 	without []string // brokers that cannot run it, or need not
+	// cold leaves the page cache as it is. A host that takes freed pages back may stall the disk meanwhile, and a load of small syncs would measure that.
+	cold bool
+}
+
+func cold(c comparison) comparison {
+	c.cold = true
+	return c
 }
 
 func versus(row, other string) report.Target {
@@ -107,10 +114,14 @@ func (c comparison) run(ctx context.Context, table *report.Table, all []*subject
 			return fmt.Errorf("warming %s up: %w", b.Name, err)
 		}
 	}
+	warming := warmBytes
+	if c.cold {
+		warming = 0
+	}
 	for round := range *rounds {
 		for turn := range brokers {
 			i := (round + turn) % len(brokers)
-			figures, err := plays[i](func() error { return subject.Settle(all, warmBytes) })
+			figures, err := plays[i](func() error { return subject.Settle(all, warming) })
 			if err != nil {
 				return fmt.Errorf("%s: %w", brokers[i].Name, err)
 			}

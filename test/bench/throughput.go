@@ -33,21 +33,21 @@ var (
 	compressed = prebuilt("Prebuilt, 1 KiB, zstd", 1024, largeBatch, batch.Zstd, 600e6)
 	small      = prebuilt("Prebuilt, 1 KiB, 16 KiB batches", 1024, smallBatch, batch.None, 200e6)
 
-	stockKibibyte   = comparison{"franz-go, 1 KiB", load.Stock(4, 1024, 400_000, kgo.NoCompression()), notFloor}
-	stockHundred    = comparison{"franz-go, 100 B", load.Stock(4, 100, 1_000_000, kgo.NoCompression()), notFloor}
-	stockCompressed = comparison{"franz-go, 1 KiB, zstd", load.Stock(4, 1024, 100_000, kgo.ZstdCompression()), notFloor}
-	perfTest        = comparison{"kafka-producer-perf-test, 1 KiB", producerPerfTest(4, 1024, 400_000), []string{floor, kfake, kafkaTuned}}
+	stockKibibyte   = comparison{title: "franz-go, 1 KiB", load: load.Stock(4, 1024, 400_000, kgo.NoCompression()), without: notFloor}
+	stockHundred    = comparison{title: "franz-go, 100 B", load: load.Stock(4, 100, 1_000_000, kgo.NoCompression()), without: notFloor}
+	stockCompressed = comparison{title: "franz-go, 1 KiB, zstd", load: load.Stock(4, 1024, 100_000, kgo.ZstdCompression()), without: notFloor}
+	perfTest        = comparison{title: "kafka-producer-perf-test, 1 KiB", load: producerPerfTest(4, 1024, 400_000), without: []string{floor, kfake, kafkaTuned}}
 
-	latency      = comparison{"Write to read at 2,000 a second", load.Latency(2000, roundTime), notFloor}
-	transactions = comparison{"Transactions", load.Transactions(roundTime), []string{floor}}
-	share        = comparison{"Share group", load.Share(400_000), notFloor}
+	latency      = comparison{title: "Write to read at 2,000 a second", load: load.Latency(2000, roundTime), without: notFloor}
+	transactions = comparison{title: "Transactions", load: load.Transactions(roundTime), without: []string{floor}}
+	share        = comparison{title: "Share group", load: load.Share(400_000), without: notFloor}
 
-	onePartition   = comparison{"One record a request, 1 partition", load.Scattered(1, roundTime), notFloor}
-	manyPartitions = comparison{"One record a request, 1,000 partitions", load.Scattered(1000, 2*roundTime), notFloor}
+	onePartition   = comparison{title: "One record a request, 1 partition", load: load.Scattered(1, roundTime), without: notFloor}
+	manyPartitions = comparison{title: "One record a request, 1,000 partitions", load: load.Scattered(1000, 2*roundTime), without: notFloor}
 )
 
 func prebuilt(title string, recordBytes, batchBytes int, codec batch.Codec, totalBytes int) comparison {
-	return comparison{title, load.Prebuilt{Partitions: 2, RecordBytes: recordBytes, BatchBytes: batchBytes, Codec: codec, TotalBytes: totalBytes}.Load(), nil}
+	return comparison{title: title, load: load.Prebuilt{Partitions: 2, RecordBytes: recordBytes, BatchBytes: batchBytes, Codec: codec, TotalBytes: totalBytes}.Load()}
 }
 
 func throughputTargets(comparisons ...comparison) (targets []report.Target) {
@@ -77,7 +77,7 @@ const everyWrite = "log.flush.interval.messages=1"
 
 var synced = suite{"synced", "One node, synced", func(ctx context.Context, table *report.Table) error {
 	return compareAll(ctx, table, []subject.Kind{subject.Weir(1), subject.Kafka(1, everyWrite), subject.Floor(true)},
-		[]comparison{kibibyte, small, stockKibibyte, latency, transactions, share, onePartition, manyPartitions})
+		[]comparison{kibibyte, small, stockKibibyte, cold(latency), cold(transactions), cold(share), cold(onePartition), cold(manyPartitions)})
 }, slices.Concat(cpuTargets, throughputTargets(kibibyte, small, stockKibibyte), requestTargets, []report.Target{
 	atLeast(manyPartitions.title+": writes/s", 5, kafka),
 	{
@@ -88,9 +88,9 @@ var synced = suite{"synced", "One node, synced", func(ctx context.Context, table
 
 var threeNodes = suite{"three-nodes", "Three nodes, acks=all", func(ctx context.Context, table *report.Table) error {
 	return compareAll(ctx, table, []subject.Kind{subject.Weir(3), subject.Kafka(3, "min.insync.replicas=2")}, []comparison{
-		{kibibyte.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: 200e6}.Load(), nil},
-		{small.title, load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: smallBatch, TotalBytes: 40e6}.Load(), nil},
-		{stockKibibyte.title, load.Stock(3, 1024, 150_000, kgo.NoCompression()), nil},
+		{title: kibibyte.title, load: load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: 200e6}.Load()},
+		{title: small.title, load: load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: smallBatch, TotalBytes: 40e6}.Load()},
+		{title: stockKibibyte.title, load: load.Stock(3, 1024, 150_000, kgo.NoCompression())},
 	})
 }, []report.Target{
 	atLeast(kibibyte.title+written, 1, kafka), atLeast(kibibyte.title+written, 1, kafkaSynced),
