@@ -87,7 +87,7 @@ func (w *Queue) noteDeadLetters(letters []client.Record) {
 }
 
 func (w *Queue) work(t *sched.Task, l *life) error {
-	unanswered := map[client.Partition]int{}
+	unanswered := map[route]int{}
 	l.observe(func(at time.Time, e event.Event) { w.note(l, unanswered, at, e) })
 	mode := pick(l, "implicit", "explicit", "explicit")
 	c, err := client.NewShareConsumer(t.Scope(), l.env, l.with(client.Properties{
@@ -123,8 +123,14 @@ func (w *Queue) work(t *sched.Task, l *life) error {
 	return err
 }
 
-// note keeps in unanswered where each partition's latest acknowledgements are in the history.
-func (w *Queue) note(l *life, unanswered map[client.Partition]int, at time.Time, e event.Event) {
+// route is a partition in one session. After a change of leader, two sessions can each have acknowledgements under way for it.
+type route struct {
+	partition client.Partition
+	session   int
+}
+
+// note keeps in unanswered where each route's latest acknowledgements are in the history.
+func (w *Queue) note(l *life, unanswered map[route]int, at time.Time, e event.Event) {
 	exchange := func(p client.Partition, offset int64, session int, askedAt time.Time) check.Exchange {
 		return check.Exchange{Place: check.Place{Partition: p, Offset: offset}, Session: fmt.Sprintf("%s/%d", l.name, session), AskedAt: askedAt, AnsweredAt: at}
 	}
@@ -139,7 +145,7 @@ func (w *Queue) note(l *life, unanswered map[client.Partition]int, at time.Time,
 	case client.Acknowledging:
 		verdicts := map[client.AckType]check.Verdict{client.Reject: check.Reject, client.Release: check.Release, client.Renew: check.Renew}
 		l.record(func(*check.History) {
-			unanswered[e.Partition] = len(w.history.Acknowledgements)
+			unanswered[route{e.Partition, e.Session}] = len(w.history.Acknowledgements)
 			for _, ack := range e.Acks {
 				if ack.Type == client.Gap {
 					l.unexpected = append(l.unexpected, check.Anomaly{Kind: check.Lost, Detail: fmt.Sprintf("%s acquired offset %d without its record", l.name, ack.Offset)})
@@ -149,8 +155,8 @@ func (w *Queue) note(l *life, unanswered map[client.Partition]int, at time.Time,
 			}
 		})
 	case client.Acknowledged:
-		first, wasSent := unanswered[e.Partition]
-		delete(unanswered, e.Partition)
+		first, wasSent := unanswered[route{e.Partition, e.Session}]
+		delete(unanswered, route{e.Partition, e.Session})
 		// In a cluster locks go with a leader, so a session proves nothing unless those changes are known.
 		alive := e.Err == nil || errors.Is(e.Err, kerr.InvalidRecordState)
 		if l.inCluster() {
