@@ -13,7 +13,7 @@ import (
 const (
 	// minChoreInterval keeps an interval of 0 from spinning.
 	minChoreInterval = 10 * time.Millisecond
-	// maxUnsavedBytes takes a start about a third of a second to scan, from the page cache.
+	// maxUnsavedBytes is what a start can scan in well under a second, from the page cache.
 	maxUnsavedBytes = 1 << 30
 )
 
