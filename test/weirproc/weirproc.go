@@ -8,6 +8,7 @@ package weirproc
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -32,11 +33,13 @@ var readyLine = regexp.MustCompile(`^weir ready kafka=(\S+)(?: http=(\S+))?\n$`)
 
 var build = sync.OnceValues(func() (string, error) {
 	ctx := context.Background()
-	binary := workspace.Path(".cache", "bin", "weir")
+	// Checkouts may share a .cache, and each must test its own broker.
+	checkout := fmt.Sprintf("%.4x", sha256.Sum256([]byte(workspace.Path())))
+	binary := workspace.Path(".cache", "bin", checkout, "weir")
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
-	return binary, workspace.Locked(ctx, "weir", func() error {
+	return binary, workspace.Locked(ctx, "weir-"+checkout, func() error {
 		command := exec.CommandContext(ctx, "go", "build", "-o", binary, "./cmd/weir")
 		command.Dir = workspace.Path()
 		if output, err := command.CombinedOutput(); err != nil {
