@@ -102,10 +102,9 @@ func (kafkaJS) command(t *testing.T, arguments ...string) *exec.Cmd {
 	manifests := []string{"kafkajs/package.json", "kafkajs/package-lock.json"}
 	npm := fixture.Tool(t, "npm")
 	installed := fixture.Prepare(t, "kafkajs", manifests, func(directory string) []*exec.Cmd {
-		return []*exec.Cmd{
-			program("cp", append(manifests, directory)...),
-			program(npm, "ci", "--prefix", directory, "--ignore-scripts", "--no-audit", "--no-fund"),
-		}
+		install := program(npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund")
+		install.Dir = directory // --prefix fails if the path has a symbolic link
+		return []*exec.Cmd{program("cp", append(manifests, directory)...), install}
 	})
 	command := program(fixture.Tool(t, "node"), append([]string{"kafkajs/client.cjs"}, arguments...)...)
 	command.Env = append(os.Environ(), "NODE_PATH="+filepath.Join(installed, "node_modules"))
