@@ -8,6 +8,7 @@ require (
 	github.com/IBM/sarama v1.62.0
 	github.com/gofrs/flock v0.13.2
 	github.com/google/go-cmp v0.7.0
+	github.com/segmentio/kafka-go v0.4.51
 	github.com/spf13/pflag v1.0.9
 	github.com/twmb/franz-go v1.22.3
 	github.com/twmb/franz-go/pkg/kadm v1.20.0

@@ -1,0 +1,316 @@
+package auditscore
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/test/auditscore/witness"
+	"github.com/weirmq/weir/test/fixture"
+	"github.com/weirmq/weir/test/weirproc"
+)
+
+const (
+	topic          = "orders"
+	clientID       = "app"
+	subjectGroup   = "billing"  // the group that goes through the situation
+	neighbourGroup = "shipping" // a calm group with the same client id
+
+	handlingTime  = 20 * time.Millisecond // so that a client has prefetched records when it is disturbed
+	checkInterval = 50 * time.Millisecond
+	writeInterval = 1500 * time.Millisecond // longer than any client here waits to commit
+)
+
+type record = witness.Record
+
+// cell is one broker, and the services that read from it. Only the test's own goroutine writes
+// records and starts or stops instances.
+type cell struct {
+	t      *testing.T
+	client client
+	server *weirproc.Server
+	broker *fixture.Broker
+	writer *kgo.Client
+	began  time.Time
+
+	wantsCompany bool
+	ends         []int64 // by partition
+	instances    []*instance
+	history      map[record]bool     // written before the group's first join, and not owed to it
+	lossCause    func(record) string // nil if the situation loses nothing
+
+	mutex sync.Mutex
+	trap  *trap
+	log   strings.Builder
+}
+
+// trap catches the service's handler when it is first handed a record.
+type trap struct {
+	record record
+	caught *instance // set before sprung is closed
+	sprung chan struct{}
+	answer chan string
+}
+
+func newCell(t *testing.T, client client, partitions int32, company bool) *cell {
+	server := weirproc.Start(t, "--memory", "--http", "127.0.0.1:0", "--enable-faults",
+		"--set", "offsets.topic.num.partitions=1",
+		"--set", "group.min.session.timeout.ms=1000",
+		"--set", "group.consumer.min.session.timeout.ms=1000")
+	c := &cell{
+		t: t, client: client, server: server, broker: fixture.Attach(t, server.Addr()), began: time.Now(),
+		wantsCompany: company, ends: make([]int64, partitions), history: map[record]bool{},
+	}
+	_, err := c.broker.Admin.CreateTopic(fixture.Context(t), partitions, -1, nil, topic)
+	fixture.Must(t, err)
+	c.writer = c.newWriter()
+	return c
+}
+
+// newWriter makes a producer that does not compress, since not every client has every codec.
+func (c *cell) newWriter() *kgo.Client {
+	return c.broker.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
+}
+
+func (c *cell) logf(format string, arguments ...any) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	fmt.Fprintf(&c.log, "%7.3f %s\n", time.Since(c.began).Seconds(), fmt.Sprintf(format, arguments...))
+}
+
+// startCompany starts the others with the same client id, at the same moment as the first instance:
+// another group on the same library, and a reader that has no group.
+func (c *cell) startCompany(metadataAge time.Duration) {
+	if !c.wantsCompany {
+		return
+	}
+	c.wantsCompany = false
+	c.start(options{group: neighbourGroup, metadataAge: metadataAge})
+	relay := witness.Start(c.t, c.server.Addr(), func(format string, arguments ...any) {
+		c.logf("%-10s %s", "no-group", fmt.Sprintf(format, arguments...))
+	})
+	reader := fixture.Attach(c.t, relay.Addr()).Client(kgo.ClientID(clientID), kgo.ConsumeTopics(topic))
+	go func(ctx context.Context) {
+		for ctx.Err() == nil {
+			reader.PollFetches(ctx)
+		}
+	}(c.t.Context())
+}
+
+func (c *cell) instancesOf(group string) []*instance {
+	var members []*instance
+	for _, i := range c.instances {
+		if i.options.group == group {
+			members = append(members, i)
+		}
+	}
+	return members
+}
+
+// handle is the body of every service's handler, and returns what the service is to do next.
+func (c *cell) handle(i *instance, r record) string {
+	if i.options.group != subjectGroup {
+		return "ok"
+	}
+	c.mutex.Lock()
+	trap := c.trap
+	if trap == nil || trap.record != r {
+		c.mutex.Unlock()
+		time.Sleep(handlingTime)
+		return "ok"
+	}
+	c.trap = nil
+	c.mutex.Unlock()
+	trap.caught = i
+	close(trap.sprung)
+	select {
+	case answer := <-trap.answer:
+		i.logf("goes on with %s", answer)
+		return answer
+	case <-c.t.Context().Done():
+		return "ok"
+	}
+}
+
+// catchMidBatch writes a backlog, and returns once a handler is held in the middle of it.
+func (c *cell) catchMidBatch() *trap {
+	const backlog, depth = 20, 7
+	trap := &trap{record: record{Partition: 0, Offset: c.ends[0] + depth}, sprung: make(chan struct{}), answer: make(chan string, 1)}
+	c.mutex.Lock()
+	c.trap = trap
+	c.mutex.Unlock()
+	c.write(backlog)
+	c.await("the handler has "+trap.record.String(), func() bool { return isClosed(trap.sprung) })
+	return trap
+}
+
+// write appends count records to each partition, and returns them.
+func (c *cell) write(count int) []record {
+	var written []record
+	var records []*kgo.Record
+	for partition := range c.ends {
+		for range count {
+			written = append(written, record{Partition: int32(partition), Offset: c.ends[partition]})
+			records = append(records, &kgo.Record{Topic: topic, Partition: int32(partition), Value: []byte("order")})
+			c.ends[partition]++
+		}
+	}
+	c.logf("writing, so that the ends are %v", c.ends)
+	fixture.Must(c.t, c.writer.ProduceSync(fixture.Context(c.t), records...).FirstErr())
+	return written
+}
+
+// writeHistory writes records that a new group under `latest` is right to ignore.
+func (c *cell) writeHistory() {
+	for _, r := range c.write(3) {
+		c.history[r] = true
+	}
+}
+
+// await ends the cell unless the condition comes true.
+func (c *cell) await(what string, condition func() bool) {
+	c.t.Helper()
+	deadline := time.Now().Add(*patience)
+	for !condition() {
+		if c.t.Failed() || time.Now().After(deadline) {
+			c.t.Fatalf("the situation did not play out: gave up waiting until %s", what)
+		}
+		time.Sleep(checkInterval)
+	}
+}
+
+// awaitUnderTraffic is await with count more records for each partition at every interval.
+func (c *cell) awaitUnderTraffic(what string, count int, interval time.Duration, condition func() bool) {
+	c.t.Helper()
+	var written time.Time
+	c.await(what, func() bool {
+		if !written.IsZero() && condition() {
+			return true
+		}
+		if time.Since(written) > interval {
+			c.write(count)
+			written = time.Now()
+		}
+		return false
+	})
+}
+
+// catchUp writes until the group has committed, in every partition, a record that was written
+// after the call. Every earlier record has then been handed over or passed for good.
+func (c *cell) catchUp(group string) {
+	c.t.Helper()
+	before := slices.Clone(c.ends)
+	c.awaitUnderTraffic(group+" has caught up", 1, writeInterval, func() bool {
+		committed := map[int32]int64{}
+		for _, commit := range c.commitsOf(group) {
+			committed[commit.Partition] = commit.Offset
+		}
+		for partition, end := range before {
+			last := record{Partition: int32(partition), Offset: committed[int32(partition)] - 1}
+			if last.Offset < end || !c.wasHanded(group, last) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (c *cell) wasHanded(group string, r record) bool {
+	for _, i := range c.instancesOf(group) {
+		if i.wasHanded(r) {
+			return true
+		}
+	}
+	return false
+}
+
+// members counts the members of the cell's own group, as the broker sees it.
+func (c *cell) members() int {
+	ctx := fixture.Context(c.t)
+	if c.client.protocol == "consumer" {
+		groups, err := c.broker.Admin.DescribeConsumerGroups(ctx, subjectGroup)
+		fixture.Must(c.t, err)
+		return len(groups[subjectGroup].Members)
+	}
+	groups, err := c.broker.Admin.DescribeGroups(ctx, subjectGroup)
+	fixture.Must(c.t, err)
+	return len(groups[subjectGroup].Members)
+}
+
+// shortenSession sets the session timeout of KIP-848, which is the broker's to choose.
+func (c *cell) shortenSession() {
+	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig,
+		ResourceName: subjectGroup,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{
+			{Name: "consumer.session.timeout.ms", Value: kmsg.StringPtr(fmt.Sprint(shortSession.Milliseconds()))},
+		},
+	}}
+	response, err := request.RequestWith(fixture.Context(c.t), c.broker.Client())
+	fixture.Must(c.t, err)
+	fixture.Must(c.t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
+}
+
+func (c *cell) evict() {
+	c.logf("evicting the members of %s", subjectGroup)
+	c.call(http.MethodPost, "faults/actions", fmt.Sprintf(`{"action": "evict-member", "group": %q}`, subjectGroup))
+}
+
+func (c *cell) addPartition() {
+	c.logf("adding a partition")
+	responses, err := c.broker.Admin.CreatePartitions(fixture.Context(c.t), 1, topic)
+	fixture.Must(c.t, err)
+	fixture.Must(c.t, responses.Error())
+	c.ends = append(c.ends, 0)
+	c.writer = c.newWriter() // the old one would take seconds to learn of it
+}
+
+// deleteRecordsBelow moves the start of each partition.
+func (c *cell) deleteRecordsBelow(starts []int64) {
+	c.logf("deleting the records below %v", starts)
+	offsets := kadm.Offsets{}
+	for partition, start := range starts {
+		offsets.AddOffset(topic, int32(partition), start, -1)
+	}
+	responses, err := c.broker.Admin.DeleteRecords(fixture.Context(c.t), offsets)
+	fixture.Must(c.t, err)
+	fixture.Must(c.t, responses.Error())
+}
+
+// call makes a request of the HTTP API, and returns the body of its answer.
+func (c *cell) call(method, route, body string) []byte {
+	url := "http://" + c.server.HTTPAddr() + "/api/v1/" + route
+	request, err := http.NewRequestWithContext(fixture.Context(c.t), method, url, strings.NewReader(body))
+	fixture.Must(c.t, err)
+	response, err := http.DefaultClient.Do(request)
+	fixture.Must(c.t, err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	fixture.Must(c.t, err)
+	if response.StatusCode != http.StatusOK {
+		c.t.Fatalf("%s %s: %s: %s", method, route, response.Status, answer)
+	}
+	return answer
+}
+
+// commitsOf returns the commits that the broker accepted from a group, oldest first.
+func (c *cell) commitsOf(group string) []witness.Commit {
+	var commits []witness.Commit
+	for _, i := range c.instancesOf(group) {
+		commits = append(commits, i.relay.Commits()...)
+	}
+	slices.SortStableFunc(commits, func(a, b witness.Commit) int { return a.At.Compare(b.At) })
+	return commits
+}

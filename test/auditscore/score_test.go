@@ -1,0 +1,177 @@
+package auditscore
+
+import (
+	"cmp"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weirmq/weir/test/auditscore/goservice"
+	"github.com/weirmq/weir/test/fixture"
+)
+
+var (
+	whole    = flag.Bool("whole", false, "run every cell, and print the table")
+	wire     = flag.String("wire", "", "a directory that gets each cell's requests and findings")
+	patience = flag.Duration("patience", fixture.Patience, "how long a cell waits for each of its steps")
+)
+
+// isQuick chooses the cells that run without -whole.
+func isQuick(client client, situation situation, company string) bool {
+	return situation.name == "calm" && company == "alone" && client.name != "sarama-plain"
+}
+
+func TestMain(m *testing.M) {
+	if os.Getenv(goServiceVariable) != "" {
+		goservice.Main()
+		return
+	}
+	fixture.Main(m)
+}
+
+func TestScore(t *testing.T) {
+	var scores table
+	t.Cleanup(func() {
+		endSharedHosts()
+		if *whole {
+			fmt.Print(scores.markdown())
+		}
+	})
+	for _, client := range clients {
+		for _, situation := range situationsOf(client) {
+			for _, company := range []string{"alone", "beside"} {
+				name := client.name + "/" + situation.name + "/" + company
+				if !*whole && !isQuick(client, situation, company) {
+					continue
+				}
+				t.Run(name, func(t *testing.T) {
+					t.Parallel()
+					sharedID := company == "beside"
+					scores.add(client, sharedID, scoreCell(t, client, situation, sharedID))
+				})
+			}
+		}
+	}
+}
+
+func scoreCell(t *testing.T, client client, situation situation, sharedID bool) tally {
+	c := newCell(t, client, cmp.Or(situation.partitions, 2), sharedID)
+	defer c.keepLog()
+	situation.play(c)
+	groups := []string{subjectGroup}
+	if sharedID {
+		groups = append(groups, neighbourGroup)
+	}
+	ends := c.finish(groups)
+	findings := c.findings()
+
+	var total tally
+	for _, group := range groups {
+		truth := c.truthOf(group, ends)
+		truth.sharedID = sharedID
+		if group == subjectGroup {
+			truth.demands = situation.demands
+			truth.lossCause = c.lossCause
+		}
+		// A finding that names no group trips the gate too, and counts against the cell's own.
+		own := slices.DeleteFunc(slices.Clone(findings), func(f finding) bool { return cmp.Or(f.Group, subjectGroup) != group })
+		verdict := judge(truth, own)
+		c.logf("%s scores %+v", group, verdict.tally)
+		for _, fault := range verdict.faults {
+			c.logf("FAULT %s: %s", group, fault)
+			t.Errorf("%s: %s", group, fault)
+		}
+		total.add(verdict.tally)
+	}
+	if t.Failed() {
+		t.Logf("the findings: %v", findings)
+	}
+	return total
+}
+
+// finish lets the groups catch up, and stops them. They have passed all records below the ends that it returns.
+func (c *cell) finish(groups []string) []int64 {
+	ends := slices.Clone(c.ends)
+	for _, group := range groups {
+		c.catchUp(group)
+	}
+	for _, i := range c.instances {
+		if !i.hasEnded() {
+			i.stop()
+		}
+	}
+	return ends
+}
+
+func (c *cell) findings() []finding {
+	body := c.call(http.MethodGet, "audit", "")
+	var report struct {
+		Findings []finding `json:"findings"`
+		Total    int       `json:"total"`
+	}
+	fixture.Must(c.t, json.Unmarshal(body, &report))
+	if report.Total != len(report.Findings) {
+		c.t.Fatalf("the report has %d of %d findings", len(report.Findings), report.Total)
+	}
+	for _, f := range report.Findings {
+		c.logf("FINDING %v", f)
+	}
+	c.logf("REPORT %s", body)
+	return report.Findings
+}
+
+func (c *cell) truthOf(group string, ends []int64) truth {
+	truth := truth{group: group, handed: map[record]int{}, served: map[record]int{}, wentBack: map[int32]bool{}}
+	committed := map[int32]int64{}
+	for _, commit := range c.commitsOf(group) {
+		if commit.Offset < committed[commit.Partition] {
+			truth.wentBack[commit.Partition] = true
+		}
+		committed[commit.Partition] = commit.Offset
+	}
+	for partition, end := range ends {
+		for offset := range max(end, committed[int32(partition)]) {
+			r := record{Partition: int32(partition), Offset: offset}
+			if group != subjectGroup || !c.history[r] {
+				truth.owed = append(truth.owed, r)
+			}
+		}
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for _, i := range c.instancesOf(group) {
+		for r, times := range i.handed {
+			truth.handed[r] += times
+		}
+		for r, times := range i.relay.Served() {
+			truth.served[r] += times - i.peeked[r]
+		}
+	}
+	return truth
+}
+
+// keepLog writes the cell's log where -wire says. Without that flag it prints the log of a failed cell.
+func (c *cell) keepLog() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if *wire == "" {
+		if c.t.Failed() {
+			c.t.Log("\n" + c.log.String())
+		}
+		return
+	}
+	for _, i := range c.instances {
+		if c.t.Failed() && i.host != nil && !i.hasEnded() {
+			fmt.Fprintf(&c.log, "The process of %s printed:\n%s\n", i.name, i.host.Log())
+		}
+	}
+	name := strings.ReplaceAll(strings.TrimPrefix(c.t.Name(), "TestScore/"), "/", ".") + ".txt"
+	fixture.Must(c.t, os.MkdirAll(*wire, 0o750))
+	fixture.Must(c.t, os.WriteFile(filepath.Join(*wire, name), []byte(c.log.String()), 0o600))
+}
