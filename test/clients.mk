@@ -24,11 +24,11 @@ interop-tools: ## Install the programs that the interop tests lack
 interop-lint: lint-python lint-javascript ## Lint the interop tests' Python and JavaScript
 
 lint-python: $(RUFF)
-	$(RUFF) check --no-cache test/clients/python examples/billing-python
-	$(RUFF) format --no-cache --check test/clients/python examples/billing-python
+	$(RUFF) check --no-cache test/clients/python test/auditscore/python examples/billing-python
+	$(RUFF) format --no-cache --check test/clients/python test/auditscore/python examples/billing-python
 
 lint-javascript: interop-tools
-	npx --yes @biomejs/biome@$(BIOME_VERSION) ci --error-on-warnings test/clients/kafkajs
+	npx --yes @biomejs/biome@$(BIOME_VERSION) ci --error-on-warnings test/clients/kafkajs test/auditscore/kafkajs
 
 $(RUFF): | interop-tools
 	python3 -m venv .cache/ruff-$(RUFF_VERSION)

@@ -1,6 +1,7 @@
 """The service on confluent-kafka: it takes one record, handles it and commits it."""
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
+
 from service import Instance
 
 
