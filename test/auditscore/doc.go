@@ -20,6 +20,7 @@
 //	bootstrap, topic, group, client-id    as in any consumer
 //	reset                                 earliest or latest
 //	session-ms, poll-ms, metadata-ms      its session timeout, poll interval and metadata age
+//	pause-ms                              how long a pause lasts
 //	control                               the loopback port on which the test listens
 //
 // An instance speaks to the test by connecting to that port, sending a line and reading one:

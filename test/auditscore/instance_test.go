@@ -31,6 +31,7 @@ type options struct {
 	session     time.Duration
 	poll        time.Duration
 	metadataAge time.Duration
+	pause       time.Duration
 }
 
 // instance is one running copy of a service.
@@ -77,17 +78,34 @@ func (i *instance) launch() {
 		i.host = client.runtime.sharedHost(t)
 	}
 	i.cell.startCompany(i.options.metadataAge)
+	i.logf("starts")
+	_, err := fmt.Fprintln(i.host.input, i.settings(i.listen()))
+	fixture.Must(t, err)
+}
+
+// settings returns the line that has a host start the instance.
+func (i *instance) settings(controlPort int) string {
+	client := i.cell.client
 	reset := "earliest"
 	if i.options.latest {
 		reset = "latest"
 	}
-	milliseconds := func(d time.Duration) int64 { return cmp.Or(d, longTimeout).Milliseconds() }
-	i.logf("starts")
-	_, err := fmt.Fprintf(i.host.input,
-		"library=%s protocol=%s assignor=%s bootstrap=%s topic=%s group=%s client-id=%s reset=%s session-ms=%d poll-ms=%d metadata-ms=%d control=%d\n",
-		client.library, client.protocol, cmp.Or(i.options.assignor, client.assignors[0]), i.relay.Addr(), topic, i.options.group, clientID,
-		reset, milliseconds(i.options.session), milliseconds(i.options.poll), milliseconds(i.options.metadataAge), i.listen())
-	fixture.Must(t, err)
+	milliseconds := func(d time.Duration) string { return fmt.Sprint(cmp.Or(d, longTimeout).Milliseconds()) }
+	return strings.Join([]string{
+		"library=" + client.library,
+		"protocol=" + client.protocol,
+		"assignor=" + cmp.Or(i.options.assignor, client.assignors[0]),
+		"bootstrap=" + i.relay.Addr(),
+		"topic=" + topic,
+		"group=" + i.options.group,
+		"client-id=" + clientID,
+		"reset=" + reset,
+		"session-ms=" + milliseconds(i.options.session),
+		"poll-ms=" + milliseconds(i.options.poll),
+		"metadata-ms=" + milliseconds(i.options.metadataAge),
+		"pause-ms=" + milliseconds(i.options.pause),
+		"control=" + fmt.Sprint(controlPort),
+	}, " ")
 }
 
 // listen answers the instance's calls until the cell ends, and returns the port.

@@ -12,6 +12,7 @@ type finding struct {
 	Kind      string `json:"kind"`
 	Cause     string `json:"cause"`
 	Group     string `json:"group"`
+	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	First     int64  `json:"first_offset"`
 	Last      int64  `json:"last_offset"`
@@ -102,11 +103,23 @@ func (v *verdict) faultIfAny(records []record, what string) {
 // judge scores the findings that were laid at a group's door.
 func judge(truth truth, findings []finding) verdict {
 	var v verdict
+	v.checkWitness(truth)
 	v.judgeRepeats(truth, findings)
 	v.judgeLosses(truth, findings)
 	v.judgeGate(truth, findings)
 	v.judgeCertainty(truth, findings)
 	return v
+}
+
+// checkWitness makes sure that the witness saw at least what the services got.
+func (v *verdict) checkWitness(truth truth) {
+	var unseen []record
+	for r, times := range truth.handed {
+		if times > truth.served[r] {
+			unseen = append(unseen, r)
+		}
+	}
+	v.faultIfAny(unseen, "handed more often than the witness saw it served")
 }
 
 // naming returns the findings of a kind that name the record and the group.

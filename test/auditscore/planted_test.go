@@ -57,8 +57,9 @@ func TestEachRuleCatchesAWrongAudit(t *testing.T) {
 		{"a loss with the wrong cause", gap, []finding{certain("skipped", "seek", 0, 1, false)}, "another cause"},
 		{"a loss that is too wide", sharedGap, []finding{certain("skipped", "first-join", 0, 2, false)}, "certain and false"},
 		{"a commit that never went back", once, []finding{certain("at-risk", "backward-commit", 0, 0, false)}, "certain and false"},
-		{"a kill that repeats nothing", truth{handed: counts(1), demands: demands{mustRepeat: true}}, nil, "did not play out"},
-		{"a gap that loses nothing", truth{handed: counts(1), demands: demands{mustLose: true}}, nil, "did not play out"},
+		{"a kill that repeats nothing", truth{handed: counts(1), served: counts(1), demands: demands{mustRepeat: true}}, nil, "did not play out"},
+		{"a gap that loses nothing", truth{handed: counts(1), served: counts(1), demands: demands{mustLose: true}}, nil, "did not play out"},
+		{"a blind witness", truth{handed: counts(1)}, nil, "than the witness saw"},
 		{"a service that loses records itself", truth{handed: counts(0), sharedID: true}, nil, "did not play out"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -24,6 +24,7 @@ func situationsOf(client client) []situation {
 	situations := []situation{
 		{name: "calm", play: calm},
 		{name: "pause", play: pauseAndResume},
+		{name: "stop-while-paused", play: stopWhilePaused},
 		{name: "retry", play: seekToRetry, demands: demands{retries: true, mustRepeat: true}},
 		{name: "sigterm", play: sigterm},
 		{name: "kill", play: kill, demands: demands{disturbed: true, mustRepeat: true}},
@@ -63,9 +64,20 @@ func calm(c *cell) {
 }
 
 func pauseAndResume(c *cell) {
-	c.startAndCommit(options{})
+	c.startAndCommit(options{pause: time.Second})
 	c.catchMidBatch().answer <- "pause"
 	c.write(5)
+}
+
+// stopWhilePaused is the innocent twin of an overrun: a member has records, commits nothing for
+// longer than its poll interval, and leaves. But it kept polling, and it stops in order.
+func stopWhilePaused(c *cell) {
+	const interval = 10 * time.Second // a busy machine must not make it an overrun
+	first := c.startAndCommit(options{session: interval, poll: interval})
+	c.catchMidBatch().answer <- "pause"
+	time.Sleep(interval + 2*time.Second)
+	first.stop()
+	c.start(options{})
 }
 
 func seekToRetry(c *cell) {

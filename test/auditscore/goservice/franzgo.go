@@ -65,7 +65,7 @@ func handleFranzGo(client *kgo.Client, i instance, records []*kgo.Record) []*kgo
 		switch i.handle(record.Partition, record.Offset) {
 		case "pause":
 			client.PauseFetchTopics(record.Topic)
-			time.AfterFunc(pauseLength, func() { client.ResumeFetchTopics(record.Topic) })
+			time.AfterFunc(i.duration("pause-ms"), func() { client.ResumeFetchTopics(record.Topic) })
 		case "retry":
 			position := kgo.EpochOffset{Epoch: record.LeaderEpoch, Offset: record.Offset}
 			client.SetOffsets(map[string]map[int32]kgo.EpochOffset{record.Topic: {record.Partition: position}})

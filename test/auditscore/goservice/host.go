@@ -19,7 +19,6 @@ const (
 	batchSize         = 5
 	heartbeatInterval = 500 * time.Millisecond
 	fetchWait         = 500 * time.Millisecond
-	pauseLength       = time.Second
 )
 
 // A library runs a service until the context ends.

@@ -57,7 +57,10 @@ func readUntilRetry(ctx context.Context, reader *kafka.Reader, i instance) {
 		}
 		i.note(reader.CommitMessages(context.WithoutCancel(ctx), message))
 		if answer == "pause" {
-			time.Sleep(pauseLength)
+			select {
+			case <-time.After(i.duration("pause-ms")):
+			case <-ctx.Done():
+			}
 		}
 	}
 }

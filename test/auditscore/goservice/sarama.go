@@ -95,7 +95,7 @@ func (h saramaHandler) ConsumeClaim(session sarama.ConsumerGroupSession, claim s
 			switch h.instance.handle(message.Partition, message.Offset) {
 			case "pause":
 				h.group.PauseAll()
-				time.AfterFunc(pauseLength, h.group.ResumeAll)
+				time.AfterFunc(h.instance.duration("pause-ms"), h.group.ResumeAll)
 			case "retry":
 				return nil // a claim cannot seek; the next session starts at the commit
 			}

@@ -19,8 +19,6 @@ import org.apache.kafka.common.serialization.StringDeserializer;
 
 /** One running service, and its line to the test. The Go package above describes how it is driven. */
 final class Instance {
-    static final long PAUSE_MS = 1000;
-
     private static final Map<String, Class<?>> ASSIGNORS = Map.of(
             "range", RangeAssignor.class,
             "roundrobin", RoundRobinAssignor.class,
@@ -68,10 +66,10 @@ final class Instance {
             }
         }).start();
         try {
-            if (settings.get("library").equals("spring")) {
-                SpringService.serve(this);
-            } else {
-                PlainService.serve(this);
+            switch (settings.get("library")) {
+                case "spring" -> SpringService.serve(this);
+                case "spring-retry-topic" -> RetryTopicService.serve(this);
+                default -> PlainService.serve(this);
             }
             tell("stopped");
         } catch (InterruptedException | RuntimeException error) {
@@ -82,6 +80,10 @@ final class Instance {
 
     String topic() {
         return settings.get("topic");
+    }
+
+    long pauseMs() {
+        return Long.parseLong(settings.get("pause-ms"));
     }
 
     boolean stopping() {

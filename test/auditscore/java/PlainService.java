@@ -60,7 +60,7 @@ final class PlainService {
                 }
                 if (answer.equals("pause")) {
                     consumer.pause(consumer.assignment());
-                    resumeAt = Instant.now().plusMillis(Instance.PAUSE_MS);
+                    resumeAt = Instant.now().plusMillis(instance.pauseMs());
                 }
                 handled.put(partition, new OffsetAndMetadata(record.offset() + 1, record.leaderEpoch(), ""));
             }

@@ -41,7 +41,7 @@ final class SpringService implements MessageListener<String, String> {
         }
         if (answer.equals("pause")) {
             container.pause();
-            CompletableFuture.delayedExecutor(Instance.PAUSE_MS, TimeUnit.MILLISECONDS).execute(container::resume);
+            CompletableFuture.delayedExecutor(instance.pauseMs(), TimeUnit.MILLISECONDS).execute(container::resume);
         }
     }
 }

@@ -6,8 +6,6 @@ const readline = require("node:readline");
 const { text } = require("node:stream/consumers");
 const { Kafka, logLevel } = require("kafkajs");
 
-const pauseMs = 1000;
-
 // Sends the test a line and gives its answer, which is empty if the test has ended.
 async function tell(settings, line) {
 	const socket = net.connect(Number(settings.control), "127.0.0.1");
@@ -46,7 +44,7 @@ async function serve(settings, terminated) {
 		eachMessage: async ({ topic, partition, message: { offset }, pause }) => {
 			const answer = await tell(settings, `handed ${partition} ${offset}`);
 			if (answer === "pause") {
-				setTimeout(pause(), pauseMs);
+				setTimeout(pause(), Number(settings["pause-ms"]));
 			}
 			if (answer === "retry") {
 				consumer.seek({ topic, partition, offset });

@@ -8,8 +8,6 @@ import threading
 import time
 import traceback
 
-PAUSE_SECONDS = 1.0
-
 
 class Instance:
     """The settings of one running service, and its line to the test."""
@@ -27,7 +25,7 @@ class Instance:
     def handle(self, partition: int, offset: int) -> str:
         answer = self.tell(f"handed {partition} {offset}")
         if answer == "pause":
-            self._resume_at = time.monotonic() + PAUSE_SECONDS
+            self._resume_at = time.monotonic() + int(self.settings["pause-ms"]) / 1000
         return answer
 
     def pause_is_over(self) -> bool:
