@@ -17,7 +17,7 @@ type Source struct {
 	logger *slog.Logger
 
 	mu    sync.Mutex
-	keys  followed[tls.Certificate]
+	keys  followed[[]tls.Certificate]
 	trust followed[*x509.CertPool] // its value is nil, for the system's authorities, if no store is given
 }
 
@@ -56,9 +56,9 @@ func (f *followed[T]) refresh() (changed bool) {
 func NewSource(keys, trust Store, logger *slog.Logger) (*Source, error) {
 	s := &Source{
 		logger: logger,
-		keys: followed[tls.Certificate]{
+		keys: followed[[]tls.Certificate]{
 			what: "key store", advice: "it and its passwords, and give a key in a file of its own as weir.ssl.key.location",
-			store: keys, parse: content.keyPair,
+			store: keys, parse: content.keyPairs,
 		},
 		trust: followed[*x509.CertPool]{what: "trust store", advice: "it and ssl.truststore.password", store: trust, parse: content.pool},
 	}
@@ -71,7 +71,7 @@ func NewSource(keys, trust Store, logger *slog.Logger) (*Source, error) {
 	return s, nil
 }
 
-func (s *Source) current() (tls.Certificate, *x509.CertPool) {
+func (s *Source) current() ([]tls.Certificate, *x509.CertPool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.keys.refresh() {
@@ -93,17 +93,20 @@ func (s *Source) report(store Store, err error) {
 }
 
 func (s *Source) warnOfDates() {
-	if leaf, now := s.keys.value.Leaf, time.Now(); leaf != nil && (now.After(leaf.NotAfter) || now.Before(leaf.NotBefore)) {
-		s.logger.Warn("clients will refuse this certificate, as it is not valid now", "file", s.keys.store.File, "from", leaf.NotBefore, "until", leaf.NotAfter)
+	for _, pair := range s.keys.value {
+		if leaf, now := pair.Leaf, time.Now(); now.After(leaf.NotAfter) || now.Before(leaf.NotBefore) {
+			s.logger.Warn("clients will refuse this certificate, as it is not valid now", "file", s.keys.store.File, "from", leaf.NotBefore, "until", leaf.NotAfter)
+		}
 	}
 }
 
 // Server returns a configuration that is base with the present certificates, at every handshake.
+// Of several, a client is shown the first that suits it.
 func (s *Source) Server(base *tls.Config) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		pair, authorities := s.current()
+		pairs, authorities := s.current()
 		config := base.Clone()
-		config.Certificates, config.ClientCAs = []tls.Certificate{pair}, authorities
+		config.Certificates, config.ClientCAs = pairs, authorities
 		config.SessionTicketsDisabled = true // a resumed session would outlive a change of certificates
 		return config, nil
 	}}
@@ -111,9 +114,9 @@ func (s *Source) Server(base *tls.Config) *tls.Config {
 
 // Client returns the present configuration for a connection to a host. Ask again for each connection.
 func (s *Source) Client(hostName string) *tls.Config {
-	pair, authorities := s.current()
+	pairs, authorities := s.current()
 	return &tls.Config{
 		ServerName: hostName, RootCAs: authorities, MinVersion: tls.VersionTLS12,
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil },
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pairs[0], nil },
 	}
 }

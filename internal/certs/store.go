@@ -1,24 +1,13 @@
-// Package certs reads key stores and trust stores, in PEM, PKCS12 and JKS, and makes TLS
-// configurations that follow their files.
+// Package certs reads key stores and trust stores, in PEM, PKCS12, JKS and JCEKS, and makes TLS
+// configurations that follow their files, or that rest on a shared secret.
 package certs
 
 import (
-	"bytes"
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"strings"
-
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
-	"software.sslmate.com/src/go-pkcs12"
-
-	"github.com/weirmq/weir/internal/textfile"
 )
 
 const maxFileBytes = 8 << 20
@@ -31,7 +20,7 @@ type Store struct {
 	Text string
 	// KeyFile holds a PEM key that the others lack.
 	KeyFile string
-	// Password opens PKCS12 and JKS. KeyPassword is for a JKS key that has its own.
+	// Password opens a store that is not PEM. KeyPassword is for a key that has its own.
 	Password, KeyPassword string
 }
 
@@ -47,13 +36,17 @@ func (s Store) Certificates() (*x509.CertPool, error) {
 	return read.pool()
 }
 
-// KeyPair reads a key store.
+// KeyPair reads a key store, and returns its first key.
 func (s Store) KeyPair() (tls.Certificate, error) {
 	read, err := s.read()
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	return read.keyPair()
+	pairs, err := read.keyPairs()
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return pairs[0], nil
 }
 
 // content is a store as it was at one moment.
@@ -89,131 +82,31 @@ func readFile(path string) (string, error) {
 	return string(data), err
 }
 
-// The format goes by the first bytes, as in Java: keytool writes PKCS12 even to a file named .jks.
-func (c content) isJKS() bool { return strings.HasPrefix(c.data, "\xfe\xed\xfe\xed") }
-
-// isPKCS12 looks for a long ASN.1 sequence, with which no text begins.
-func (c content) isPKCS12() bool {
-	return len(c.data) > 1 && c.data[0] == 0x30 && c.data[1] >= 0x80 && c.data[1] <= 0x84
-}
-
-func (c content) loadJKS() (keystore.KeyStore, error) {
-	loaded := keystore.New(keystore.WithOrderedAliases())
-	return loaded, loaded.Load(strings.NewReader(c.data), []byte(c.Password))
-}
-
-var (
-	pemBlock     = regexp.MustCompile(`(-----BEGIN [A-Z0-9 ]+-----)([A-Za-z0-9+/=\s]*)(-----END [A-Z0-9 ]+-----)`)
-	encryptedKey = regexp.MustCompile(`BEGIN ENCRYPTED|Proc-Type: *4,ENCRYPTED`)
-)
-
-// pemText puts back the line breaks that PEM loses when it is written within a properties file.
-func (c content) pemText() ([]byte, error) {
-	text, textErr := textfile.Decode([]byte(c.data))
-	key, keyErr := textfile.Decode([]byte(c.key))
-	if err := cmp.Or(textErr, keyErr); err != nil {
-		return nil, fmt.Errorf("it is neither PKCS12 nor JKS, and as PEM it %w", err)
+// entries goes by the first bytes, as Java does: keytool writes PKCS12 even to a file named .jks.
+func (c content) entries() (entries, error) {
+	switch data := []byte(c.data); {
+	case isPKCS12(data):
+		return readPKCS12(data, c.Password)
+	case isJKS(data):
+		return readJKS(data, c.Password)
+	default:
+		return readPEM(data, []byte(c.key))
 	}
-	return []byte(pemBlock.ReplaceAllString(text+"\n"+key, "\n$1\n$2\n$3\n")), nil
 }
 
 func (c content) pool() (*x509.CertPool, error) {
-	certificates, err := c.certificates()
-	if err == nil && len(certificates) == 0 {
-		err = errors.New("it holds no certificate")
-	}
-	return Pool(certificates), err
-}
-
-// Pool returns a pool of the certificates.
-func Pool(certificates []*x509.Certificate) *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, certificate := range certificates {
-		pool.AddCert(certificate)
-	}
-	return pool
-}
-
-func (c content) certificates() ([]*x509.Certificate, error) {
-	var encoded []byte
-	switch {
-	case c.isPKCS12():
-		return pkcs12.DecodeTrustStore([]byte(c.data), c.Password)
-	case c.isJKS():
-		loaded, err := c.loadJKS()
-		if err != nil {
-			return nil, err
-		}
-		for _, alias := range loaded.Aliases() {
-			if entry, err := loaded.GetTrustedCertificateEntry(alias); err == nil {
-				encoded = append(encoded, entry.Certificate.Content...)
-			}
-		}
-	default:
-		text, err := c.pemText()
-		if err != nil {
-			return nil, err
-		}
-		for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-			if block.Type == "CERTIFICATE" {
-				encoded = append(encoded, block.Bytes...)
-			}
-		}
-	}
-	return x509.ParseCertificates(encoded)
-}
-
-func (c content) keyPair() (pair tls.Certificate, err error) {
-	switch {
-	case c.isPKCS12():
-		return c.keyPairOfPKCS12()
-	case c.isJKS():
-		return c.keyPairOfJKS()
-	}
-	text, err := c.pemText()
-	switch {
-	case err != nil:
-		return pair, err
-	case encryptedKey.Match(text):
-		return pair, errors.New("its key is encrypted, which only PKCS12 and JKS stores may be; 'openssl pkey' decrypts it")
-	case !bytes.Contains(text, []byte("PRIVATE KEY-----")):
-		return pair, errors.New("it holds no private key")
-	}
-	return tls.X509KeyPair(text, text)
-}
-
-func (c content) keyPairOfPKCS12() (tls.Certificate, error) {
-	key, leaf, authorities, err := pkcs12.DecodeChain([]byte(c.data), c.Password)
+	found, err := c.entries()
 	if err != nil {
-		return tls.Certificate{}, err
+		return nil, err
 	}
-	pair := tls.Certificate{PrivateKey: key, Certificate: [][]byte{leaf.Raw}, Leaf: leaf}
-	for _, authority := range authorities {
-		pair.Certificate = append(pair.Certificate, authority.Raw)
-	}
-	return pair, nil
+	trusted, err := parseCertificates(found.trusted)
+	return Pool(trusted), err
 }
 
-func (c content) keyPairOfJKS() (pair tls.Certificate, err error) {
-	loaded, err := c.loadJKS()
+func (c content) keyPairs() ([]tls.Certificate, error) {
+	found, err := c.entries()
 	if err != nil {
-		return pair, err
+		return nil, err
 	}
-	for _, alias := range loaded.Aliases() {
-		if !loaded.IsPrivateKeyEntry(alias) {
-			continue
-		}
-		entry, err := loaded.GetPrivateKeyEntry(alias, []byte(cmp.Or(c.KeyPassword, c.Password)))
-		if err != nil || len(entry.CertificateChain) == 0 {
-			return pair, cmp.Or(err, errors.New("its key has no certificate"))
-		}
-		for _, certificate := range entry.CertificateChain {
-			pair.Certificate = append(pair.Certificate, certificate.Content)
-		}
-		if pair.Leaf, err = x509.ParseCertificate(pair.Certificate[0]); err == nil {
-			pair.PrivateKey, err = x509.ParsePKCS8PrivateKey(entry.PrivateKey)
-		}
-		return pair, err
-	}
-	return pair, errors.New("it holds no private key")
+	return found.keyPairs(c.KeyPassword, c.Password)
 }

@@ -76,7 +76,7 @@ func storeOf(properties *props.Set, prefix, otherName string, inline ...string) 
 			store.Text, key = store.Text+text, prefix+"."+suffix
 		}
 	}
-	properties.Choice(prefix+".type", "JKS", "PKCS12", "PEM") // only checked: the content tells the format
+	properties.Choice(prefix+".type", "JKS", "JCEKS", "PKCS12", "PEM") // only checked: the content tells the format
 	store.Password = properties.Text(prefix+".password", "")
 	return store, key
 }
