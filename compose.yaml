@@ -1,6 +1,7 @@
 # Three nodes on one machine: docker compose up --build
 # Clients on the host use localhost:9092, and those on this network weir-1:19092.
-# The port between nodes, 9101, is all-powerful: never publish it.
+# Nobody logs in, so the port between nodes, 9101, needs no secret. Never publish it.
+# To lock the cluster, add WEIR_USER and WEIR_CLUSTER_SECRET, map the listeners to SASL, and drop WEIR_HTTP_ANONYMOUS.
 name: weir
 
 x-node: &node

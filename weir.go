@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/memfs"
 	"github.com/weirmq/weir/internal/server"
+	"github.com/weirmq/weir/internal/server/setup"
 )
 
 // Config describes a broker. The zero value keeps its data in ./weir-data, and
@@ -35,7 +37,7 @@ type Config struct {
 	// Topics are created at the start, if they are missing.
 	Topics []Topic
 	// Users are given these passwords at the start, and are created if they are missing. Kafka
-	// clients need one on a listener that the setting listeners makes SASL_SSL or SASL_PLAINTEXT.
+	// clients and HTTP must then log in, unless the settings choose the listeners' protocol.
 	Users []User
 	// AnonymousHTTP serves HTTP requests that have no credentials, from anywhere. Otherwise they are
 	// served only from loopback, and only while no listener authenticates its clients.
@@ -44,11 +46,14 @@ type Config struct {
 	// Peers makes this one node of a cluster. It has, by id, the HOST:PORT at which each
 	// node takes traffic from the others, this one included. Its own id is the setting node.id.
 	Peers map[int32]string
+	// ClusterSecret, of at least 16 bytes, lets the nodes that share it know each other and encrypt their traffic.
+	// A node needs it, or the setting weir.cluster.tls.enable, wherever clients are restricted.
+	ClusterSecret string
 
 	// Settings are broker settings by their Kafka names. They beat Environment.
 	Settings map[string]string
 	// Environment holds NAME=VALUE pairs, as from os.Environ, of which
-	// KAFKA_NUM_PARTITIONS and the like give settings. It beats ConfigFile.
+	// KAFKA_NUM_PARTITIONS and the other variables of Kafka's images are read. It beats ConfigFile.
 	Environment []string
 	// ConfigFile is the path of a Kafka server.properties.
 	ConfigFile string
@@ -75,13 +80,16 @@ type Broker struct{ server *server.Server }
 // Start returns once the broker serves clients. The end of ctx abandons the
 // start, and has no effect afterwards: call [Broker.Close].
 func Start(ctx context.Context, config Config) (*Broker, error) {
-	settings, err := server.GatherSettings(config.ConfigFile, config.Environment, config.Settings)
+	described, err := setup.Read(setup.Sources{
+		File: config.ConfigFile, Environment: config.Environment, Settings: config.Settings, HasListenFlag: config.Listen != "",
+	})
 	if err != nil {
 		return nil, err
 	}
 	options := server.Options{
 		DataDir: config.DataDir, Listen: config.Listen, Advertise: config.Advertise, HTTP: config.HTTP,
-		NoFsync: config.NoFsync, EnableFaults: config.EnableFaults, Settings: settings, Logger: config.Logger, Peers: config.Peers,
+		NoFsync: config.NoFsync, EnableFaults: config.EnableFaults, Settings: described.Settings, Logger: config.Logger,
+		Peers: config.Peers, ClusterSecret: config.ClusterSecret,
 	}
 	if config.Memory {
 		if config.DataDir != "" {
@@ -95,6 +103,11 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	options.AnonymousHTTP = config.AnonymousHTTP
 	for _, user := range config.Users {
 		options.Users = append(options.Users, broker.User(user))
+	}
+	for _, user := range described.Users {
+		if !slices.ContainsFunc(config.Users, func(given User) bool { return given.Name == user.Name }) {
+			options.Users = append(options.Users, user)
+		}
 	}
 	started, err := server.Start(ctx, options)
 	if err != nil {

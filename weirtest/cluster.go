@@ -1,6 +1,7 @@
 package weirtest
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -9,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/certs/testca"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/freeport"
 	"github.com/weirmq/weir/internal/memfs"
@@ -33,7 +33,7 @@ func NewCluster(t testing.TB, size int, options ...Option) *Cluster {
 	// No node hangs here, and one that stops is noticed at once. So silence means only a busy machine.
 	defaults := []Option{WithSetting(config.FailureTimeout.Name(), "3000")}
 	b := configure(t, append(defaults, options...))
-	b.securePeers()
+	b.options.ClusterSecret = rand.Text()
 	b.options.Peers = map[int32]string{}
 	for id := 1; id <= size; id++ {
 		n := &node{id: id, options: b.options}
@@ -55,20 +55,6 @@ func (b *Broker) freeAddress() string {
 	address, err := freeport.Address()
 	b.check(err)
 	return address
-}
-
-// securePeers has nodes speak mutual TLS wherever clients authenticate or encrypt, as they should in production.
-func (b *Broker) securePeers() {
-	if b.authority == nil && len(b.options.Users) == 0 {
-		return
-	}
-	const prefix = "listener.name.cluster."
-	authority := testca.New(b.t)
-	b.options.Settings = append([]config.Assignment{
-		{Name: config.ClusterOverTLS.Name(), Value: "true"},
-		{Name: prefix + config.KeyStoreLocation.Name(), Value: authority.Issue("node").File},
-		{Name: prefix + config.TrustStoreLocation.Name(), Value: authority.File},
-	}, b.options.Settings...)
 }
 
 // Addrs has each node's HOST:PORT for Kafka clients, in the order of their ids. They stay the same over restarts.

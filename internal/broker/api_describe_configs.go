@@ -96,7 +96,9 @@ func (b *Broker) settingsOf(image *meta.Image, kind kmsg.ConfigResourceType, nam
 	if err := b.checkBrokerName(name); err != nil || kind == kmsg.ConfigResourceTypeBrokerLogger {
 		return nil, err // Weir has no named loggers
 	}
-	return image.Values().Describe(config.Broker), nil
+	settings := image.Values().Describe(config.Broker)
+	config.FillReplicationDefaults(settings, image.SafeReplicationFactor())
+	return settings, nil
 }
 
 // configResourceTypes are those that Kafka knows.

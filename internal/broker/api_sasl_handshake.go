@@ -39,7 +39,8 @@ func (b *Broker) saslHandshake(t *sched.Task, call *call, req *kmsg.SASLHandshak
 		c.failLogin(fmt.Errorf("a session of %s cannot be renewed with %s", l.mechanism, req.Mechanism))
 	default:
 		resp.SupportedMechanisms = offered
-		l.stage, l.mechanism, l.exchange = loginTokens, req.Mechanism, sasl.Begin(req.Mechanism, b.credentials)
+		l.stage, l.mechanism = loginTokens, req.Mechanism
+		l.exchange = sasl.Begin(req.Mechanism, b.usersFor(c.listener.Security, req.Mechanism))
 		if req.Version == 0 {
 			l.stage = loginBareTokens
 		}

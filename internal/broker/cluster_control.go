@@ -66,14 +66,24 @@ func (b *Broker) widenInternalTopics(draft *meta.Draft) {
 	load := draft.Load()
 	for _, c := range b.coordinators {
 		if draft.Topic(c.topic) != nil {
-			draft.Refill(c.topic, draft.SafeReplicationFactor(), load)
+			draft.Refill(c.topic, defaultReplicationFactor(draft.Image, c.topic), load)
 		}
 	}
 }
 
+// defaultReplicationFactor is that of a topic whose creator names none.
 func defaultReplicationFactor(image *meta.Image, topic string) int {
-	if config.DefaultReplicationFactor.IsSet(image.Values()) && !meta.IsInternal(topic) {
-		return config.DefaultReplicationFactor.Get(image.Values())
+	setting := config.DefaultReplicationFactor
+	switch topic {
+	case meta.OffsetsTopic:
+		setting = config.OffsetsTopicReplicas
+	case meta.TransactionsTopic:
+		setting = config.TransactionsTopicReplicas
+	case meta.ShareStateTopic:
+		setting = config.ShareTopicReplicas
+	}
+	if setting.IsSet(image.Values()) {
+		return setting.Get(image.Values())
 	}
 	return image.SafeReplicationFactor()
 }

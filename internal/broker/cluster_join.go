@@ -132,6 +132,9 @@ func (c *cluster) findOrFound(t *sched.Task, self meta.Node) error {
 		} else if t.Now().Sub(uniqueAt) > timeoutsAsTwin*c.timeout {
 			return "", errors.New(peer.Duplicate(b.nodeID))
 		}
+		if slices.ContainsFunc(c.network.Nodes(), func(node int32) bool { return c.network.Refusal(node) == peer.NeedsProof }) {
+			return "", errors.New(peer.NeedsProof)
+		}
 		var missing, others []int32
 		founder, withData := b.nodeID, 0
 		if hasData {
@@ -149,6 +152,9 @@ func (c *cluster) findOrFound(t *sched.Task, self meta.Node) error {
 				return "", fmt.Errorf("%s holds the data of a node that ran alone, and node %d already belongs to cluster %s; join with an empty directory",
 					b.options.Disk.Display("."), p.ID, hello.Cluster)
 			case hello.Cluster != "":
+				if err := b.checkClusterID(fmt.Sprint("node ", p.ID), hello.Cluster); err != nil {
+					return "", err
+				}
 				c.introduce(func(id *identity) { id.Cluster = hello.Cluster })
 				return "", nil
 			case hello.HasData:
@@ -186,7 +192,7 @@ func (c *cluster) found(t *sched.Task, self meta.Node, others []int32) error {
 		return err
 	}
 	err := b.writeOwnMetadata(t, func(draft *meta.Draft) {
-		draft.StartNode(meta.NewID(b.host))
+		draft.StartNode(b.newClusterID())
 		draft.FoundCluster(self, others)
 	})
 	if err == nil {

@@ -22,6 +22,7 @@ type Listener struct {
 
 // Serve accepts clients until Close, which also closes the listeners. It does not wait.
 func (b *Broker) Serve(listeners ...Listener) {
+	turn := sched.NewSemaphore(1)
 	for _, l := range listeners {
 		b.accepting.OnCancel(func() { _ = l.Close() })
 		b.serving.Go("listener", func(t *sched.Task) {
@@ -31,9 +32,21 @@ func (b *Broker) Serve(listeners ...Listener) {
 					return
 				}
 				b.admit(l, conn)
+				b.paceConnections(t, turn)
 			}
 		})
 	}
+}
+
+// paceConnections holds a listener back after a connection. The listeners take turns, so the rate is for all together.
+func (b *Broker) paceConnections(t *sched.Task, turn *sched.Semaphore) {
+	const shortestPause = 10 * time.Microsecond // no machine accepts faster
+	pause := time.Second / time.Duration(config.MaxConnectionRate.Get(b.settings()))
+	if pause < shortestPause || turn.Acquire(t, 1) != nil {
+		return
+	}
+	defer turn.Release(1)
+	_ = t.Sleep(pause) // the next Accept sees the end of the scope too
 }
 
 func (b *Broker) admit(l Listener, conn sys.Conn) {

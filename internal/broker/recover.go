@@ -41,13 +41,16 @@ func (b *Broker) openMetadata(t *sched.Task) (loaded metadataChanges, err error)
 	if loaded, err = b.replayMetadata(t); err != nil {
 		return loaded, err
 	}
+	if err := b.checkClusterID(disk.Display("."), loaded.image.ClusterID()); err != nil {
+		return loaded, err
+	}
 	if b.cluster != nil {
 		m.enacted = loaded.end
 		return loaded, cmp.Or(b.cluster.checkMembership(loaded.image), m.log.Sync(t))
 	} else if loaded.image.IsCluster() {
 		return loaded, fmt.Errorf("%s belongs to a node of a cluster; start it with --node-id and --peers", disk.Display("."))
 	}
-	err = b.writeOwnMetadata(t, func(draft *meta.Draft) { draft.StartNode(meta.NewID(b.host)) })
+	err = b.writeOwnMetadata(t, func(draft *meta.Draft) { draft.StartNode(b.newClusterID()) })
 	if _, failure := m.log.Committed(); err != nil && (failure != nil || loaded.end == 0 || m.log.Bounds().End > loaded.end) {
 		return loaded, err
 	} else if err != nil {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,17 +24,49 @@ type Security struct {
 	Settings config.Values
 	// SessionLifetimes is by mechanism, with 0 for ever.
 	SessionLifetimes map[string]time.Duration
+	// ownUsers are those that JAAS gives this listener. They are never stored, so one that is taken out of the
+	// settings is gone at the next start, and none can log in on another listener.
+	ownUsers map[string][]credential.Credential
 }
 
 // SecurityOf reads a listener's settings.
-func SecurityOf(values config.Values, l config.Listener) Security {
-	s := Security{UsesSASL: l.UsesSASL(), Settings: values.ForListener(l.Name), SessionLifetimes: map[string]time.Duration{}}
+func SecurityOf(host sched.Host, values config.Values, l config.Listener) (Security, error) {
+	s := Security{
+		UsesSASL: l.UsesSASL(), Settings: values.ForListener(l.Name),
+		SessionLifetimes: map[string]time.Duration{}, ownUsers: map[string][]credential.Credential{},
+	}
 	if s.UsesSASL {
 		for _, mechanism := range config.SASLMechanisms.Get(s.Settings) {
 			s.SessionLifetimes[mechanism] = values.SessionLifetime(l.Name, mechanism)
 		}
 	}
-	return s
+	passwords := values.UsersOf(l)
+	for _, name := range slices.Sorted(maps.Keys(passwords)) {
+		if name == "" || passwords[name] == "" {
+			return Security{}, fmt.Errorf("JAAS gives the user %.100q an empty name or password; give it both", name)
+		}
+		for _, mechanism := range credential.Mechanisms {
+			salt := sched.NewID(host)
+			derived, err := credential.FromPassword(mechanism, passwords[name], salt[:])
+			if err != nil {
+				return Security{}, fmt.Errorf("hashing the password of %.100q: %w", name, err)
+			}
+			s.ownUsers[name] = append(s.ownUsers[name], derived)
+		}
+	}
+	return s, nil
+}
+
+// usersFor returns who may log in on a listener. Where a name is both in JAAS and stored, PLAIN goes by the former and
+// SCRAM by the latter, as in Kafka.
+func (b *Broker) usersFor(listener Security, mechanism string) sasl.Directory {
+	return func(user string) []credential.Credential {
+		own, stored := listener.ownUsers[user], b.credentials(user)
+		if len(own) > 0 && (mechanism == sasl.Plain || len(stored) == 0) {
+			return own
+		}
+		return stored
+	}
 }
 
 // UserPrincipal is the principal of the user with that name.
@@ -62,9 +95,16 @@ func (b *Broker) hashing(t *sched.Task, check func() error) error {
 	return check()
 }
 
-// CheckPassword authenticates as SASL's PLAIN does. A refusal is a *[sasl.Failure].
-func (b *Broker) CheckPassword(t *sched.Task, user, password string) error {
-	return b.hashing(t, func() error { return sasl.CheckPassword(b.credentials, user, password) })
+// CheckPassword admits a stored user, or one that JAAS gives any of the listeners. A refusal is a *[sasl.Failure].
+func (b *Broker) CheckPassword(t *sched.Task, listeners []Listener, user, password string) error {
+	return b.hashing(t, func() error {
+		for _, l := range listeners {
+			if own := l.ownUsers[user]; len(own) > 0 && sasl.CheckPassword(b.usersFor(l.Security, sasl.Plain), user, password) == nil {
+				return nil
+			}
+		}
+		return sasl.CheckPassword(b.credentials, user, password)
+	})
 }
 
 // User is a user for [Broker.EnsureUsers].

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 )
 
@@ -44,14 +45,15 @@ func CheckDynamic(scope Scope, name, text string) error {
 		return Check(scope, name, text)
 	}
 	d := Lookup(scope, name)
-	inKafka, dynamicInKafka := kafkaSetting(name)
+	inKafka, _ := kafkaSetting(name)
+	_, dynamicInKafka := kafkaSetting(withoutListener(name))
 	switch {
-	case d != nil && !d.Dynamic, d == nil && inKafka && !dynamicInKafka:
-		return fmt.Errorf("%s %w", name, ErrReadOnly)
-	case d == nil && inKafka && len(text) <= MaxValueBytes:
-		return nil
-	default:
+	case d != nil && d.Dynamic, d == nil && !inKafka, len(text) > MaxValueBytes:
 		return Check(scope, name, text)
+	case settingNamed(name) != nil, !dynamicInKafka:
+		return fmt.Errorf("%.200s %w", name, ErrReadOnly)
+	default:
+		return refuseUnhonoured(name, strings.TrimSpace(text))
 	}
 }
 

@@ -6,7 +6,12 @@ import (
 	"strings"
 )
 
+// The limits on connections, besides [MaxConnections].
 var (
+	MaxConnectionRate = brokerSetting(intFrom(1), Definition{
+		Name: "max.connection.creation.rate", Default: "2147483647", Dynamic: true,
+		Doc: "The most client connections that are accepted in a second. Further ones wait.",
+	})
 	maxConnectionsPerAddress = brokerSetting(intFrom(0), Definition{
 		Name: "max.connections.per.ip", Default: "2147483647", Dynamic: true,
 		Doc: "The most client connections from one address.",

@@ -12,7 +12,12 @@ import (
 var (
 	listeners = brokerSetting(listOf(), Definition{
 		Name: "listeners", Default: "PLAINTEXT://127.0.0.1:9092",
-		Doc: "Where clients connect, as `NAME://HOST:PORT`. An empty host is every interface. `--listen` beats it.",
+		Doc: "Where clients connect, as `NAME://HOST:PORT`. An empty host is every interface. `--listen` beats it. Given users, the default is `SASL_PLAINTEXT`.",
+	})
+	// DefaultListenHost lets an image serve every interface without deciding the protocol, as a value of listeners would.
+	DefaultListenHost = brokerSetting(anyText(), Definition{
+		Name: "weir.default.listen.host", Default: "127.0.0.1",
+		Doc: "The host to listen on where `listeners` is not given. In Weir's container image it is `0.0.0.0`.",
 	})
 	advertisedListeners = brokerSetting(listOf(), Definition{
 		Name: "advertised.listeners", Unset: true,
@@ -20,7 +25,7 @@ var (
 	})
 	controllerListenerNames = brokerSetting(listOf(), Definition{
 		Name: "controller.listener.names", Default: "CONTROLLER",
-		Doc: "Listeners that are skipped, since Weir has no separate controller.",
+		Doc: "Listeners that are not for clients. Where voters form a cluster, the first is the port for other nodes.",
 	})
 	securityProtocols = brokerSetting(listOf(), Definition{
 		Name:    "listener.security.protocol.map",
@@ -62,6 +67,9 @@ func (v Values) Listeners() ([]Listener, error) {
 	if len(all) == 0 {
 		return nil, errors.New("listeners has no entry for clients; add one such as PLAINTEXT://127.0.0.1:9092")
 	}
+	if !listeners.IsSet(v) {
+		all[0].Address = v.defaultAddress()
+	}
 	for i, l := range all {
 		if all[i].Protocol, err = v.protocolOf(l.Name); err != nil {
 			return nil, err
@@ -82,6 +90,27 @@ func (v Values) Listeners() ([]Listener, error) {
 		all[i].Advertised = entry.Address
 	}
 	return all, nil
+}
+
+func (v Values) defaultAddress() string {
+	host := DefaultListenHost.Get(v)
+	if strings.Contains(host, ":") && !strings.HasPrefix(host, "[") {
+		host = "[" + host + "]"
+	}
+	return host + ":9092"
+}
+
+// ChoosesProtocol tells whether any setting says how clients connect.
+func (v Values) ChoosesProtocol() bool {
+	protocol, _ := v.protocolOf("PLAINTEXT")
+	return listeners.IsSet(v) || len(advertisedListeners.Get(v)) > 0 || protocol != "PLAINTEXT"
+}
+
+// WithLogin returns v with a default listener that asks for a password.
+func (v Values) WithLogin() Values {
+	node := v.layers()
+	static := node.static.With(Broker, listeners.Name(), "SASL_PLAINTEXT://"+v.defaultAddress())
+	return Values{node: resolve(static, node.cluster, node.broker)}
 }
 
 func (v Values) clientEndpoints(setting Setting[[]string]) ([]Listener, error) {

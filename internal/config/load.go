@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,23 +37,38 @@ func ParseFile(path string, data []byte) ([]Assignment, error) {
 	return assignments, nil
 }
 
-// ParseEnvironment picks the settings out of NAME=VALUE pairs: KAFKA_NUM_PARTITIONS
-// is num.partitions. A variable that neither is nor resembles a setting is skipped.
+// ParseEnvironment picks the settings out of NAME=VALUE pairs: KAFKA_NUM_PARTITIONS is num.partitions, and so is
+// Bitnami's KAFKA_CFG_NUM_PARTITIONS, which beats it. Other programs have KAFKA_ variables too, so one that neither is
+// nor resembles a setting is skipped.
 func ParseEnvironment(environ []string) []Assignment {
-	var assignments []Assignment
+	var common, bitnami []Assignment
 	for _, pair := range slices.Sorted(slices.Values(environ)) {
 		variable, value, _ := strings.Cut(pair, "=")
-		rest, found := strings.CutPrefix(variable, "KAFKA_")
-		if !found {
-			continue
-		}
-		name := strings.NewReplacer("___", "-", "__", "_", "_", ".").Replace(strings.ToLower(rest))
-		if isBrokerName(name) || nearest(Broker, name) != "" {
-			assignments = append(assignments, Assignment{name, value, "environment variable " + variable})
+		name, isBitnami := SettingOfVariable(variable)
+		assignment := Assignment{name, value, "environment variable " + variable}
+		switch {
+		case name == "":
+		case isBitnami:
+			bitnami = append(bitnami, assignment)
+		case isBrokerName(name), !isClientName(name) && (nearest(Broker, name) != "" || slipFor(name) != ""):
+			common = append(common, assignment)
 		}
 	}
-	return assignments
+	return append(common, bitnami...)
 }
+
+// SettingOfVariable returns the name that an environment variable spells, or "" if it lacks the prefix.
+func SettingOfVariable(variable string) (name string, isBitnami bool) {
+	rest, found := strings.CutPrefix(variable, "KAFKA_")
+	if !found {
+		return "", false
+	}
+	rest, isBitnami = strings.CutPrefix(rest, "CFG_")
+	return strings.NewReplacer("___", "-", "__", "_", "_", ".").Replace(strings.ToLower(rest)), isBitnami
+}
+
+// IsSetting tells whether Weir has a broker setting of that name, which may have a listener's prefix.
+func IsSetting(name string) bool { return settingNamed(name) != nil }
 
 func isBrokerName(name string) bool {
 	inKafka, _ := kafkaSetting(name)
@@ -62,9 +78,13 @@ func isBrokerName(name string) bool {
 // Load makes the static layer. A later assignment beats an earlier one. It also
 // returns, for one warning, the settings that have no effect.
 func Load(assignments []Assignment) (values Values, ignored []string, err error) {
+	last := map[string]int{}
+	for i, a := range assignments {
+		last[foldOverride(a.Name)] = i
+	}
 	var static Overrides
 	for i, a := range assignments {
-		if slices.ContainsFunc(assignments[i+1:], func(later Assignment) bool { return later.Name == a.Name }) {
+		if last[foldOverride(a.Name)] != i {
 			continue
 		}
 		if err := a.check(); err != nil {
@@ -86,7 +106,7 @@ func Load(assignments []Assignment) (values Values, ignored []string, err error)
 	}
 	static = mirrorNodeID(static)
 	values = Values{node: resolve(static, Overrides{}, Overrides{})}
-	if err := values.Validate(Broker); err != nil {
+	if err := cmp.Or(values.Validate(Broker), values.checkProtocolsMeant(assignments)); err != nil {
 		return Values{}, nil, withOrigins(err, assignments)
 	}
 	return values, ignored, nil
@@ -107,7 +127,10 @@ func (a Assignment) check() error {
 	if d := settingNamed(a.Name); d != nil {
 		return d.check(a.Value)
 	}
-	return refuseUnsafe(a.Name, strings.TrimSpace(a.Value))
+	if !isBrokerName(a.Name) {
+		return refuseSlip(a.Name, strings.TrimSpace(a.Value))
+	}
+	return refuseUnhonoured(a.Name, strings.TrimSpace(a.Value))
 }
 
 func (a Assignment) ignoredNote() string {
@@ -138,26 +161,4 @@ func withOrigins(err error, assignments []Assignment) error {
 	}
 	slices.Reverse(origins)
 	return fmt.Errorf("%s: %w", strings.Join(origins, " and "), err)
-}
-
-// refuseUnsafe refuses the settings that Weir lacks and whose being ignored would break a promise to the operator.
-func refuseUnsafe(name, value string) error {
-	var reason string
-	switch {
-	case value == "":
-	case whyUnsafe(name, value) != "":
-		reason = whyUnsafe(name, value)
-	case name == "create.topic.policy.class.name", name == "alter.config.policy.class.name":
-		reason = "Weir cannot run Java classes, so the policy would not be enforced"
-	case name == "remote.log.storage.system.enable" && strings.EqualFold(value, "true"):
-		reason = "Weir has no tiered storage, so nothing would be copied off this disk"
-	case name == "process.roles" && !slices.Contains(splitList(value), "broker"):
-		reason = "every Weir node is a broker, and needs no separate controller"
-	case name == "controller.quorum.voters" && len(splitList(value)) > 1:
-		reason = "Weir does not join a KRaft quorum, so each of these nodes would keep its own topics"
-	}
-	if reason == "" {
-		return nil
-	}
-	return fmt.Errorf("%s cannot be honoured: %s; remove the setting to run without it", name, reason)
 }

@@ -34,7 +34,7 @@ func TestKafkasOwnFileLoads(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantIgnored := []string{
-		"process.roles", "controller.quorum.bootstrap.servers", "inter.broker.listener.name", "num.network.threads", "num.io.threads",
+		"inter.broker.listener.name", "num.network.threads", "num.io.threads",
 		"num.partitons (did you mean num.partitions?)", "server.properties line 21 (not KEY=VALUE)", "log.preallocate",
 	}
 	if !slices.Equal(ignored, wantIgnored) {
@@ -61,7 +61,7 @@ func TestRefusalsNameTheKeyAndTheLine(t *testing.T) {
 		"advertised.listeners=PLAINTEXT://0.0.0.0:1": "advertised.listeners: clients cannot connect",
 		"authorizer.class.name=x.StandardAuthorizer": "authorizer.class.name must be empty, or " + StandardAuthorizer,
 		"super.users=User:a,User:b":                  "super.users must be principals between semicolons",
-		"controller.quorum.voters=1@a:1,2@b:1":       "controller.quorum.voters cannot be honoured",
+		"controller.quorum.voters=1@a:1,1@b:1":       "controller.quorum.voters must be",
 	} {
 		if _, _, err := load("# comment\n" + line); err == nil || !strings.HasPrefix(err.Error(), "server.properties line 2: "+want) {
 			t.Errorf("%s: got %v", line, err)

@@ -10,18 +10,44 @@ import (
 
 // kafkaSettings lists the names of Apache Kafka's broker settings, one a line, so
 // that a setting which Weir ignores can be told from a typo. " dynamic" follows
-// those that Weir accepts at run time.
+// those that Kafka can change at run time.
 //
 //go:embed kafka_settings.txt
 var kafkaSettings string
 
-func kafkaSetting(name string) (known, dynamic bool) {
+// kafkaNames yields each name, and whether Kafka can change it at run time.
+func kafkaNames(yield func(name string, dynamic bool) bool) {
 	for line := range strings.Lines(kafkaSettings) {
-		if listed, mark, _ := strings.Cut(strings.TrimSpace(line), " "); listed == name {
-			return true, mark == "dynamic"
+		name, mark, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if !yield(name, mark == "dynamic") {
+			return
 		}
 	}
-	return strings.HasPrefix(name, "listener.name.") || strings.HasPrefix(name, "zookeeper."), false
+}
+
+func kafkaSetting(name string) (known, dynamic bool) {
+	for listed, dynamic := range kafkaNames {
+		if listed == name {
+			return true, dynamic
+		}
+	}
+	return strings.HasPrefix(name, listenerPrefix) || strings.HasPrefix(name, "zookeeper."), false
+}
+
+// withoutListener returns the setting of Kafka's that a name overrides for a listener, or "" if it ends in none.
+// Any other name is returned as it is.
+func withoutListener(name string) string {
+	rest, found := strings.CutPrefix(name, listenerPrefix)
+	if !found {
+		return name
+	}
+	var longest string
+	for listed := range kafkaNames {
+		if strings.HasSuffix(rest, "."+listed) && len(listed) > len(longest) {
+			longest = listed
+		}
+	}
+	return longest
 }
 
 // nearest returns the setting that an unknown name was probably meant to be, or "".

@@ -32,6 +32,14 @@ func foldListener(name string) string {
 	return strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(name))
 }
 
+// foldOverride gives the spellings of one listener's override the same name.
+func foldOverride(name string) string {
+	if strings.HasPrefix(name, listenerPrefix) {
+		return foldListener(name)
+	}
+	return name
+}
+
 // settingNamed returns the row that checks the value of a broker setting or of its override, or nil.
 func settingNamed(name string) *Definition {
 	if _, d := splitOverride(name); d != nil {
@@ -70,7 +78,7 @@ func (v Values) checkOverrides() error {
 	}
 	for key := range v.layers().static.All() {
 		listener, d := splitOverride(key)
-		if d == maxReauthentication.definition {
+		if d == maxReauthentication.definition || d == loginModules.definition {
 			for _, mechanism := range splitList(SASLMechanisms.definition.Default) {
 				listener = strings.TrimSuffix(listener, "."+foldListener(mechanism))
 			}

@@ -55,9 +55,13 @@ var (
 		Name: "ssl.enabled.protocols", Default: "TLSv1.2,TLSv1.3",
 		Doc: "The versions of TLS to serve. Those before 1.2 may be listed, and are never served.",
 	})
+	CipherSuites = listenerSetting(listOf(), Definition{
+		Name: "ssl.cipher.suites",
+		Doc:  "The only [cipher suites](security.md#tls) to serve. Empty leaves the choice to Go.",
+	})
 	KeyStoreLocation = listenerSetting(anyText(), Definition{
 		Name: "ssl.keystore.location", Unset: true,
-		Doc: "The file with the broker's certificate, its chain and its key: PEM, PKCS12 or JKS.",
+		Doc: "The file with the broker's certificate, its chain and its key: PEM, PKCS12, JKS or JCEKS.",
 	})
 	KeyLocation = listenerSetting(anyText(), Definition{
 		Name: "weir.ssl.key.location", Unset: true,
@@ -73,15 +77,15 @@ var (
 	})
 	KeyStorePassword = listenerSetting(secret(), Definition{
 		Name: "ssl.keystore.password", Unset: true, Sensitive: true,
-		Doc: "The password of a PKCS12 or JKS key store.",
+		Doc: "The password of a key store that is not PEM.",
 	})
 	KeyPassword = listenerSetting(secret(), Definition{
 		Name: "ssl.key.password", Unset: true, Sensitive: true,
-		Doc: "The password of the key within a JKS key store, if it has its own.",
+		Doc: "The password of an encrypted PEM key, or of a key that has its own within a key store.",
 	})
 	TrustStoreLocation = listenerSetting(anyText(), Definition{
 		Name: "ssl.truststore.location", Unset: true,
-		Doc: "The file with the authorities that sign clients' certificates: PEM, PKCS12 or JKS.",
+		Doc: "The file with the authorities that sign clients' certificates: PEM, PKCS12, JKS or JCEKS.",
 	})
 	TrustStoreCertificates = listenerSetting(secret(), Definition{
 		Name: "ssl.truststore.certificates", Unset: true, Sensitive: true,
@@ -89,14 +93,14 @@ var (
 	})
 	TrustStorePassword = listenerSetting(secret(), Definition{
 		Name: "ssl.truststore.password", Unset: true, Sensitive: true,
-		Doc: "The password of a PKCS12 or JKS trust store.",
+		Doc: "The password of a trust store that is not PEM.",
 	})
 	_ = listenerSetting(storeFormat(), Definition{Name: "ssl.keystore.type", Default: "JKS", Doc: "Not needed: Weir knows a key store's format by its content."})
 	_ = listenerSetting(storeFormat(), Definition{Name: "ssl.truststore.type", Default: "JKS", Doc: "Not needed: Weir knows a trust store's format by its content."})
 
 	HTTPOverTLS = brokerSetting(boolean(), Definition{
 		Name: "weir.http.tls.enable", Default: "false",
-		Doc: "Whether the HTTP address serves TLS. It takes the `ssl.` settings as a listener named `HTTP` would.",
+		Doc: "Whether the HTTP address serves TLS. It takes the `ssl.` settings as a listener named `HTTP` would. Unless it is set, it [follows the listeners](security.md#http).",
 	})
 )
 
@@ -113,7 +117,7 @@ func anyCase(lower kind[string]) kind[string] {
 	return kind[string]{lower.wire, lower.allowed, func(text string) (string, error) { return lower.parse(strings.ToLower(text)) }}
 }
 
-func storeFormat() kind[string] { return anyCase(oneOf("pem", "pkcs12", "jks")) }
+func storeFormat() kind[string] { return anyCase(oneOf("pem", "pkcs12", "jks", "jceks")) }
 
 // SessionLifetime is how long a SASL session of a mechanism lasts on a listener, or 0 for ever.
 func (v Values) SessionLifetime(listener, mechanism string) time.Duration {
@@ -140,6 +144,12 @@ func (v Values) HTTPClientAuth(served []Listener) string {
 		return ClientAuthRequested
 	}
 	return ClientAuthNone
+}
+
+// WithHTTPSLike returns v with the HTTP side serving TLS from a listener's stores.
+func (v Values) WithHTTPSLike(l Listener) Values {
+	node := v.ForListener(l.Name).layers()
+	return Values{node: resolve(node.static.With(Broker, HTTPOverTLS.Name(), "true"), node.cluster, node.broker)}
 }
 
 func (v Values) checkSecurity(served []Listener) error {
@@ -171,16 +181,4 @@ func (v Values) checkTLS(cause, listener, clientAuth string) error {
 		return fmt.Errorf("ssl.enabled.protocols leaves %s no version that Weir serves; add TLSv1.2 or TLSv1.3", listener)
 	}
 	return nil
-}
-
-// whyUnsafe is the part of [refuseUnsafe] about authentication. The name may have a listener's prefix.
-func whyUnsafe(name, value string) string {
-	switch {
-	case strings.HasSuffix(name, "sasl.jaas.config") && strings.Contains(value, "user_"):
-		return "Weir keeps its users as salted hashes, and takes the first from --user or --users-file"
-	case strings.HasSuffix(name, "principal.builder.class") && !strings.HasSuffix(value, ".DefaultKafkaPrincipalBuilder"),
-		strings.HasSuffix(name, "sasl.server.callback.handler.class"), strings.HasSuffix(name, "ssl.engine.factory.class"):
-		return "Weir cannot run Java classes, so it would not decide who a client is as this one does"
-	}
-	return ""
 }

@@ -18,7 +18,7 @@ func TestSecurityThatWouldNotHoldIsRefused(t *testing.T) {
 		tls + "principal.builder.class=com.example.Builder":                   "cannot run Java classes",
 		"sasl.enabled.mechanisms=PLAIN,GSSAPI":                                "list of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512",
 		"listeners=SASL_PLAINTEXT://:1\nsasl.enabled.mechanisms=":             "nobody could use",
-		`listener.name.a.plain.sasl.jaas.config=M required user_a="hunter2";`: "--users-file",
+		`listener.name.a.plain.sasl.jaas.config=M required user_a="hunter2";`: "a login module that Weir lacks",
 	} {
 		if _, _, err := load(file); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", file, err)

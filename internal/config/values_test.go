@@ -115,6 +115,10 @@ func TestCheckDynamic(t *testing.T) {
 		{Topic, "leader.replication.throttled.replicas", "0:1,1:1", ""},
 		{Broker, "retention.ms", "1", "did you mean log.retention.ms?"},
 		{Broker, "log.cleaner.threads", "2", ""},
+		{Broker, "sasl.login.refresh.window.factor", "0.9", ""},
+		{Broker, "listener.name.internal.num.network.threads", "2", ""},
+		{Broker, "listener.name.internal.max.connections", "2", "cannot be honoured"},
+		{Broker, "listener.name.internal.ssl.client.auth", "required", "cannot change while the broker runs"},
 	} {
 		if err := CheckDynamic(c.scope, c.name, c.text); (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s=%s: got %v, want %q", c.name, c.text, err, c.want)

@@ -24,6 +24,7 @@ const (
 	LockFile      = "weir.lock"      // empty; held by the running process
 	ReserveFile   = "weir.reserve"   // room that is given up when the disk is full
 	NodeFile      = "weir.node"      // only in a node of a cluster
+	LoginFile     = "weir.login"     // empty; clients must log in, unless the settings choose a protocol
 	SalvagingFile = "weir.salvaging" // empty; a salvage of the metadata is under way
 	Audit         = "audit"
 	Salvaged      = "salvaged"
@@ -31,9 +32,23 @@ const (
 	Metadata      = "metadata"
 )
 
-// harmless are the names in a directory that still counts as empty: what a new
-// file system holds, and what a crash during initialisation leaves.
-var harmless = []string{"lost+found", LockFile, FormatFile + sys.TempSuffix}
+// harmless are the names in a directory that still counts as empty: what file systems, storage servers and
+// desktops put into any directory, and what a crash during initialisation leaves. They are in lower case.
+var harmless = []string{
+	"lost+found", ".snapshot", ".snapshots", "~snapshot", "#snapshot", ".zfs", ".ckpt", ".etc", "#recycle", "@eadir", "aquota.user", "aquota.group",
+	".ds_store", ".localized", ".fseventsd", ".spotlight-v100", ".trashes", ".temporaryitems", ".documentrevisions-v100", ".metadata_never_index",
+	"thumbs.db", "desktop.ini", "system volume information", "$recycle.bin", ".directory",
+	".gitkeep", ".keep", ".gitignore",
+	LockFile, FormatFile + sys.TempSuffix,
+}
+
+// harmlessPrefixes begin macOS's sidecar files, a desktop's trash, and the files that NFS keeps for a while.
+var harmlessPrefixes = []string{"._", ".trash-", ".nfs"}
+
+func isHarmless(name string) bool {
+	name = strings.ToLower(name)
+	return slices.Contains(harmless, name) || slices.ContainsFunc(harmlessPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
 
 // Check refuses a directory that this version must not write to. It changes nothing.
 func Check(fs sys.FS) error {
@@ -94,7 +109,7 @@ func refuseUnlessEmpty(dir string, entries []sys.Entry) error {
 		return fmt.Errorf("%s holds Apache Kafka's data, which Weir cannot use and has not touched; choose an empty or new directory", dir)
 	}
 	for _, entry := range entries {
-		if !slices.Contains(harmless, entry.Name) {
+		if !isHarmless(entry.Name) {
 			return fmt.Errorf("%s is not a Weir data directory (it holds %q and no %s) and has not been touched; choose an empty or new directory",
 				dir, entry.Name, FormatFile)
 		}

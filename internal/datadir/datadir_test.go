@@ -60,3 +60,15 @@ func TestInitialisationSurvivesPowerLossAtEveryStep(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatSystemsLeaveInADirectoryDoesNotFillIt(t *testing.T) {
+	for _, name := range []string{".DS_Store", ".snapshot", "._.DS_Store", "Thumbs.db", "System Volume Information", ".Trash-1000", ".gitkeep"} {
+		disk := memfs.New()
+		if err := disk.MkdirAll(name); err != nil {
+			t.Fatal(err)
+		}
+		if err := Prepare(nil, disk); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

@@ -54,12 +54,8 @@ func (d *Draft) writeTopic(topic Topic) {
 
 // StartNode counts a start of the node, which raises every leader epoch. The
 // first start takes newClusterID as the cluster's id.
-func (d *Draft) StartNode(newClusterID [16]byte) {
-	id := d.clusterID
-	if id == "" {
-		id = FormatID(newClusterID)
-	}
-	d.write(encodeCluster(id, d.starts+1))
+func (d *Draft) StartNode(newClusterID string) {
+	d.write(encodeCluster(cmp.Or(d.clusterID, newClusterID), d.starts+1))
 }
 
 // ReserveProducerIDs returns the first of [ProducerIDBlock] ids that nobody else will be given.

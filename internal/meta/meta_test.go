@@ -42,7 +42,7 @@ func (m *machine) create(name string, partitions int32) error {
 
 func (m *machine) restart() error {
 	m.ids++
-	return m.do(func(d *Draft) error { d.StartNode([16]byte{m.ids}); return nil })
+	return m.do(func(d *Draft) error { d.StartNode(FormatID([16]byte{m.ids})); return nil })
 }
 
 func (m *machine) set(resource Resource, name, text string) error {

@@ -13,7 +13,7 @@ func (im *Image) ActiveNodeCount() int {
 	return max(len(slices.Collect(im.ActiveNodes())), 1)
 }
 
-// SafeReplicationFactor is that of internal topics, and of others unless a setting or a request names one.
+// SafeReplicationFactor is that of a topic unless a setting or a request names one.
 func (im *Image) SafeReplicationFactor() int { return min(defaultReplicas, im.ActiveNodeCount()) }
 
 // Spread chooses nodes for count new partitions. Leaders go round the nodes, on from

@@ -20,10 +20,21 @@ const (
 	patience = 3
 )
 
-var errNotAPeer = errors.New("the other side does not speak Weir's protocol between nodes; check the ports in --peers, and that all nodes use TLS or none")
+var errNotAPeer = errors.New("the other side does not speak Weir's protocol between nodes; check the ports in --peers, and that all nodes have the cluster secret or TLS, or none")
 
 // ErrDistrust marks an error of a connection that tells why TLS did not accept one side.
 var ErrDistrust = errors.New("the nodes cannot agree on TLS")
+
+// NeedsProof is the reason given to a node that speaks no TLS to one that insists on it.
+const NeedsProof = "the cluster admits only nodes that prove who they are; give this one its secret with --cluster-secret-file or WEIR_CLUSTER_SECRET, " +
+	"or its certificates with weir.cluster.tls.enable"
+
+// RefusalFrame is an answer to a greeting that gives a reason, and says nothing of this node.
+func RefusalFrame(reason string) []byte {
+	body, _ := json.Marshal(greeting{Version: protocolVersion, Refusal: reason}) // strings and numbers cannot fail
+	header, _ := frameHeader(helloFrame, [][]byte{body})
+	return append(header, body...)
+}
 
 // Duplicate is the reason given to a node whose id is that of one which runs.
 func Duplicate(node int32) string {

@@ -76,7 +76,7 @@ func newRig(t *testing.T, now time.Time, nodes int, extra ...config.Assignment) 
 			peers[int32(id)] = must(freeport.Address())(t)
 		}
 		own := append(slices.Clone(settings), config.Assignment{Name: "node.id", Value: strconv.Itoa(id)})
-		r.nodes = append(r.nodes, server.Options{Settings: own, Peers: peers, Host: r.host, Logger: logger})
+		r.nodes = append(r.nodes, server.Options{Settings: own, Peers: peers, ClusterSecret: "the secret of this test", Host: r.host, Logger: logger})
 	}
 	t.Cleanup(func() { _ = r.stop() }) // a disk may have been taken away
 	return r

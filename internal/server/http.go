@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/web"
 )
@@ -31,8 +32,18 @@ func knownHosts(values config.Values, httpAddress string, listeners []config.Lis
 	return hosts
 }
 
+// listenerForHTTPS finds a listener whose TLS the HTTP side must match, or it would carry in the clear what the
+// listeners encrypt. That is so if TLS covers every listener that authenticates or, where none does, every listener.
+func listenerForHTTPS(values config.Values, listeners []config.Listener) (model config.Listener, found bool) {
+	guarded := slices.DeleteFunc(slices.Clone(listeners), func(l config.Listener) bool { return !authenticates(values, []config.Listener{l}) })
+	if len(guarded) == 0 {
+		guarded = listeners
+	}
+	return guarded[0], !slices.ContainsFunc(guarded, func(l config.Listener) bool { return !l.UsesTLS() })
+}
+
 // serveHTTP starts the HTTP endpoints. They answer during recovery too, so that a supervisor can tell slow from dead.
-func (s *Server) serveHTTP(ctx context.Context, options Options, values config.Values, planned []config.Listener) error {
+func (s *Server) serveHTTP(ctx context.Context, options Options, values config.Values, planned []config.Listener, bound []broker.Listener) error {
 	address, hosts := options.HTTP, knownHosts(values, options.HTTP, planned)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
@@ -40,7 +51,11 @@ func (s *Server) serveHTTP(ctx context.Context, options Options, values config.V
 	}
 	tcp, _ := listener.Addr().(*net.TCPAddr)
 	s.httpAddress = displayAddress(tcp.AddrPort())
-	login := s.httpLogin(values, planned, options.AnonymousHTTP)
+	if model, found := listenerForHTTPS(values, planned); found && !tcp.IP.IsLoopback() && !config.HTTPOverTLS.IsSet(values) {
+		values = values.WithHTTPSLike(model)
+		s.logger.Info("serving HTTPS, as the listeners use TLS", "address", s.httpAddress)
+	}
+	login := s.httpLogin(values, planned, bound, options.AnonymousHTTP)
 	if config.HTTPOverTLS.Get(values) {
 		tlsConfig, err := s.tlsConfig(values, config.HTTPListener, values.HTTPClientAuth(planned))
 		if err != nil {

@@ -69,7 +69,11 @@ func (s *Server) listen(ctx context.Context, values config.Values, planned []con
 		}
 	}
 	for i, plan := range plans {
-		bound[i].Name, bound[i].Security = plan.Name, broker.SecurityOf(values, plan)
+		security, err := broker.SecurityOf(s.host, values, plan)
+		if err != nil {
+			return nil, fmt.Errorf("the listener %s: %w", plan.Name, err)
+		}
+		bound[i].Name, bound[i].Security = plan.Name, security
 		if plan.UsesTLS() {
 			tlsConfig, err := s.tlsConfig(values, plan.Name, values.ClientAuthOf(plan))
 			if err != nil {

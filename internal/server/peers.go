@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,14 +13,13 @@ import (
 
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/peer"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
 )
 
 // listenForPeers binds the port for other nodes. It returns nil for one node.
-func (s *Server) listenForPeers(ctx context.Context, values config.Values, listeners []config.Listener, options Options) (*broker.ClusterOptions, error) {
+func (s *Server) listenForPeers(
+	ctx context.Context, values config.Values, listeners []config.Listener, bound []broker.Listener, address string, options Options,
+) (*broker.ClusterOptions, error) {
 	if len(options.Peers) == 0 {
 		return nil, nil
 	}
@@ -30,7 +28,6 @@ func (s *Server) listenForPeers(ctx context.Context, values config.Values, liste
 	if err := cmp.Or(err, values.CheckCluster()); err != nil {
 		return nil, err
 	}
-	address := cmp.Or(config.ClusterListen.Get(values), options.Peers[self])
 	listener, err := s.bind(ctx, config.Listener{Address: address})
 	if _, unknown := errors.AsType[*net.DNSError](err); unknown || errors.Is(err, syscall.EADDRNOTAVAIL) {
 		// Binding every interface unasked would open the port widely, and let a node with the wrong id pass for another.
@@ -41,12 +38,13 @@ func (s *Server) listenForPeers(ctx context.Context, values config.Values, liste
 		return nil, fmt.Errorf("cannot listen for other nodes on %s: %w; free that address, or give node %d another in --peers, apart from its port for clients", address, bindCause(err), self)
 	}
 	cluster := &broker.ClusterOptions{Peers: peers, Listener: listener.Listener, Dial: s.host.Dial}
-	if config.ClusterOverTLS.Get(values) {
-		if err := s.encryptPeers(cluster, values.ForListener(config.ClusterListener)); err != nil {
+	if protectsPeers(values, options) {
+		if err := s.protectPeers(cluster, values, options.ClusterSecret); err != nil {
 			return nil, err
 		}
-	} else if authenticates(values, listeners) {
-		s.logger.Warn("clients must authenticate, but whoever reaches the port for other nodes may do everything; set weir.cluster.tls.enable=true", "address", address)
+	} else if reason := whyPeersNeedProof(values, listeners, bound, listener.Listener); reason != "" {
+		return nil, fmt.Errorf("%s, but whoever reaches the port for other nodes, %s, could read and change everything; give every node the same secret "+
+			"with --cluster-secret-file or WEIR_CLUSTER_SECRET ('openssl rand -hex 32' makes one), or set weir.cluster.tls.enable=true", reason, address)
 	}
 	if options.NoFsync {
 		s.logger.Warn("--fsync never has no effect in a cluster, where a replica must not forget what it has acknowledged")
@@ -55,6 +53,25 @@ func (s *Server) listenForPeers(ctx context.Context, values config.Values, liste
 		s.logger.Warn("clients on other machines cannot reach this node, as it serves them on loopback; give it --listen", "address", first.Address)
 	}
 	return cluster, nil
+}
+
+func protectsPeers(values config.Values, options Options) bool {
+	return config.ClusterOverTLS.Get(values) || options.ClusterSecret != ""
+}
+
+// protectPeers prefers certificates to the secret.
+func (s *Server) protectPeers(cluster *broker.ClusterOptions, values config.Values, secret string) (err error) {
+	var protection peerTLS
+	if config.ClusterOverTLS.Get(values) {
+		protection, err = s.peerTLSFromStores(values)
+	} else {
+		protection, err = peerTLSFromSecret(secret)
+	}
+	if err != nil {
+		return err
+	}
+	protection.protect(cluster)
+	return nil
 }
 
 func isLoopback(address string) bool {
@@ -83,44 +100,4 @@ func checkPeers(addresses map[int32]string, self int32) (peers []peer.Address, e
 		owners[address], peers = id, append(peers, peer.Address{ID: id, Address: address})
 	}
 	return peers, nil
-}
-
-// encryptPeers has each side of a connection check the other's certificate. The side that dials also checks its name.
-func (s *Server) encryptPeers(cluster *broker.ClusterOptions, own config.Values) error {
-	source, err := s.certificates(own)
-	if err != nil {
-		return fmt.Errorf("the listener %s: %w", config.ClusterListener, err)
-	}
-	cluster.Listener = host.ServeTLS(cluster.Listener, serverTLS(source, own, config.ClientAuthRequired))
-	cluster.Dial = func(t *sched.Task, address string) (sys.Conn, error) {
-		plain, err := s.host.Dial(t, address)
-		if err != nil {
-			return nil, err
-		}
-		name, _, _ := config.SplitAddress(address)
-		return dialedTLS{host.ClientTLS(plain, source.Client(name))}, nil
-	}
-	return nil
-}
-
-// dialedTLS tells a refusal from a broken connection. Under TLS 1.3, that of this side's certificate comes with the first read.
-type dialedTLS struct{ sys.Conn }
-
-func (c dialedTLS) Read(t *sched.Task, p []byte) (int, error) {
-	n, err := c.Conn.Read(t, p)
-	return n, explainTLS(err)
-}
-
-func (c dialedTLS) Write(t *sched.Task, runs ...[]byte) error {
-	return explainTLS(c.Conn.Write(t, runs...))
-}
-
-func explainTLS(err error) error {
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return fmt.Errorf("%w: %w; its certificate must list its host in --peers, and come from an authority in listener.name.cluster.ssl.truststore.location", peer.ErrDistrust, err)
-	}
-	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
-		return fmt.Errorf("%w: %w; this node's certificate must be good for client authentication, and come from an authority that the other trusts", peer.ErrDistrust, err)
-	}
-	return err
 }

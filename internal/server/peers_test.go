@@ -38,6 +38,11 @@ func launch(t *testing.T, id int, config weir.Config) *member {
 	m, settings := new(member), map[string]string{"node.id": strconv.Itoa(id)}
 	maps.Copy(settings, config.Settings)
 	config.Listen, config.Settings, config.Memory, config.Logger = "127.0.0.1:0", settings, config.DataDir == "", slog.New(slog.NewTextHandler(&m.log, nil))
+	m.begin(t, config)
+	return m
+}
+
+func (m *member) begin(t *testing.T, config weir.Config) {
 	ctx := patient(t)
 	m.result = sync.OnceValues(func() (*weir.Broker, error) { return weir.Start(ctx, config) })
 	go func() { _, _ = m.result() }()
@@ -46,10 +51,9 @@ func launch(t *testing.T, id int, config weir.Config) *member {
 			must(0, b.Close())
 		}
 		if t.Failed() {
-			t.Logf("node %d logged:\n%s", id, &m.log)
+			t.Logf("a node logged:\n%s", &m.log)
 		}
 	})
-	return m
 }
 
 func (m *member) serving(t *testing.T) *weir.Broker {
@@ -136,11 +140,11 @@ func TestANodeBehindAMappingWarnsOfWhatIsSeldomMeant(t *testing.T) {
 	t.Parallel()
 	bound := must(freeport.Address())
 	node := launch(t, 1, weir.Config{
-		Peers: map[int32]string{1: "192.0.2.1:9101"}, NoFsync: true,
+		Peers: map[int32]string{1: "192.0.2.1:9101"}, NoFsync: true, ClusterSecret: testSecret,
 		Settings: map[string]string{"weir.cluster.listen": bound, "listeners": "SASL_PLAINTEXT://127.0.0.1:0"},
 	})
 	node.serving(t)
-	for _, want := range []string{"--fsync never has no effect", "set weir.cluster.tls.enable=true", "it serves them on loopback"} {
+	for _, want := range []string{"--fsync never has no effect", "it serves them on loopback"} {
 		wantText(t, "the log", node.log.String(), want)
 	}
 	launch(t, 1, weir.Config{Peers: map[int32]string{1: bound}}).fails(t, "free that address")

@@ -42,10 +42,10 @@ func (s *Server) tlsConfig(values config.Values, listener, clientAuth string) (*
 	if err != nil {
 		return nil, fmt.Errorf("the listener %s: %w", listener, err)
 	}
-	return serverTLS(source, own, clientAuth), nil
+	return serverTLS(source, own, clientAuth)
 }
 
-func serverTLS(source *certs.Source, own config.Values, clientAuth string) *tls.Config {
+func serverTLS(source *certs.Source, own config.Values, clientAuth string) (*tls.Config, error) {
 	base := &tls.Config{ClientAuth: clientAuthTypes[clientAuth], MinVersion: tls.VersionTLS12, DynamicRecordSizingDisabled: true}
 	switch versions := config.TLSVersions.Get(own); {
 	case len(versions) == 0:
@@ -54,7 +54,10 @@ func serverTLS(source *certs.Source, own config.Values, clientAuth string) *tls.
 	case !slices.Contains(versions, "TLSv1.3"):
 		base.MaxVersion = tls.VersionTLS12
 	}
-	return source.Server(base)
+	if err := restrictCiphers(base, config.CipherSuites.Get(own)); err != nil {
+		return nil, err
+	}
+	return source.Server(base), nil
 }
 
 // authenticates tells whether some listener insists on knowing its clients.
@@ -65,7 +68,7 @@ func authenticates(values config.Values, listeners []config.Listener) bool {
 }
 
 // httpLogin asks for credentials wherever some listener does: the HTTP side must be no way around it.
-func (s *Server) httpLogin(values config.Values, listeners []config.Listener, anonymous bool) web.Login {
+func (s *Server) httpLogin(values config.Values, listeners []config.Listener, bound []broker.Listener, anonymous bool) web.Login {
 	own := values.ForListener(config.HTTPListener)
 	return web.Login{
 		Anonymous: anonymous,
@@ -73,7 +76,7 @@ func (s *Server) httpLogin(values config.Values, listeners []config.Listener, an
 		Principal: func(subject []byte) (string, error) { return broker.CertificatePrincipal(own, subject) },
 		CheckPassword: func(ctx context.Context, client netip.AddrPort, user, password string) error {
 			_, err := Call(ctx, s, func(node *broker.Broker, t *sched.Task) (any, error) {
-				err := node.CheckPassword(t, user, password)
+				err := node.CheckPassword(t, bound, user, password)
 				if failure, wrong := errors.AsType[*sasl.Failure](err); wrong {
 					s.logger.Warn("a client failed to authenticate", "client", client.String(), "listener", config.HTTPListener, "reason", failure.Cause)
 					_ = t.Sleep(config.FailedAuthenticationDelay.Get(own)) // a client that has gone is spared the wait
@@ -106,13 +109,13 @@ func checkUsers(users []broker.User) error {
 }
 
 // warnOfGaps names the settings that are allowed, but seldom meant.
-func (s *Server) warnOfGaps(listeners []config.Listener, usersGiven, usersStored int) {
+func (s *Server) warnOfGaps(values config.Values, listeners []config.Listener, usersGiven, usersStored int) {
 	usesSASL := slices.ContainsFunc(listeners, config.Listener.UsesSASL)
 	switch {
-	case usesSASL && usersStored == 0:
+	case usesSASL && usersStored == 0 && !values.HasJAASUsers():
 		s.logger.Warn("there are no users, so nobody can pass SASL; start with --user or --users-file to make the first")
-	case !usesSASL && usersGiven > 0:
-		s.logger.Warn("no listener uses SASL, so Kafka clients need no password; to ask for one, set listeners to SASL_SSL://HOST:PORT or SASL_PLAINTEXT://HOST:PORT")
+	case !usesSASL && (usersGiven > 0 || values.HasJAASUsers()):
+		s.logger.Warn("the settings choose listeners without SASL, so Kafka clients need no password; to ask for one, set listeners to SASL_SSL://HOST:PORT or SASL_PLAINTEXT://HOST:PORT")
 	}
 }
 

@@ -34,6 +34,7 @@ type Options struct {
 	Logger                           *slog.Logger
 	Users                            []broker.User
 	Peers                            map[int32]string
+	ClusterSecret                    string
 	AnonymousHTTP                    bool
 
 	// Settings has the weakest first.
@@ -95,6 +96,15 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if len(ignored) > 0 {
 		logger.Warn("ignoring settings that have no effect in Weir", "settings", strings.Join(ignored, ", "))
 	}
+	loginImplied := impliesLogin(values, options)
+	if loginImplied {
+		values = values.WithLogin()
+	}
+	peers, peerAddress, err := findPeers(ctx, values, options.Peers)
+	if err != nil {
+		return err
+	}
+	options.Peers = peers
 	topics, topicsErr := checkTopics(options.Topics)
 	planned, planErr := planListeners(values, options.Listen, options.Advertise)
 	if err := cmp.Or(topicsErr, planErr, checkUsers(options.Users), ctx.Err()); err != nil {
@@ -104,13 +114,13 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := s.listenForPeers(ctx, values, planned, options)
+	cluster, err := s.listenForPeers(ctx, values, planned, listeners, peerAddress, options)
 	if err != nil {
 		return err
 	}
 	s.address = displayAddress(listeners[0].Addr())
 	if options.HTTP != "" {
-		if err := s.serveHTTP(ctx, options, values, planned); err != nil {
+		if err := s.serveHTTP(ctx, options, values, planned, listeners); err != nil {
 			return err
 		}
 	}
@@ -121,6 +131,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	for i := range planned {
 		planned[i].Address = displayAddress(listeners[i].Addr())
 	}
+	openByDefault := !values.ChoosesProtocol()
 	s.listeners, values = planned, values.AsServed(planned, disk.Display("."))
 
 	var faults fault.Hook
@@ -134,8 +145,21 @@ func (s *Server) start(ctx context.Context, options Options) error {
 			return err
 		}
 		s.onClose(func() error { return host.Run(context.WithoutCancel(ctx), scope, node.Close) })
+		if loginImplied {
+			if err := rememberLogin(t, disk); err != nil {
+				return err
+			}
+		}
 		if err := node.Join(t, listeners...); err != nil {
 			return err
+		}
+		if err := values.CheckCopies(max(len(peers), node.Image().ActiveNodeCount())); err != nil {
+			return err
+		}
+		if openByDefault && protectsPeers(values, options) {
+			if err := checkNotTheOpenDoor(node); err != nil {
+				return err
+			}
 		}
 		if err := node.EnsureTopics(t, topics); err != nil {
 			return err
@@ -143,7 +167,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 		if err := node.EnsureUsers(t, options.Users); err != nil {
 			return err
 		}
-		s.warnOfGaps(planned, len(options.Users), node.Image().UserCount())
+		s.warnOfGaps(values, planned, len(options.Users), node.Image().UserCount())
 		s.doorway.open(node, scope.Child())
 		s.onClose(s.doorway.close)
 		node.Serve(listeners...)
@@ -161,11 +185,9 @@ func (s *Server) openDisk(options Options, values config.Values) (disk sys.FS, e
 	if options.Disk != nil {
 		return options.Disk, nil
 	}
-	path := options.DataDir
-	if path == "" {
-		if path, err = values.DataDir(); err != nil {
-			return nil, err
-		}
+	path, err := dataDirOf(options, values)
+	if err != nil {
+		return nil, err
 	}
 	dir, unlock, err := lockDirectory(path)
 	if err != nil {
@@ -173,6 +195,13 @@ func (s *Server) openDisk(options Options, values config.Values) (disk sys.FS, e
 	}
 	s.onClose(unlock)
 	return dir, nil
+}
+
+func dataDirOf(options Options, values config.Values) (string, error) {
+	if options.DataDir != "" {
+		return options.DataDir, nil
+	}
+	return values.DataDir()
 }
 
 func checkTopics(topics []Topic) ([]broker.NewTopic, error) {

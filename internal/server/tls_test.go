@@ -249,7 +249,7 @@ func TestSecretsAreNeitherShownNorStored(t *testing.T) {
 	config := weir.Config{DataDir: directory, HTTP: "127.0.0.1:0", Users: []weir.User{{Name: "ann", Password: secret + "-old"}}, Settings: map[string]string{
 		"listeners": "SASL_SSL://127.0.0.1:0", "ssl.keystore.key": keyText, "ssl.keystore.certificate.chain": string(certificate),
 		"ssl.key.password": secret, "listener.name.sasl_ssl.ssl.keystore.password": secret,
-		"listener.name.sasl_ssl.plain.sasl.jaas.config": `Module required password="` + secret + `";`,
+		"listener.name.sasl_ssl.plain.sasl.jaas.config": `PlainLoginModule required user_bob="` + secret + `";`,
 	}}
 	b, firstLog := start(t, config)
 	must(0, b.Close())

@@ -28,6 +28,8 @@ type flags struct {
 	usersFile     string
 	anonymousHTTP bool
 
+	clusterSecretFile string
+
 	logFormat, logLevel string
 
 	// variables names, by flag, the environment variable that stood in for it.
@@ -47,13 +49,14 @@ func (f *flags) declare(cmd *cobra.Command) {
 	set.StringVar(&f.configFile, "config", "", "read settings from `FILE`, a Kafka server.properties")
 	set.StringArrayVar(&f.settings, "set", nil, "give a broker setting by its Kafka name, as `KEY=VALUE`; repeatable")
 	set.BoolVar(&f.enableFaults, "enable-faults", false, "allow 'weir fault', to whoever may use the HTTP address")
-	set.StringArrayVar(&f.users, "user", nil, "give a user a password, as `NAME:PASSWORD`, creating it if it is missing; repeatable")
+	set.StringArrayVar(&f.users, "user", nil, "give a user a password, as `NAME:PASSWORD`, and have clients log in; repeatable")
 	set.StringVar(&f.usersFile, "users-file", "", "do that for each NAME:PASSWORD line of `FILE`, which other programs cannot see as they can a flag")
 	set.BoolVar(&f.anonymousHTTP, "http-anonymous", false, "serve HTTP requests that have no credentials, from anywhere")
 	set.StringVar(&f.nodeID, "node-id", "", "be node `N` (default 1)")
 	set.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
 	set.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
 	set.StringVar(&f.peers, "peers", "", "be one of a cluster of the nodes `ID@HOST:PORT,...`, this one included; the addresses are for traffic between nodes")
+	set.StringVar(&f.clusterSecretFile, "cluster-secret-file", "", "admit only nodes that have the secret in `FILE`, and encrypt; or give the secret as "+secretVariable)
 	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("fsync", cobra.FixedCompletions([]string{"always", "never"}, cobra.ShellCompDirectiveNoFileComp)))
 }
@@ -71,12 +74,13 @@ func (f *flags) config(cmd *cobra.Command) (weir.Config, error) {
 		result.HTTP = f.http
 	}
 	result.AnonymousHTTP = f.anonymousHTTP
-	var topicsErr, settingsErr, usersErr, peersErr error
+	var topicsErr, settingsErr, usersErr, peersErr, secretErr error
+	result.ClusterSecret, secretErr = f.clusterSecret()
 	result.Peers, peersErr = f.parsePeers()
 	result.Users, usersErr = f.parseUsers()
 	result.Topics, topicsErr = f.parseTopics()
 	result.Settings, settingsErr = f.parseSettings()
-	return result, cmp.Or(topicsErr, settingsErr, usersErr, peersErr)
+	return result, cmp.Or(topicsErr, settingsErr, usersErr, peersErr, secretErr)
 }
 
 // refuseEmpty catches --data-dir "$UNSET", which would otherwise quietly mean the default.

@@ -22,6 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirmq/weir/internal/cli"
+	"github.com/weirmq/weir/internal/freeport"
 )
 
 func TestMain(m *testing.M) {
@@ -187,5 +188,23 @@ func TestWhatIsInUseIsRefused(t *testing.T) {
 		if second.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), want) {
 			t.Errorf("%v: want status 1 and %q, got %v\n%s", flags, want, err, output)
 		}
+	}
+}
+
+func TestTheClusterSecretIsTheSameFromAFileAndAVariable(t *testing.T) {
+	const secret = "0123456789abcdef0123456789abcdef"
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "secret"), []byte("\ufeff"+secret+"\r\n\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	first, firstErr := freeport.Address()
+	second, secondErr := freeport.Address()
+	if err := errors.Join(firstErr, secondErr); err != nil {
+		t.Fatal(err)
+	}
+	serve(t, dir, nil, "--memory", "--peers", "1@"+first, "--cluster-secret-file", "secret")
+	joined := serve(t, dir, []string{"WEIR_CLUSTER_SECRET=" + secret}, "--memory", "--node-id", "2", "--peers", "1@"+first+",2@"+second)
+	if log := joined.stop(t, syscall.SIGTERM); strings.Contains(log, secret) {
+		t.Errorf("the log holds the secret:\n%s", log)
 	}
 }

@@ -1,0 +1,151 @@
+// Package setup gathers a broker's settings and users from a server.properties and from the environment, where it
+// reads the variables and mounted files of three images: apache/kafka, confluentinc/cp-kafka and bitnami/kafka.
+//
+// It only translates. What the settings mean, and which of them stop a start, is decided by package config.
+package setup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/textfile"
+)
+
+const maxFileBytes = 1 << 20
+
+// Sources are the places where an operator describes a broker.
+type Sources struct {
+	// File is the path of a server.properties, or empty.
+	File string
+	// Environment holds NAME=VALUE pairs.
+	Environment []string
+	// Settings beat the other two.
+	Settings map[string]string
+	// HasListenFlag tells that the address to listen on is given apart from the settings.
+	HasListenFlag bool
+}
+
+// Setup is what the sources describe.
+type Setup struct {
+	// Settings has the weakest first.
+	Settings []config.Assignment
+	// Users are to be stored.
+	Users []broker.User
+}
+
+// reader translates the sources step by step, and keeps the first error.
+type reader struct {
+	// variables holds the environment. Each step takes out those that it understands, and the rest spell settings.
+	variables map[string]string
+	// root is where the images' fixed paths begin. inImage tells that this is Weir's own container image.
+	root    string
+	inImage bool
+
+	// The layers of settings, from the weakest.
+	defaults, file, environment, explicit []config.Assignment
+
+	users []broker.User
+	err   error
+}
+
+// Read returns the settings and users that the sources describe.
+func Read(sources Sources) (Setup, error) {
+	r := newReader(sources.Environment)
+	isBitnami := r.looksLikeBitnami()
+	bitnamiConfigDir := r.bitnamiConfigDir(isBitnami)
+	r.readProperties(cmp.Or(sources.File, r.mountedProperties(bitnamiConfigDir)))
+	for _, name := range slices.Sorted(maps.Keys(sources.Settings)) {
+		r.explicit = append(r.explicit, config.Assignment{Name: name, Value: sources.Settings[name]})
+	}
+
+	r.readContainer()
+	r.readClusterID()
+	r.readSecretsDirectory()
+	r.readLoginConfiguration(bitnamiConfigDir)
+	r.readBitnami(bitnamiConfigDir)
+	r.readSettingVariables()
+	r.deriveListeners(sources.HasListenFlag)
+	r.readBitnamiNodeUser()
+	r.refuseSlips()
+	r.resolveProviders()
+	return Setup{Settings: r.settings(), Users: r.users}, r.err
+}
+
+func (r *reader) settings() []config.Assignment {
+	return slices.Concat(r.defaults, r.file, r.environment, r.explicit)
+}
+
+// lookUp returns the strongest assignment of a setting so far. Its Name is empty if there is none.
+func (r *reader) lookUp(name string) config.Assignment {
+	for _, assignment := range slices.Backward(r.settings()) {
+		if assignment.Name == name {
+			return assignment
+		}
+	}
+	return config.Assignment{}
+}
+
+func (r *reader) fail(format string, args ...any) {
+	if r.err == nil {
+		r.err = fmt.Errorf(format, args...)
+	}
+}
+
+func (r *reader) readProperties(path string) {
+	if path == "" {
+		return
+	}
+	data, err := readFile(path)
+	if err != nil {
+		r.fail("cannot read the configuration: %w", err)
+		return
+	}
+	r.file, err = config.ParseFile(path, data)
+	if err != nil {
+		r.fail("%w", err)
+	}
+}
+
+// readText returns the text of a file that a variable names.
+func (r *reader) readText(variable, path string) string {
+	data, err := readFile(path)
+	if err != nil {
+		r.fail("cannot read the file that %s names: %w", variable, err)
+		return ""
+	}
+	text, err := textfile.Decode(data)
+	if err != nil {
+		r.fail("%s, which %s names, %w", path, variable, err)
+	}
+	return text
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB; check that it is the right file", path, maxFileBytes>>20)
+	}
+	return data, err
+}
+
+// firstThatExists returns "" if none does. A path that may not be looked at counts, so that reading it names the cause.
+func firstThatExists(paths ...string) string {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err == nil || errors.Is(err, os.ErrPermission) {
+			return path
+		}
+	}
+	return ""
+}
