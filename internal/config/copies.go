@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 )
@@ -13,19 +12,19 @@ var (
 	TransactionsTopicReplicas = internalReplicas("transaction.state.log.replication.factor", "__transaction_state")
 	ShareTopicReplicas        = internalReplicas("share.coordinator.state.topic.replication.factor", "__share_group_state")
 
-	transactionsTopicMinISR = internalMinISR("transaction.state.log.min.isr", "__transaction_state")
-	shareTopicMinISR        = internalMinISR("share.coordinator.state.topic.min.isr", "__share_group_state")
+	transactionsTopicMinISR = internalMinISR(intFrom(1), "transaction.state.log.min.isr", "__transaction_state")
+	shareTopicMinISR        = internalMinISR(shortFrom(1), "share.coordinator.state.topic.min.isr", "__share_group_state")
 )
 
 func internalReplicas(name, topic string) Setting[int] {
-	return brokerSetting(wholeNumber[int](TypeShort, 1, math.MaxInt16), Definition{
+	return brokerSetting(shortFrom(1), Definition{
 		Name: name, Unset: true,
 		Doc: "The replicas that `" + topic + "` is created with. Where it is not set, 3, or as many as there are nodes.",
 	})
 }
 
-func internalMinISR(name, topic string) Setting[int] {
-	return brokerSetting(intFrom(1), Definition{
+func internalMinISR(count kind[int], name, topic string) Setting[int] {
+	return brokerSetting(count, Definition{
 		Name: name, Unset: true,
 		Doc: "A write to `" + topic + "` waits for a majority of its replicas. A value above that stops the start.",
 	})

@@ -37,7 +37,9 @@ func (d *Definition) Documentation() string {
 func (v Values) Describe(scope Scope) []Description {
 	var all []Description
 	for _, d := range Definitions(scope) {
-		all = append(all, v.describe(d))
+		if described := v.describe(d); !d.hiddenUnlessSet || described.Source != SourceDefault {
+			all = append(all, described)
+		}
 	}
 	if scope != Broker {
 		return all

@@ -11,7 +11,10 @@ import (
 func EditList(scope Scope, current Overrides, name, text string, subtract bool) (string, error) {
 	d := Lookup(scope, name)
 	if d == nil {
-		return "", Check(scope, name, text)
+		if err := CheckDynamic(scope, name, text); err != nil {
+			return "", err
+		}
+		d = &Definition{kind: listOf().untyped()} // one of Kafka's that Weir only stores, such as metric.reporters
 	}
 	if d.kind.wire != TypeList {
 		return "", fmt.Errorf("%s is not a list, so nothing can be appended to it or subtracted from it; set it instead", name)

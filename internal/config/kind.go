@@ -68,6 +68,7 @@ func wholeNumber[T int | int64](wire Type, least, most int64) kind[T] {
 	})
 }
 
+func shortFrom(least int64) kind[int]        { return wholeNumber[int](TypeShort, least, math.MaxInt16) }
 func intFrom(least int64) kind[int]          { return intBetween(least, math.MaxInt32) }
 func intBetween(least, most int64) kind[int] { return wholeNumber[int](TypeInt, least, most) }
 func longFrom(least int64) kind[int64]       { return wholeNumber[int64](TypeLong, least, math.MaxInt64) }

@@ -11,7 +11,7 @@ import (
 // The settings by which a Kafka node finds the others.
 var (
 	ClusterID = brokerSetting(clusterID(), Definition{
-		Name: "cluster.id", Unset: true,
+		Name: "cluster.id", Unset: true, hiddenUnlessSet: true,
 		Doc: "The id of a new cluster; without it, one is drawn. A data directory or a cluster that has another stops the start.",
 	})
 	ProcessRoles = brokerSetting(processRoles(), Definition{
@@ -19,15 +19,15 @@ var (
 		Doc: "Kafka's roles. Every Weir node has both, so `broker` alone needs `--peers`.",
 	})
 	QuorumVoters = brokerSetting(custom(TypeList, "a comma-separated list of ID@HOST:PORT, each id once", parseVoters), Definition{
-		Name: "controller.quorum.voters", Unset: true,
-		Doc: "Several voters [form a cluster](images.md#several-nodes). `--peers` beats it.",
+		Name: "controller.quorum.voters",
+		Doc:  "Several voters [form a cluster](images.md#several-nodes). `--peers` beats it.",
 	})
 	QuorumBootstrapServers = brokerSetting(addresses(), Definition{
-		Name: "controller.quorum.bootstrap.servers", Unset: true,
-		Doc: "It gives no ids, so one that names another node needs `--peers`.",
+		Name: "controller.quorum.bootstrap.servers",
+		Doc:  "It gives no ids, so one that names another node needs `--peers`.",
 	})
 	ZooKeeperConnect = brokerSetting(anyText(), Definition{
-		Name: "zookeeper.connect", Unset: true,
+		Name: "zookeeper.connect", Unset: true, hiddenUnlessSet: true,
 		Doc: "Never contacted. A broker that has it, and looks like [one of several](images.md#several-nodes), needs `--peers`.",
 	})
 )

@@ -54,7 +54,8 @@ type Definition struct {
 	// AtLeast and AtMost name broker settings, in the same unit, that bound a number.
 	AtLeast, AtMost string
 
-	perListener bool // whether listener.name.NAME. may come before it
+	hiddenUnlessSet bool // from DescribeConfigs, as Kafka 4 has no such setting
+	perListener     bool // whether listener.name.NAME. may come before it
 
 	scope     Scope
 	index     int // in table

@@ -101,6 +101,12 @@ func TestDescribeListsSynonymsInOrderOfPrecedence(t *testing.T) {
 	}
 }
 
+func TestAListThatWeirOnlyStoresCanBeAppendedTo(t *testing.T) {
+	if got, err := EditList(Broker, Overrides{}.With(Broker, "metric.reporters", "a"), "metric.reporters", "b", false); got != "a,b" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestCheckDynamic(t *testing.T) {
 	for _, c := range []struct {
 		scope            Scope

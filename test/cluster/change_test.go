@@ -3,6 +3,8 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -44,7 +46,9 @@ func expectCommit(t *testing.T, broker *fixture.Broker, topic string) {
 
 func TestOneNodeGrowsIntoAClusterThatOutlivesIt(t *testing.T) {
 	t.Parallel()
-	server := weirproc.Start(t, "--set", "authorizer.class.name="+config.StandardAuthorizer, "--set", "super.users=User:ANONYMOUS")
+	secret := filepath.Join(t.TempDir(), "secret") // nodes need one where ACLs are on
+	fixture.Must(t, os.WriteFile(secret, []byte("the secret of this test"), 0o600))
+	server := weirproc.Start(t, "--cluster-secret-file", secret, "--set", "authorizer.class.name="+config.StandardAuthorizer, "--set", "super.users=User:ANONYMOUS")
 	alone, ctx := fixture.Attach(t, server.Addr()), fixture.Context(t)
 	topic := alone.CreateTopic(partitions)
 	writer := startWriter(t, alone, topic)

@@ -37,7 +37,7 @@ func describeConfigsVersions(s *session) {
 }
 
 // setUpDifferently are the values that depend on how each broker was started.
-var setUpDifferently = probe.Ignoring(`\[(listeners|log\.dirs?|\S+\.(num\.partitions|replication\.factor|min\.isr|dedupe\.buffer\.size))\]\.Value`)
+var setUpDifferently = probe.Ignoring(`\[(listeners|process\.roles|controller\.quorum\.voters|log\.dirs?|\S+\.(num\.partitions|replication\.factor|min\.isr|dedupe\.buffer\.size))\]\.Value`)
 
 func configTables(s *session) {
 	s.Case("topic")

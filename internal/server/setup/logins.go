@@ -29,6 +29,12 @@ func (r *reader) readLoginConfiguration(bitnamiConfigDir string) {
 	if err != nil {
 		r.fail("%s %w", path, err)
 	}
+	isKafkas := func(section string) bool {
+		return strings.HasSuffix(section, "KafkaServer") || strings.HasSuffix(section, "Client")
+	}
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(sections)), isKafkas) {
+		r.fail("%s has no section KafkaServer, so it gives no users; add one, or do not name the file in KAFKA_OPTS", path)
+	}
 	for _, section := range slices.Sorted(maps.Keys(sections)) {
 		name := loginSetting
 		if listener, isOwn := strings.CutSuffix(section, ".KafkaServer"); isOwn {

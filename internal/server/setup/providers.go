@@ -2,8 +2,8 @@ package setup
 
 import "strings"
 
-// resolveProviders refuses a reference to a provider, which would otherwise be taken for the password itself.
-func (r *reader) resolveProviders() {
+// refuseProviders refuses a reference to a provider, which would otherwise be taken for the password itself.
+func (r *reader) refuseProviders() {
 	for provider := range strings.SplitSeq(r.lookUp("config.providers").Value, ",") {
 		for _, assignment := range r.settings() {
 			if provider != "" && strings.Contains(assignment.Value, "${"+strings.TrimSpace(provider)+":") {

@@ -74,7 +74,7 @@ func Read(sources Sources) (Setup, error) {
 	r.deriveListeners(sources.HasListenFlag)
 	r.readBitnamiNodeUser()
 	r.refuseSlips()
-	r.resolveProviders()
+	r.refuseProviders()
 	return Setup{Settings: r.settings(), Users: r.users}, r.err
 }
 

@@ -94,6 +94,7 @@ func TestWhatAnEnvironmentDescribes(t *testing.T) {
 		{"KAFKA_OPTS=-Djava.security.auth.login.config=ROOT/j", map[string]string{"j": `KafkaServer { M required a="hunter2" };`}, "line 1: expected"},
 		{"KAFKA_OPTS=-Djava.security.auth.login.config=ROOT/j", map[string]string{"j": `KafkaServer { Krb5LoginModule required; };`}, "a login module that Weir lacks"},
 		{"KAFKA_OPTS=-Djava.security.auth.login.config=ROOT/j", map[string]string{"j": `KafkaServer { PlainLoginModule required user_a="${p}"; };`}, "no -D for that property"},
+		{"KAFKA_OPTS=-Djava.security.auth.login.config=ROOT/j", map[string]string{"j": ""}, "has no section KafkaServer"},
 		{"KAFKA_CONFIG_PROVIDERS=vault KAFKA_SSL_KEYSTORE_PASSWORD=${vault:hunter2}", nil, "config.providers"},
 	} {
 		got := describe(t, Sources{Environment: strings.Fields(test.environment)}, test.files)
