@@ -132,9 +132,12 @@ func (c *connection) dispatch(t *sched.Task, j *job, api *API, frame []byte) err
 	call := &call{caller: c.caller, client: event.Client{Connection: c.id, ID: decoded.ClientID, Host: c.clientHost}, arrived: j.arrived, connection: c}
 
 	if judge := c.broker.options.Faults; judge != nil {
-		j.verdict = judge(fault.Request{Now: call.arrived, Client: call.client, Body: request, TopicName: c.broker.topicName})
+		j.verdict = judge(fault.Request{Now: call.arrived, Client: call.client, Listener: c.listener.Name, Body: request, TopicName: c.broker.topicName})
 		if err := pause(t, j.verdict.Delay); err != nil {
 			return err
+		}
+		if !j.verdict.HoldRequest.Wait(t) {
+			j.verdict.DropRequest = true
 		}
 	}
 	switch {

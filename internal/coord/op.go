@@ -112,6 +112,15 @@ func (op *Op) Emit(e event.Event) {
 // Timers are not stored: Loaded sets them again.
 func (op *Op) Schedule(key string, at time.Time, fire func(*Op)) { op.run.timers.set(key, at, fire) }
 
+// Fire runs a timer within this operation, ahead of its time. It does nothing if the timer is not set.
+func (op *Op) Fire(key string) {
+	pending := op.run.timers.byKey[key]
+	if pending != nil {
+		op.Cancel(key)
+		pending.fire(op)
+	}
+}
+
 // Cancel removes a timer, if it is set.
 func (op *Op) Cancel(key string) { op.run.timers.cancel(key) }
 

@@ -6,9 +6,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// refusal builds the response in which every part of a request fails with code:
+// Refusal builds the response in which every part of a request fails with code:
 // it has a row for each topic, partition, group or resource that was named.
-func refusal(request kmsg.Request, code int16) kmsg.Response {
+func Refusal(request kmsg.Request, code int16) kmsg.Response {
 	response := request.ResponseKind()
 	mirror(reflect.ValueOf(request).Elem(), reflect.ValueOf(response).Elem(), code)
 	switch response := response.(type) {

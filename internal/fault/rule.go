@@ -150,7 +150,7 @@ func (r *Rule) apply(verdict *Verdict, request kmsg.Request) {
 			verdict.DropRequest = true // that is how a broker fails a write that gets no response
 		} else if verdict.Response == nil {
 			code, _ := errorNamed(r.Error)
-			verdict.Response = refusal(request, code)
+			verdict.Response = Refusal(request, code)
 		}
 	}
 }

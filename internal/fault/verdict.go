@@ -14,7 +14,9 @@ import (
 type Request struct {
 	Now    time.Time
 	Client event.Client
-	Body   kmsg.Request
+	// Listener names the listener that took the connection.
+	Listener string
+	Body     kmsg.Request
 	// TopicName resolves a topic id. It gives "" for an unknown one.
 	TopicName func([16]byte) string
 }
@@ -25,6 +27,10 @@ type Verdict struct {
 	Delay time.Duration
 	// ResponseDelay holds back the response once the request has been applied.
 	ResponseDelay time.Duration
+	// HoldRequest, unless it is nil, stops the request before it is applied, and so all that follow it on its connection.
+	HoldRequest *Hold
+	// HoldResponse, unless it is nil, stops the response once the request has been applied.
+	HoldResponse *Hold
 	// DropRequest closes the connection without applying the request.
 	DropRequest bool
 	// DropResponse applies it, and closes the connection in place of the response.

@@ -43,6 +43,12 @@ func (m *Machine) Evict(op *coord.Op, id, name string) ([]string, error) {
 	return mapped(chosen, func(who event.GroupMember) string { return who.MemberID }), nil
 }
 
+// ExpireSession fires a member's session timeout now. As at its proper time, that spares a
+// classic member whose JoinGroup or SyncGroup is waiting for an answer.
+func (m *Machine) ExpireSession(op *coord.Op, id, memberID string) {
+	op.Fire(timerKey(sessionTimer, id, memberID))
+}
+
 func (m *Machine) inhabited(id string) (group, error) {
 	g := m.group(id)
 	if g == nil || g.empty() {

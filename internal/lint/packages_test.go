@@ -25,6 +25,7 @@ var packages = map[string]entry{
 	"internal/released":    {tier: 9, edge: true},
 	"internal/firstscreen": {tier: 9, edge: true},
 	"internal/cli":         {tier: 8, edge: true},
+	"internal/verify":      {tier: 8, edge: true},
 	"weirtest":             {tier: 8, edge: true},
 	".":                    {tier: 7, edge: true},
 	"internal/server":      {tier: 7, edge: true},

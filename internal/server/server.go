@@ -45,6 +45,8 @@ type Options struct {
 	Host *host.Host
 	// Rules, unless it is nil, enables faults with rules that other servers may share.
 	Rules *fault.Rules
+	// Faults, unless it is nil, judges every request in place of any rules.
+	Faults fault.Hook
 	// Observer may be nil.
 	Observer event.Observer
 }
@@ -134,8 +136,8 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	openByDefault := !values.ChoosesProtocol()
 	s.listeners, values = planned, values.AsServed(planned, disk.Display("."))
 
-	var faults fault.Hook
-	if s.rules != nil {
+	faults := options.Faults
+	if faults == nil && s.rules != nil {
 		faults = s.rules.Judge
 	}
 	scope := sched.NewScope(s.host)

@@ -45,6 +45,28 @@ func (c *Coordinator) Abort(t *sched.Task, id string) error {
 	if err != nil {
 		return err
 	}
+	return c.awaitMarkers(t, id)
+}
+
+// Expire fires the timeout of an id's open transaction now, if it has one. It returns once
+// the markers of the id's last transaction are written.
+func (c *Coordinator) Expire(t *sched.Task, id string) error {
+	err := pastCompletion(func() error {
+		return c.do(t, id, func(_ *machine, op *coord.Op, x *Transaction) error {
+			if x != nil && x.State == Ongoing {
+				op.Fire(x.ID)
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return c.awaitMarkers(t, id)
+}
+
+// awaitMarkers runs an empty operation, which waits for a transaction that is completing.
+func (c *Coordinator) awaitMarkers(t *sched.Task, id string) error {
 	return pastCompletion(func() error { return c.do(t, id, func(*machine, *coord.Op, *Transaction) error { return nil }) })
 }
 

@@ -1,0 +1,49 @@
+package fault
+
+import (
+	"sync/atomic"
+
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// Hold stops one request, or one response, until its owner lets it go on or drops it. The
+// owner may decide before the request arrives at the hold, and only its first decision counts.
+type Hold struct {
+	arrived  func()
+	decision atomic.Int32
+	decided  sched.Signal
+}
+
+const (
+	undecided = iota
+	released
+	dropped
+)
+
+// NewHold returns a hold that calls arrived when the request stops at it. That call must not wait.
+func NewHold(arrived func()) *Hold { return &Hold{arrived: arrived} }
+
+// Release lets the request or response go on.
+func (h *Hold) Release() { h.decide(released) }
+
+// Drop closes the connection in its place.
+func (h *Hold) Drop() { h.decide(dropped) }
+
+func (h *Hold) decide(decision int32) {
+	h.decision.CompareAndSwap(undecided, decision)
+	h.decided.Notify()
+}
+
+// Wait is called by the connection, and reports whether to go on. A nil Hold does not wait.
+func (h *Hold) Wait(t *sched.Task) bool {
+	if h == nil {
+		return true
+	}
+	h.arrived()
+	for h.decision.Load() == undecided {
+		if t.Wait(&h.decided, sched.Forever) != nil {
+			return false
+		}
+	}
+	return h.decision.Load() == released
+}

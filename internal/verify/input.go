@@ -1,0 +1,166 @@
+package verify
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/sim/client"
+	"github.com/weirmq/weir/internal/verify/effects"
+)
+
+// Record is one record of the input. A nil Key or Value is Kafka's null.
+type Record struct {
+	// ID is what the record's effects hold. It is not empty.
+	ID         string
+	Key, Value []byte
+	Headers    []batch.Header
+}
+
+func (r Record) bytes() int {
+	size := len(r.Key) + len(r.Value)
+	for _, header := range r.Headers {
+		size += len(header.Key) + len(header.Value)
+	}
+	return size
+}
+
+func fromTemplates(keyTemplate, valueTemplate string, number int64) Record {
+	digits := strconv.FormatInt(number, 10)
+	key := strings.ReplaceAll(keyTemplate, "{n}", digits)
+	value := strings.NewReplacer("{n}", digits, "{key}", key).Replace(valueTemplate)
+	return Record{ID: key, Key: []byte(key), Value: []byte(value)}
+}
+
+// input gives the runs their records, and no number to two of them.
+type input struct {
+	fixed      []Record // nil with templates
+	key, value string
+
+	mu   sync.Mutex
+	next int64
+}
+
+func newInput(options Options) *input {
+	return &input{fixed: options.Input, key: options.Key, value: options.Value, next: options.First}
+}
+
+// take returns the next records whose ids have no effect yet, and the first one's number. Effects
+// left by an earlier verification would otherwise hide a loss, or pass for duplicates.
+func (in *input) take(count int, existing []effects.Sequence) (records []Record, first int64, err error) {
+	if in.fixed != nil {
+		return in.fixed, 0, checkFresh(in.fixed, existing)
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for stride := int64(count); stride <= maxFirst; stride *= 2 {
+		records = make([]Record, count)
+		for i := range records {
+			records[i] = fromTemplates(in.key, in.value, in.next+int64(i))
+		}
+		err = checkFresh(records, existing)
+		if err == nil {
+			first = in.next
+			in.next += int64(count)
+			return records, first, nil
+		}
+		in.next += stride
+	}
+	return nil, 0, err
+}
+
+func checkFresh(records []Record, existing []effects.Sequence) error {
+	ids := make([]string, len(records))
+	for i, record := range records {
+		ids[i] = record.ID
+	}
+	found := effects.Find(existing, ids)
+	for _, id := range ids {
+		if found.Counts[id] > 0 {
+			return &halt{StaleEffects, fmt.Sprintf("%s had an effect before it was written, so a loss could not be seen.", id)}
+		}
+	}
+	return nil
+}
+
+// entry is a record of one run, and its place in the input topic.
+type entry struct {
+	Record
+	partition int32
+	// offset is known once the entry is written.
+	offset int64
+}
+
+// wave is entries that are written together.
+type wave []*entry
+
+// spread gives each record the partition that Kafka's default partitioner would.
+func spread(records []Record, partitions int) wave {
+	w := make(wave, len(records))
+	for i, record := range records {
+		w[i] = &entry{Record: record, partition: int32(i % partitions)}
+		if record.Key != nil {
+			w[i].partition = client.PartitionForKey(record.Key, partitions)
+		}
+	}
+	return w
+}
+
+// splitTail sets aside the last entry of each partition, as long as half are left. The tail is
+// written after the disturbance: once it has its effects, whatever was served again before it
+// has been dealt with too. That holds for every partition if whole is true.
+func (w wave) splitTail() (body, tail wave, whole bool) {
+	last := map[int32]*entry{}
+	for _, e := range w {
+		last[e.partition] = e
+	}
+	for _, e := range w {
+		if last[e.partition] == e && len(tail) < len(w)/2 {
+			tail = append(tail, e)
+		} else {
+			body = append(body, e)
+		}
+	}
+	return body, tail, len(tail) == len(last)
+}
+
+func (w wave) ids() []string {
+	ids := make([]string, len(w))
+	for i, e := range w {
+		ids[i] = e.ID
+	}
+	return ids
+}
+
+// where returns the entries that pass a test.
+func (w wave) where(test func(*entry) bool) wave {
+	var chosen wave
+	for _, e := range w {
+		if test(e) {
+			chosen = append(chosen, e)
+		}
+	}
+	return chosen
+}
+
+// batches groups the entries by partition, in order, within the size that a topic takes by default.
+func (w wave) batches() []wave {
+	const overheadBytes = 32
+	var batches []wave
+	filling := map[int32]int{} // the index of each partition's last batch
+	room := map[int32]int{}
+	for _, e := range w {
+		size := e.bytes() + overheadBytes
+		if size > room[e.partition] {
+			filling[e.partition] = len(batches)
+			room[e.partition] = MaxRecordBytes
+			batches = append(batches, nil)
+		}
+		index := filling[e.partition]
+		batches[index] = append(batches[index], e)
+		room[e.partition] -= size
+	}
+	return batches
+}

@@ -1,0 +1,167 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirmq/weir/internal/audit"
+)
+
+// outputLines is how much of the application's output a result holds.
+const outputLines = 20
+
+// tally sorts a run's entries by what became of them.
+type tally struct {
+	// lost have no effect and never will. Those that are owed have none, but would be served again.
+	lost, owed wave
+	duplicated wave
+	// overtaken had their first effect after that of a later record of their partition.
+	overtaken wave
+	// unserved have an effect although the application was never given them.
+	unserved wave
+}
+
+// judge reads the effects for the last time, and gives the verdict. The application has stopped.
+func (r *run) judge(halted *halt) *Result {
+	var unreadable error
+	if r.announced > 0 {
+		unreadable = r.look()
+	}
+	findings, _ := r.node.server.Audit(r.ctx, audit.Filter{Topic: r.Topic}) // there are none if --set has switched it off
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	result := &Result{
+		Disturbance: r.disturbance.name, Seed: r.seed, Verdict: Pass, Struck: r.strike != nil, Records: r.announced,
+		Restarts: r.restarts, Seconds: math.Round(time.Since(r.began).Seconds()*100) / 100,
+		Group: r.group, Protocol: string(r.protocol), Client: r.client,
+		Story: []string{}, Findings: []string{}, Output: []string{}, Replay: r.replay(r.trial, r.firstNumber), habits: r.habits,
+	}
+	t := r.count()
+	blind := r.whyBlind(t, unreadable, halted)
+	if blind != nil {
+		t = tally{}
+	}
+	result.Lost = t.lost.ids()
+	result.Duplicated = t.duplicated.ids()
+	result.OutOfOrder = t.overtaken.ids()
+
+	failed, explain := r.breach(t)
+	doubt := cmp.Or(blind, halted, r.whyUnfinished(t))
+	switch {
+	case len(failed) > 0:
+		result.Verdict = Fail
+		r.explainFailure(result, failed, explain)
+		result.Findings = findingsOn(findings, failed)
+	case doubt != nil:
+		result.Verdict = Inconclusive
+		result.Cause = doubt.cause
+		result.Explanation = doubt.explanation
+		result.Fix = cureFor(doubt.cause, r.client)
+	}
+	if result.Verdict != Pass {
+		result.Output = append(result.Output, r.output.Lines(outputLines)...)
+	}
+	if len(t.lost) > 0 && len(r.missingFiles) > 0 {
+		r.note("the effects file %s did not exist, and counted as empty", r.missingFiles[0])
+	}
+	result.Notes = append([]string{}, r.notes...)
+	result.Trace = r.film(result, t)
+	return result
+}
+
+func (r *run) count() tally {
+	var t tally
+	for _, e := range r.written {
+		effects := r.found.Counts[e.ID]
+		switch {
+		case effects == 0 && (r.skipped[e] || r.finished(e)):
+			t.lost = append(t.lost, e)
+		case effects == 0:
+			t.owed = append(t.owed, e)
+		case len(r.fateOf(e).deliveries) == 0:
+			t.unserved = append(t.unserved, e)
+		case effects > 1:
+			t.duplicated = append(t.duplicated, e)
+		}
+	}
+	if r.Ordered {
+		t.overtaken = overtaken(r.written, r.found.Order)
+	}
+	return t
+}
+
+// overtaken compares only first effects, as records that are served again repeat their order.
+func overtaken(written wave, orders [][]string) wave {
+	byID := map[string]*entry{}
+	for _, e := range written {
+		byID[e.ID] = e
+	}
+	late := map[*entry]bool{}
+	for _, order := range orders {
+		furthest := map[int32]int64{}
+		for _, id := range order {
+			e := byID[id]
+			late[e] = late[e] || e.offset < furthest[e.partition]
+			furthest[e.partition] = max(furthest[e.partition], e.offset)
+		}
+	}
+	return written.where(func(e *entry) bool { return late[e] })
+}
+
+// whyBlind says why the effects are no evidence either way, if they are not.
+func (r *run) whyBlind(t tally, unreadable error, halted *halt) *halt {
+	// An application that was stuck or kept exiting explains the lack of effects better than they do.
+	stuck := halted != nil && halted.cause != DidNotStrike && len(t.lost) == 0
+	switch {
+	case r.announced == 0 || stuck && len(r.found.Counts) == 0 && halted.cause != NeverCaughtUp:
+		return halted
+	case unreadable != nil:
+		return &halt{EffectsUnreadable, fmt.Sprintf("The effects cannot be read: %s.", strings.ReplaceAll(unreadable.Error(), "\n", "; "))}
+	case len(r.found.Counts) == 0 && len(r.missingFiles) > 0:
+		return &halt{EffectsUnreadable, fmt.Sprintf("The effects cannot be read: the file %s does not exist.", r.missingFiles[0])}
+	case len(r.found.Counts) == 0:
+		return &halt{NoEffects, fmt.Sprintf("None of the %d records had an effect that holds its id, such as %s. The application finished %d of them.",
+			r.announced, r.written[0].ID, len(r.written.where(r.finished)))}
+	case len(t.unserved) > 0:
+		return &halt{StaleEffects, fmt.Sprintf("%s has an effect, and was never served to the application.", t.unserved[0].ID)}
+	}
+	return nil
+}
+
+func (r *run) whyUnfinished(t tally) *halt {
+	if len(t.owed) == 0 {
+		return nil
+	}
+	return &halt{NeverCaughtUp, fmt.Sprintf("The application made no progress for %v. %s had no effect, and %s not committed either.",
+		r.Timeout, listIDs(t.owed), plural(len(t.owed), "was", "were"))}
+}
+
+// breach returns the entries that break the guarantee, with the worst kind first, and the way to explain each.
+func (r *run) breach(t tally) (wave, func(*entry) account) {
+	switch {
+	case r.Expect.forbidsLoss() && len(t.lost) > 0:
+		return t.lost, func(e *entry) account { return r.explainLoss(e, len(t.lost)) }
+	case r.Expect.forbidsDuplicates() && len(t.duplicated) > 0:
+		return t.duplicated, r.explainDuplicate
+	}
+	return t.overtaken, r.explainDisorder
+}
+
+func findingsOn(report audit.Report, failed wave) []string {
+	names := []string{}
+	for _, f := range report.Findings {
+		covers := func(e *entry) bool {
+			return e.partition == f.Partition && f.FirstOffset <= e.offset && e.offset <= f.LastOffset
+		}
+		if slices.ContainsFunc(failed, covers) {
+			names = append(names, fmt.Sprintf("%s/%s", f.Kind, f.Cause))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,118 @@
+package verify
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/verify/effects"
+)
+
+const (
+	// lookInterval is the least time between two looks at the effects.
+	lookInterval = 25 * time.Millisecond
+	// commitLull is how long after a commit the commands for effects are left alone. Commits
+	// show progress well enough, and a query may get in the application's way.
+	commitLull = 200 * time.Millisecond
+)
+
+// sight is the latest reading of the effects. Only the run's goroutine uses it.
+type sight struct {
+	found effects.Found
+	// lookedAt is when the latest reading began, and nextLookAt when another may.
+	lookedAt, nextLookAt time.Time
+	// missingFiles are those of --effects-file that did not exist.
+	missingFiles []string
+}
+
+// readEffects returns all that can be read, and the errors of the sources that cannot.
+func (r *run) readEffects() ([]effects.Sequence, error) {
+	var sequences []effects.Sequence
+	var failures []error
+	add := func(source string, entries []string, err error) {
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", source, err))
+		}
+		sequences = append(sequences, effects.Sequence{Source: source, Entries: entries})
+	}
+	for _, line := range r.EffectsCommands {
+		for _, instance := range r.instancesIn(line) {
+			entries, err := effects.FromCommand(r.ctx, r.shellCommand(line, instance), r.Timeout)
+			add("--effects-cmd "+quoteForShell(line), entries, err)
+		}
+	}
+	r.missingFiles = nil
+	for _, path := range r.EffectsFiles {
+		for _, instance := range r.instancesIn(path) {
+			entries, err := effects.FromFile(r.expand(path, tools, instance))
+			if errors.Is(err, fs.ErrNotExist) { // as a file of dead letters does, until there is one
+				r.missingFiles = append(r.missingFiles, path)
+				continue
+			}
+			add("--effects-file "+quoteForShell(path), entries, err)
+		}
+	}
+	for _, topic := range r.EffectsTopics {
+		err := r.node.call(r.ctx, func(b *broker.Broker, t *sched.Task) error {
+			partitions, err := effects.FromPartitions(t, b.Partitions(topic))
+			for _, entries := range partitions {
+				add("--effects-topic "+topic, entries, nil)
+			}
+			return err
+		})
+		add("--effects-topic "+topic, nil, err)
+	}
+	return sequences, errors.Join(failures...)
+}
+
+// instancesIn lists the instances for which a source is read: each that has run, if the source tells them apart.
+func (r *run) instancesIn(source string) []int {
+	if r.current[secondInstance] != nil && (strings.Contains(source, "{instance}") || strings.Contains(source, "WEIR_INSTANCE")) {
+		return []int{firstInstance, secondInstance}
+	}
+	return []int{firstInstance}
+}
+
+func (r *run) lookIsDue() (due bool) {
+	r.locked(func() {
+		committing := time.Since(r.committedAt) < commitLull && !r.caughtUp()
+		due = time.Now().After(r.nextLookAt) && (len(r.EffectsCommands) == 0 || !committing)
+	})
+	return due
+}
+
+// glance is a look while the application runs, when a source may be locked or not exist yet.
+// The last look reports an error that has not gone by then.
+func (r *run) glance() { _ = r.look() }
+
+func (r *run) look() error {
+	began := time.Now()
+	sequences, err := r.readEffects()
+	r.lookedAt = began
+	// Reading takes at most a third of the time.
+	r.nextLookAt = time.Now().Add(max(lookInterval, 2*time.Since(began)))
+	if err != nil {
+		return err
+	}
+	var ids []string
+	r.locked(func() { ids = r.written.ids() })
+	found := effects.Find(sequences, ids)
+	r.locked(func() {
+		for _, e := range r.written {
+			for count := r.found.Counts[e.ID]; count < min(found.Counts[e.ID], maxDeliveries); count++ {
+				r.rememberEffect(e, count)
+			}
+		}
+	})
+	r.found = found
+	return nil
+}
+
+// awaited counts the records that have no effect yet. The caller holds the watch's mutex.
+func (r *run) awaited() int { return r.announced - len(r.found.Counts) }
+
+func (r *run) lacksEffect(e *entry) bool { return r.found.Counts[e.ID] == 0 }

@@ -1,0 +1,280 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirmq/weir/internal/verify/effects"
+	"github.com/weirmq/weir/internal/verify/process"
+)
+
+const (
+	// scoutingLimit is how long the calm run waits for a first commit. It covers two of the
+	// automatic commits that clients make every 5 s by default.
+	scoutingLimit = 11 * time.Second
+	// afterglow is how long nothing may happen, once every record has an effect, before duplicates are counted.
+	afterglow = 200 * time.Millisecond
+	maxNotes  = 10
+)
+
+// run is one trial under way. Its own fields belong to the goroutine that drives it.
+type run struct {
+	*suite
+	trial
+	*watch
+	sight
+
+	ctx    context.Context
+	random *rand.Rand
+	dir    string
+	node   *node
+
+	setup  *process.Group // nil without --setup
+	lives  []*life
+	output process.Tail
+	// expired has the transactions whose timeouts have been fired.
+	expired                                  map[transactor]bool
+	restarts, fruitlessExits, progressAtExit int
+	// over stops supervision from restarting anything.
+	over bool
+
+	// existing is the effects that were there before the first record.
+	existing    []effects.Sequence
+	firstNumber int64
+	// body is written around the disturbance, and tail after it. See splitTail.
+	body, tail wave
+	wholeTail  bool
+
+	// strike is nil until the disturbance has struck.
+	strike *strike
+	// skipped has the entries that the group had passed when the application was stopped.
+	skipped map[*entry]bool
+	// worksWhileCommitting is what probeCommits found.
+	worksWhileCommitting bool
+	notes                []string
+}
+
+// strike is the moment of a disturbance.
+type strike struct {
+	at time.Time
+	// what is a clause, such as "the process was killed".
+	what string
+}
+
+// try makes one run, and leaves nothing of it behind.
+func (s *suite) try(ctx context.Context, t trial) (result *Result, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	name := fnv.New64a()
+	_, _ = name.Write([]byte(t.disturbance.name))
+	r := &run{
+		suite: s, trial: t, watch: newWatch(&s.Options), ctx: ctx, random: rand.New(rand.NewPCG(t.seed, name.Sum64())),
+		expired: map[transactor]bool{}, skipped: map[*entry]bool{},
+	}
+	defer func() { err = errors.Join(err, r.cleanUp()) }()
+	if err := r.open(); err != nil {
+		return nil, err
+	}
+
+	halted, err := asHalt(r.play())
+	if err != nil {
+		return nil, err
+	}
+	if err := r.stopAll(); err != nil {
+		return nil, err
+	}
+	result = r.judge(halted)
+	if err := ctx.Err(); err != nil { // the effects may not have been read
+		return nil, err
+	}
+	s.progress(Update{Index: t.index, Total: t.total, Disturbance: t.disturbance.name, Result: result})
+	return result, nil
+}
+
+// asHalt tells the reasons for an inconclusive run from the errors of verification itself.
+func asHalt(err error) (*halt, error) {
+	halted, ok := errors.AsType[*halt](err)
+	if ok {
+		return halted, nil
+	}
+	return nil, err
+}
+
+func (r *run) open() (err error) {
+	r.dir, err = os.MkdirTemp("", "weir-verify-")
+	if err != nil {
+		return fmt.Errorf("cannot make the run's directory: %w", err)
+	}
+	inShell := strings.Contains(r.Setup+strings.Join(r.EffectsCommands, ""), "{dir}")
+	if inShell && runtime.GOOS != "windows" && !isPlainForShell(r.dir) {
+		return fmt.Errorf("{dir} would be %q, which a shell would take apart; set TMPDIR to a directory with a plainer path", r.dir)
+	}
+	r.node, err = startNode(r.ctx, &r.Options, r.watch)
+	return err
+}
+
+func (r *run) cleanUp() error {
+	for _, l := range r.lives {
+		l.processes.Close()
+	}
+	if r.setup != nil {
+		r.setup.Close()
+	}
+	var err error
+	if r.node != nil && r.node.server != nil {
+		err = r.node.server.Close()
+	}
+	return errors.Join(err, os.RemoveAll(r.dir))
+}
+
+// play takes the application from its start to the end of its work.
+func (r *run) play() error {
+	for _, step := range []func() error{
+		r.runSetup,
+		func() error { return r.launch(firstInstance) },
+		r.awaitReading,
+		r.chooseRecords,
+		func() error { return r.disturbance.strike(r) },
+		func() error { return r.write(r.tail) },
+		r.awaitCompletion,
+		r.probeCommits,
+		r.scout,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runSetup waits for the command, and leaves whatever it has started running until the run ends.
+func (r *run) runSetup() (err error) {
+	if r.Setup == "" {
+		return nil
+	}
+	command := r.shellCommand(r.Setup, firstInstance)
+	command.Stdout = &r.output
+	r.setup, err = process.Start(command)
+	if err != nil {
+		return &halt{SetupFailed, fmt.Sprintf("--setup cannot be started: %v.", err)}
+	}
+	ended, err := r.awaitFor(r.Timeout, wait{doing: "setting up", until: func() bool { return isClosed(r.setup.Exited()) }})
+	switch {
+	case err != nil:
+		return err
+	case !ended:
+		return &halt{SetupFailed, fmt.Sprintf("--setup did not end within %v.", r.Timeout)}
+	case r.setup.Err() != nil:
+		r.setup.Close() // which collects the last of its output
+		return &halt{SetupFailed, fmt.Sprintf("--setup failed (%s).", r.setup.Status())}
+	}
+	return nil
+}
+
+func (r *run) chooseRecords() error {
+	r.existing, _ = r.readEffects() // a table or a file may come only with the first effect
+	records, first, err := r.input.take(r.Records, r.existing)
+	r.firstNumber = first
+	r.body, r.tail, r.wholeTail = spread(records, r.Partitions).splitTail()
+	return err
+}
+
+func (r *run) write(entries wave) error {
+	r.locked(func() { r.announced += len(entries) })
+	for _, batch := range entries.batches() {
+		r.locked(func() { r.writing = batch })
+		if err := r.node.appendBatch(r.ctx, r.Topic, batch); err != nil {
+			return fmt.Errorf("cannot write to %s: %w", r.Topic, err)
+		}
+	}
+	return nil
+}
+
+// writeMore adds records from the templates to the run.
+func (r *run) writeMore(count int) error {
+	records, _, err := r.input.take(count, r.existing)
+	if err != nil {
+		return err
+	}
+	return r.write(spread(records, r.Partitions))
+}
+
+// awaitCompletion waits until the verdict can no longer change.
+func (r *run) awaitCompletion() error {
+	complete := func() bool {
+		switch {
+		case r.awaited() > 0:
+			return r.caughtUp() && !r.relaying() && r.quietFor(r.Settle)
+		case !r.Expect.forbidsDuplicates():
+			return true
+		case r.caughtUp() || r.wholeTail && !r.shares():
+			return r.quietFor(afterglow)
+		}
+		return r.quietFor(min(scoutingLimit, r.Timeout/2))
+	}
+	_, err := r.awaitProgress(wait{doing: "letting it finish", until: complete, looking: true})
+	return err // if it has not finished, the records that it still owes make the run inconclusive
+}
+
+// scout gives an application that commits by a timer the time to show it.
+func (r *run) scout() error {
+	if !r.scouting {
+		return nil
+	}
+	_, err := r.awaitFor(scoutingLimit, wait{doing: "waiting for a commit", until: func() bool { return r.commits }})
+	return err
+}
+
+func (r *run) stopAll() error {
+	r.over = true
+	var traps []*trap
+	r.locked(func() {
+		traps = slices.Clone(r.traps)
+		for _, e := range r.written {
+			r.skipped[e] = r.passed(e)
+		}
+	})
+	for _, t := range traps {
+		r.release(t)
+	}
+	for _, l := range r.current {
+		if l != nil && l.state != gone {
+			l.sawTheEnd = true
+			r.terminate(l)
+		}
+	}
+	for _, l := range r.lives {
+		if err := r.awaitGone(l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// struck records the moment of the disturbance.
+func (r *run) struck(format string, values ...any) {
+	r.strike = &strike{at: time.Now(), what: fmt.Sprintf(format, values...)}
+	r.locked(func() { r.remember(r.strike.at, nil, r.strike) })
+}
+
+// note adds a remark to the result, unless it is there.
+func (r *run) note(format string, values ...any) {
+	text := fmt.Sprintf(format, values...)
+	if len(r.notes) < maxNotes && !slices.Contains(r.notes, text) {
+		r.notes = append(r.notes, text)
+	}
+}
+
+// clock is a time of the run, in words.
+func (r *run) clock(at time.Time) string {
+	return fmt.Sprintf("%.2f s", at.Sub(r.began).Seconds())
+}
