@@ -20,12 +20,14 @@ import (
 	"github.com/weirmq/weir/internal/cli/sim"
 	"github.com/weirmq/weir/internal/cli/topics"
 	"github.com/weirmq/weir/internal/cli/transactions"
+	"github.com/weirmq/weir/internal/cli/verify"
 )
 
 // weirCommands are the commands that have no counterpart in Kafka.
 func weirCommands() []*cobra.Command {
 	return []*cobra.Command{
 		serve.Command(),
+		verify.Command(),
 		findings.Command(),
 		faults.Command(),
 		sim.Command(),

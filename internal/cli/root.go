@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	exitDone   = 0
-	exitFailed = 1
-	exitUsage  = 2
+	exitDone      = 0
+	exitFailed    = 1
+	exitUsage     = 2
+	exitUnchecked = 3
 )
 
 // Main runs a command line, given as in os.Args, and returns the exit status. The first SIGINT or SIGTERM cancels the
@@ -51,6 +52,9 @@ func Main(arguments []string) int {
 	if _, isUsage := errors.AsType[*command.UsageError](err); isUsage || !started {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", ran.CommandPath())
 		return exitUsage
+	}
+	if _, ok := errors.AsType[*command.UncheckedError](err); ok {
+		return exitUnchecked
 	}
 	return exitFailed
 }

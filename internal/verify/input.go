@@ -19,7 +19,8 @@ type Record struct {
 	Headers    []batch.Header
 }
 
-func (r Record) bytes() int {
+// Bytes is the size of its key, value and headers.
+func (r Record) Bytes() int {
 	size := len(r.Key) + len(r.Value)
 	for _, header := range r.Headers {
 		size += len(header.Key) + len(header.Value)
@@ -152,7 +153,7 @@ func (w wave) batches() []wave {
 	filling := map[int32]int{} // the index of each partition's last batch
 	room := map[int32]int{}
 	for _, e := range w {
-		size := e.bytes() + overheadBytes
+		size := e.Bytes() + overheadBytes
 		if size > room[e.partition] {
 			filling[e.partition] = len(batches)
 			room[e.partition] = MaxRecordBytes

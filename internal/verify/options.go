@@ -156,7 +156,7 @@ func (o *Options) checkTemplates() error {
 	if !strings.Contains(o.Key, "{n}") || strings.ContainsAny(o.Key, "\r\n") {
 		return fmt.Errorf("--key must be one line that holds {n}, as the key is each record's id, and %q is not", o.Key)
 	}
-	if fromTemplates(o.Key, o.Value, maxFirst).bytes() > MaxRecordBytes {
+	if fromTemplates(o.Key, o.Value, maxFirst).Bytes() > MaxRecordBytes {
 		return fmt.Errorf("--key and --value make a record of more than %d KiB", MaxRecordBytes>>10)
 	}
 	return nil

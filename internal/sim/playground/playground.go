@@ -33,6 +33,8 @@ type Run struct {
 	Seed  uint64       `json:"seed,string"`
 	// YAML is the scenario with the changes in it.
 	YAML string `json:"yaml"`
+	// Replay is set in place of YAML for a real application's run. It is the command that repeats it.
+	Replay string `json:"replay,omitempty"`
 	// Configs are the settings that the scenario gives to the broker, its topics and its groups.
 	Configs  []Config               `json:"configs"`
 	Settings map[string]Explanation `json:"settings"`
