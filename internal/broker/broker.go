@@ -13,6 +13,7 @@ import (
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/history"
 	"github.com/weirmq/weir/internal/journal"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
@@ -81,7 +82,8 @@ type Broker struct {
 	cluster       *cluster // nil on one node
 	metadataLog   metadataLog
 	ownLogs       []*partition.Partition
-	audit         *audit.Audit // nil if it is off
+	audit         *audit.Audit     // nil if it is off
+	history       *history.History // nil if the audit is off
 	catalog       atomic.Pointer[catalog]
 	coordinators  []*coordinator
 	groups        *coord.Runtime[*group.Machine]
@@ -125,6 +127,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 	}
 	b.observeForAudit()
 	b.observeForMetrics()
+	b.observeForHistory()
 	b.producerIDs.init()
 	b.passwordChecks = sched.NewSemaphore(maxPasswordChecks)
 	b.connections.init(host, options.limits())
@@ -154,6 +157,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 	}
 	b.journal.Started()
 	b.startHousekeeping()
+	b.startHistory(t)
 	if b.cluster != nil {
 		b.cluster.start()
 	}
@@ -196,6 +200,7 @@ func (b *Broker) Close(t *sched.Task) error {
 	}
 	b.stop(t, b.serving, b.background)
 	auditErr := b.closeAudit(t)
+	b.closeHistory(t)
 	partitions := b.everyLog()
 	failures := make([]error, len(partitions))
 	sched.FanOut(t, "close", len(partitions), diskWidth, func(t *sched.Task, i int) {

@@ -16,5 +16,5 @@
 //     transactional_writes, producer_ids, shares and share_calls join each to the partitions.
 //   - Other nodes: cluster* joins and runs a cluster, routing says who leads what, and
 //     cluster_calls, leader_calls and backoff carry work to another node.
-//   - Looking in: audit*, metrics*, inspect and interventions.
+//   - Looking in: audit*, history*, metrics*, inspect and interventions.
 package broker

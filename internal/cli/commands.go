@@ -19,6 +19,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/sharegroups"
 	"github.com/weirmq/weir/internal/cli/sim"
 	"github.com/weirmq/weir/internal/cli/topics"
+	"github.com/weirmq/weir/internal/cli/trace"
 	"github.com/weirmq/weir/internal/cli/transactions"
 	"github.com/weirmq/weir/internal/cli/verify"
 )
@@ -29,6 +30,7 @@ func weirCommands() []*cobra.Command {
 		serve.Command(),
 		verify.Command(),
 		findings.Command(),
+		trace.Command(),
 		faults.Command(),
 		sim.Command(),
 		salvage.Check(),

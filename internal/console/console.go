@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/history"
 	"github.com/weirmq/weir/internal/share"
 )
 
@@ -30,6 +31,11 @@ type Source interface {
 
 	Audit(ctx context.Context, filter audit.Filter) (audit.Report, error)
 	ShareViews(ctx context.Context, group string) ([]share.View, error)
+
+	// These two refuse a user who may not read the topic.
+
+	History(ctx context.Context, query history.Query) (history.Report, error)
+	SearchKey(ctx context.Context, search history.KeySearch) (history.Matches, error)
 }
 
 // maxScans is how many requests may read records at once, as each may hold an inflated batch.

@@ -27,6 +27,7 @@ const (
 	LoginFile     = "weir.login"     // empty; clients must log in, unless the settings choose a protocol
 	SalvagingFile = "weir.salvaging" // empty; a salvage of the metadata is under way
 	Audit         = "audit"
+	History       = "history" // may be absent
 	Salvaged      = "salvaged"
 	Topics        = "topics"
 	Metadata      = "metadata"

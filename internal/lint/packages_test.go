@@ -34,6 +34,7 @@ var packages = map[string]entry{
 	"internal/sim":         {tier: 7},
 	"internal/broker":      {tier: 6},
 	"internal/audit":       {tier: 5},
+	"internal/history":     {tier: 2},
 	"internal/fault":       {tier: 5},
 	"internal/auth":        {tier: 5},
 	"internal/group":       {tier: 5},

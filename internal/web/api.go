@@ -30,6 +30,7 @@ func (node Node) api() map[string]resource {
 		topic:                           get(node.topic),
 		topic + "/configs":              get(node.topicConfigs),
 		topic + "/records":              {http.MethodGet: node.fromConsole(node.latestRecords), http.MethodPost: node.fromConsole(node.write)},
+		topic + "/trace":                get(node.trace),
 		partition + "/records":          get(node.records),
 		partition + "/records/{offset}": get(node.record),
 		partition + "/readers":          get(node.readers),

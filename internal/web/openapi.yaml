@@ -91,6 +91,26 @@ paths:
         "200": {description: Where it was written, content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /topics/{topic}/trace:
+    get:
+      operationId: trace
+      summary: What happened to the record at an offset, or to the latest records with a key
+      description: |
+        Give either `key`, or `partition` and `offset`. It needs Read on the topic. docs/trace.md says what a trace tells.
+
+        One call searches for a key for about a second. While `search.cursor` is not null, repeat the call with that cursor.
+        Each answer has the latest records of the whole search so far. To stop, do not call again.
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - {name: key, in: query, description: "The whole key, at most 8,192 bytes. Percent-encoding gives any byte", schema: {type: string}}
+        - {name: limit, in: query, description: How many of the latest records with the key to trace, schema: {type: integer, minimum: 1, maximum: 100, default: 10}}
+        - {name: cursor, in: query, description: From the previous answer of this search, schema: {type: string}}
+        - {name: partition, in: query, schema: {type: integer, format: int32, minimum: 0}}
+        - {name: offset, in: query, schema: {$ref: "#/components/schemas/Offset"}}
+      responses:
+        "200": {description: The trace, content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
   /topics/{topic}/partitions/{partition}/records:
     get:
       operationId: getRecords
@@ -417,6 +437,82 @@ components:
       required: [partition, offset]
       properties: {partition: {type: integer}, offset: {$ref: "#/components/schemas/Offset"}}
 
+    Trace:
+      type: object
+      required: [topic, records, search, history_since, gaps, problems]
+      properties:
+        topic: {type: string}
+        records: {type: array, description: Oldest first, items: {$ref: "#/components/schemas/RecordTrace"}}
+        search:
+          description: Null for a trace by offset.
+          type: [object, "null"]
+          required: [matches, searched, total, removed, cursor]
+          properties:
+            matches: {$ref: "#/components/schemas/Count", description: "The records found with the key, whatever `limit` is"}
+            searched: {$ref: "#/components/schemas/Count", description: The offsets searched so far}
+            total: {$ref: "#/components/schemas/Count", description: The offsets that the topic holds}
+            removed: {$ref: "#/components/schemas/Count", description: "The offsets below the partitions' starts, which cannot be searched"}
+            cursor: {type: [string, "null"], description: Null once the search is over}
+        history_since: {$ref: "#/components/schemas/Time", description: From when every node that answered has its history}
+        gaps:
+          description: The times since the records were written for which a node may lack steps.
+          type: array
+          items:
+            type: object
+            required: [node, from, until, cause, text]
+            properties:
+              node: {type: integer}
+              from: {$ref: "#/components/schemas/Time"}
+              until: {$ref: "#/components/schemas/Time"}
+              cause: {type: string, enum: [interrupted, overloaded, unwritable, unreadable]}
+              text: {type: string}
+        problems: {$ref: "#/components/schemas/Problems", description: "Nodes that are down, and partitions that could not be searched"}
+    RecordTrace:
+      type: object
+      required: [partition, offset, presence, record, steps, groups, findings]
+      properties:
+        partition: {type: integer}
+        offset: {$ref: "#/components/schemas/Offset"}
+        presence:
+          type: string
+          enum: [present, trimmed, compacted, unread]
+          description: "`trimmed` is below the log's start, and `unread` means that the leader could not be asked."
+        record: {oneOf: [{$ref: "#/components/schemas/Record"}, {type: "null"}]}
+        steps: {type: array, description: "Its write, its transaction and its removal", items: {$ref: "#/components/schemas/Step"}}
+        groups:
+          type: array
+          items:
+            type: object
+            required: [group, steps]
+            properties:
+              group: {type: string, description: Empty for the readers whose group is not known}
+              steps: {type: array, description: Oldest first, items: {$ref: "#/components/schemas/Step"}}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Step:
+      description: One thing that happened to a record. docs/trace.md defines each kind. A field that does not apply is left out.
+      type: object
+      required: [kind, text, at, until]
+      properties:
+        kind:
+          type: string
+          enum: [written, retried, transaction-committed, transaction-aborted, started-after, served, commit-pending, commit-aborted,
+            committed, moved-back, commit-removed, acquired, state-changed, dead-lettered, removed]
+        text: {type: string, description: "The step in words, which may change between releases"}
+        at: {type: [string, "null"], format: date-time, description: "It happened between `at` and `until`. Null if only the log tells of it"}
+        until: {type: [string, "null"], format: date-time}
+        client_id: {type: string}
+        host: {type: string}
+        member_id: {type: string}
+        producer_id: {type: integer, format: int64}
+        transactional_id: {type: string}
+        position: {$ref: "#/components/schemas/Offset", description: "The offset that the group committed, or was moved to"}
+        cause: {type: string}
+        state: {type: string, description: A share record's new state}
+        attempt: {type: integer, description: A share record's delivery count}
+        dead_letter_topic: {type: string}
+        dead_letter_partition: {type: integer}
+        inferred: {type: boolean, description: "The broker deduced it, and did not see it"}
+        omitted_before: {$ref: "#/components/schemas/Count", description: The steps that were left out just before this one}
     GroupType: {type: string, enum: [classic, consumer, share]}
     GroupList:
       type: object

@@ -17,6 +17,7 @@ import (
 
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/fault"
+	"github.com/weirmq/weir/internal/history"
 	"github.com/weirmq/weir/internal/web"
 	"github.com/weirmq/weir/weirtest"
 )
@@ -147,6 +148,7 @@ func TestTheSpecHasExactlyTheRoutesAndTheirParameters(t *testing.T) {
 
 	// Each needs a success here, so that a new route's answer cannot go unchecked.
 	extras := map[string]struct{ query, body string }{
+		"GET /api/v1/topics/{topic}/trace":    {query: "?partition=0&offset=0"},
 		"GET /api/v1/group":                   {query: "?id=g"},
 		"POST /api/v1/topics/{topic}/records": {body: `{"value": {"text": "b"}}`},
 		"POST /api/v1/faults/actions":         {body: `{"action": "advance-clock", "by_ms": 1}`},
@@ -172,7 +174,7 @@ func TestTheSpecHasExactlyTheRoutesAndTheirParameters(t *testing.T) {
 
 func TestTheSpecNamesEveryKindAndFault(t *testing.T) {
 	for reference, values := range map[string]any{
-		"FindingKind": audit.Kinds, "Fault": fault.Actions, "Action/properties/action": fault.Verbs,
+		"FindingKind": audit.Kinds, "Fault": fault.Actions, "Step/properties/kind": history.Kinds, "Action/properties/action": fault.Verbs,
 	} {
 		site{t: t}.want(reference, fmt.Sprint(loadSpec().at("#/components/schemas/" + reference)["enum"]), fmt.Sprint(values))
 	}
