@@ -38,7 +38,7 @@ func (v Values) CheckCopies(nodes int) error {
 	}
 	for _, setting := range counts {
 		if copies := setting.Get(v); copies > nodes {
-			return fmt.Errorf("%s asks for %d copies, and the number of nodes is %d; lower it, or list the nodes as --peers ID@HOST:PORT,ID@HOST:PORT,...",
+			return fmt.Errorf("%s asks for %d copies, and the number of nodes is %d; lower it, or list the nodes as --peers ID@HOST:PORT,... on each",
 				setting.Name(), copies, nodes)
 		}
 	}
