@@ -192,3 +192,9 @@ func TestGroupSettingsAreBoundedAndOutliveRestarts(t *testing.T) {
 		t.Errorf("the configured groups are %v", got)
 	}
 }
+
+func TestAGroupProtocolThatIsSwitchedOffIsRefused(t *testing.T) {
+	client := connect(t, weirtest.New(t, weirtest.WithSetting("group.coordinator.rebalance.protocols", "classic")))
+	resp := must((&kmsg.ConsumerGroupHeartbeatRequest{Group: "g", MemberID: "m"}).RequestWith(t.Context(), client.SeedBrokers()[0]))(t)
+	wantCode(t, "a heartbeat", resp.ErrorCode, kerr.UnsupportedVersion)
+}

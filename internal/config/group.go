@@ -90,6 +90,10 @@ var (
 		Name: "group.consumer.assignors", Default: "uniform,range",
 		Doc: "The assignors that members may ask for. The first is the default.",
 	})
+	RebalanceProtocols = brokerSetting(anyCase(listOf("classic", "consumer", "share", "streams")), Definition{
+		Name: "group.coordinator.rebalance.protocols", Default: "classic,consumer,streams",
+		Doc: "Without `consumer`, clients with `group.protocol=consumer` are refused. The other names change nothing.",
+	})
 	ConsumerMigrationPolicy = brokerSetting(migrationPolicy(), Definition{
 		Name: "group.consumer.migration.policy", Default: "bidirectional",
 		Doc: "Whether a group with members may be converted from the classic protocol (`upgrade`) and back (`downgrade`).",

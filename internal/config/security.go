@@ -113,8 +113,8 @@ func secret() kind[string] {
 	return k
 }
 
-func anyCase(lower kind[string]) kind[string] {
-	return kind[string]{lower.wire, lower.allowed, func(text string) (string, error) { return lower.parse(strings.ToLower(text)) }}
+func anyCase[T any](lower kind[T]) kind[T] {
+	return kind[T]{lower.wire, lower.allowed, func(text string) (T, error) { return lower.parse(strings.ToLower(text)) }}
 }
 
 func storeFormat() kind[string] { return anyCase(oneOf("pem", "pkcs12", "jks", "jceks")) }

@@ -25,6 +25,9 @@ func isGuarded(name string) bool {
 	return guardedNames.MatchString(name) && !strings.HasPrefix(name, "metadata.") && !strings.HasPrefix(name, "log.local.")
 }
 
+// IsGuardedSetting tells whether Weir has such a setting, and it bears on who may connect or on how data is kept.
+func IsGuardedSetting(name string) bool { return IsSetting(name) && isGuarded(name) }
+
 // isClientName tells a setting of Kafka's clients, which people leave in a broker's file and environment.
 func isClientName(name string) bool {
 	return slices.Contains([]string{

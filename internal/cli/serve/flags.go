@@ -63,7 +63,7 @@ func (f *flags) declare(cmd *cobra.Command) {
 
 // config turns the command line and the environment into a broker's configuration.
 func (f *flags) config(cmd *cobra.Command) (weir.Config, error) {
-	if err := cmp.Or(refuseEmpty(cmd), f.fillFromEnvironment(cmd), command.AtMostOne(cmd, "memory", "data-dir"), f.checkValues()); err != nil {
+	if err := cmp.Or(refuseEmpty(cmd), refuseSlips(cmd), f.fillFromEnvironment(cmd), command.AtMostOne(cmd, "memory", "data-dir"), f.checkValues()); err != nil {
 		return weir.Config{}, err
 	}
 	result := weir.Config{
