@@ -13,6 +13,7 @@ import { Heading } from "./parts";
 import { href, type Route, useRoute } from "./route";
 import { TopicPage } from "./topic";
 import { TopicsPage } from "./topics";
+import { TracePage } from "./trace";
 import { TransactionsPage } from "./transactions";
 import "./console.css";
 
@@ -27,6 +28,7 @@ const sections = {
   "/share-groups": "Share groups",
   "/transactions": "Transactions",
   "/findings": "Findings",
+  "/trace": "Trace",
   "/cluster": "Cluster",
   "/faults": "Faults",
 };
@@ -50,6 +52,8 @@ function Page({ route: { path, query } }: { route: Route }) {
       return <TransactionsPage query={query} />;
     case "/findings":
       return <FindingsPage query={query} />;
+    case "/trace":
+      return <TracePage query={query} />;
     case "/cluster":
       return <ClusterPage />;
     case "/faults":

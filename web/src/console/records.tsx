@@ -9,7 +9,7 @@ import { type Bytes, type StoredRecord, topicPath } from "./api";
 import { counted, hex, hexDump, indentJSON, localTime, rawBytes, size, span, visible } from "./format";
 import { useLive } from "./live";
 import { Choice, Drawer, Facts, Loaded, Table } from "./parts";
-import { adjust, offsetHref } from "./route";
+import { adjust, href, offsetHref } from "./route";
 
 export const recordsPerPage = 25;
 
@@ -196,7 +196,10 @@ function RecordDetail({ topic, record, first }: { topic: string; record: StoredR
         <p class="muted">A marker ends its producer's transaction in this partition. It takes an offset, and no application is given it.</p>
       ) : (
         <>
-          <Choice label="Format" options={formats} value={format} onChange={setFormat} />
+          <div class="row spread">
+            <Choice label="Format" options={formats} value={format} onChange={setFormat} />
+            <a href={href("/trace", { topic, partition: record.partition, offset: record.offset })}>Trace this record</a>
+          </div>
           <Whole title="Key" bytes={record.key} format={format === "json" ? undefined : format} fileName={`${fileName}.key`} />
           <Whole title="Value" bytes={record.value} format={format} fileName={`${fileName}.value`} />
           <h3>Headers</h3>
