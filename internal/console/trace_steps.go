@@ -70,7 +70,8 @@ func (r *RecordTrace) tell(story history.Record, decision *history.Step, finding
 	if r.Record != nil && r.Record.Marker != "" {
 		return
 	}
-	if firstOfKind(story.Steps, history.Written) == nil && r.Record != nil {
+	write := firstOfKind(story.Steps, history.Written)
+	if write == nil && r.Record != nil {
 		r.Steps = append(r.Steps, Step{Kind: history.Written, ProducerID: r.Record.Batch.ProducerID})
 	}
 	for _, step := range story.Steps {
@@ -83,6 +84,9 @@ func (r *RecordTrace) tell(story history.Record, decision *history.Step, finding
 	for _, group := range story.Groups {
 		traced := GroupTrace{Group: string(group.Name)}
 		for _, step := range group.Steps {
+			if write != nil && step.Kind == history.Served && step.At.Before(write.At) && !step.Until.Before(write.At) {
+				step.At = write.At // the range began with earlier records
+			}
 			traced.Steps = append(traced.Steps, showStep(step))
 		}
 		r.Groups = append(r.Groups, traced)

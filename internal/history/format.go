@@ -15,12 +15,12 @@ import (
 //	body        version (1 byte), last (1 byte), time, count, gaps, count, definitions, and chunks up to the end
 //	gap         from, until, cause
 //	definition  length, topic id (16 bytes), partition, and the fields that appendDefinition lists
-//	chunk       the number of a definition, length, runs
+//	chunk       the number of a definition, length, lowest offset, highest offset - lowest, runs
 //	run         first offset - the previous run's last, last offset - first, first time - the previous
 //	            run's last, last time - first time
 //
 // Definitions are numbered from 0 through the segment, so a client's names are stored once in each.
-// Before a chunk's first run, the previous offset is 0 and the previous time is the block's.
+// Before a chunk's first run, the previous offset is the chunk's lowest and the previous time is the block's.
 const (
 	formatVersion    = 1
 	blockHeaderBytes = 8
@@ -126,7 +126,14 @@ func decodeDefinition(data []byte, wanted func(topicID [16]byte, partition int32
 }
 
 func appendRuns(data []byte, blockMillis int64, runs []run) []byte {
-	previous := run{lastMillis: blockMillis}
+	lowest, highest := runs[0].first, runs[0].last
+	for _, r := range runs {
+		lowest = min(lowest, r.first)
+		highest = max(highest, r.last)
+	}
+	data = kbin.AppendVarlong(data, lowest)
+	data = kbin.AppendVarlong(data, highest-lowest)
+	previous := run{last: lowest, lastMillis: blockMillis}
 	for _, r := range runs {
 		data = kbin.AppendVarlong(data, r.first-previous.last)
 		data = kbin.AppendVarlong(data, r.last-r.first)
@@ -141,16 +148,29 @@ func appendChunk(chunks []byte, definition int, runs []byte) []byte {
 	return kbin.AppendVarintBytes(kbin.AppendVarlong(chunks, int64(definition)), runs)
 }
 
+// runVisitor is given the runs of the chunks that it wants.
+type runVisitor interface {
+	wantsChunk(key *seriesKey, lowest, highest int64) bool
+	addRun(key *seriesKey, r run)
+}
+
 // eachRun visits the block's runs. keys has the segment's definitions so far, with nil for those to pass over.
-func (b *block) eachRun(keys []*seriesKey, visit func(*seriesKey, run)) error {
+func (b *block) eachRun(keys []*seriesKey, visitor runVisitor) error {
 	for chunks := (kbin.Reader{Src: b.chunks}); len(chunks.Src) > 0; {
 		number := chunks.Varlong()
 		runs := kbin.Reader{Src: chunks.VarintBytes()}
 		if !chunks.Ok() || number < 0 || number >= int64(len(keys)) {
 			return errMalformed
 		}
-		r := run{lastMillis: b.millis}
-		for key := keys[number]; key != nil && len(runs.Src) > 0; {
+		key := keys[number]
+		if key == nil {
+			continue
+		}
+		lowest := runs.Varlong()
+		if !visitor.wantsChunk(key, lowest, lowest+runs.Varlong()) {
+			continue
+		}
+		for r := (run{last: lowest, lastMillis: b.millis}); len(runs.Src) > 0; {
 			r.first = r.last + runs.Varlong()
 			r.last = r.first + runs.Varlong()
 			r.firstMillis = r.lastMillis + runs.Varlong()
@@ -158,7 +178,7 @@ func (b *block) eachRun(keys []*seriesKey, visit func(*seriesKey, run)) error {
 			if !runs.Ok() {
 				return errMalformed
 			}
-			visit(key, r)
+			visitor.addRun(key, r)
 		}
 	}
 	return nil

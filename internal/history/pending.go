@@ -78,6 +78,8 @@ type stripe struct {
 	byKey     map[seriesKey]*series
 	inOrder   []*series
 	costBytes int64
+	// writers has, for some partitions, the series of the last write. Comparing a key costs far less than hashing it.
+	writers [64]*series
 	// dropped is the time of the runs for which there was no room.
 	dropped Gap
 }
@@ -92,7 +94,7 @@ func (p *pending) add(key *seriesKey, next run) {
 	s := &p.stripes[(uint32(key.topicID[0])+uint32(key.partition))%stripeCount]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	found := s.byKey[*key]
+	found := s.find(key)
 	if found != nil && found.extend(next) {
 		return
 	}
@@ -110,6 +112,17 @@ func (p *pending) add(key *seriesKey, next run) {
 	found.runs = append(found.runs, next)
 	s.costBytes += cost
 	p.charge(cost)
+}
+
+func (s *stripe) find(key *seriesKey) *series {
+	if key.Kind != Written {
+		return s.byKey[*key]
+	}
+	writer := &s.writers[(uint32(key.topicID[1])+uint32(key.partition)/stripeCount)%uint32(len(s.writers))]
+	if *writer == nil || (*writer).seriesKey != *key {
+		*writer = s.byKey[*key]
+	}
+	return *writer
 }
 
 func (s *stripe) begin(key *seriesKey) *series {
@@ -153,6 +166,7 @@ func (p *pending) takeStripe(s *stripe) ([]*series, Gap) {
 	p.bytes.Add(-s.costBytes)
 	s.byKey = nil
 	s.inOrder = nil
+	clear(s.writers[:])
 	s.costBytes = 0
 	s.dropped = Gap{}
 	return taken, dropped

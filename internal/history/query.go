@@ -137,7 +137,7 @@ func (c *collector) firstFrom(records []int, offset int64) int {
 	return sort.Search(len(records), func(i int) bool { return c.query.Records[records[i]].Offset >= offset })
 }
 
-func (c *collector) wants(topicID [16]byte, partition int32) bool {
+func (c *collector) wantsPartition(topicID [16]byte, partition int32) bool {
 	return topicID == c.query.TopicID && len(c.records[partition])+len(c.transactions[partition]) > 0
 }
 
@@ -154,13 +154,13 @@ func (c *collector) readSegment(data []byte) error {
 			c.addGap(gap)
 		}
 		for _, definition := range b.definitions {
-			key, err := decodeDefinition(definition, c.wants)
+			key, err := decodeDefinition(definition, c.wantsPartition)
 			if err != nil {
 				return err
 			}
 			keys = append(keys, key)
 		}
-		if err := b.eachRun(keys, c.addRun); err != nil {
+		if err := b.eachRun(keys, c); err != nil {
 			return err
 		}
 	}
@@ -190,8 +190,19 @@ func stepOf(key *seriesKey, r run) Step {
 	return Step{Action: key.Action, FirstOffset: r.first, LastOffset: r.last, At: timeOf(r.firstMillis), Until: timeOf(r.lastMillis)}
 }
 
+func (k Kind) isDecision() bool { return k == TransactionCommitted || k == TransactionAborted }
+
+func (c *collector) wantsChunk(key *seriesKey, lowest, highest int64) bool {
+	if key.Kind.isDecision() {
+		return len(c.transactions[key.partition]) > 0
+	}
+	records := c.records[key.partition]
+	i := c.firstFrom(records, lowest)
+	return i < len(records) && c.query.Records[records[i]].Offset <= highest
+}
+
 func (c *collector) addRun(key *seriesKey, r run) {
-	if key.Kind == TransactionCommitted || key.Kind == TransactionAborted {
+	if key.Kind.isDecision() {
 		c.addDecision(key, r)
 		return
 	}
