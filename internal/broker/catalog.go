@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/tidwall/btree"
@@ -177,8 +176,8 @@ func (b *Broker) partitionSpec(image *meta.Image, topic *meta.Topic, index int32
 		return spec, true
 	}
 	own, kept := b.cluster.ownReplica(image, topic, index)
-	if kept && own.Serial != topic.Placements[index].Born {
-		spec.Dir += fmt.Sprintf(".%x", own.Serial)
+	if kept {
+		spec.Dir = datadir.ReplicaDir(spec.Dir, own.Serial, topic.Placements[index].Born)
 	}
 	return spec, kept
 }

@@ -2,26 +2,16 @@ package broker
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
-	"github.com/weirmq/weir/internal/textfile"
 )
 
 // identity ties a data directory to one node of one cluster.
-type identity struct {
-	Node int32 `json:"node"`
-	Disk int64 `json:"disk"`
-	// Cluster and Serial are set once the node has registered, and Started once the journal has heard of that.
-	Cluster string `json:"cluster"`
-	Serial  int32  `json:"serial"`
-	Started bool   `json:"started"`
-}
+type identity datadir.Node
 
 func (id *identity) isMember() bool { return id.Serial > 0 }
 
@@ -36,20 +26,11 @@ func (id identity) store(t *sched.Task, disk sys.FS) error {
 // readIdentity refuses a directory that is another node's, or a cluster's when this node is to run alone.
 func (b *Broker) readIdentity(t *sched.Task) (self identity, err error) {
 	disk := b.options.Disk
-	data, err := sys.ReadFile(disk, datadir.NodeFile)
-	found := !errors.Is(err, fs.ErrNotExist)
-	if found {
-		var text string
-		if err == nil {
-			text, err = textfile.Decode(data)
-		}
-		if err == nil {
-			err = json.Unmarshal([]byte(text), &self)
-		}
-		if err != nil {
-			return self, fmt.Errorf("%s cannot be read: %w; empty the directory, and the node will copy everything from the others", disk.Display(datadir.NodeFile), err)
-		}
+	stored, found, err := datadir.ReadNode(disk)
+	if err != nil {
+		return self, fmt.Errorf("%s cannot be read: %w; empty the directory, and the node will copy everything from the others", disk.Display(datadir.NodeFile), err)
 	}
+	self = identity(stored)
 	switch {
 	case self.isMember() && b.options.Cluster == nil:
 		return self, fmt.Errorf("%s belongs to node %d of a cluster; start it with --node-id %[2]d and --peers", disk.Display("."), self.Node)

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -64,13 +67,9 @@ func (b *Broker) openMetadata(t *sched.Task) (loaded metadataChanges, err error)
 
 // openPartitions recovers every partition of the image, and publishes the first catalog.
 func (b *Broker) openPartitions(t *sched.Task, image *meta.Image, deleted map[string]bool) error {
-	dirs, err := b.options.Disk.List(datadir.Topics)
+	unclaimed, err := b.storedPartitions(t, image)
 	if err != nil {
 		return err
-	}
-	unclaimed := map[string]bool{}
-	for _, dir := range dirs {
-		unclaimed[path.Join(datadir.Topics, dir.Name)] = dir.IsDir
 	}
 
 	topics := new(btree.Map[string, heldTopic])
@@ -97,17 +96,52 @@ func (b *Broker) openPartitions(t *sched.Task, image *meta.Image, deleted map[st
 	}
 	failures := make([]error, len(recoveries))
 	sched.FanOut(t, "recover", len(recoveries), diskWidth, func(t *sched.Task, i int) { failures[i] = recoveries[i](t) })
-	if err := errors.Join(failures...); err != nil {
+	if err := joinFirst(failures); err != nil {
 		return err
 	}
 	b.catalog.Store(&catalog{image: image, topics: topics.Copy(), next: topics})
 
-	for _, dir := range dirs {
-		if name := path.Join(datadir.Topics, dir.Name); unclaimed[name] {
-			b.removeIfDeleted(name, deleted)
-		}
+	for _, dir := range slices.Sorted(maps.Keys(unclaimed)) {
+		b.removeIfDeleted(dir, deleted)
 	}
 	return nil
+}
+
+// storedPartitions returns the partitions' directories that exist, and those that should.
+func (b *Broker) storedPartitions(t *sched.Task, image *meta.Image) (map[string]bool, error) {
+	disk := b.options.Disk
+	entries, err := disk.List(datadir.Topics)
+	if errors.Is(err, fs.ErrNotExist) {
+		if image.HasTopics() {
+			return nil, fmt.Errorf("%s is missing, and with it the records of every topic; restore the data directory from a backup, or see `weir check` and `weir salvage`",
+				disk.Display(datadir.Topics))
+		}
+		err = errors.Join(disk.MkdirAll(datadir.Topics), disk.SyncDir(t, "."))
+	}
+	if err != nil {
+		return nil, err
+	}
+	dirs, err := datadir.InventoriedPartitions(disk)
+	stored := map[string]bool{}
+	for _, dir := range dirs {
+		stored[dir] = true
+	}
+	for _, entry := range entries {
+		if entry.IsDir {
+			stored[path.Join(datadir.Topics, entry.Name)] = true
+		}
+	}
+	return stored, err
+}
+
+// joinFirst is errors.Join for what may be thousands of failures.
+func joinFirst(results []error) error {
+	const shown = 10
+	failures := slices.DeleteFunc(results, func(err error) bool { return err == nil })
+	if len(failures) > shown {
+		return errors.Join(errors.Join(failures[:shown]...), fmt.Errorf("%d more partitions cannot be opened", len(failures)-shown))
+	}
+	return errors.Join(failures...)
 }
 
 // removeIfDeleted finishes a deletion that a crash interrupted. It wants the record of
@@ -116,7 +150,7 @@ func (b *Broker) openPartitions(t *sched.Task, image *meta.Image, deleted map[st
 func (b *Broker) removeIfDeleted(dir string, deleted map[string]bool) {
 	if isMember := b.cluster != nil && b.cluster.identity.Load().isMember(); !isMember && !deleted[dir[:max(strings.LastIndexByte(dir, '-'), 0)]] {
 		b.logger.Warn("ignoring a directory that belongs to no topic", "path", b.options.Disk.Display(dir))
-	} else if err := b.options.Disk.RemoveAll(dir); err != nil {
+	} else if err := errors.Join(b.options.Disk.RemoveAll(datadir.InventoryFile(dir)), b.options.Disk.RemoveAll(dir)); err != nil {
 		b.logger.Warn("cannot remove a deleted topic's partition", "error", err)
 	}
 }

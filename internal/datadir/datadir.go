@@ -72,8 +72,12 @@ func Prepare(t *sched.Task, fs sys.FS) error {
 		// A killed process may have left the file's name unsynced, and it must be durable before any other.
 		err = fs.SyncDir(t, ".")
 	}
+	// Beside metadata, a missing Topics may be a loss, which only whoever reads that metadata can tell.
+	if metadata, _ := fs.List(Metadata); err == nil && len(metadata) == 0 {
+		err = fs.MkdirAll(Topics)
+	}
 	if err == nil {
-		err = errors.Join(fs.MkdirAll(Topics), fs.MkdirAll(Metadata), fs.SyncDir(t, "."))
+		err = errors.Join(fs.MkdirAll(Metadata), fs.SyncDir(t, "."))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot prepare the data directory: %w", err)

@@ -37,3 +37,12 @@ func ParsePartitionDir(dir string) (topic string, id PartitionID, ok bool) {
 	topic, id.Index = name[:max(dash, 0)], int32(index)
 	return topic, id, strings.HasPrefix(dir+".", PartitionDir(topic, id)+".")
 }
+
+// ReplicaDir is the directory of a replica with the given serial, in a partition whose first replicas had
+// firstSerial. One that came later has its serial in the name, and so never meets the files of one that was removed.
+func ReplicaDir(partitionDir string, serial, firstSerial int32) string {
+	if serial == firstSerial {
+		return partitionDir
+	}
+	return fmt.Sprintf("%s.%x", partitionDir, serial)
+}

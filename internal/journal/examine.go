@@ -22,6 +22,9 @@ func Examine(disk sys.FS, visit func(key Key, payload []byte)) (damages []Damage
 	if err != nil {
 		return nil, err
 	}
+	if s.vanished {
+		return []Damage{{Path: Dir, Cause: errVanished.Error()}}, nil
+	}
 	visitFrame := func(_ int64, frame []byte) error {
 		return eachRecord(frame, func(key Key, _ int, payload []byte) { visit(key, payload) })
 	}

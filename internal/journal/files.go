@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
 )
@@ -25,6 +26,8 @@ type files struct {
 	markFile  sys.File
 	hasSpare  bool
 	dirSynced bool
+	// inventoried means that the inventory says that the journal has files.
+	inventoried bool
 
 	open     sys.File // the file numbered Last, or nil if the next frame begins a new one
 	salt     uint64
@@ -126,7 +129,13 @@ func (f *files) begin(t *sched.Task, frame []byte) error {
 	}
 	f.open, f.salt, f.dirSynced = file, header.Salt, true
 	f.Last, f.LastBytes = header.Number, int64(fileHeaderBytes+len(frame))
+	f.noteInUse()
 	return nil
+}
+
+// noteInUse must follow the sync of a file's name. If it fails, recovery is less strict until the next file.
+func (f *files) noteInUse() {
+	f.inventoried = f.inventoried || datadir.WriteInventory(f.disk, Dir, 1) == nil
 }
 
 func (f *files) create(name string) (sys.File, error) {
@@ -182,6 +191,10 @@ func (f *files) removeBelow(t *sched.Task, number int64, recycle bool) error {
 		if err := f.disk.SyncDir(t, Dir); err != nil {
 			return err
 		}
+	}
+	if number > f.Last { // none is left, so nothing would be lost with the directory
+		f.inventoried = false
+		return f.disk.RemoveAll(datadir.InventoryFile(Dir))
 	}
 	return nil
 }

@@ -31,6 +31,9 @@ func (j *Journal) recover(t *sched.Task) error {
 	if err != nil {
 		return err
 	}
+	if s.vanished {
+		return &DamageError{File: s.disk.Display(Dir), Cause: errVanished}
+	}
 	f := &j.files
 	f.First = max(s.mark.First, 1)
 	f.Last, f.hasSpare = f.First-1, s.hasSpare
@@ -52,6 +55,7 @@ func (j *Journal) recover(t *sched.Task) error {
 		if err := f.settle(t, s.needed[len(s.needed)-1].syncedBytes); err != nil {
 			return fmt.Errorf("cannot sync the journal: %w", err)
 		}
+		f.noteInUse()
 	}
 	if f.oldest = f.First; s.oldest > 0 {
 		f.oldest = min(f.First, s.oldest)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/sys"
 )
 
@@ -28,6 +29,8 @@ type survey struct {
 	mark     mark // zero if a crash has torn it
 	oldest   int64
 	hasSpare bool
+	// vanished means that it has no file, and should have.
+	vanished bool
 	needed   []storedFile // ascending, with no number left out
 }
 
@@ -73,8 +76,21 @@ func takeSurvey(disk sys.FS) (*survey, error) {
 		s.addMissing(due)
 	}
 	s.findSyncedBytes()
+	if len(s.needed) == 0 && s.mark.First == 0 {
+		s.vanished, err = shouldHaveFiles(disk)
+		return s, err
+	}
 	return s, nil
 }
+
+// shouldHaveFiles holds while the inventory lists the journal, and always for a node that has run Raft.
+func shouldHaveFiles(disk sys.FS) (bool, error) {
+	listed, err := datadir.ReadInventory(disk, Dir)
+	node, _, _ := datadir.ReadNode(disk) // whoever needs that file reports its faults
+	return listed > 0 || node.Started, err
+}
+
+var errVanished = errors.New("its files are missing, and they held writes that were acknowledged")
 
 // addMissing stands for a whole run of missing files.
 func (s *survey) addMissing(number int64) {

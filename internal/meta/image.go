@@ -76,6 +76,9 @@ func (im *Image) TopicByID(id [16]byte) *Topic {
 // Topics yields every topic, sorted by name.
 func (im *Image) Topics() iter.Seq[*Topic] { return im.TopicsFrom("") }
 
+// HasTopics tells whether there is any topic.
+func (im *Image) HasTopics() bool { return im.byName.Len() > 0 }
+
 // TopicsFrom yields the topics from a name onwards, sorted by name.
 func (im *Image) TopicsFrom(name string) iter.Seq[*Topic] {
 	return func(yield func(*Topic) bool) {

@@ -114,3 +114,14 @@ func (r *recoverable) Snapshot(capture func()) []byte {
 	capture()
 	return r.state.encode()
 }
+
+// OpenTransactions reads from a checkpoint's snapshot the first offset of each producer's open transaction.
+func OpenTransactions(snapshot []byte) (map[int64]int64, error) {
+	var state logState
+	err := state.decode(snapshot)
+	open := map[int64]int64{}
+	for _, txn := range state.transactions.open() {
+		open[txn.ProducerID] = txn.FirstOffset
+	}
+	return open, err
+}

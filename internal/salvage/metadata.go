@@ -3,7 +3,6 @@ package salvage
 import (
 	"bytes"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/weirmq/weir/internal/batch"
@@ -12,7 +11,6 @@ import (
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
 )
 
 // metadata is what is left of it, and what the partitions' directories can add.
@@ -122,7 +120,7 @@ func (in *inspection) completeMetadata(t *sched.Task, aside string) error {
 			continue
 		}
 		for _, dir := range topic.dirs {
-			if err := sys.MoveAside(t, in.disk, dir, path.Join(aside, dir)); err != nil {
+			if err := in.setAside(t, dir, aside); err != nil {
 				return err
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/journal"
+	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/seglog"
 	"github.com/weirmq/weir/internal/sys"
@@ -28,9 +29,11 @@ var ErrClusterNode = errors.New("this directory belongs to a node of a cluster, 
 // inspection is one reading of a whole directory.
 type inspection struct {
 	Report
-	disk      sys.FS
-	store     *seglog.Store
-	inCluster bool
+	disk          sys.FS
+	store         *seglog.Store
+	inCluster     bool
+	node          datadir.Node
+	topicsMissing bool
 
 	spares         map[datadir.PartitionID][]batch.Batch // from the journal
 	journalDamaged bool
@@ -80,22 +83,44 @@ func inspect(t *sched.Task, disk sys.FS, toSalvage bool) (*inspection, error) {
 	in := &inspection{
 		Report: Report{Damages: []Damage{}, Notes: []string{}},
 		disk:   disk, store: seglog.NewStore(t.Scope().Host(), disk, slog.New(slog.DiscardHandler), maxOpenFiles),
-		inCluster: datadir.Holds(top, datadir.NodeFile), spares: map[datadir.PartitionID][]batch.Batch{},
+		spares: map[datadir.PartitionID][]batch.Batch{},
 	}
 	defer in.store.Close()
-	if in.inCluster && toSalvage {
-		return nil, ErrClusterNode
-	}
 	if err := in.readJournal(); err != nil {
 		return nil, err
 	}
 	if err := in.readMetadata(t, datadir.Holds(top, datadir.SalvagingFile)); err != nil {
 		return nil, err
 	}
+	in.readNode()
+	if in.inCluster && toSalvage {
+		return nil, ErrClusterNode
+	}
 	if _, err := in.readLog(t, datadir.Audit, Damage{Kind: Records}, nil, nil); err != nil {
 		return nil, err
 	}
-	return in, in.readPartitions(t)
+	if err := in.readPartitions(t); err != nil {
+		return nil, err
+	}
+	if in.inCluster {
+		for i := range in.Damages {
+			in.Damages[i].Remedy = "none, for a node of a cluster; empty its directory, and it copies its partitions from the others"
+		}
+	}
+	return in, nil
+}
+
+// readNode must follow readMetadata.
+func (in *inspection) readNode() {
+	node, found, err := datadir.ReadNode(in.disk)
+	if !found && in.metadata.state.Image().IsCluster() {
+		err = errors.New("the file is missing, and the metadata is a cluster's")
+	}
+	if err != nil {
+		in.add(Damage{Kind: Metadata, File: in.disk.Display(datadir.NodeFile), Cause: err.Error()}, nil, nil)
+	}
+	in.node = node
+	in.inCluster = found || err != nil
 }
 
 func (in *inspection) readJournal() error {
@@ -120,7 +145,20 @@ func (in *inspection) readPartitions(t *sched.Task) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	in.topicsMissing = err != nil && in.metadata.state.Image().HasTopics()
+	if in.topicsMissing {
+		in.add(Damage{Kind: Records, File: in.disk.Display(datadir.Topics), Cause: "the directory is missing, and with it the records of every topic", Remedy: "it is made again"}, nil, nil)
+	}
+	inventoried, err := datadir.InventoriedPartitions(in.disk)
+	if err != nil {
+		return err
+	}
 	dirs := map[string]bool{}
+	for _, dir := range inventoried {
+		if in.keeps(dir) {
+			dirs[dir] = true
+		}
+	}
 	for _, entry := range entries {
 		if entry.IsDir {
 			dirs[path.Join(datadir.Topics, entry.Name)] = true
@@ -145,13 +183,38 @@ func (in *inspection) readPartitions(t *sched.Task) error {
 	return nil
 }
 
+// keeps tells whether a start would open a partition's directory. The entry of one that was removed can outlast a power cut.
+func (in *inspection) keeps(dir string) bool {
+	_, id, _ := datadir.ParsePartitionDir(dir)
+	topic := in.metadata.state.Image().TopicByID(id.Topic)
+	if topic == nil || id.Index >= topic.Partitions {
+		return in.metadata.incomplete
+	}
+	if len(topic.Placements) == 0 {
+		return true
+	}
+	placement := topic.Placements[id.Index]
+	own, kept := placement.On(in.node.Node)
+	return kept && dir == datadir.ReplicaDir(datadir.PartitionDir(topic.Name, id), own.Serial, placement.Born)
+}
+
+// lastRunStart is where the last batches without a gap between them begin. A batch enters the journal
+// only if those before it are there too or durable in the log, so the log had reached that offset.
+func lastRunStart(spares []batch.Batch) int64 {
+	first := len(spares) - 1
+	for first > 0 && spares[first-1].NextOffset() == spares[first].BaseOffset() {
+		first--
+	}
+	return spares[first].BaseOffset()
+}
+
 // readLog reports damage in the image of template, and tells whether offsets are lost.
 func (in *inspection) readLog(t *sched.Task, dir string, template Damage, spares []batch.Batch, visit func(batch.Batch) error) (lost bool, err error) {
-	evidence := seglog.Evidence{Spares: spares}
+	evidence := seglog.Evidence{Spares: spares, OpenTransactions: partition.OpenTransactions}
 	if len(spares) > 0 && in.journalDamaged {
 		evidence.Reached = spares[len(spares)-1].NextOffset() // no start will replay them
 	} else if len(spares) > 0 {
-		evidence.Reached = spares[0].BaseOffset()
+		evidence.Reached = lastRunStart(spares)
 	}
 	e, err := seglog.Examine(t, in.store, dir, evidence, func(b batch.Batch) error {
 		in.leaderEpoch, in.producerID = max(in.leaderEpoch, min(b.LeaderEpoch(), maxBelievedEpoch)), max(in.producerID, min(b.ProducerID(), maxBelievedProducerID))
@@ -205,7 +268,12 @@ func (in *inspection) repair(t *sched.Task) error {
 		}
 	}
 	if in.journalDamaged {
-		if err := sys.MoveAside(t, in.disk, journal.Dir, path.Join(aside, journal.Dir)); err != nil {
+		if err := in.setAside(t, journal.Dir, aside); err != nil {
+			return err
+		}
+	}
+	if in.topicsMissing {
+		if err := errors.Join(in.disk.MkdirAll(datadir.Topics), in.disk.SyncDir(t, ".")); err != nil {
 			return err
 		}
 	}
@@ -219,6 +287,22 @@ func (in *inspection) repair(t *sched.Task) error {
 	}
 	if _, err := in.disk.List(aside); err == nil {
 		in.SetAsideIn = in.disk.Display(aside)
+	}
+	return nil
+}
+
+// setAside moves a directory below aside, if it exists, and durably takes it out of the inventory.
+func (in *inspection) setAside(t *sched.Task, dir, aside string) error {
+	if _, err := in.disk.List(dir); !errors.Is(err, fs.ErrNotExist) {
+		if err := sys.MoveAside(t, in.disk, dir, path.Join(aside, dir)); err != nil {
+			return err
+		}
+	}
+	if err := in.disk.RemoveAll(datadir.InventoryFile(dir)); err != nil {
+		return err
+	}
+	if err := in.disk.SyncDir(t, datadir.Inventory); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	return nil
 }

@@ -257,7 +257,7 @@ func TestOneBadBatchCostsOnlyItsOffsetsAndIsSetAside(t *testing.T) {
 			r.write("plain", batch.Anonymous, 2)
 		}
 		r.must(r.node.Stop(r.task))
-		name := r.find("plain")[1]
+		name := r.find("topics/plain")[1]
 		sound := []byte(r.files()[name])
 		_, rest, err := batch.Split(sound)
 		r.must(err)
@@ -281,7 +281,7 @@ func TestALostAbortMarkerIsMadeAgain(t *testing.T) {
 	withRig(t, 1, func(r *rig) {
 		r.writeAborted(7)
 		r.must(r.node.Stop(r.task))
-		r.edit(r.find("plain")[0], func(data []byte) []byte { return data[:len(data)-1] })
+		r.edit(r.find("topics/plain")[0], func(data []byte) []byte { return data[:len(data)-1] })
 		r.salvageAndStart()
 		var markers []batch.Marker
 		r.must(r.log("plain").Scan(r.task, 1, func(b batch.Batch) error {

@@ -41,6 +41,14 @@ type (
 	}
 )
 
+// end is the offset below which the checkpoint describes the log.
+func (c *checkpoint) end() int64 {
+	if len(c.segments) == 0 {
+		return 0
+	}
+	return c.segments[len(c.segments)-1].End.Offset
+}
+
 func (c *checkpoint) encode() []byte {
 	header := checkpointHeader{checkpointVersion, int32(len(c.segments)), c.compaction}
 	data, _ := binary.Append(nil, binary.BigEndian, header) // fixed-size values cannot fail
@@ -136,6 +144,7 @@ func (l *Log) checkpoint(t *sched.Task) error {
 	}
 	l.replaced = nil
 	l.mu.Unlock()
+	l.home.noteDurable(c.end())
 	unpinAll(replaced)
 	return nil
 }

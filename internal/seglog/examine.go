@@ -31,6 +31,8 @@ type Evidence struct {
 	Reached int64
 	// Spares are sound copies of some of its batches, in order.
 	Spares []batch.Batch
+	// OpenTransactions, if it is set, reads from a State's snapshot the first offset of each producer's open transaction.
+	OpenTransactions func(snapshot []byte) (map[int64]int64, error)
 }
 
 // Examination is the result of reading a whole log that is not open.
@@ -44,6 +46,7 @@ type Examination struct {
 	evidence Evidence
 	visit    func(batch.Batch) error
 	segments []*examinedSegment
+	markers  lostMarkers
 	// stateIsLost means that the checkpoint must go, and the next start scan the whole log.
 	stateIsLost bool
 }
@@ -66,13 +69,13 @@ type hole struct {
 
 // Examine reads every byte of the log in dir, and shows visit each sound batch. It changes nothing.
 func Examine(t *sched.Task, store *Store, dir string, evidence Evidence, visit func(batch.Batch) error) (*Examination, error) {
-	h := &home{store: store, dir: dir}
+	h := newHome(store, dir)
 	copyNumber, entries, err := h.current()
 	if err != nil {
 		return nil, err
 	}
 	r := &recovery{Log: h.newLog(copyNumber, nil), sizes: map[string]int64{}}
-	e := &Examination{log: r, evidence: evidence, visit: visit}
+	e := &Examination{log: r, evidence: evidence, visit: visit, markers: lostMarkers{latest: map[int64]dataBatch{}}}
 	r.survey(entries)
 	if err := r.readCheckpoint(); err != nil {
 		if _, ok := errors.AsType[*DamageError](err); !ok {
@@ -138,6 +141,7 @@ func (e *Examination) examineSegment(t *sched.Task, i int, due int64) error {
 		at, cause, err = w.soundRun(t, at, func(b batch.Batch, after Mark) error {
 			e.Batches, e.Bytes = e.Batches+1, e.Bytes+b.Size()
 			index.pass(after)
+			e.markers.follow(b)
 			matchesSummary = matchesSummary || s.summary.End == after
 			return e.visit(b)
 		})
@@ -190,10 +194,13 @@ func (e *Examination) noteHole(s *examinedSegment, h hole, cause error) {
 	from := h.from
 	for _, spare := range e.sparesFor(h) {
 		add(&d.Lost, from, spare.BaseOffset())
+		e.markers.lose(from, spare.BaseOffset())
+		e.markers.follow(spare)
 		add(&d.Spared, spare.BaseOffset(), spare.NextOffset())
 		from = spare.NextOffset()
 	}
 	add(&d.Lost, from, h.before)
+	e.markers.lose(from, h.before)
 	e.Damages = append(e.Damages, d)
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
 )
@@ -25,6 +26,15 @@ type home struct {
 	dir      string
 	logs     atomic.Int32 // the directory goes with the last
 	lastCopy atomic.Int64
+
+	inventoryMu sched.Mutex
+	inventoried int64 // the offset in its entry of the inventory
+}
+
+func newHome(store *Store, dir string) *home {
+	h := &home{store: store, dir: dir}
+	h.inventoryMu.Init(store.host, sched.RankLeaf)
+	return h
 }
 
 func (h *home) dirOf(copyNumber int64) string {
@@ -42,8 +52,11 @@ func (h *home) copyNumber(entry sys.Entry) int64 {
 	return number
 }
 
-// current finds the log that is in effect, and lists its files. It changes nothing.
+// current finds the log that is in effect, lists its files, and reads its entry of the inventory. It changes nothing.
 func (h *home) current() (copyNumber int64, files []sys.Entry, err error) {
+	if h.inventoried, err = datadir.ReadInventory(h.store.fs, h.dir); err != nil {
+		return 0, nil, err
+	}
 	if files, err = h.store.fs.List(h.dir); errors.Is(err, fs.ErrNotExist) {
 		return 0, nil, nil
 	} else if err != nil {
@@ -108,6 +121,7 @@ func (h *home) removeLog(copyNumber int64) {
 func (h *home) release(copyNumber int64) {
 	h.removeLog(copyNumber)
 	if h.logs.Add(-1) == 0 {
+		h.store.remove(datadir.InventoryFile(h.dir))
 		h.store.remove(h.dir)
 	}
 }

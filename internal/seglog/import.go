@@ -56,6 +56,8 @@ func (l *Log) Import(t *sched.Task, m *Manifest, layout Layout, read StreamReade
 	err := next.receive(t, m, layout, &stream{read: read})
 	if err == nil {
 		if err = l.store.createEmpty(t, path.Join(next.dir, completeFileName)); err == nil {
+			_, end := next.Range()
+			l.home.noteDurable(end)
 			return next, nil
 		}
 		l.mu.Lock()

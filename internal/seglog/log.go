@@ -72,7 +72,7 @@ type Log struct {
 
 // New returns an empty log that will live in dir. It touches no file.
 func New(store *Store, dir string, state State) *Log {
-	return (&home{store: store, dir: dir}).newLog(0, state)
+	return newHome(store, dir).newLog(0, state)
 }
 
 func (h *home) newLog(copyNumber int64, state State) *Log {

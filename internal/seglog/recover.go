@@ -30,7 +30,7 @@ type recovery struct {
 // after it. It cuts a torn tail, and returns a *DamageError for anything else.
 // What it recovered may be only in the page cache until the next Sync.
 func Open(t *sched.Task, store *Store, dir string, state State, layout Layout) (*Log, error) {
-	h := &home{store: store, dir: dir}
+	h := newHome(store, dir)
 	copyNumber, entries, err := h.current()
 	if err != nil {
 		return nil, err
@@ -47,6 +47,7 @@ func Open(t *sched.Task, store *Store, dir string, state State, layout Layout) (
 	if err := r.scanFrom(t, firstUnscanned); err != nil {
 		return nil, err
 	}
+	h.noteDurable(min(max(r.checkpointed, r.acknowledged), r.end()))
 	return r.Log, errors.Join(r.removeLeftovers(t, entries), h.keepOnly(t, copyNumber))
 }
 
@@ -69,7 +70,8 @@ func (r *recovery) survey(entries []sys.Entry) {
 		return cmp.Or(cmp.Compare(a.Base, b.Base), cmp.Compare(a.Generation, b.Generation))
 	})
 	r.syncedFile.exists = r.exists(syncedFileName)
-	r.checkpointed, r.acknowledged = r.start, r.readSynced()
+	r.checkpointed = r.start
+	r.acknowledged = max(r.readSynced(), r.home.inventoried)
 }
 
 func (r *recovery) readCheckpoint() error {
@@ -84,7 +86,7 @@ func (r *recovery) readCheckpoint() error {
 		return r.damage(checkpointFileName, 0, err)
 	}
 	r.compaction = r.saved.compaction
-	r.checkpointed = max(r.start, r.saved.segments[len(r.saved.segments)-1].End.Offset)
+	r.checkpointed = max(r.start, r.saved.end())
 	return nil
 }
 
@@ -124,7 +126,7 @@ func (r *recovery) adoptSegments() (int, error) {
 	listed, later := r.liveSegments()
 	// Retention on a full disk can outrun the checkpoint, whose state is then no use.
 	resume := r.saved != nil &&
-		(len(listed) > 0 || later[0].Base == r.saved.segments[len(r.saved.segments)-1].End.Offset)
+		(len(listed) > 0 || later[0].Base == r.saved.end())
 	for i, summary := range listed {
 		name := summary.ID.fileName(DataSuffix)
 		switch size := r.sizes[name]; {

@@ -20,10 +20,11 @@ const repairIndexIntervalBytes = 4096
 // interrupted, a new examination and repair finish the work.
 func (e *Examination) Repair(t *sched.Task, asideDir string) error {
 	r, disk := e.log, e.log.store.fs
+	markers := e.markers.place(e.knownOutcomes())
 	for _, s := range e.segments {
 		var err error
 		if len(s.holes) > 0 {
-			err = e.rebuildData(t, s, asideDir)
+			err = e.rebuildData(t, s, markers, asideDir)
 		} else if s.data.exists {
 			err = s.data.sync(t)
 		}
@@ -54,7 +55,7 @@ func (e *Examination) Repair(t *sched.Task, asideDir string) error {
 	return sys.SyncDirs(t, disk, r.dir)
 }
 
-func (e *Examination) rebuildData(t *sched.Task, s *examinedSegment, asideDir string) error {
+func (e *Examination) rebuildData(t *sched.Task, s *examinedSegment, markers []placedMarker, asideDir string) error {
 	disk, temp := e.log.store.fs, s.data.path+sys.TempSuffix
 	for _, h := range s.holes {
 		if h.bytes == 0 {
@@ -71,11 +72,11 @@ func (e *Examination) rebuildData(t *sched.Task, s *examinedSegment, asideDir st
 			out.copy(s.data, position, h.position)
 			from := h.from
 			for _, spare := range e.sparesFor(h) {
-				e.standIn(out, s, from, spare.BaseOffset())
+				e.standIn(out, markers, from, spare.BaseOffset())
 				out.add(spare)
 				from = spare.NextOffset()
 			}
-			e.standIn(out, s, from, h.before)
+			e.standIn(out, markers, from, h.before)
 			position = h.position + h.bytes
 		}
 		out.copy(s.data, position, s.size)
@@ -95,9 +96,8 @@ func (e *Examination) rebuildData(t *sched.Task, s *examinedSegment, asideDir st
 	return disk.SyncDir(t, e.log.dir)
 }
 
-// standIn covers lost offsets. An abort marker that the index knows of is made again, since a
-// consumer that met none would drop the producer's later transactions too.
-func (e *Examination) standIn(out *appender, s *examinedSegment, from, before int64) {
+// standIn covers lost offsets, with the markers that belong among them and batches without records.
+func (e *Examination) standIn(out *appender, markers []placedMarker, from, before int64) {
 	const noLeaderEpoch = -1
 	for from < before {
 		end := min(before, from+math.MaxInt32)
@@ -105,11 +105,11 @@ func (e *Examination) standIn(out *appender, s *examinedSegment, from, before in
 			end = min(end, e.log.checkpointed) // it must stay a boundary
 		}
 		var b batch.Batch
-		for _, a := range s.aborts {
-			if a.MarkerOffset == from {
-				b = batch.Marker{ProducerID: a.ProducerID}.Batch(batch.NoTimestamp)
-			} else if a.MarkerOffset > from {
-				end = min(end, a.MarkerOffset)
+		for _, marker := range markers {
+			if marker.offset == from {
+				b = marker.Batch(batch.NoTimestamp)
+			} else if marker.offset > from {
+				end = min(end, marker.offset)
 			}
 		}
 		if b == nil {

@@ -56,7 +56,10 @@ func (l *Log) Sync(t *sched.Task) (int64, error) {
 			}
 			return 0, err
 		}
-		_ = l.writeSynced(end) // without it recovery is only less strict
+		_ = l.writeSynced(end)           // without it recovery is only less strict
+		if newLog && l.copyNumber == 0 { // a copy counts only once its import is complete
+			l.home.noteDurable(end)
+		}
 	}
 	if failed {
 		l.lastReport.Store(nil)

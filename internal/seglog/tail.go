@@ -72,6 +72,9 @@ func (r *recovery) checkJoin(s, next *segment) error {
 func (r *recovery) missing(from, before int64) error {
 	name := segmentID{Base: from}.fileName(DataSuffix)
 	cause := fmt.Errorf("offsets %d to %d are gone", from, before-1)
+	if len(r.sizes) == 0 {
+		cause = fmt.Errorf("%w, with all the files of the log", cause)
+	}
 	for _, s := range r.segments {
 		if s.Base < from && s.end.Offset == from && !r.exists(name) {
 			cause = fmt.Errorf("%w, so the file is missing or %s was cut short", cause, s.fileName(DataSuffix))
@@ -112,7 +115,7 @@ func (r *recovery) cutAfter(t *sched.Task, i int, damage *DamageError) error {
 	if s.end.Offset < r.acknowledged {
 		r.store.logger.Error("the disk lost records that it had reported as synced",
 			"file", s.data.name(), "first_offset", s.end.Offset, "last_offset", r.acknowledged-1)
-		if err := r.writeSynced(s.end.Offset); err != nil {
+		if err := errors.Join(r.writeSynced(s.end.Offset), r.home.lowerInventory(t, s.end.Offset)); err != nil {
 			return err
 		}
 		if err := r.syncedFile.sync(t); err != nil {

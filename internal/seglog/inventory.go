@@ -1,0 +1,32 @@
+package seglog
+
+import (
+	"errors"
+
+	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// noteDurable raises the log's entry in the inventory. It may be called only for the copy that a
+// restart would find. A failure makes recovery less strict, until the next checkpoint tries again.
+func (h *home) noteDurable(offset int64) {
+	h.inventoryMu.Lock()
+	defer h.inventoryMu.Unlock()
+	if offset > h.inventoried && datadir.WriteInventory(h.store.fs, h.dir, offset) == nil {
+		h.inventoried = offset
+	}
+}
+
+// lowerInventory durably takes back what the entry claims past an offset. Only recovery may call it.
+func (h *home) lowerInventory(t *sched.Task, offset int64) error {
+	if h.inventoried <= offset {
+		return nil
+	}
+	disk, name := h.store.fs, datadir.InventoryFile(h.dir)
+	if err := errors.Join(disk.RemoveAll(name), disk.SyncDir(t, datadir.Inventory)); err != nil {
+		return err
+	}
+	h.inventoried = 0
+	h.noteDurable(offset)
+	return nil
+}
