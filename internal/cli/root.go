@@ -38,7 +38,7 @@ func Main(arguments []string) int {
 	root.SetOut(stdout)
 	root.InitDefaultCompletionCmd()
 	prepare(root, &started)
-	root.SetArgs(command.JoinOptionalValues(root, append(linkedTool(arguments[0]), arguments[1:]...)))
+	root.SetArgs(translate(root, append(linkedTool(arguments[0]), arguments[1:]...)))
 
 	ran, err := root.ExecuteContextC(ctx)
 	if err == nil && stdout.Err() != nil {
@@ -59,6 +59,21 @@ func Main(arguments []string) int {
 	return exitFailed
 }
 
+const toolsTitle = "Kafka's tools:"
+
+// translate has the command line of one of Kafka's tools read as that tool reads it.
+func translate(root *cobra.Command, arguments []string) []string {
+	tool, _, err := root.Find(arguments[:min(1, len(arguments))])
+	if err != nil || tool.GroupID != toolsTitle {
+		return arguments
+	}
+	translated := command.Translate(tool, arguments[1:])
+	for _, word := range translated.Stray {
+		output.For(tool).Warnf("ignoring %q, which belongs to no flag", word)
+	}
+	return append([]string{arguments[0]}, translated.Arguments...)
+}
+
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "weir",
@@ -73,7 +88,11 @@ kafka-topics.sh does, against Weir or any Kafka cluster.`,
 	}
 	root.SetVersionTemplate("weir {{.Version}}\n")
 	addGroup(root, "Weir:", weirCommands())
-	addGroup(root, "Kafka's tools:", kafkaTools())
+	tools := kafkaTools()
+	for _, tool := range tools {
+		addForeignFlags(tool)
+	}
+	addGroup(root, toolsTitle, tools)
 	root.AddCommand(versionCommand())
 	return root
 }

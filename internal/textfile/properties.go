@@ -2,7 +2,10 @@ package textfile
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/magiconair/properties"
@@ -27,8 +30,12 @@ func ParseProperties(text string) ([]Property, error) {
 			next++
 		}
 		next++
+		entry, whole := joinSurrogates(strings.Join(lines[first:next], "\n"))
+		if !whole && !isComment(lines[first]) {
+			return nil, fmt.Errorf(`line %d: holds half of a character; an escape from \uD800 to \uDBFF must be followed by one from \uDC00 to \uDFFF`, first+1)
+		}
 		// The library does not tell where an entry stood, so it is given one entry at a time.
-		parsed, err := loader.LoadBytes([]byte(strings.Join(lines[first:next], "\n") + "\n"))
+		parsed, err := loader.LoadBytes([]byte(entry + "\n"))
 		if err != nil {
 			return nil, fmt.Errorf(`line %d: expected KEY=VALUE, in which a backslash is written \\`, first+1)
 		}
@@ -41,6 +48,25 @@ func ParseProperties(text string) ([]Property, error) {
 		}
 	}
 	return entries, nil
+}
+
+// surrogates matches an escaped backslash, a pair of UTF-16 surrogates, or one alone.
+var surrogates = regexp.MustCompile(`\\\\|\\u(?i:(d[89ab][0-9a-f]{2}))(?:\\\n[ \t\f]*)?\\u(?i:(d[c-f][0-9a-f]{2}))|\\u(?i:d[89a-f][0-9a-f]{2})`)
+
+// joinSurrogates writes out each character that Java escapes as two halves, which the library would decode apart.
+func joinSurrogates(entry string) (joined string, whole bool) {
+	whole = true
+	joined = surrogates.ReplaceAllStringFunc(entry, func(escape string) string {
+		halves := surrogates.FindStringSubmatch(escape)
+		high, highErr := strconv.ParseUint(halves[1], 16, 16)
+		low, lowErr := strconv.ParseUint(halves[2], 16, 16)
+		if highErr != nil || lowErr != nil {
+			whole = whole && escape == `\\`
+			return escape
+		}
+		return string(utf16.DecodeRune(rune(high), rune(low)))
+	})
+	return joined, whole
 }
 
 // continues reports whether line ends in a backslash that is not itself escaped.

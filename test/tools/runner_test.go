@@ -49,6 +49,10 @@ var mainClasses = map[string]string{
 	"acls":            "AclCommand",
 	"dump-log":        "DumpLogSegments",
 
+	"console-producer":       "ConsoleProducer",
+	"console-consumer":       "consumer.ConsoleConsumer",
+	"console-share-consumer": "consumer.ConsoleShareConsumer",
+
 	"cluster":             "ClusterTool",
 	"leader-election":     "LeaderElectionCommand",
 	"reassign-partitions": "reassign.ReassignPartitionsCommand",

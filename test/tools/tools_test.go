@@ -34,6 +34,8 @@ func TestTools(t *testing.T) {
 	t.Run("transactions", func(t *testing.T) { transactions(t, all.fresh()) })
 	t.Run("share-groups", func(t *testing.T) { shareGroups(t, all.fresh()) })
 	t.Run("acls", func(t *testing.T) { acls(t, all.fresh()) })
+	t.Run("syntax", func(t *testing.T) { syntax(t, all.fresh()) })
+	t.Run("every flag", func(t *testing.T) { everyFlag(t, theirs, ours) })
 	t.Run("dump-log", func(t *testing.T) { dumpLog(t, weir.DataDir(), theirs, ours) })
 }
 

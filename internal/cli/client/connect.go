@@ -65,7 +65,7 @@ func WarnUnread(cmd *cobra.Command, kind string, properties *props.Set) {
 
 func bootstrapServers(properties *props.Set) []string {
 	const key = "bootstrap.servers"
-	servers := strings.Split(properties.Text(key, cmp.Or(os.Getenv(serverVariable), defaultServer)), ",")
+	servers := strings.Split(strings.Trim(properties.Text(key, cmp.Or(os.Getenv(serverVariable), defaultServer)), ", "), ",")
 	for i, server := range servers {
 		// Kafka takes a listener's name before the address, and ignores it.
 		if _, address, found := strings.Cut(server, "://"); found {

@@ -65,6 +65,7 @@ func (f *Flags) Properties() (*props.Set, error) {
 			properties.Put(each.key, flag.Value.String())
 		}
 	}
+	properties.ResolveProviders()
 	return properties, nil
 }
 

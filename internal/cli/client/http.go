@@ -11,6 +11,7 @@ import (
 
 // SecureHTTP gives a request to Weir's HTTP side the credentials of a Kafka client, and returns the transport to send it by.
 func SecureHTTP(properties *props.Set, request *http.Request) (*http.Transport, error) {
+	properties.ResolveProviders()
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	if request.URL.Scheme == "https" {
 		transport.TLSClientConfig = tlsConfig(properties)

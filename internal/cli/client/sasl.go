@@ -1,20 +1,17 @@
 package client
 
 import (
-	"regexp"
+	"fmt"
+	"os"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/props"
-)
-
-var (
-	// jaasOption matches NAME=VALUE in a JAAS entry, where the value is in double quotes, single quotes or none.
-	jaasOption = regexp.MustCompile(`(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))`)
-	jaasEscape = regexp.MustCompile(`\\(.)`)
+	"github.com/weirmq/weir/internal/jaas"
 )
 
 func saslMechanism(properties *props.Set) sasl.Mechanism {
@@ -36,9 +33,9 @@ func saslMechanism(properties *props.Set) sasl.Mechanism {
 	}
 }
 
-// saslUser takes credentials as Java clients write them, in sasl.jaas.config, or as librdkafka's clients do.
+// saslUser takes credentials as Java clients write them, in sasl.jaas.config or a JAAS file, or as librdkafka's clients do.
 func saslUser(properties *props.Set) scram.Auth {
-	options := jaasOptions(properties.Text("sasl.jaas.config", ""))
+	options := jaasOptions(properties)
 	user := properties.Text("sasl.username", options["username"])
 	password := properties.Text("sasl.password", options["password"])
 	if user == "" || password == "" {
@@ -47,10 +44,41 @@ func saslUser(properties *props.Set) scram.Auth {
 	return scram.Auth{User: user, Pass: password, IsToken: strings.EqualFold(options["tokenauth"], "true")}
 }
 
-func jaasOptions(entry string) map[string]string {
-	options := map[string]string{}
-	for _, match := range jaasOption.FindAllStringSubmatch(entry, -1) {
-		options[match[1]] = jaasEscape.ReplaceAllString(match[2]+match[3], "$1") + match[4]
+// jaasOptions reads the JAAS file only if no property gives the credentials.
+func jaasOptions(properties *props.Set) map[string]string {
+	const key = "sasl.jaas.config"
+	var modules []jaas.Module
+	var err error
+	if entry := strings.TrimSpace(properties.Text(key, "")); entry != "" {
+		modules, err = jaas.ParseModules(strings.TrimSuffix(entry, ";") + ";")
+		if err != nil {
+			properties.Fail(key, `cannot be read (%v); write LOGIN-MODULE required username="NAME" password="SECRET";`, err)
+		}
+	} else if path := jaas.FileIn(os.Getenv("JAVA_TOOL_OPTIONS") + " " + os.Getenv("KAFKA_OPTS")); path != "" && !properties.Has("sasl.username") {
+		modules, err = clientSection(path)
+		if err != nil {
+			properties.Fail(key, "is not set, and the file that java.security.auth.login.config names cannot be used: %v", err)
+		}
 	}
-	return options
+	for _, module := range modules {
+		if module.Options["username"] != "" {
+			return module.Options
+		}
+	}
+	return nil
+}
+
+func clientSection(path string) ([]jaas.Module, error) {
+	text, err := command.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	sections, err := jaas.ParseFile(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(sections["KafkaClient"]) == 0 {
+		return nil, fmt.Errorf("%s has no KafkaClient section", path)
+	}
+	return sections["KafkaClient"], nil
 }

@@ -18,6 +18,7 @@ type entry struct {
 	value    string
 	origin   string // "FILE: line N", or empty for the command line
 	honoured bool
+	fault    error // of a reference to a provider
 }
 
 // Set is a set of properties. Its getters return the fallback for a bad value, and Err then reports it.
@@ -100,6 +101,9 @@ func (s *Set) Text(key, fallback string) string {
 		return fallback
 	}
 	found.honoured = true
+	if found.fault != nil {
+		s.Fail(key, "%v", found.fault)
+	}
 	return found.value
 }
 
