@@ -54,7 +54,7 @@ func TestMetricsFollowWhatClientsDo(t *testing.T) {
 	wantSeries(t, broker,
 		"weir_ready 1", "weir_connections N", "weir_records_written_total 5",
 		`weir_request_duration_seconds_count{api="Produce"} 5`, `weir_request_bytes_total{api="Produce"} N`, `weir_response_bytes_total{api="Fetch"} N`,
-		`weir_response_errors_total{api="CreateTopics",error="POLICY_VIOLATION"} 1`,
+		`weir_response_errors_total{api="CreateTopics",error="POLICY_VIOLATION"} 1`, `weir_errors_total{error="POLICY_VIOLATION"} 1`,
 		`weir_partition_high_watermark{topic="orders",partition="0"} 5`, `weir_topic_size_bytes{topic="orders"} N`, "weir_partitions_led 51",
 		`weir_groups{type="classic",state="Stable"} 1`, `weir_group_members{group="bill\"ing"} 1`, "weir_rebalances_total 1",
 		`weir_group_committed_offset{group="bill\"ing",topic="orders",partition="0"} 1`, `weir_group_lag{group="bill\"ing",topic="orders",partition="0"} 4`,
@@ -68,6 +68,16 @@ func TestMetricsFollowWhatClientsDo(t *testing.T) {
 	wantSeries(t, broker, "weir_transactions_open 1", "weir_transaction_oldest_age_seconds N")
 	must(t, transactor.EndTransaction(t.Context(), kgo.TryCommit))
 	wantSeries(t, broker, `weir_transactions_total{outcome="committed"} 1`, `weir_transactions_total{outcome="aborted"} 0`)
+}
+
+func TestCountersExistBeforeTheirFirstEvent(t *testing.T) {
+	broker := weirtest.New(t, weirtest.WithHTTP())
+	wantSeries(t, broker,
+		`weir_response_errors_total{api="Produce",error="KAFKA_STORAGE_ERROR"} 0`, `weir_response_errors_total{api="Fetch",error="KAFKA_STORAGE_ERROR"} 0`,
+		`weir_errors_total{error="UNKNOWN_SERVER_ERROR"} 0`, `weir_errors_total{error="SASL_AUTHENTICATION_FAILED"} 0`,
+		`weir_members_left_total{reason="session-expired"} 0`, `weir_share_records_total{cause="lock-expired"} 0`,
+		`weir_refusals_total{limit="connections"} 0`, `weir_audit_findings_total{kind="skipped",expected="false"} 0`,
+	)
 }
 
 func TestMetricsShowShareStatesAndFindings(t *testing.T) {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,7 @@ var (
 	requestBytes    = metrics.Counter("weir_request_bytes_total", "Bytes of requests.", "api")
 	responseBytes   = metrics.Counter("weir_response_bytes_total", "Bytes of responses, with their records.", "api")
 	responseErrors  = metrics.Counter("weir_response_errors_total", "Error codes in responses, one for each partition or other element that has one.", "api", "error")
+	allErrors       = metrics.Counter("weir_errors_total", "The same errors as `weir_response_errors_total`, over all APIs. Every error has its series from the start, so use this one for alerts.", "error")
 
 	openConnections     = metrics.Gauge("weir_connections", "Open client connections.")
 	connectionLimit     = metrics.Gauge("weir_connections_limit", "The most connections that the settings, the memory and the descriptors allow.")
@@ -81,11 +83,27 @@ func (a *apiCounts) countErrors(response kmsg.Response) {
 	})
 }
 
+// startAtZero makes each series exist before its first event, which Prometheus's rate() would otherwise miss.
+func (c *counts) startAtZero() {
+	for _, outcome := range []string{"committed", "aborted", "timed-out"} {
+		c.transactions.Add(outcome, 0)
+	}
+	for _, reason := range event.LeaveReasons {
+		c.membersLeft.Add(string(reason), 0)
+	}
+	c.shareRecords.Add("acquired", 0)
+	for _, cause := range event.ShareCauses {
+		c.shareRecords.Add(string(cause), 0)
+	}
+	// Every pair of an API and an error would be too many.
+	for _, api := range APIs() {
+		c.byAPI[api.Key].errors.Add(kerr.KafkaStorageError.Code, 0)
+	}
+}
+
 // observeForMetrics must come before anything takes a copy of the observer.
 func (b *Broker) observeForMetrics() {
-	for _, outcome := range []string{"committed", "aborted", "timed-out"} {
-		b.counts.transactions.Add(outcome, 0)
-	}
+	b.counts.startAtZero()
 	outer := b.options.Observer
 	b.options.Observer = func(at time.Time, e event.Event) {
 		b.counts.observe(e)
@@ -130,16 +148,23 @@ func (b *Broker) collectEvents(_ *sched.Task, s *metrics.Scrape) {
 }
 
 func (b *Broker) collectRequests(_ *sched.Task, s *metrics.Scrape) {
+	byCode := map[int16]int64{}
 	for key := range b.counts.byAPI {
 		api, name := &b.counts.byAPI[key], kmsg.Key(key).Name()
+		for code, count := range api.errors.All() {
+			s.Add(responseErrors, count, name, kerr.TypedErrorForCode(code).Message)
+			byCode[code] += count
+		}
 		if api.requestBytes.Load() == 0 {
 			continue
 		}
 		s.AddHistogram(requestDuration, &api.duration, name)
 		s.Add(requestBytes, api.requestBytes.Load(), name)
 		s.Add(responseBytes, api.responseBytes.Load(), name)
-		for code, count := range api.errors.All() {
-			s.Add(responseErrors, count, name, kerr.TypedErrorForCode(code).Message)
+	}
+	for code := kerr.UnknownServerError.Code; code <= math.MaxUint8; code++ {
+		if known := kerr.TypedErrorForCode(code); known != nil && known.Code == code {
+			s.Add(allErrors, byCode[code], known.Message)
 		}
 	}
 	for i, name := range limitNames {

@@ -55,6 +55,9 @@ const (
 	LeftGroupFull LeaveReason = "group-full"
 )
 
+// LeaveReasons lists every LeaveReason.
+var LeaveReasons = []LeaveReason{LeftOnRequest, LeftForNow, LeftEvicted, LeftSessionExpired, LeftRebalanceExpired, LeftReplaced, LeftGroupFull}
+
 // MemberLeft is the end of a membership, and of all that the member owned.
 type MemberLeft struct {
 	GroupMember

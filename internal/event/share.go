@@ -60,6 +60,12 @@ const (
 	ShareLetterDone ShareCause = "letter-done"
 )
 
+// ShareCauses lists every ShareCause.
+var ShareCauses = []ShareCause{
+	ShareAccepted, ShareReleased, ShareRejected, ShareRenewed, ShareGap,
+	ShareLockExpired, ShareSessionClosed, ShareLimitLowered, ShareAborted, ShareCompacted, ShareTrimmed, ShareLetterDone,
+}
+
 // ShareChanged is any change of state but an acquisition. It is told as it happens,
 // in order with ShareAcquired, and a crash may undo it if it was not yet answered.
 type ShareChanged struct {
