@@ -33,3 +33,8 @@ lint-javascript: interop-tools
 $(RUFF): | interop-tools
 	python3 -m venv .cache/ruff-$(RUFF_VERSION)
 	.cache/ruff-$(RUFF_VERSION)/bin/pip install --quiet --disable-pip-version-check ruff==$(RUFF_VERSION)
+
+.PHONY: memory-soak
+
+memory-soak: ## Hold a broker with 512 MB to its limits, under 400 clients at once and five million producer ids
+	cd test && go test -count=1 -v ./hostile -run 'Crowd|WithoutEnd' -crowd 400 -producer-ids 5000000

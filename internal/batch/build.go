@@ -2,6 +2,8 @@ package batch
 
 import (
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -97,21 +99,40 @@ func (w *Rewriter) Finish() Batch {
 	if w.count == 0 {
 		w.codec, w.maxTimestamp = None, w.header.MaxTimestamp()
 	}
-	b := Batch(w.codec.compress(w.header, w.body))
-	b[atAttributes+1] = b[atAttributes+1]&^codecMask | byte(w.codec)
-	binary.BigEndian.PutUint32(b[atLength:], uint32(len(b)-atLeaderEpoch))
+	b := w.codec.encode(w.header, w.body)
 	binary.BigEndian.PutUint64(b[atBaseTimestamp:], uint64(w.baseTimestamp))
 	binary.BigEndian.PutUint32(b[atCount:], uint32(w.count))
 	b.setMaxTimestamp(w.maxTimestamp)
 	return b
 }
 
-// Recompress returns the same records under another codec.
-func (b Batch) Recompress(codec Codec) (Batch, error) {
-	w := NewRewriter(b, codec)
-	err := b.Each(func(r *Record) bool {
-		w.Add(r)
-		return true
-	})
-	return w.Finish(), err
+// ErrTooLarge reports a batch that is past its caller's bound under another codec.
+var ErrTooLarge = errors.New("the batch is too large")
+
+// Recompress returns the records of a valid batch under another codec, in at most maxBytes.
+func (b Batch) Recompress(codec Codec, maxInflatedBytes int, maxBytes int64) (Batch, error) {
+	body, release, err := b.Codec().decompress(b[HeaderBytes:], maxInflatedBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	var out Batch
+	size := HeaderBytes + len(body)
+	if codec != None || int64(size) <= maxBytes { // a plain copy's size is known without making it
+		out = codec.encode(slices.Clone(b[:HeaderBytes]), body)
+		size = len(out)
+	}
+	if int64(size) > maxBytes {
+		return nil, fmt.Errorf("%w: as %s it is %d bytes", ErrTooLarge, codec, size)
+	}
+	out.seal()
+	return out, nil
+}
+
+// encode appends records to a header, which it brings up to date but for the checksum.
+func (c Codec) encode(header Batch, records []byte) Batch {
+	b := Batch(c.compress(header, records))
+	b[atAttributes+1] = b[atAttributes+1]&^codecMask | byte(c)
+	binary.BigEndian.PutUint32(b[atLength:], uint32(len(b)-atLeaderEpoch))
+	return b
 }

@@ -78,14 +78,14 @@ func (c Codec) decompress(src []byte, maxBytes int) (body []byte, release func()
 	if c == None {
 		return src, func() {}, nil
 	}
-	const generousRatio, leastBytes, mostBytes, growth = 32, 256 << 10, 8 << 20, 8
-	for room := max(min(len(src), mostBytes/generousRatio)*generousRatio, leastBytes); ; room *= growth {
-		room = min(bufpool.Capacity(room), maxBytes)
-		buffer := bufpool.Get(room)
-		if body, err = c.inflate(buffer.Bytes[:0:room], src); err == nil {
-			return body, buffer.Release, nil
+	const generousRatio, leastBytes = 32, 256 << 10
+	for room := max(min(len(src), OrdinaryBytes/generousRatio)*generousRatio, leastBytes); ; room = moreRoom(room) {
+		buffer, release := takeRoom(min(bufpool.Capacity(room), maxBytes))
+		room = min(cap(buffer), maxBytes)
+		if body, err = c.inflate(buffer[:0:room], src); err == nil {
+			return body, release, nil
 		}
-		buffer.Release()
+		release()
 		if !errors.Is(err, ErrInflatesTooFar) {
 			return nil, nil, fmt.Errorf("decompressing %s: %w", c, err)
 		} else if room == maxBytes {

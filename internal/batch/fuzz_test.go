@@ -42,7 +42,7 @@ func FuzzBatches(f *testing.F) {
 				t.Errorf("franz-go read %+v, and Weir %+v", r, own[i])
 			}
 		}
-		rewritten, err := b.Recompress(None)
+		rewritten, err := b.Recompress(None, MaxDecompressedBytes, 1<<31)
 		if err != nil {
 			t.Fatal(err)
 		}

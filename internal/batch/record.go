@@ -50,9 +50,15 @@ func (h Headers) List() []Header {
 
 // Each calls visit on every record until it returns false. The record and its
 // slices are valid only during the call.
-func (b Batch) Each(visit func(*Record) bool) error { return b.each(MaxDecompressedBytes, visit) }
+// A broker calls it on a compressed batch only within a turn of its Pool.
+func (b Batch) Each(visit func(*Record) bool) error { return b.EachWithin(MaxDecompressedBytes, visit) }
 
-func (b Batch) each(maxInflatedBytes int, visit func(*Record) bool) error {
+// EachWithin is Each with a lower bound. Past it, it visits nothing and returns ErrInflatesTooFar.
+func (b Batch) EachWithin(maxInflatedBytes int, visit func(*Record) bool) error {
+	return b.each(maxInflatedBytes, math.MaxInt, visit)
+}
+
+func (b Batch) each(maxInflatedBytes, maxRecordBytes int, visit func(*Record) bool) error {
 	if b.Count() == 0 && len(b) == HeaderBytes {
 		return nil
 	}
@@ -68,6 +74,9 @@ func (b Batch) each(maxInflatedBytes int, visit func(*Record) bool) error {
 	for i := range b.Count() {
 		var encoded []byte
 		encoded, at = nullableAt(body, at)
+		if len(encoded) > maxRecordBytes {
+			return fmt.Errorf("record %d is %d bytes once decompressed, and the topic's max.decompressed.message.bytes is %d", i, len(encoded), maxRecordBytes)
+		}
 		if err := r.decode(encoded); err != nil {
 			return fmt.Errorf("record %d of %d %w", i, b.Count(), err)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -15,7 +16,9 @@ type Rules struct {
 	MaxBytes int64
 	// MaxInflatedBytes, unless it is 0, replaces MaxDecompressedBytes.
 	MaxInflatedBytes int
-	RequireKeys      bool
+	// MaxRecordBytes, unless it is 0, bounds each record of a compressed batch.
+	MaxRecordBytes int
+	RequireKeys    bool
 	// LogAppendTime is whether the topic stamps records with the broker's time.
 	LogAppendTime bool
 	// The range of timestamps that a record may carry, besides NoTimestamp.
@@ -96,7 +99,11 @@ func (b Batch) Validate(rules Rules) error {
 	refuse := func(format string, args ...any) {
 		faults = append(faults, RecordFault{Index: index, Message: fmt.Sprintf(format, args...)})
 	}
-	err := b.each(cmp.Or(rules.MaxInflatedBytes, MaxDecompressedBytes), func(r *Record) bool {
+	maxRecordBytes := math.MaxInt
+	if b.Codec() != None && rules.MaxRecordBytes > 0 {
+		maxRecordBytes = rules.MaxRecordBytes
+	}
+	err := b.each(cmp.Or(rules.MaxInflatedBytes, MaxDecompressedBytes), maxRecordBytes, func(r *Record) bool {
 		switch {
 		case r.Offset != int64(index):
 			refuse("has the offset delta %d", r.Offset)

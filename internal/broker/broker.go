@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/datadir"
@@ -97,7 +98,8 @@ type Broker struct {
 	fetchSessions fetchSessionCache
 	counts        counts
 
-	passwordChecks *sched.Semaphore
+	passwordChecks    *sched.Semaphore
+	coordinatorMemory *partition.Budget
 }
 
 // Open recovers a node from its disk. The caller then has it Join, and Serve.
@@ -106,6 +108,7 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 	if err := datadir.Prepare(t, options.Disk); err != nil {
 		return nil, err
 	}
+	options.Settings = options.fittedSettings()
 	host := options.Scope.Host()
 	b := &Broker{
 		options: options, host: host, logger: options.Logger,
@@ -131,6 +134,8 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 	b.producerIDs.init()
 	b.passwordChecks = sched.NewSemaphore(maxPasswordChecks)
 	b.connections.init(host, options.limits())
+	b.storage.Store.Inflating = batch.NewPool(b.connections.limits.inflatingBatches)
+	b.makeBudgets()
 	b.fetchSessions.init(host, config.FetchSessionSlots.Get(options.Settings), b.connections.limits.sessionPartitions)
 	b.addCoordinators()
 

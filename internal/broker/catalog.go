@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tidwall/btree"
@@ -186,8 +187,15 @@ func (b *Broker) partitionConfig(v config.Values) *partition.Config {
 	const permille = 1000
 	policy, compression := config.CleanupPolicy.Get(v), config.CompressionType.Get(v)
 	codec, _ := batch.CodecNamed(compression)
+	flushMillis := config.FlushMs.Get(v)
+	if flushMillis > math.MaxInt32 { // weeks, or the default of for ever
+		flushMillis = 0
+	}
 	return &partition.Config{
-		Sync:                     !b.options.NoFsync || config.FlushMessages.Get(v) == 1,
+		Sync:                     !b.options.NoFsync || config.FlushMessages.Get(v) == 1 || config.FlushMs.Get(v) == 0,
+		FlushMessages:            config.FlushMessages.Get(v),
+		FlushMillis:              flushMillis,
+		MaxRecordBytes:           config.MaxDecompressedMessageBytes.Get(v),
 		SegmentBytes:             cmp.Or(b.options.SegmentBytes, int64(config.SegmentBytes.Get(v))),
 		SegmentMillis:            config.SegmentMs.Get(v),
 		IndexIntervalBytes:       int64(config.IndexIntervalBytes.Get(v)),

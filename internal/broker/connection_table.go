@@ -17,8 +17,6 @@ type connectionTable struct {
 	limits       limits
 	receiving    receivingMemory
 	decoding     *sched.Semaphore // in bytes
-	inflating    *sched.Semaphore
-	inflatingFar *sched.Semaphore
 	workingBytes atomic.Int64
 	shedding     atomic.Bool
 
@@ -34,7 +32,6 @@ func (ct *connectionTable) init(host sched.Host, limits limits) {
 	ct.limits, ct.byAddress = limits, map[netip.Addr]int{}
 	ct.receiving.init(host, limits.receivingBytes)
 	ct.decoding = sched.NewSemaphore(limits.decodingBytes)
-	ct.inflating, ct.inflatingFar = sched.NewSemaphore(limits.inflatingBatches), sched.NewSemaphore(1)
 	ct.mu.Init(host, sched.RankRegistry)
 }
 

@@ -38,7 +38,7 @@ func (b *Broker) addCoordinator(c *coordinator) {
 
 func (b *Broker) coordinatorEnv() coord.Env {
 	catchUp := func(t *sched.Task) error { return b.catchUp(t, sched.Forever) }
-	return coord.Env{Scope: b.background, Logger: b.logger, Observer: b.options.Observer, CatchUp: catchUp}
+	return coord.Env{Scope: b.background, Logger: b.logger, Observer: b.options.Observer, CatchUp: catchUp, Memory: b.coordinatorMemory}
 }
 
 func (b *Broker) coordinatorOf(topic *meta.Topic) *coordinator {

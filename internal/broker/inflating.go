@@ -9,36 +9,42 @@ import (
 	"github.com/weirmq/weir/internal/sched"
 )
 
-// ordinaryInflatedBytes covers nearly every real batch.
-const ordinaryInflatedBytes = 8 << 20
-
-// appendWrite bounds the memory of compressed batches, whose size shows only once they
-// are inflated. Several are tried at once within a small bound. Those that pass it are
-// tried again one at a time, so that they hold up only each other.
+// appendWrite inflates and rewrites a client's batch within the node's pool.
 func (b *Broker) appendWrite(t *sched.Task, c *call, now time.Time, w *write) {
-	table := &b.connections
-	if w.batch.Codec() == batch.None {
-		w.produce(now, table.limits.inflatedBytes)
+	most, rewrites := b.connections.limits.inflatedBytes, w.partition.Config().Rewrites(w.batch)
+	if w.batch.Codec() == batch.None && !rewrites {
+		w.produce(now, most)
 		return
 	}
-	w.produceInTurn(t, table.inflating, now, ordinaryInflatedBytes)
-	if !errors.Is(w.err, batch.ErrInflatesTooFar) {
-		return
+	within := func(maxInflatedBytes int) func() error {
+		return func() error {
+			if rewrites && b.cluster != nil { // what Raft will hold may be far larger than the request
+				_ = b.cluster.replicas.AwaitRoom(t) // what has been read is applied, even if its client has gone
+			}
+			w.produce(now, maxInflatedBytes)
+			return w.err
+		}
+	}
+	pool := b.storage.Store.Inflating
+	if len(w.batch) <= batch.OrdinaryBytes {
+		w.err = pool.Ordinary(t, within(batch.OrdinaryBytes))
+		if !errors.Is(w.err, batch.ErrInflatesTooFar) {
+			return
+		}
 	}
 	if c.connection != nil { // a queue of these must not keep the memory that others' frames wait for
 		c.connection.claim.expectProgress(t.Now())
 		defer c.connection.claim.excuse()
 	}
-	if w.produceInTurn(t, table.inflatingFar, now, table.limits.inflatedBytes); errors.Is(w.err, batch.ErrInflatesTooFar) {
+	w.err = pool.Large(t, within(most))
+	if errors.Is(w.err, batch.ErrInflatesTooFar) {
 		b.counts.refusals[limitDecompressedSize].total.Add(1)
 	}
 }
 
-func (w *write) produceInTurn(t *sched.Task, turns *sched.Semaphore, now time.Time, maxInflatedBytes int) {
-	if w.err = turns.Acquire(t, 1); w.err == nil {
-		defer turns.Release(1)
-		w.produce(now, maxInflatedBytes)
-	}
+// EachRecord is stored.Each within the node's pool.
+func (b *Broker) EachRecord(t *sched.Task, stored batch.Batch, visit func(*batch.Record) bool) error {
+	return b.storage.Store.Inflating.Each(t, stored, visit)
 }
 
 func (w *write) produce(now time.Time, maxInflatedBytes int) {

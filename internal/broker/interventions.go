@@ -100,7 +100,11 @@ type ownBatch struct {
 
 var appendBatch = declareLeadersCall("partition.append", atMostOnce, func(b *Broker, t *sched.Task, own ownBatch, p *partition.Partition) (awaited[none], error) {
 	var unguarded partition.Guard
-	receipt, err := p.Produce(t.Now(), own.Batch, unguarded)
+	var receipt partition.Receipt
+	err := b.storage.Store.Inflating.Do(t, func(maxInflatedBytes int) (err error) {
+		receipt, err = p.ProduceWithin(t.Now(), own.Batch, unguarded, maxInflatedBytes)
+		return err
+	})
 	return func(t *sched.Task) (none, error) {
 		err := p.AwaitCommit(t, receipt, sched.Forever)
 		if err == nil && own.Announced {

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -34,7 +33,7 @@ type limits struct {
 }
 
 func (o *Options) limits() limits {
-	memory := max(cmp.Or(o.MemoryBytes, ampleMemoryBytes), leastMemoryBytes)
+	memory := o.memoryBytes()
 	oneRequest := int(min(memory/16, math.MaxInt32))
 	l := limits{
 		Limits: wire.Limits{

@@ -47,6 +47,7 @@ func TestPartitionsWithoutMetadataAreRefused(t *testing.T) {
 		r.write(0, "a")
 		r.ok(r.node.Stop(r.task))
 		r.ok(r.node.Disk.Files().RemoveAll("metadata"))
+		r.ok(r.node.Disk.Files().RemoveAll("inventory")) // which would name the loss first
 		if err := r.node.Start(r.task); err == nil || !strings.Contains(err.Error(), "holds no metadata") || r.partitionDirs() != 1 {
 			r.Errorf("the start gave %v, and left %d directories", err, r.partitionDirs())
 		}

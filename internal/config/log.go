@@ -12,7 +12,7 @@ var (
 	})
 	CleanerDedupeBufferBytes = brokerSetting(longFrom(1), Definition{
 		Name: "log.cleaner.dedupe.buffer.size", Default: "134217728", Dynamic: true,
-		Doc: "The most memory that compaction uses to remember keys. A log with more keys takes several passes.",
+		Doc: "The most memory that compaction uses to remember keys. A log with more keys takes several passes. The default is lower where [memory](limits.md#stored-state) is short.",
 	})
 	CheckpointInterval = brokerSetting(millis(intFrom(0)), Definition{
 		Name: "log.flush.offset.checkpoint.interval.ms", Default: "60000",

@@ -37,7 +37,7 @@ var (
 	})
 	MaxPartitions = brokerSetting(intFrom(1), Definition{
 		Name: "weir.max.partitions", Default: "100000", Dynamic: true,
-		Doc: "The most partitions that all topics together may have. Internal topics count, but are never refused.",
+		Doc: "The most partitions that all topics together may have. Internal topics count, but are never refused. The default is lower where [memory](limits.md#stored-state) is short.",
 	})
 	MaxRequestPartitions = brokerSetting(intFrom(1), Definition{
 		Name: "max.request.partition.size.limit", Default: "2000",

@@ -79,7 +79,15 @@ var (
 	})
 	FlushMessages = topicSetting(longFrom(1), Definition{
 		Name: "flush.messages", Broker: "log.flush.interval.messages", Default: maxLong,
-		Doc: "At 1, every write is synced before it is acknowledged, even under `--fsync never`. Other values change nothing.",
+		Doc: "Under `--fsync never`, the write that brings a partition to this many unsynced records is synced before it is acknowledged.",
+	})
+	FlushMs = topicSetting(longFrom(0), Definition{
+		Name: "flush.ms", Broker: "log.flush.interval.ms", Default: maxLong,
+		Doc: "Under `--fsync never`, how soon after a write its partition is synced. At 0, every write waits for that.",
+	}).orElse(fallback{Definition: flushScheduler.definition})
+	MaxDecompressedMessageBytes = topicSetting(intFrom(1), Definition{
+		Name: "max.decompressed.message.bytes", Broker: "max.decompressed.message.bytes", Default: "2147483639",
+		Doc: "The largest record that a producer may send in a compressed batch, once decompressed.",
 	})
 
 	_ = require(Topic, func(v Values) error {

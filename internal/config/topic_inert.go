@@ -13,12 +13,10 @@ var (
 	_ = inert(intBetween(1, 17), "compression.lz4.level", "compression.lz4.level", "9", "Kafka's lz4 level for recompression.")
 	_ = inert(intBetween(-131072, 22), "compression.zstd.level", "compression.zstd.level", "3", "Kafka's zstd level for recompression.")
 	_ = inert(longFrom(0), "file.delete.delay.ms", "log.segment.delete.delay.ms", "60000", "How long Kafka waits before it removes a dropped segment's file.")
-	_ = inert(longFrom(0), "flush.ms", "log.flush.interval.ms", maxLong, "How long Kafka lets a write go unsynced; see `--fsync`.").orElse(fallback{Definition: flushScheduler.definition})
 	_ = inert(throttledReplicas(), "follower.replication.throttled.replicas", "", "", "Followers whose replication Kafka throttles.")
 	_ = inert(throttledReplicas(), "leader.replication.throttled.replicas", "", "", "Leaders whose replication Kafka throttles.")
 	_ = inert(longFrom(-2), "local.retention.bytes", "log.local.retention.bytes", "-2", "Bytes that Kafka's tiered storage leaves on the local disk.")
 	_ = inert(longFrom(-2), "local.retention.ms", "log.local.retention.ms", "-2", "How long Kafka's tiered storage leaves a segment on the local disk.")
-	_ = inert(intFrom(1), "max.decompressed.message.bytes", "max.decompressed.message.bytes", "2147483639", "Kafka's limit on a record's size once decompressed.")
 	_ = inert(boolean(), "preallocate", "log.preallocate", "false", "Whether Kafka reserves a segment's space in advance.")
 	_ = inert(longFrom(-1), "remote.copy.lag.bytes", "log.remote.copy.lag.bytes", "-1", "Bytes by which Kafka's tiered storage delays its copies.")
 	_ = inert(longFrom(-1), "remote.copy.lag.ms", "log.remote.copy.lag.ms", "0", "How long Kafka's tiered storage delays its copies.")
@@ -33,7 +31,7 @@ var (
 )
 
 var flushScheduler = brokerSetting(longFrom(0), Definition{
-	Name: "log.flush.scheduler.interval.ms", Default: maxLong, NoEffect: true,
+	Name: "log.flush.scheduler.interval.ms", Default: maxLong,
 	Doc: "`log.flush.interval.ms`, where that is not given.",
 })
 

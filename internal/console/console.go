@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/history"
 	"github.com/weirmq/weir/internal/share"
 )
@@ -26,6 +27,8 @@ type Source interface {
 	Ask(ctx context.Context, node int32, request kmsg.Request) (kmsg.Response, error)
 	// Now is the broker's clock, which a fault may have moved.
 	Now() time.Time
+	// EachRecord is b.Each within the memory that the node has for inflating batches.
+	EachRecord(ctx context.Context, b batch.Batch, visit func(*batch.Record) bool) error
 
 	// No Kafka request shows the rest, so it is the same for all users, and the console filters it.
 
@@ -38,7 +41,7 @@ type Source interface {
 	SearchKey(ctx context.Context, search history.KeySearch) (history.Matches, error)
 }
 
-// maxScans is how many requests may read records at once, as each may hold an inflated batch.
+// maxScans is how many requests may read records at once, as each holds what it has fetched.
 const maxScans = 4
 
 // Console answers questions about a cluster. It is safe for concurrent use.

@@ -27,7 +27,7 @@ type scan struct {
 // each calls found on the records of a batch that pass and lie in a range, until it returns false.
 func (s *scan) each(b batch.Batch, from, before int64, found func(*batch.Record) bool) error {
 	compressed := b.Codec() != batch.None
-	err := b.Each(func(r *batch.Record) bool {
+	err := s.source.EachRecord(s.ctx, b, func(r *batch.Record) bool {
 		if s.budget -= recordCost; compressed {
 			s.budget -= int64(len(r.Key) + len(r.Value) + len(r.Headers))
 		}

@@ -15,9 +15,12 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // MaxOperationBytes bounds the keys and values that one operation writes. They make one
@@ -40,6 +43,12 @@ type Machine interface {
 type Transactional interface {
 	// EndTransaction applies a marker. op is nil while the log is being loaded.
 	EndTransaction(op *Op, producerID int64, commit bool)
+}
+
+// Sized is a Machine whose memory counts against the node's. It calls Op.CheckRoom before it takes on new state.
+type Sized interface {
+	// StateBytes estimates what it holds. It is asked after every operation.
+	StateBytes() int64
 }
 
 // Entry is one record of a coordinator's log. A nil Value is a tombstone.
@@ -129,3 +138,11 @@ func (op *Op) NewID() [16]byte { return sched.NewID(op.run.scope.Host()) }
 
 // LeaderEpoch is the epoch of the shard's partition: the coordinator epoch.
 func (op *Op) LeaderEpoch() int32 { return op.run.log.LeaderEpoch() }
+
+// CheckRoom refuses new state once the node's coordinators hold their share of its memory.
+func (op *Op) CheckRoom() error {
+	if op.run.memory.Spent() {
+		return errcode.New(kerr.PolicyViolation, "the node holds as many groups, offsets and transactional ids as its memory allows; delete unused groups, or give Weir more memory")
+	}
+	return nil
+}

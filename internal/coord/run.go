@@ -16,6 +16,9 @@ type run struct {
 	scope    *sched.Scope
 	observer event.Observer
 
+	memory       *partition.Budget
+	chargedBytes int64
+
 	written int64 // the log's end; the shard is its only writer
 	held    []heldEffects
 	timers  timerSet
@@ -46,12 +49,21 @@ func (r *run) execute(now time.Time, operation func(*Op)) {
 		r.fail(op.failure)
 		return
 	}
+	if sized, ok := r.machine.(Sized); ok {
+		r.charge(sized.StateBytes())
+	}
 	if len(op.effects) > 0 {
 		r.held = append(r.held, heldEffects{until: r.written, effects: op.effects})
 	}
 	if next := r.timers.next(); !next.IsZero() && (r.wakeAt.IsZero() || next.Before(r.wakeAt)) {
 		r.wake.Notify()
 	}
+}
+
+// charge says what the machine holds now.
+func (r *run) charge(bytes int64) {
+	r.memory.Charge(bytes - r.chargedBytes)
+	r.chargedBytes = bytes
 }
 
 // release runs the effects that are committed, and tells whether all writes are.

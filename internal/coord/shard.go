@@ -31,6 +31,8 @@ type Env struct {
 	// CatchUp, if it is set, runs between the start of a term and the load of its shard. It
 	// brings what machines read outside their log up to what earlier leaders saw.
 	CatchUp func(*sched.Task) error
+	// Memory pays for what Sized machines hold.
+	Memory *partition.Budget
 }
 
 // Shard runs one machine over one partition, of which it must be the only writer.
@@ -67,7 +69,7 @@ func (s *Shard[M]) Load(t *sched.Task) error {
 		name := s.log.Name()
 		return fmt.Errorf("loading %s-%d: %w", name.Topic, name.Index, err)
 	}
-	r := &run{machine: machine, log: s.log, scope: s.scope.Child(), observer: s.env.Observer, written: end}
+	r := &run{machine: machine, log: s.log, scope: s.scope.Child(), observer: s.env.Observer, written: end, memory: s.env.Memory}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.current = r
@@ -123,6 +125,7 @@ func (s *Shard[M]) serve(t *sched.Task, r *run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.current, s.refusal = nil, kerr.NotCoordinator
+	r.charge(0)
 	if r.failure != nil {
 		if bug, ok := errors.AsType[*sched.PanicError](r.failure); ok {
 			s.env.Logger.Error("reloading a coordinator; please report this", "error", bug, "stack", bug.Stack)

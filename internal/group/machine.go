@@ -72,6 +72,12 @@ func NewMachine(image func() *meta.Image, localBounds LocalBounds) *Machine {
 	return &Machine{currentImage: image, localBounds: localBounds, offsets: newOffsetTable(), notedEnds: map[string]map[string]notedEnds{}}
 }
 
+// StateBytes implements coord.Sized. Members are left out, as they go when their sessions end.
+func (m *Machine) StateBytes() int64 {
+	const groupBytes = 512
+	return int64(m.groups.Len())*groupBytes + m.offsets.bytes
+}
+
 // Replay implements coord.Machine.
 func (m *Machine) Replay(entry coord.Entry) error {
 	key, err := record.DecodeKey(entry.Key)

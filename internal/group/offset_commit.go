@@ -181,13 +181,17 @@ func (s *step) commit(c *commit) {
 		if *row.code = refusal; refusal == 0 && s.metadataTooLong(row.metadata) {
 			*row.code = kerr.OffsetMetadataTooLarge.Code
 		}
+		slot := s.offsets.get(key)
+		if *row.code == 0 && slot == nil {
+			*row.code = errcode.Of(s.CheckRoom())
+		}
 		if *row.code != 0 {
 			s.Emit(event.CommitRefused{GroupMember: member, Partition: key.partition, Offset: row.offset, ErrorCode: *row.code})
 			continue
 		}
 		s.Emit(event.Committed{
 			GroupMember: member, Partition: key.partition, Generation: c.generation,
-			Offset: row.offset, Previous: s.offsets.get(key).position(row.topic), ProducerID: c.producerID,
+			Offset: row.offset, Previous: slot.position(row.topic), ProducerID: c.producerID,
 		})
 		offset := record.Offset{
 			Offset: row.offset, LeaderEpoch: max(row.leaderEpoch, -1), Metadata: row.metadata, TopicID: row.topic.ID,

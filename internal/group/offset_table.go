@@ -33,6 +33,8 @@ type offsetSlot struct {
 	committed *record.Offset
 	// pending has one entry for each open transaction, in the order of the log.
 	pending []pendingOffset
+	// bytes is its part of the table's.
+	bytes int64
 }
 
 type pendingOffset struct {
@@ -91,6 +93,7 @@ type offsetTable struct {
 	// byProducer lists where each open transaction has written. A tombstone may
 	// since have cleared some of those places.
 	byProducer map[int64][]offsetKey
+	bytes      int64
 }
 
 func newOffsetTable() offsetTable {
@@ -118,8 +121,24 @@ func (t *offsetTable) add(slot *offsetSlot) {
 }
 
 func (t *offsetTable) remove(slot *offsetSlot) {
-	t.slots.Delete(slot)
+	if removed, found := t.slots.Delete(slot); found {
+		t.bytes -= removed.bytes
+	}
 	t.byTopic.Delete(slot)
+}
+
+// weigh must follow each change of a slot that is in the table.
+func (t *offsetTable) weigh(slot *offsetSlot) {
+	const slotBytes, pendingBytes = 256, 160
+	bytes := slotBytes + len(slot.group) + len(slot.partition.Topic)
+	if slot.committed != nil {
+		bytes += len(slot.committed.Metadata)
+	}
+	for _, pending := range slot.pending {
+		bytes += pendingBytes + len(pending.Metadata)
+	}
+	t.bytes += int64(bytes) - slot.bytes
+	slot.bytes = int64(bytes)
 }
 
 // firstInTopic returns the first slot of a key's topic from that key onwards, or nil.
@@ -172,6 +191,7 @@ func (m *Machine) replayOffset(stored record.Key, entry coord.Entry) error {
 		slot = &offsetSlot{offsetKey: key}
 		m.offsets.add(slot)
 	}
+	defer m.offsets.weigh(slot)
 	if entry.ProducerID == batch.NoProducerID {
 		slot.commit(offset, len(slot.pending))
 		return nil
@@ -208,6 +228,7 @@ func (m *Machine) EndTransaction(op *coord.Op, producerID int64, commit bool) {
 			slot.commit(pending.Offset, i)
 		}
 		slot.pending = slices.Delete(slot.pending, i, i+1)
+		m.offsets.weigh(slot)
 		if slot.committed == nil && len(slot.pending) == 0 {
 			m.offsets.remove(slot)
 		}

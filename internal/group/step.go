@@ -76,7 +76,7 @@ func (s *step) admitNewGroup(id string) error {
 		return errcode.New(kerr.PolicyViolation, "this coordinator already has %d groups; delete unused ones or raise %s",
 			limit, config.MaxGroupsPerPartition.Name())
 	}
-	return nil
+	return s.CheckRoom()
 }
 
 func groupNotFound(id string) error {

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -37,14 +38,17 @@ func (p *Partition) ProduceWithin(now time.Time, b batch.Batch, guard Guard, max
 	if b.Size() > config.SegmentBytes {
 		return Receipt{}, errcode.New(kerr.RecordListTooLarge, "the batch is %d bytes, and the topic's segment.bytes is %d", b.Size(), config.SegmentBytes)
 	}
-	if config.Recompress && b.Codec() != config.Codec {
+	if config.Rewrites(b) {
 		var err error
-		if b, err = b.Recompress(config.Codec); err != nil {
+		b, err = b.Recompress(config.Codec, maxInflatedBytes, config.MaxBatchBytes)
+		if errors.Is(err, batch.ErrTooLarge) {
+			return Receipt{}, errcode.New(kerr.MessageTooLarge, "%w, and the topic's max.message.bytes is %d", err, config.MaxBatchBytes)
+		} else if err != nil {
 			return Receipt{}, errcode.New(kerr.InvalidRecord, "%w", err)
 		}
-		if b.Size() > config.MaxBatchBytes {
-			return Receipt{}, errcode.New(kerr.MessageTooLarge, "as %s the batch is %d bytes, and the topic's max.message.bytes is %d", config.Codec, b.Size(), config.MaxBatchBytes)
-		}
+	}
+	if err := p.checkRoomForProducer(b); err != nil {
+		return Receipt{}, err
 	}
 	if config.LogAppendTime {
 		b.SetLogAppendTime(now.UnixMilli())
@@ -57,6 +61,7 @@ func (p *Partition) ProduceWithin(now time.Time, b batch.Batch, guard Guard, max
 func (p *Partition) Append(now time.Time, b batch.Batch, guard Guard) (Receipt, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	defer p.chargeProducers()
 	if p.failure != nil {
 		return Receipt{}, p.failure
 	}
@@ -99,5 +104,6 @@ func (p *Partition) apply(now time.Time, b batch.Batch) error {
 		return p.translate(err)
 	}
 	p.state.follow(b)
+	p.chargeProducers()
 	return nil
 }

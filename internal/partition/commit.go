@@ -29,17 +29,41 @@ func (p *Partition) committer() committer {
 	return (*pageCacheCommit)(p)
 }
 
-// pageCacheCommit holds a batch safe once the kernel has it.
+// pageCacheCommit holds a batch safe once the kernel has it. One that reaches the topic's
+// FlushMessages waits for a sync, and those behind it wait for the same sync and no other.
 type pageCacheCommit Partition
 
 func (c *pageCacheCommit) propose(now time.Time, b batch.Batch) error {
 	p := (*Partition)(c)
-	err := p.apply(now, b)
-	if err == nil {
-		p.flusher.unjournaled = b.NextOffset()
-		p.commit(b.NextOffset())
+	if err := p.apply(now, b); err != nil {
+		return err
 	}
-	return err
+	config, flusher, end := p.Config(), &p.flusher, b.NextOffset()
+	flusher.unjournaled = end
+	switch {
+	case config.FlushMessages > 0 && end-flusher.flushPoint >= config.FlushMessages:
+		flusher.flushPoint = end
+		flusher.syncUpTo(end)
+	case p.committed < flusher.flushPoint:
+		flusher.behindFlush = end
+	default:
+		p.commit(end)
+	}
+	if config.FlushMillis > 0 && !flusher.timerSet {
+		flusher.timerSet = true
+		p.env.Scope.Go("flush timer", func(t *sched.Task) { p.syncAfter(t, time.Duration(config.FlushMillis)*time.Millisecond) })
+	}
+	return nil
+}
+
+func (p *Partition) syncAfter(t *sched.Task, delay time.Duration) {
+	if t.Sleep(delay) != nil {
+		return
+	}
+	p.mu.Lock()
+	p.flusher.timerSet = false
+	p.mu.Unlock()
+	_ = p.Sync(t) // it reports for itself, and has a failed sync repeated
 }
 
 // groupCommit holds a batch safe once it is synced: in the journal if that takes it,
@@ -50,8 +74,11 @@ type groupCommit struct {
 	// Offsets: only the segments can make those below unjournaled durable, and have
 	// done so for those below synced.
 	unjournaled, synced int64
-	running             bool
-	fault               error // why the flusher is getting nowhere at present
+	// For pageCacheCommit: the end of the last batch that had to be synced, and of the last that waited behind one.
+	flushPoint, behindFlush int64
+	timerSet                bool
+	running                 bool
+	fault                   error // why the flusher is getting nowhere at present
 }
 
 func (c *groupCommit) propose(now time.Time, b batch.Batch) error {
@@ -85,6 +112,9 @@ func (c *groupCommit) flush(t *sched.Task) {
 		case err == nil:
 			c.synced, c.fault, failures = synced, nil, 0
 			p.commit(synced)
+			if synced >= c.flushPoint {
+				p.commit(c.behindFlush)
+			}
 		case deleted:
 			p.fail(err)
 		case t.Err() != nil:

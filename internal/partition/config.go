@@ -12,12 +12,17 @@ import (
 type Config struct {
 	// Sync makes a write wait for the disk before it is acknowledged or read.
 	Sync bool
+	// Without Sync, the write that makes FlushMessages unsynced offsets waits for the disk, and
+	// a sync begins at most FlushMillis after a write. At 0, either is off.
+	FlushMessages, FlushMillis int64
 
 	SegmentBytes, SegmentMillis, IndexIntervalBytes int64
 
 	MinInSyncReplicas int
 
 	MaxBatchBytes int64
+	// MaxRecordBytes, unless it is 0, bounds each record of a compressed batch.
+	MaxRecordBytes int
 	// Recompress has batches stored under Codec, whatever they came in.
 	Recompress    bool
 	Codec         batch.Codec
@@ -50,13 +55,16 @@ func InternalConfig(sync bool) *Config {
 	}
 }
 
+// Rewrites tells whether a producer's batch is stored under another codec than it has.
+func (c *Config) Rewrites(b batch.Batch) bool { return c.Recompress && b.Codec() != c.Codec }
+
 func (c *Config) layout() seglog.Layout {
 	return seglog.Layout{SegmentBytes: c.SegmentBytes, SegmentMillis: c.SegmentMillis, IndexIntervalBytes: c.IndexIntervalBytes}
 }
 
 func (c *Config) rules(now time.Time) batch.Rules {
 	rules := batch.Rules{
-		MaxBytes: c.MaxBatchBytes, RequireKeys: c.Compact, LogAppendTime: c.LogAppendTime,
+		MaxBytes: c.MaxBatchBytes, MaxRecordBytes: c.MaxRecordBytes, RequireKeys: c.Compact, LogAppendTime: c.LogAppendTime,
 		MinTimestamp: math.MinInt64, MaxTimestamp: math.MaxInt64,
 	}
 	if millis := now.UnixMilli(); !c.LogAppendTime {

@@ -53,11 +53,13 @@ func (p *Partition) Guard(now time.Time, writer batch.Producer, bumpsEpochs bool
 	}
 	first, attempted := table.attempts[writer.ID]
 	isLowest := !attempted || writer.Epoch > first.epoch || writer.Epoch == first.epoch && writer.BaseSequence < first.lowestSequence
-	if known == nil && writer.BaseSequence >= 0 && isLowest && (attempted || len(table.attempts) < MaxProducers) {
+	hasRoom := len(table.attempts) < MaxProducers && !p.env.Producers.Spent()
+	if known == nil && writer.BaseSequence >= 0 && isLowest && (attempted || hasRoom) {
 		if table.attempts == nil {
 			table.attempts = map[int64]attempt{}
 		}
 		table.attempts[writer.ID] = attempt{writer.Epoch, writer.BaseSequence, now}
+		p.chargeProducers()
 	}
 	return Guard{taken: true, logEnd: p.admitting().end, bumpsEpochs: bumpsEpochs}, true
 }

@@ -23,6 +23,8 @@ type Env struct {
 	Observer event.Observer
 	// Journal may be nil, and each partition then syncs for itself.
 	Journal *Journal
+	// Producers pays for the producer ids that partitions remember.
+	Producers *Budget
 }
 
 // Spec identifies a partition and says where it is kept.
@@ -58,6 +60,9 @@ type stored struct {
 	watchers  sched.Watchers
 	flusher   groupCommit
 	leading   *term // nil unless one is under way
+	deleted   bool
+
+	chargedProducers int64
 }
 
 // New returns a partition that has never been written to. It touches no file.
@@ -91,7 +96,9 @@ func Open(t *sched.Task, env Env, spec Spec, config *Config) (*Partition, error)
 			return nil, err
 		}
 	}
+	p.flusher.flushPoint = p.state.end
 	p.commit(p.state.end)
+	p.chargeProducers()
 	return p, nil
 }
 
@@ -177,7 +184,8 @@ func (p *Partition) Unwatch(s *sched.Signal) {
 // Delete fails every waiter and removes the partition's files.
 func (p *Partition) Delete(t *sched.Task) error {
 	p.mu.Lock()
-	p.failure = kerr.UnknownTopicOrPartition
+	p.failure, p.deleted = kerr.UnknownTopicOrPartition, true
+	p.chargeProducers()
 	p.mu.Unlock()
 	err := p.log().Delete(t)
 	p.notify()

@@ -181,6 +181,7 @@ func (p *Partition) ExpireProducers(cutoff time.Time) {
 	if p.leading != nil {
 		p.leading.ahead.expireProducers(cutoff)
 	}
+	p.chargeProducers()
 }
 
 func (s *logState) expireProducers(cutoff time.Time) {

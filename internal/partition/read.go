@@ -64,7 +64,8 @@ func (p *Partition) Read(r ReadRequest) (Fetched, error) {
 }
 
 // Scan visits the committed batches from the one that reaches from. A batch is
-// valid only during the call; seglog.ErrStop ends the scan.
+// valid only during the call; seglog.ErrStop ends the scan. A compressed one is visited
+// in a turn of the node's batch.Pool, so visit may inflate it, and must not wait or scan.
 func (p *Partition) Scan(t *sched.Task, from int64, visit func(batch.Batch) error) error {
 	var visitErr error
 	err := p.log().Scan(t, from, p.Bounds().HighWatermark, func(b batch.Batch) error {

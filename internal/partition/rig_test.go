@@ -194,7 +194,7 @@ func (r *rig) records() []batch.Record {
 func (r *rig) files(suffix string) map[string]string {
 	found := map[string]string{}
 	r.disk.Walk(func(name string, content []byte) {
-		if strings.HasSuffix(name, suffix) {
+		if strings.HasSuffix(name, suffix) && !strings.HasPrefix(name, datadir.Inventory) {
 			found[name] = string(content)
 		}
 	})

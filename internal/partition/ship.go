@@ -50,6 +50,7 @@ func (p *Partition) Import(t *sched.Task, manifest []byte, read func(t *sched.Ta
 	if deleted == nil {
 		p.current.Store(next)
 		p.state, p.committed = state, state.end
+		p.chargeProducers()
 		p.watchers.Notify()
 	} else {
 		old = next

@@ -55,15 +55,19 @@ type snapshotHeader struct {
 }
 
 func (s *logState) encode() []byte {
-	producers := make([]producer, 0, len(s.producers.byID))
-	for _, id := range slices.Sorted(maps.Keys(s.producers.byID)) {
-		producers = append(producers, *s.producers.byID[id])
-	}
 	open := s.transactions.open()
-	var data []byte
-	for _, part := range []any{snapshotHeader{int32(len(s.epochs)), int32(len(producers)), int32(len(open)), s.everTransactional}, s.epochs, producers, open} {
+	header := snapshotHeader{int32(len(s.epochs)), int32(len(s.producers.byID)), int32(len(open)), s.everTransactional}
+	// Made at its full size, as growing it would leave several times that as garbage.
+	data := make([]byte, 0, binary.Size(header)+binary.Size(s.epochs)+len(s.producers.byID)*binary.Size(producer{})+binary.Size(open))
+	add := func(part any) {
 		data, _ = binary.Append(data, binary.BigEndian, part) // fixed-size values cannot fail
 	}
+	add(header)
+	add(s.epochs)
+	for _, id := range slices.Sorted(maps.Keys(s.producers.byID)) {
+		add(s.producers.byID[id])
+	}
+	add(open)
 	return data
 }
 
@@ -73,9 +77,8 @@ func (s *logState) decode(data []byte) error {
 	err := binary.Read(in, binary.BigEndian, &header)
 	s.everTransactional = header.EverTransactional
 	s.epochs = readList[epochStart](in, header.Epochs, &err)
-	producers := readList[producer](in, header.Producers, &err)
-	for i := range producers {
-		s.producers.put(&producers[i])
+	for _, known := range readList[producer](in, header.Producers, &err) {
+		s.producers.put(&known) // a copy, or the last producer to expire would keep the whole list
 	}
 	for _, txn := range readList[transaction](in, header.Transactions, &err) {
 		s.transactions.begin(txn.ProducerID, txn.FirstOffset)

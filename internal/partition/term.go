@@ -76,6 +76,7 @@ func (p *Partition) Lead(epoch int32, replicator Replicator) *Partition {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.leading = &term{epoch: epoch, replicator: replicator, ahead: p.state.clone()}
+	p.chargeProducers()
 	return &Partition{stored: p.stored, term: p.leading}
 }
 
@@ -92,6 +93,7 @@ func (p *Partition) Resign() {
 	defer p.mu.Unlock()
 	p.term.closed, p.term.ended, p.term.committedAtEnd = true, true, p.committed
 	p.leading = nil
+	p.chargeProducers()
 	p.watchers.Notify()
 }
 

@@ -51,7 +51,16 @@ func (l *Log) Newest(t *sched.Task) (Timed, bool, error) {
 	return v.firstAtOrAfter(t, v.end.MaxTimestamp, newest.Base)
 }
 
+// firstAtOrAfter waits for its turn before it reads anything, so that a queue of searches holds no batches.
 func (v *view) firstAtOrAfter(t *sched.Task, millis, start int64) (found Timed, ok bool, err error) {
+	err = v.segment.log.store.Inflating.Do(t, func(maxInflatedBytes int) (err error) {
+		found, ok, err = v.search(t, millis, start, maxInflatedBytes)
+		return err
+	})
+	return found, ok, err
+}
+
+func (v *view) search(t *sched.Task, millis, start int64, maxInflatedBytes int) (found Timed, ok bool, err error) {
 	from, err := v.lastMark(func(m Mark) bool { return m.MaxTimestamp < millis || m.Offset <= start })
 	if err != nil {
 		return found, false, err
@@ -60,7 +69,7 @@ func (v *view) firstAtOrAfter(t *sched.Task, millis, start int64) (found Timed, 
 		if b.MaxTimestamp() < millis {
 			return nil
 		}
-		err := b.Each(func(r *batch.Record) bool {
+		err := b.EachWithin(maxInflatedBytes, func(r *batch.Record) bool {
 			found, ok = Timed{r.Offset, r.Timestamp, b.LeaderEpoch()}, r.Timestamp >= millis && r.Offset >= start
 			return !ok
 		})

@@ -53,6 +53,7 @@ func (c *checkpoint) encode() []byte {
 	header := checkpointHeader{checkpointVersion, int32(len(c.segments)), c.compaction}
 	data, _ := binary.Append(nil, binary.BigEndian, header) // fixed-size values cannot fail
 	data, _ = binary.Append(data, binary.BigEndian, c.segments)
+	data = slices.Grow(data, len(c.state)+checksumBytes)
 	return seal(append(data, c.state...), 0)
 }
 

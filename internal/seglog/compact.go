@@ -185,7 +185,7 @@ func (s *segment) fill(t *sched.Task, inputs []view, f *filter) error {
 	}
 	for i := range inputs {
 		in := &inputs[i]
-		err := in.each(t, in.segment.start(), func(b batch.Batch) error {
+		err := in.each(t, in.segment.start(), s.log.store.paying(t, func(b batch.Batch) error {
 			kept, aborted, err := f.apply(b)
 			if err != nil || kept == nil {
 				return err
@@ -195,7 +195,7 @@ func (s *segment) fill(t *sched.Task, inputs []view, f *filter) error {
 				return nil
 			}
 			return flush()
-		})
+		}))
 		if err != nil {
 			return err
 		}

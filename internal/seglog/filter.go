@@ -52,7 +52,7 @@ func (f *filter) isAborted(b batch.Batch) bool {
 func (f *filter) learnKeys(t *sched.Task, views []view, cleanOffset int64) error {
 	end := views[len(views)-1].end.Offset
 	f.upTo = min(cleanOffset, end)
-	return scanViews(t, views, f.upTo, end, func(b batch.Batch) error {
+	return scanViews(t, views, f.upTo, end, views[0].segment.log.store.paying(t, func(b batch.Batch) error {
 		if len(f.latest) >= max(f.MaxKeys, 1) {
 			return ErrStop
 		}
@@ -66,7 +66,7 @@ func (f *filter) learnKeys(t *sched.Task, views []view, cleanOffset int64) error
 			}
 			return true
 		})
-	})
+	}))
 }
 
 // apply returns what is left of b, or nil, and the transaction that it aborts.

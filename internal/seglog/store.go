@@ -11,6 +11,7 @@ import (
 	"path"
 	"sync/atomic"
 
+	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
 )
@@ -20,6 +21,9 @@ const maxConcurrentSyncs = 64
 
 // Store is what the logs on one disk share: above all, a bound on open files.
 type Store struct {
+	// Inflating pays for every stored batch that is inflated. It may be replaced before a log is opened.
+	Inflating *batch.Pool
+
 	host      sched.Host
 	fs        sys.FS
 	logger    *slog.Logger
@@ -39,7 +43,7 @@ type Store struct {
 
 // NewStore keeps at most maxOpenFiles open, or as many as are in use at one moment.
 func NewStore(host sched.Host, fs sys.FS, logger *slog.Logger, maxOpenFiles int) *Store {
-	s := &Store{host: host, fs: fs, logger: logger, maxOpen: maxOpenFiles, syncs: sched.NewSemaphore(maxConcurrentSyncs)}
+	s := &Store{Inflating: batch.NewPool(1), host: host, fs: fs, logger: logger, maxOpen: maxOpenFiles, syncs: sched.NewSemaphore(maxConcurrentSyncs)}
 	s.mu.Init(host, sched.RankLeaf)
 	return s
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/console"
@@ -40,6 +41,14 @@ func (s consoleSource) Ask(ctx context.Context, id int32, request kmsg.Request) 
 }
 
 func (s consoleSource) Now() time.Time { return s.host.Now() }
+
+func (s consoleSource) EachRecord(ctx context.Context, b batch.Batch, visit func(*batch.Record) bool) error {
+	if b.Codec() == batch.None { // it needs no memory, and a task for each small batch would be slow
+		return b.Each(visit)
+	}
+	_, err := Call(ctx, s.Server, func(node *broker.Broker, t *sched.Task) (any, error) { return nil, node.EachRecord(t, b, visit) })
+	return err
+}
 
 func (s consoleSource) ShareViews(ctx context.Context, group string) ([]share.View, error) {
 	return Call(ctx, s.Server, func(node *broker.Broker, t *sched.Task) ([]share.View, error) { return node.ShareViews(t, group) })

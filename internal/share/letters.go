@@ -119,6 +119,8 @@ type letterWriter struct {
 	roomBytes int64 // for the records of one batch
 	copying   bool
 
+	// full are the batches that await sending. A scan stops for them, as it must not wait for another node.
+	full    []letterBatch
 	letters []batch.Record
 	bytes   int64
 	// writtenThrough is the source offset of the last letter that is committed.
@@ -127,10 +129,16 @@ type letterWriter struct {
 	err            error
 }
 
+type letterBatch struct {
+	letters []batch.Record
+	through int64 // the source offset of the last
+}
+
 // send returns the part of owed whose letters are committed, and why that is not all.
 func (w *letterWriter) send(owed []window.Range) ([]window.Range, error) {
 	w.writtenThrough = -1
 	readErr := w.addAll(owed)
+	w.cut()
 	w.flush()
 	failure := cmp.Or(w.err, readErr)
 	var done []window.Range
@@ -168,12 +176,14 @@ func (w *letterWriter) addAll(owed []window.Range) error {
 		return false
 	}
 	last := owed[len(owed)-1].Last
-	err := w.source.log.Scan(w.task, owed[0].First, func(b batch.Batch) error {
-		if b.BaseOffset() > last || w.err != nil {
+	next := owed[0].First // every offset before it has been passed
+	visit := func(b batch.Batch) error {
+		if b.BaseOffset() > last || len(w.full) > 0 {
 			return seglog.ErrStop
 		}
 		if b.Control() {
 			pass(b.BaseOffset())
+			next = b.NextOffset()
 		}
 		if b.Control() || !w.copying {
 			return nil
@@ -182,13 +192,18 @@ func (w *letterWriter) addAll(owed []window.Range) error {
 			if pass(record.Offset) {
 				w.add(&rest[0], record)
 			}
-			return record.Offset < last
+			next = max(next, record.Offset+1)
+			return record.Offset < last && len(w.full) == 0
 		})
-	})
-	if err == nil {
-		pass(last + 1)
 	}
-	return err
+	for more := true; more && w.err == nil; w.flush() {
+		if err := w.source.log.Scan(w.task, next, visit); err != nil {
+			return err
+		}
+		more = len(w.full) > 0
+	}
+	pass(last + 1)
+	return nil
 }
 
 func (w *letterWriter) add(r *window.Range, original *batch.Record) {
@@ -210,19 +225,30 @@ func (w *letterWriter) add(r *window.Range, original *batch.Record) {
 		letter.Key, letter.Value, size = slices.Clone(original.Key), slices.Clone(original.Value), copied
 	}
 	if w.bytes+size > min(w.roomBytes, maxLetterBatchBytes) {
-		w.flush()
+		w.cut()
 	}
 	w.letters, w.bytes, w.addedThrough = append(w.letters, letter), w.bytes+size, original.Offset
 }
 
+// cut ends the batch that is being filled.
+func (w *letterWriter) cut() {
+	if len(w.letters) > 0 {
+		w.full = append(w.full, letterBatch{w.letters, w.addedThrough})
+	}
+	w.letters, w.bytes = nil, 0
+}
+
 func (w *letterWriter) flush() {
-	if len(w.letters) > 0 && w.err == nil {
-		err := w.source.service.env.Peers.Append(w.task, w.topicID, w.target.Index, batch.Build(batch.Anonymous, batch.None, w.letters...))
+	for _, full := range w.full {
+		if w.err != nil {
+			break
+		}
+		err := w.source.service.env.Peers.Append(w.task, w.topicID, w.target.Index, batch.Build(batch.Anonymous, batch.None, full.letters...))
 		if err != nil {
 			w.err = fmt.Errorf("topic %s refuses them: %w", w.target.Topic, err)
 		} else {
-			w.writtenThrough = w.addedThrough
+			w.writtenThrough = full.through
 		}
 	}
-	w.letters, w.bytes = w.letters[:0], 0
+	w.full = nil
 }

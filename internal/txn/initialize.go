@@ -42,7 +42,7 @@ func (c *Coordinator) Initialize(t *sched.Task, id string, timeoutMillis int32, 
 // grant returns the id's state with the producer id and epoch that the caller is to have.
 func (m *machine) grant(op *coord.Op, x *Transaction, claimed Producer, spareID int64) (Transaction, error) {
 	if x == nil {
-		return m.create(spareID)
+		return m.create(op, spareID)
 	}
 	next := *x
 	isNewcomer := claimed == NoProducer
@@ -72,7 +72,10 @@ func (m *machine) grant(op *coord.Op, x *Transaction, claimed Producer, spareID 
 	return next, nil
 }
 
-func (m *machine) create(spareID int64) (Transaction, error) {
+func (m *machine) create(op *coord.Op, spareID int64) (Transaction, error) {
+	if err := op.CheckRoom(); err != nil {
+		return Transaction{}, err
+	}
 	if limit := config.MaxTransactionalIDs.Get(m.settings()); len(m.byID) >= limit {
 		return Transaction{}, errcode.New(kerr.PolicyViolation,
 			"the coordinator already has %d transactional ids in this partition; reuse ids, lower %s or raise %s",

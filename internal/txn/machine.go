@@ -18,6 +18,13 @@ type machine struct {
 	coordinator *Coordinator
 	byID        map[string]*Transaction
 	waiting     map[string][]waiter // not stored
+	idBytes     int64               // of the keys of byID
+}
+
+// StateBytes implements coord.Sized.
+func (m *machine) StateBytes() int64 {
+	const transactionBytes = 400
+	return int64(len(m.byID))*transactionBytes + m.idBytes
 }
 
 // Replay implements coord.Machine.
@@ -25,6 +32,9 @@ func (m *machine) Replay(entry coord.Entry) error {
 	id, err := decodeKey(entry.Key)
 	if err != nil {
 		return err
+	}
+	if m.byID[id] != nil {
+		m.idBytes -= int64(len(id))
 	}
 	if entry.Value == nil {
 		delete(m.byID, id)
@@ -36,6 +46,7 @@ func (m *machine) Replay(entry coord.Entry) error {
 	}
 	x.ID, x.offset = id, entry.Offset
 	m.byID[id] = x
+	m.idBytes += int64(len(id))
 	return nil
 }
 

@@ -175,6 +175,16 @@ func compression(s *session) {
 	s.Case("a fetch too old for zstd")
 	s.At(kmsg.Fetch, 9, func() { s.Send(fetch(p.from(9))) })
 
+	for _, target := range []string{"producer", "uncompressed", "zstd"} {
+		s.Case("max.decompressed.message.bytes bounds each record, under compression.type=%s", target)
+		p := newPartition(s, "bounded-"+target, "max.decompressed.message.bytes=100", "compression.type="+target)
+		for _, size := range []int{93, 94, 5000} { // a value of 93 bytes makes a record of 100
+			value := strings.Repeat("x", size)
+			s.Send(produce(p, newBatch(s, 0, value, value).compressed(kgo.GzipCompression()).bytes()))
+			s.Send(produce(p, plain(s, value)))
+		}
+	}
+
 	for _, target := range []string{"uncompressed", "gzip", "zstd"} {
 		s.Case("compression.type=%s", target)
 		p := newPartition(s, target, fmt.Sprint("compression.type=", target))

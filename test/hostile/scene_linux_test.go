@@ -38,9 +38,9 @@ type scene struct {
 // startCapped uses ulimit -d, which needs no privilege. It is stricter than a cgroup in that it
 // counts memory that Go has given back, and laxer in that it leaves out the kernel's. It would
 // also count 8 MB for the untouched stack of each thread.
-func startCapped(t *testing.T) *scene {
+func startCapped(t *testing.T, flags ...string) *scene {
 	launcher := []string{"sh", "-c", fmt.Sprintf(`ulimit -d %d && ulimit -s 256 && exec "$@"`, capBytes/1024), "sh"}
-	s := &scene{t: t, server: weirproc.StartThrough(t, launcher, "--http", "127.0.0.1:0")}
+	s := &scene{t: t, server: weirproc.StartThrough(t, launcher, append(flags, "--http", "127.0.0.1:0")...)}
 	if known := s.metric("weir_memory_limit_bytes"); known != capBytes {
 		t.Fatalf("the broker takes its memory to be %v bytes", known)
 	}

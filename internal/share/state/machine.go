@@ -8,6 +8,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -67,6 +68,12 @@ func (m *Machine) Heed(from Authority) error {
 	}
 	m.authorities[from.Shard] = from.Epoch
 	return nil
+}
+
+// StateBytes implements coord.Sized.
+func (m *Machine) StateBytes() int64 {
+	const entryBytes = 400
+	return int64(m.entries.Len()) * entryBytes
 }
 
 // Replay implements coord.Machine.
@@ -177,7 +184,7 @@ func (m *Machine) Initialize(op *coord.Op, entries []Entry) error {
 		if _, found := m.Get(key); found || m.image().TopicByID(key.TopicID) == nil {
 			continue
 		}
-		if err := m.admit(key); err != nil {
+		if err := cmp.Or(m.admit(key), op.CheckRoom()); err != nil {
 			return err
 		}
 		m.put(op, key, Snapshot{StateEpoch: m.lastEpoch + 1, Start: Unresolved})
