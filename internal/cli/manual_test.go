@@ -155,7 +155,7 @@ func commandsIn(page, program string, finders ...func(page string) []string) (ca
 func parseWhole(words []string) error {
 	root := newRoot()
 	prepare(root, new(bool))
-	found, rest, err := root.Find(command.JoinOptionalValues(root, words))
+	found, rest, err := root.Find(translate(root, words))
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (v Values) DescribeCluster() []Description {
 func (v Values) describe(d *Definition) Description {
 	described := Description{
 		Name: d.Name, Source: SourceDefault, Type: d.kind.wire, Doc: d.Documentation(),
-		ReadOnly: d.scope == Broker && !d.Dynamic, Sensitive: d.Sensitive,
+		ReadOnly: d.scope == Broker && !d.Dynamic || d.staysBehind(), Sensitive: d.Sensitive,
 	}
 	if !d.Unset {
 		described.Value = d.reveal(d.Default)
@@ -83,6 +83,12 @@ func (v Values) describe(d *Definition) Description {
 		described.Synonyms = append(described.Synonyms, Synonym{d.Name, d.reveal(d.Default), SourceDefault})
 	}
 	return described
+}
+
+// staysBehind holds for Weir's own topic settings. They can be changed, but are described as read-only:
+// MirrorMaker copies every other setting, and Kafka refuses a whole topic for one that it does not know.
+func (d *Definition) staysBehind() bool {
+	return d.scope == Topic && strings.HasPrefix(d.Name, "weir.")
 }
 
 func (d *Definition) reveal(text string) *string {

@@ -1,6 +1,7 @@
 package hostile
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"strings"
@@ -22,11 +23,8 @@ func zstdBatch(inflatedBytes int) batch.Batch {
 	return batch.Build(batch.Anonymous, batch.Zstd, batch.Record{Timestamp: time.Now().UnixMilli(), Key: []byte("k"), Value: make([]byte, inflatedBytes)})
 }
 
-func produceFrame(topic string, batches ...batch.Batch) []byte {
-	request := &kmsg.ProduceRequest{Acks: 1, Topics: []kmsg.ProduceRequestTopic{{Topic: topic}}}
-	for index, records := range batches {
-		request.Topics[0].Partitions = append(request.Topics[0].Partitions, kmsg.ProduceRequestTopicPartition{Partition: int32(index), Records: records})
-	}
+func produceFrame(topic string, records batch.Batch) []byte {
+	request := &kmsg.ProduceRequest{Acks: 1, Topics: []kmsg.ProduceRequestTopic{{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: records}}}}}
 	return frameOf(8, request)
 }
 
@@ -96,7 +94,11 @@ func TestACrowdThatInflatesLargeBatchesIsAnswered(t *testing.T) {
 	})
 	s.during("writes that inflate to 300 MB", func() {
 		topic := s.broker.CreateTopic(1, "compression.type=uncompressed")
-		s.askAtOnce(*crowd, produceFrame(topic, zstdBatch(300e6)), produced(kerr.MessageTooLarge.Code))
+		tenfold := seal(kmsg.RecordBatch{
+			Magic: 2, Attributes: int16(batch.Zstd), LastOffsetDelta: 9, NumRecords: 10, ProducerID: -1, FirstSequence: -1,
+			Records: bytes.Repeat(large[batch.HeaderBytes:], 10),
+		})
+		s.askAtOnce(*crowd, produceFrame(topic, tenfold), produced(kerr.MessageTooLarge.Code))
 	})
 	s.server.Stop()
 }
