@@ -18,7 +18,11 @@ import (
 // Classpath returns the Java classpath of Kafka's broker, tools, clients and
 // Streams. The first call in a checkout has Maven fetch the jars of test/pom.xml.
 func Classpath(ctx context.Context) (string, error) {
-	pom := workspace.Path("test", "pom.xml")
+	return Jars(ctx, workspace.Path("test", "pom.xml"))
+}
+
+// Jars returns the classpath of a Maven project's dependencies, which it fetches once.
+func Jars(ctx context.Context, pom string) (string, error) {
 	content, err := os.ReadFile(filepath.Clean(pom))
 	if err != nil {
 		return "", err
