@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -155,7 +156,11 @@ func commandsIn(page, program string, finders ...func(page string) []string) (ca
 func parseWhole(words []string) error {
 	root := newRoot()
 	prepare(root, new(bool))
-	found, rest, err := root.Find(translate(root, words))
+	line := translate(root, words)
+	if len(line.Stray) > 0 {
+		return fmt.Errorf("%q belong to no flag", line.Stray)
+	}
+	found, rest, err := root.Find(line.Arguments)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,11 @@ func Main(arguments []string) int {
 	root.SetOut(stdout)
 	root.InitDefaultCompletionCmd()
 	prepare(root, &started)
-	root.SetArgs(translate(root, append(linkedTool(arguments[0]), arguments[1:]...)))
+	line := translate(root, append(linkedTool(arguments[0]), arguments[1:]...))
+	for _, word := range line.Stray {
+		output.For(root).Warnf("ignoring %q, which belongs to no flag", word)
+	}
+	root.SetArgs(line.Arguments)
 
 	ran, err := root.ExecuteContextC(ctx)
 	if err == nil && stdout.Err() != nil {
@@ -62,16 +66,14 @@ func Main(arguments []string) int {
 const toolsTitle = "Kafka's tools:"
 
 // translate has the command line of one of Kafka's tools read as that tool reads it.
-func translate(root *cobra.Command, arguments []string) []string {
+func translate(root *cobra.Command, arguments []string) command.Translation {
 	tool, _, err := root.Find(arguments[:min(1, len(arguments))])
 	if err != nil || tool.GroupID != toolsTitle {
-		return arguments
+		return command.Translation{Arguments: arguments}
 	}
-	translated := command.Translate(tool, arguments[1:])
-	for _, word := range translated.Stray {
-		output.For(tool).Warnf("ignoring %q, which belongs to no flag", word)
-	}
-	return append([]string{arguments[0]}, translated.Arguments...)
+	line := command.Translate(tool, arguments[1:])
+	line.Arguments = append([]string{arguments[0]}, line.Arguments...)
+	return line
 }
 
 func newRoot() *cobra.Command {
