@@ -37,7 +37,7 @@ func (r *run) readEffects() ([]effects.Sequence, error) {
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", source, err))
 		}
-		sequences = append(sequences, effects.Sequence{Source: source, Entries: entries})
+		sequences = append(sequences, entries)
 	}
 	for _, line := range r.EffectsCommands {
 		for _, instance := range r.instancesIn(line) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/verify/effects"
 	"github.com/weirmq/weir/internal/verify/process"
 )
@@ -221,8 +222,22 @@ func (r *run) awaitCompletion() error {
 		}
 		return r.quietFor(min(scoutingLimit, r.Timeout/2))
 	}
-	_, err := r.awaitProgress(wait{doing: "letting it finish", until: complete, looking: true})
-	return err // if it has not finished, the records that it still owes make the run inconclusive
+	// A share consumer may drop records when it is disturbed, and leave their locks to lapse.
+	// That is brought forward once; more often would use up the deliveries of a slow one.
+	stalled := false
+	completeOrStalled := func() bool {
+		stalled = r.shares() && r.strike != nil && !r.caughtUp() && r.quietFor(r.Settle)
+		return stalled || complete()
+	}
+	_, err := r.awaitProgress(wait{doing: "letting it finish", until: completeOrStalled, looking: true})
+	if err != nil || !stalled {
+		return err // if it has not finished, the records that it still owes make the run inconclusive
+	}
+	if err := r.intervene(fault.ExpireLocks); err != nil {
+		return err
+	}
+	_, err = r.awaitProgress(wait{until: complete, looking: true})
+	return err
 }
 
 // scout gives an application that commits by a timer the time to show it.
@@ -230,7 +245,8 @@ func (r *run) scout() error {
 	if !r.scouting {
 		return nil
 	}
-	_, err := r.awaitFor(scoutingLimit, wait{doing: "waiting for a commit", until: func() bool { return r.commits }})
+	known := func() bool { return r.commits || r.awaited() > 0 }
+	_, err := r.awaitFor(scoutingLimit, wait{doing: "waiting for a commit", until: known})
 	return err
 }
 

@@ -12,11 +12,7 @@ const MaxBytes = 64 << 20
 
 // Sequence is entries whose order means something: the lines of a file or of a command's
 // output, or the committed records of one partition.
-type Sequence struct {
-	// Source names the flag and value that it came from.
-	Source  string
-	Entries []string
-}
+type Sequence []string
 
 // Found is the effects of some ids.
 type Found struct {
@@ -24,15 +20,6 @@ type Found struct {
 	Counts map[string]int
 	// Order has, for each sequence, the ids in the order of their first entries.
 	Order [][]string
-}
-
-// Total is the number of effects.
-func (f Found) Total() int {
-	total := 0
-	for _, count := range f.Counts {
-		total += count
-	}
-	return total
 }
 
 // Find counts the entries that hold each id as a whole word, which is with no letter, digit
@@ -43,7 +30,7 @@ func Find(sequences []Sequence, ids []string) Found {
 	for _, sequence := range sequences {
 		var order []string
 		seen := map[string]bool{}
-		for _, entry := range sequence.Entries {
+		for _, entry := range sequence {
 			for _, id := range m.idsIn(entry) {
 				found.Counts[id]++
 				if !seen[id] {

@@ -111,6 +111,8 @@ export interface Run {
   trace: Trace;
   seed: string;
   yaml: string;
+  /** Set for a real application's run, which has no scenario: the command that repeats it. */
+  replay?: string;
   configs: { kind: string; name: string; settings: Record<string, string> }[];
   settings: ByName<{ text: string; choices?: string[] }>;
   reading: { title: string; url: string }[];

@@ -103,10 +103,12 @@ export function ScenarioPage({ opening, run: first }: { opening: Opening; run: R
           </div>
           <h1>{title}</h1>
         </div>
-        <button type="button" class="button" aria-expanded={sharing} onClick={() => setSharing(!sharing)}>
-          <Icon name="link" />
-          Share or embed
-        </button>
+        {!run.replay && (
+          <button type="button" class="button" aria-expanded={sharing} onClick={() => setSharing(!sharing)}>
+            <Icon name="link" />
+            Share or embed
+          </button>
+        )}
       </header>
       {sharing && <Sharing session={session} />}
       <Failure session={session} origin="link" />
@@ -120,7 +122,13 @@ export function ScenarioPage({ opening, run: first }: { opening: Opening; run: R
       <div class="columns">
         <div class="stack">
           <Verdict session={session} />
-          <Settings session={session} />
+          {run.replay ? (
+            <Panel title="Repeat this run">
+              <code>{run.replay}</code>
+            </Panel>
+          ) : (
+            <Settings session={session} />
+          )}
           <Start run={run} />
         </div>
         <div class="stack">
@@ -139,7 +147,7 @@ export function ScenarioPage({ opening, run: first }: { opening: Opening; run: R
           </Panel>
         </div>
       </div>
-      <Editor session={session} />
+      {!run.replay && <Editor session={session} />}
       {opening.related && (
         <section class="stack subject" aria-label="Related scenarios">
           <h2>Related scenarios</h2>

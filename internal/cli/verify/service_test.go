@@ -1,0 +1,232 @@
+package verify_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// service is the application under test. It reads "orders", and is correct unless it is given a bug.
+type service struct {
+	kind, bug, path string
+	work            time.Duration
+	options         []kgo.Opt
+}
+
+func runService(arguments []string) {
+	var s service
+	flags := flag.NewFlagSet("service", flag.ExitOnError)
+	flags.StringVar(&s.kind, "kind", "classic", "classic, 848, assigned, timed, forward, transactional or share")
+	flags.StringVar(&s.bug, "bug", "", "")
+	flags.StringVar(&s.path, "out", filepath.Join(os.Getenv("WEIR_RUN_DIR"), "done"), "")
+	flags.DurationVar(&s.work, "work", 5*time.Millisecond, "")
+	_ = flags.Parse(arguments)
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	// The session timeout stays at 45 s, so a run that waited for it would pass the tests' --timeout.
+	s.options = []kgo.Opt{
+		kgo.SeedBrokers(os.Getenv("WEIR_BOOTSTRAP_SERVER")), kgo.ConsumeTopics("orders"), kgo.DefaultProduceTopic("invoices"),
+		kgo.HeartbeatInterval(200 * time.Millisecond), kgo.MetadataMinAge(50 * time.Millisecond),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
+	}
+	if s.bug == "latest" {
+		s.options = append(s.options, kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))
+	}
+	switch s.kind {
+	case "share":
+		s.share(ctx)
+	case "transactional":
+		s.transact(ctx)
+	case "timed":
+		s.commitByTimer(ctx)
+	default:
+		s.consume(ctx)
+	}
+}
+
+func (s *service) connect(more ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(s.options, more...)...)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return client
+}
+
+// handle appends the record's key to the file, unless it is there.
+func (s *service) handle(record *kgo.Record) {
+	time.Sleep(s.work)
+	key := string(record.Key)
+	if s.bug == "swallow" && strings.HasSuffix(key, "3") {
+		log.Print("cannot charge an order; carrying on")
+		return
+	}
+	if s.bug == "crash-once" && record.Offset == 2 && os.Mkdir(s.path+".crashed", 0o755) == nil {
+		log.Fatal("crashing")
+	}
+	lock := flock.New(s.path + ".lock")
+	if err := lock.Lock(); err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = lock.Unlock() }()
+	done, _ := os.ReadFile(s.path)
+	if s.bug != "not-idempotent" && slices.Contains(strings.Fields(string(done)), key) {
+		return
+	}
+	file, err := os.OpenFile(s.path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer file.Close()
+	line := fmt.Sprintf("charged %s value=%s", key, record.Value)
+	for _, header := range record.Headers {
+		line += fmt.Sprintf(" %s=%s", header.Key, header.Value)
+	}
+	_, _ = fmt.Fprintln(file, line)
+}
+
+func (s *service) consume(ctx context.Context) {
+	options := []kgo.Opt{kgo.ConsumerGroup("billing"), kgo.DisableAutoCommit()}
+	switch {
+	case s.kind == "assigned":
+		options = nil
+	case s.kind == "848":
+		options = append(options, kgo.ServerSideBalancer())
+	case s.bug == "no-idempotence":
+		options = append(options, kgo.DisableIdempotentWrite())
+	}
+	client := s.connect(options...)
+	defer client.Close()
+	commit := func(records []*kgo.Record) {
+		if s.kind != "assigned" && len(records) > 0 {
+			_ = client.CommitRecords(context.Background(), records...)
+		}
+	}
+	for ctx.Err() == nil {
+		records := client.PollRecords(ctx, 4).Records()
+		if s.bug == "commit-first" {
+			commit(records)
+		}
+		if s.bug == "disorder" {
+			slices.Reverse(records)
+		}
+		for _, record := range records {
+			if s.bug == "stuck" && record.Offset == 2 {
+				log.Print("waiting for a lock")
+				<-ctx.Done()
+				return
+			}
+			if s.kind == "forward" {
+				client.ProduceSync(context.Background(), &kgo.Record{Key: record.Key})
+			} else {
+				s.handle(record)
+			}
+		}
+		commit(records)
+	}
+}
+
+// commitByTimer hands the records to a worker. Its first commit comes long after --records are done.
+func (s *service) commitByTimer(ctx context.Context) {
+	client := s.connect(kgo.ConsumerGroup("billing"), kgo.AutoCommitMarks(), kgo.AutoCommitInterval(1500*time.Millisecond))
+	defer client.Close()
+	queue := make(chan *kgo.Record, 10_000)
+	var worker sync.WaitGroup
+	worker.Go(func() {
+		for record := range queue {
+			s.handle(record)
+			client.MarkCommitRecords(record)
+		}
+	})
+	for ctx.Err() == nil {
+		for _, record := range client.PollFetches(ctx).Records() {
+			if s.bug == "ahead" {
+				client.MarkCommitRecords(record)
+			}
+			queue <- record
+		}
+	}
+	close(queue)
+	worker.Wait()
+}
+
+func (s *service) transact(ctx context.Context) {
+	s.options = append(s.options, kgo.ConsumerGroup("billing"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	producing := kgo.TransactionalID("billing-" + os.Getenv("WEIR_INSTANCE"))
+	if s.bug == "offsets-outside" {
+		s.transactWithoutOffsets(ctx, producing)
+		return
+	}
+	session, err := kgo.NewGroupTransactSession(append(s.options, producing)...)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer session.Close()
+	for ctx.Err() == nil {
+		records := session.PollRecords(ctx, 4).Records()
+		if len(records) == 0 {
+			continue
+		}
+		if err := session.Begin(); err != nil {
+			log.Fatal(err)
+		}
+		for _, record := range records {
+			time.Sleep(s.work)
+			session.ProduceSync(context.Background(), &kgo.Record{Key: record.Key})
+		}
+		positions := session.Client().UncommittedOffsets()
+		committed, err := session.End(context.Background(), kgo.TryCommit)
+		if err != nil {
+			log.Fatal(err)
+		}
+		if !committed && s.bug == "no-rewind" { // undo the session's own rewind
+			session.Client().SetOffsets(positions)
+		}
+	}
+}
+
+func (s *service) transactWithoutOffsets(ctx context.Context, producing kgo.Opt) {
+	consumer := s.connect(kgo.DisableAutoCommit())
+	defer consumer.Close()
+	producer, err := kgo.NewClient(s.options[0], producing, kgo.DefaultProduceTopic("invoices"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer producer.Close()
+	for ctx.Err() == nil {
+		for _, record := range consumer.PollFetches(ctx).Records() {
+			_ = producer.BeginTransaction()
+			producer.ProduceSync(context.Background(), &kgo.Record{Key: record.Key})
+			_ = producer.EndTransaction(context.Background(), kgo.TryCommit)
+			_ = consumer.CommitRecords(context.Background(), record)
+		}
+	}
+}
+
+func (s *service) share(ctx context.Context) {
+	client := s.connect(kgo.ShareGroup("billing"))
+	defer client.Close()
+	for ctx.Err() == nil {
+		for _, record := range client.PollFetches(ctx).Records() {
+			if s.bug == "ack-first" {
+				record.Ack(kgo.AckAccept)
+				_ = client.FlushAcks(context.Background())
+			}
+			s.handle(record)
+			record.Ack(kgo.AckAccept)
+		}
+		_ = client.FlushAcks(context.Background())
+	}
+}
