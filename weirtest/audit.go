@@ -2,6 +2,7 @@ package weirtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -61,54 +62,99 @@ func findingOf(f audit.Finding) Finding {
 func (b *Broker) Findings() []Finding {
 	b.t.Helper()
 	var findings []Finding
-	for _, found := range b.report().Findings {
+	for _, found := range b.report(audit.Filter{}).Findings {
 		findings = append(findings, findingOf(found))
 	}
 	return findings
 }
 
 // AssertNoneSkipped fails the test if any group has moved past records that it never
-// committed and will not get again. The test goes on.
+// committed and will not get again, or if the audit could not have seen that. The test goes on.
 func (b *Broker) AssertNoneSkipped() {
 	b.t.Helper()
-	b.assertNone(audit.Skipped)
+	b.AssertAudit(Gate{FailOn: []string{string(audit.Skipped)}})
 }
 
-// AssertNoneRedelivered fails the test if any group was served a record twice, unless
-// that is expected of a correct application, as after an aborted transaction. The test goes on.
+// AssertNoneRedelivered fails the test if any group was served a record twice, unless that is
+// expected, as when it was only prefetched the first time. It also fails if the audit could
+// not have seen that. The test goes on.
 func (b *Broker) AssertNoneRedelivered() {
 	b.t.Helper()
-	b.assertNone(audit.Redelivered)
+	b.AssertAudit(Gate{FailOn: []string{string(audit.Redelivered)}})
 }
 
-func (b *Broker) report() audit.Report {
+// Gate says which findings fail a test. Its fields are the flags of `weir audit`.
+type Gate struct {
+	// FailOn holds kinds, such as "skipped", or kinds with a cause, such as "redelivered/takeover".
+	// Allow holds kinds with a cause, which pass all the same.
+	FailOn, Allow []string
+	// Since is a result of [Broker.Mark]. It, Group and Topic may be empty.
+	Since        string
+	Group, Topic string
+}
+
+// Mark returns a point from which a [Gate] can check, so that tests can share a broker.
+func (b *Broker) Mark() string {
 	b.t.Helper()
-	report, err := b.running()[0].server.Audit(context.Background(), audit.Filter{})
+	mark, err := b.running()[0].server.MarkAudit(context.Background())
+	b.check(err)
+	return audit.FormatMark(mark)
+}
+
+// AssertAudit fails the test if a finding trips the gate. It also fails if there is none and the
+// audit could not see, as when no consumer has read yet or a node is down. The test goes on.
+func (b *Broker) AssertAudit(given Gate) {
+	b.t.Helper()
+	gate, err := given.parse()
+	b.check(err)
+	outcome := gate.Judge(b.report(gate.Filter))
+	what := strings.Join(given.FailOn, " or ")
+	switch {
+	case len(outcome.Failing) > 0:
+		b.t.Errorf("weirtest: records were %s:%s", what, describeFindings(outcome.Failing))
+	case len(outcome.Blind) > 0:
+		b.t.Errorf("weirtest: cannot tell whether records were %s:\n%s", what, strings.Join(outcome.Blind[:min(len(outcome.Blind), maxShown)], "\n"))
+	}
+}
+
+func (g Gate) parse() (gate audit.Gate, err error) {
+	if len(g.FailOn) == 0 {
+		return gate, errors.New("the gate's FailOn is empty, so it could never fail")
+	}
+	gate.Filter = audit.Filter{Group: g.Group, Topic: g.Topic}
+	if gate.FailOn, err = audit.ParsePatterns(g.FailOn); err != nil {
+		return gate, err
+	}
+	if gate.Allow, err = audit.ParseExceptions(g.Allow); err != nil {
+		return gate, err
+	}
+	if g.Since != "" {
+		gate.Filter.Since, err = audit.ParseMark(g.Since)
+	}
+	return gate, err
+}
+
+func (b *Broker) report(filter audit.Filter) audit.Report {
+	b.t.Helper()
+	report, err := b.running()[0].server.Audit(context.Background(), filter)
 	b.check(err)
 	return report
 }
 
-func (b *Broker) assertNone(kind audit.Kind) {
-	b.t.Helper()
-	const maxShown = 10
-	report := b.report()
-	failing := report.Failing(kind)
-	if len(failing) == 0 {
-		if report.Dropped > 0 {
-			b.t.Errorf("weirtest: cannot tell whether records were %s, as the audit overflowed and dropped %d findings", kind, report.Dropped)
-		}
-		return
-	}
+// maxShown bounds the findings or blind spots in one message.
+const maxShown = 10
+
+func describeFindings(findings []audit.Finding) string {
 	var text strings.Builder
-	for _, finding := range failing[:min(len(failing), maxShown)] {
+	for _, finding := range findings[:min(len(findings), maxShown)] {
 		fmt.Fprintf(&text, "\n%s\n  Cause: %s (%s)", finding.Explanation, finding.Cause, finding.Certainty)
 		for _, member := range finding.Members {
 			fmt.Fprintf(&text, "\n  %s", member)
 		}
 		fmt.Fprintf(&text, "\n  Fix: %s", finding.Fix)
 	}
-	if len(failing) > maxShown {
-		fmt.Fprintf(&text, "\nFindings has %d more.", len(failing)-maxShown)
+	if len(findings) > maxShown {
+		fmt.Fprintf(&text, "\nFindings has %d more.", len(findings)-maxShown)
 	}
-	b.t.Errorf("weirtest: records were %s:%s", kind, text.String())
+	return text.String()
 }

@@ -1,19 +1,11 @@
-// Package audit folds the broker's events into findings: the offsets that a group
-// skipped or was served twice, and those that are at risk of either.
-//
-// Observing only updates a small model under one lock, and notes suspicions. A task
-// then checks each suspicion against the log, to leave out markers, aborted records
-// and compacted offsets, and stores what is left. docs/audit.md has the rules.
 package audit
 
 import (
-	"cmp"
-	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/metrics"
-	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
 
@@ -25,48 +17,40 @@ const (
 	saveInterval = 10 * time.Second
 )
 
-// Env is what an audit needs of its node.
-type Env struct {
-	Scope  *sched.Scope
-	Logger *slog.Logger
-	// Store is a compacted log of the audit's own.
-	Store *partition.Partition
-	// Partitions returns a topic's partitions by index, or none. One is nil if the node has no replica.
-	Partitions func(topic string) []*partition.Partition
-	// TopicID tells a topic from an earlier one of its name. It takes no lock.
-	TopicID func(topic string) string
-	// Cluster is nil on one node.
-	Cluster *Cluster
-}
-
 // Audit is safe for concurrent use.
+//
+// Every request that it observes takes mu, so nothing slow happens under it: no I/O and no
+// encoding. One flush at a time takes what the model has yielded, and does the rest.
 type Audit struct {
 	env  Env
 	wake sched.Signal
 	made metrics.Tally[string] // by countKey
 
-	mu    sched.Mutex
-	model model
-	awake bool // a flush is coming
-
+	mu       sched.Mutex // guards this group
+	model    model
+	awake    bool // a flush is coming
 	outboxes []*outbox
 	relayed  sched.Watchers
 	askers   map[uint64]bool // connections that other nodes know of
 
-	flushing  *sched.Semaphore // guards what follows
-	ledger    ledger
-	copies    ledger // of other nodes
+	flushing *sched.Semaphore // guards this group
+	ledger   ledger
+	copies   ledger // of other nodes
+	// mark is the model's, as of the present flush.
+	mark      int64
 	savedAt   time.Time
+	saved     bookkeeping
 	unsaved   map[string][]byte
 	openReads []uncommittedRead
 }
 
 // Open loads what earlier runs found and knew, and starts the audit's task.
 func Open(t *sched.Task, env Env) (*Audit, error) {
-	a := &Audit{env: env, model: newModel(env.TopicID), flushing: sched.NewSemaphore(1), unsaved: map[string][]byte{}}
+	a := &Audit{env: env, model: newModel(env.Logs.TopicID), flushing: sched.NewSemaphore(1), unsaved: map[string][]byte{}}
 	a.mu.Init(env.Scope.Host(), sched.RankLeaf)
 	if env.Cluster != nil {
-		a.askers, a.model.inCluster, a.model.coordinates = map[uint64]bool{}, true, env.Cluster.Coordinates
+		a.askers = map[uint64]bool{}
+		a.model.inCluster = true
 	}
 	if err := a.load(t); err != nil {
 		return nil, err
@@ -76,31 +60,56 @@ func Open(t *sched.Task, env Env) (*Audit, error) {
 }
 
 // Observe is the audit's event.Observer.
-func (a *Audit) Observe(at time.Time, e event.Event) { a.observe(at, e, ownNode) }
+func (a *Audit) Observe(at time.Time, e event.Event) {
+	if concernsAudit(e) {
+		a.observe(sighting{at: at, origin: ownNode}, e)
+	}
+}
 
-func (a *Audit) observe(at time.Time, e event.Event, origin int32) {
-	var ends map[string][]int64
+// concernsAudit spares the lock for the frequent events that change nothing.
+func concernsAudit(e event.Event) bool {
 	switch e := e.(type) {
 	case event.Written:
-		if e.Digest == 0 {
-			return
-		}
+		return len(e.Digests) > 0
+	case event.OffsetFetched:
+		// A consumer asks for its own partitions, over a connection. Tools and the console do not.
+		return !e.All && e.Connection != 0
+	case event.TransactionDecided:
+		return !e.Commit
+	case event.Delivered, event.ReplicaMoved, event.TransactionEnrolled, event.TransactionCompleted:
+		return false
+	default:
+		return true
+	}
+}
+
+func (a *Audit) observe(seen sighting, e event.Event) {
+	switch e := e.(type) {
 	case event.JoinRequested:
-		ends = a.endsOf(e.Topics, nil)
+		seen.ends = a.endsOf(e.Topics)
 	case event.Assigned:
-		ends = a.endsOf(nil, e.Partitions)
+		var topics []string
+		for _, p := range e.Partitions {
+			topics = append(topics, p.Topic)
+		}
+		seen.ends = a.endsOf(topics)
+	case event.OffsetFetched:
+		seen.offsets = a.offsetsOf(e.Partition)
+	case event.Committed:
+		if e.MemberID == "" {
+			seen.offsets = a.offsetsOf(e.Partition)
+		}
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.model.fold(at, e, ends, origin)
-	if origin == ownNode && a.env.Cluster != nil {
-		if it, urgent := a.itemOf(e); it != nil {
-			a.relay(*it, urgent)
-		}
+	a.model.fold(seen, e)
+	if seen.origin == ownNode && a.env.Cluster != nil {
+		a.relayEvent(seen.at, e)
 	}
 	a.wakeUp()
 }
 
+// wakeUp needs the audit's lock.
 func (a *Audit) wakeUp() {
 	if !a.awake {
 		a.awake = true
@@ -108,42 +117,41 @@ func (a *Audit) wakeUp() {
 	}
 }
 
-// endsOf reads the logs before the audit is locked.
-func (a *Audit) endsOf(topics []string, partitions []event.Partition) map[string][]int64 {
+func (a *Audit) offsetsOf(name event.Partition) Span {
+	log := a.env.Logs.Log(name)
+	if log == nil {
+		return Span{0, unknownEnd}
+	}
+	bounds := log.Bounds()
+	return Span{bounds.Start, bounds.End}
+}
+
+func (a *Audit) endsOf(topics []string) map[string][]int64 {
 	ends := map[string][]int64{}
-	add := func(topic string) {
+	for _, topic := range topics {
 		if _, done := ends[topic]; done {
-			return
+			continue
 		}
 		ends[topic] = nil
-		for _, p := range a.env.Partitions(topic) {
-			end := int64(unknownEnd)
-			if p != nil {
-				end = p.Bounds().End
-			}
-			ends[topic] = append(ends[topic], end)
+		for index := range a.env.Logs.Partitions(topic) {
+			ends[topic] = append(ends[topic], a.offsetsOf(event.Partition{Topic: topic, Index: index}).To)
 		}
-	}
-	for _, topic := range topics {
-		add(topic)
-	}
-	for _, p := range partitions {
-		add(p.Topic)
 	}
 	return ends
 }
 
 func (a *Audit) run(t *sched.Task) {
-	var retryAt time.Time
+	retryAt := t.Now()
 	for {
-		if _ = t.Wait(&a.wake, retryAt); t.Sleep(settleTime) != nil {
+		_ = t.Wait(&a.wake, retryAt)
+		if t.Sleep(settleTime) != nil {
 			return
 		}
 		// The store reports its own faults, and what is unsaved stays so until it mends.
-		if more, _ := a.flush(t, false); more {
+		more, _ := a.flush(t, false)
+		retryAt = sched.Forever
+		if more {
 			retryAt = t.Now().Add(settleTime)
-		} else {
-			retryAt = sched.Forever
 		}
 	}
 }
@@ -158,77 +166,61 @@ func (a *Audit) flush(t *sched.Task, everything bool) (more bool, err error) {
 	now := t.Now()
 
 	a.mu.Lock()
+	m := &a.model
 	a.awake = false
-	a.model.review(now)
-	suspicions, reads := a.model.takeSuspicions(), a.model.takeUncommittedReads()
-	a.ledger.dropped, a.model.dropped = a.ledger.dropped+a.model.dropped, 0
+	a.mark = m.mark
+	m.review(now)
+	yielded := m.yield
+	m.yield = yield{}
 	// Progress is stored with the findings that it led to, so that a crash repeats none.
-	if everything || len(suspicions) > 0 || a.model.urgent || now.Sub(a.savedAt) >= saveInterval {
-		a.saveChanges()
+	var changes map[string]any
+	if everything || len(yielded.suspicions) > 0 || m.urgent || now.Sub(a.savedAt) >= saveInterval {
+		changes = a.takeChanges()
 		a.savedAt = now
 	}
-	more = len(a.model.changed) > 0 || len(a.model.undecided) > 0
+	more = m.hasWorkDue()
 	a.mu.Unlock()
 
-	for _, s := range suspicions {
-		a.confirm(t, s)
-	}
-	a.checkUncommittedReads(t, reads)
+	maps.Copy(a.unsaved, encodeAll(changes))
+	a.digest(t, yielded)
 	err = a.store(t)
 	return more || err != nil, err
 }
 
-// Report covers every request that was answered before the call, for which it may
-// wait half a second. What it returns has been stored.
-func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
-	a.mu.Lock()
-	settled := a.model.settledAt()
-	a.mu.Unlock()
-	if wait := settled.Sub(t.Now()); !settled.IsZero() && wait > 0 {
-		if err := t.Sleep(wait); err != nil {
-			return Report{}, err
-		}
+// digest makes findings of what the model has yielded.
+func (a *Audit) digest(t *sched.Task, yielded yield) {
+	for _, delivery := range yielded.deliveries {
+		a.env.Delivered(delivery)
 	}
-	if _, err := a.flush(t, true); err != nil {
-		return Report{}, err
+	for class, count := range yielded.dropped { // unordered: they are added up
+		a.ledger.dropped.note(class, a.mark, count)
 	}
-
-	if err := a.flushing.Acquire(t, 1); err != nil {
-		return Report{}, err
+	a.discountIfCutOff(t, yielded.suspicions)
+	for _, s := range yielded.suspicions {
+		a.checkAgainstLog(t, s, a.record)
 	}
-	defer a.flushing.Release(1)
-	if err := a.store(t); err != nil { // another flush may have come between, and failed
-		return Report{}, err
+	for _, r := range yielded.revisions {
+		a.revise(r)
 	}
-	report := Report{Findings: append(a.ledger.list(filter), a.copies.list(filter)...), Dropped: a.ledger.dropped}
-	a.mu.Lock()
-	uncommitted := a.model.uncommittedOwners(filter)
-	a.mu.Unlock()
-	for _, f := range uncommitted {
-		if p := a.partition(event.Partition{Topic: f.Topic, Index: f.Partition}); p != nil {
-			bounds := p.Bounds()
-			f.FirstOffset = max(f.FirstOffset, bounds.Start)
-			f.Records = max(bounds.HighWatermark-f.FirstOffset, 0)
-			f.LastOffset = f.FirstOffset + cmp.Or(f.Records, 1) - 1
-			f.explain()
-			report.Findings = append(report.Findings, f)
-		}
-	}
-	return report, nil
+	a.checkUncommittedReads(t, yielded.reads)
 }
 
 // Close stores all that is known. The node must have stopped serving.
 func (a *Audit) Close(t *sched.Task) error {
+	now := t.Now()
 	a.mu.Lock()
-	a.model.decideAll()
-	a.mu.Unlock()
-	_, err := a.flush(t, true)
-	return err
-}
-
-func (a *Audit) partition(name event.Partition) *partition.Partition {
-	if partitions := a.env.Partitions(name.Topic); int(name.Index) < len(partitions) {
-		return partitions[name.Index]
+	var all []*progress
+	a.model.eachProgress(func(p *progress) { all = append(all, p) })
+	for _, p := range all {
+		if p.tenure != nil {
+			a.model.conclude(now, p.tenure)
+		}
+		a.model.reportSetBack(p)
+		a.model.declareUnseen(now, p)
 	}
-	return nil
+	a.mu.Unlock()
+	if _, err := a.flush(t, true); err != nil {
+		return err
+	}
+	return a.env.Store.Save(t, map[string][]byte{closedKey: encode(true)})
 }

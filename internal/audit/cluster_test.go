@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/sim/node"
 )
 
@@ -31,7 +32,13 @@ func TestAReportNamesTheNodesThatAreDown(t *testing.T) {
 	playOn(t, 3, 0, node.Options{}, func(s *stage) {
 		wantDown := func(want ...int32) {
 			t.Helper()
-			if got := s.report().NodesDown; !slices.Equal(got, want) {
+			var got []int32
+			for _, spot := range s.report().BlindSpots {
+				if spot.Cause == audit.NodeDown {
+					got = append(got, *spot.Node)
+				}
+			}
+			if !slices.Equal(got, want) {
 				t.Errorf("the nodes that are down are %v, want %v", got, want)
 			}
 		}

@@ -8,139 +8,150 @@ import (
 	"github.com/weirmq/weir/internal/event"
 )
 
-func (m *model) committed(at time.Time, e event.Committed) {
-	if !m.leads(e.Partition) {
-		return
-	}
-	p := m.progressOf(e.Group, e.Partition)
-	if e.ProducerID != batch.NoProducerID {
-		if p != nil {
-			m.sentToTransaction(p, e)
-		}
-		return
-	}
-	committer := memberOf(Committer, e.GroupMember, at)
-	m.suspect(newSuspicion(AtRisk, BackwardCommit, e.Group, e.Partition, span{max(e.Offset, 0), e.Previous}, at, committer))
+// setBackPatience is how long a member that has lowered its commit has to fetch there.
+// KafkaJS seeks in that way, and may first sit out a Fetch of 5 s.
+const setBackPatience = 10 * time.Second
+
+func (m *model) committed(seen sighting, e event.Committed) {
+	p := m.progressFrom(seen.origin, e.Group, e.Partition)
 	if p == nil {
 		return
 	}
-	// A consumer that assigns partitions to itself commits from outside the group.
-	reader := identityOf(e.Client)
-	if e.MemberID == "" && slices.ContainsFunc(m.log(e.Partition).streams, func(s *stream) bool { return s.reader == reader && s.next >= e.Offset }) {
-		p.High = max(p.High, e.Offset)
-	}
-	m.applyCommit(at, p, span{e.Previous, e.Offset}, committer)
-	if t := p.tenure; t != nil && t.owner.MemberID == e.MemberID && e.Offset > e.Previous {
-		t.advancedAt, t.lastAdvance = at, t.coveredBy(e)
-	}
-}
-
-func (m *model) sentToTransaction(p *progress, e event.Committed) {
-	p.producerID = e.ProducerID
-	t := p.tenure
-	if t == nil || p.sentInputAborted {
+	if e.ProducerID != batch.NoProducerID {
+		m.sentToTransaction(p, e)
 		return
 	}
-	p.sentInput = t.coveredBy(e)
-	// A transaction that aborted before it sent its offsets had its input somewhere among these.
-	abortedAt := m.abortedAt[e.ProducerID]
-	p.sentInputAborted = !p.floorServedAt.IsZero() && abortedAt.After(p.floorServedAt) && abortedAt.After(p.committedAt)
+	log := m.log(e.Partition)
+	log.learn(seen.offsets)
+	committer := memberOf(Committer, e.GroupMember, seen.at)
+	move := Span{max(e.Previous, -1), max(e.Offset, -1)}
+	m.reportSetBack(p)
+	if e.MemberID != "" {
+		m.noteSetBack(seen.at, p, move, committer)
+	} else {
+		m.commitFromOutside(p, log.readers[identityOf(e.Client)], move)
+	}
+	m.applyCommit(seen.at, p, move, committer)
 }
 
-// coveredBy is the offsets that a commit moves over. A first one covers all since the owner
-// began reading, and nothing if that is not known.
-func (t *tenure) coveredBy(e event.Committed) span {
-	if e.Previous >= 0 {
-		return span{e.Previous, e.Offset}
+// commitFromOutside sees a tool's commit, or that of a consumer that assigns partitions to itself.
+func (m *model) commitFromOutside(p *progress, peers *namesakes, move Span) {
+	hasRead := peers != nil && slices.ContainsFunc(peers.streams, func(s *stream) bool { return s.start < s.next && s.next >= move.To })
+	if hasRead {
+		p.High = max(p.High, move.To)
 	}
-	from := e.Offset
-	for _, c := range t.candidates {
-		from = min(from, c.from)
+	if move.To < move.From {
+		p.SetBackFrom = max(p.SetBackFrom, min(move.From, p.High))
 	}
-	return span{from, e.Offset}
+}
+
+// noteSetBack holds a member's backward commit until it is clear that it was no seek.
+func (m *model) noteSetBack(at time.Time, p *progress, move Span, committer Member) {
+	if move.To >= 0 && move.To < move.From {
+		p.setBack = new(m.newSuspicion(AtRisk, BackwardCommit, p.Group, p.Partition, Span{move.To, move.From}, at, committer))
+		m.await(p)
+	}
+}
+
+func (m *model) noteMoveToCommit(t *tenure, offset int64) {
+	if p := t.progress; p.setBack != nil && offset == p.Committed {
+		p.setBack = nil
+	}
+}
+
+func (m *model) reviewSetBack(now time.Time, p *progress) {
+	if p.setBack != nil && now.Sub(p.setBack.At) >= setBackPatience {
+		m.reportSetBack(p)
+	}
+}
+
+func (m *model) reportSetBack(p *progress) {
+	if p.setBack != nil {
+		m.suspect(*p.setBack)
+		p.setBack = nil
+	}
 }
 
 // applyCommit moves the offset in force from the start of the span to its end.
-func (m *model) applyCommit(at time.Time, p *progress, move span, committer Member) {
+func (m *model) applyCommit(at time.Time, p *progress, move Span, committer Member) {
 	t := p.tenure
-	if p.stale && move.From >= 0 {
-		p.trust(move.From)
+	isOwners := t != nil && committer.MemberID == t.owner.MemberID
+	if isOwners && move.To >= 0 {
+		m.vouch(at, t, move)
 	}
-	if t != nil && t.restored {
-		p.trust(move.To)
+	m.learnCommit(at, p, move.From)
+	// A member that the audit does not know as the owner may have been served anything.
+	isStrangers := committer.MemberID != "" && !isOwners
+	if isStrangers && (p.gaps > 0 || p.inherited) || t != nil && t.interrupted {
+		m.trust(at, p, move.To)
 	}
-	p.Committed, p.committedAt, p.stale = move.To, at, false
+	p.Committed = move.To
+	p.committedAt = at
+	if move.To > move.From {
+		p.uncommittedSince = at
+		p.Trouble.Offsets.remove(Span{0, min(move.To, p.High)})
+	}
 	if t == nil {
 		m.skipToCommit(at, p, committer)
-		return
+	} else {
+		m.followCommit(p)
 	}
-	if t.owner.hasCommitted, t.lastSignAt = true, at; !t.usesOwnName {
-		p.High = max(p.High, min(t.strangersHigh, move.To))
-	}
-	for i, c := range t.candidates {
-		if c.sureTo < move.To && move.To <= c.next && !t.hasNamesakes() {
-			t.candidates[i].sureTo = unbounded
-			m.markAdvanced(c.stream)
-		}
-	}
-	m.followCommit(p)
 }
 
-// followCommit raises the floor over what is both served and committed.
+// learnCommit takes the coordinator's word for the offset in force.
+func (m *model) learnCommit(at time.Time, p *progress, offset int64) {
+	isUsable := offset <= m.log(p.Partition).known.To
+	switch {
+	case p.stale:
+		m.trust(at, p, offset)
+	case !p.Started && offset > p.Committed && isUsable:
+		// It is from before the audit knew the group.
+		p.Floor = max(p.Floor, offset)
+		p.High = max(p.High, offset)
+	}
+	p.stale = false
+	p.Committed = offset
+}
+
+// trust takes the group's word that all below an offset is done with.
+func (m *model) trust(at time.Time, p *progress, offset int64) {
+	m.blindSpot(p, Interrupted, Span{p.High, offset}, at)
+	p.Floor = max(p.Floor, offset)
+	p.High = max(p.High, offset)
+	p.inherited = p.inherited && offset < 0
+}
+
+// followCommit raises the floor over what is both served and committed. While an owner looks
+// for its position it stays, as the owner may commit a position that skips records.
 func (m *model) followCommit(p *progress) {
-	if t := p.tenure; t == nil || !t.searching || len(t.candidates) == 0 {
-		p.Floor = max(p.Floor, min(p.Committed, p.High))
+	t := p.tenure
+	isLooking := t != nil && t.search != nil && t.search.hasAsked && t.search.mustReset && !t.hasStarted
+	done := min(p.Committed, p.High)
+	if !isLooking && done > p.Floor {
+		p.count(m.mark, tally{Committed: done - p.Floor})
+		p.Floor = done
 	}
 	m.touch(p)
 }
 
 // skipToCommit is for a partition without an owner, who might yet have fetched what was committed.
+// A commit beyond the log's end skips nothing by itself: the next owner resets.
 func (m *model) skipToCommit(at time.Time, p *progress, by Member) {
-	if !p.stale {
-		m.skip(p, span{p.High, p.Committed}, CommitPastServed, at, false, by)
+	if !p.stale && p.Committed <= m.log(p.Partition).known.To {
+		m.skip(p, Span{max(p.Floor, p.High), p.Committed}, CommitPastServed, at, false, by)
 	}
 	m.followCommit(p)
 }
 
-func (m *model) commitDecided(at time.Time, e event.CommitDecided) {
-	p := m.progressOf(e.Group, e.Partition)
-	switch {
-	case p == nil || e.Superseded:
-	case e.Aborted:
-		p.sentInputAborted = !p.sentInput.empty()
-	default:
-		committer := Member{Role: Committer, At: at.UTC()}
-		if p.tenure != nil {
-			committer = p.tenure.asMember()
-		}
-		if p.sentInputAborted {
-			// The application may have kept the records, and tried again from its own memory.
-			m.skip(p, p.sentInput.within(span{0, e.Offset}), AbortedWithoutRewind, at, true, committer)
-		}
-		p.sentInput, p.sentInputAborted = span{}, false
-		m.applyCommit(at, p, span{e.Previous, e.Offset}, committer)
-	}
-}
-
-func (m *model) transactionDecided(at time.Time, e event.TransactionDecided) {
-	if e.Commit {
-		return
-	}
-	if len(m.abortedAt) >= maxAborters {
-		clear(m.abortedAt)
-	}
-	m.lastAbortAt, m.abortedAt[e.ProducerID] = at, at
-}
-
-func (m *model) offsetRemoved(e event.OffsetRemoved) {
-	p := m.progressOf(e.Group, e.Partition)
+func (m *model) offsetRemoved(seen sighting, e event.OffsetRemoved) {
+	p := m.progressFrom(seen.origin, e.Group, e.Partition)
 	if p == nil || e.Offset < 0 || e.Reason == event.RemovedWithTopic {
 		return
 	}
-	if p.stale {
-		p.trust(e.Offset)
-	}
-	if p.Committed, p.Removed = -1, OffsetsDeleted; e.Reason == event.RemovedExpired {
+	m.learnCommit(seen.at, p, e.Offset)
+	p.Committed = -1
+	p.Removed = OffsetsDeleted
+	if e.Reason == event.RemovedExpired {
 		p.Removed = OffsetsExpired
 	}
 	m.touch(p)

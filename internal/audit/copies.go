@@ -2,7 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/weirmq/weir/internal/sched"
@@ -11,8 +10,6 @@ import (
 // idsPerNode keeps the ids of different nodes' findings apart.
 const idsPerNode = 1_000_000_000
 
-func copyKey(id int64) string { return fmt.Sprintf("%s%019d", copyPrefix, id) }
-
 func (a *Audit) nextID() int64 {
 	if a.env.Cluster == nil {
 		return a.ledger.lastID + 1
@@ -20,57 +17,79 @@ func (a *Audit) nextID() int64 {
 	return max(a.ledger.lastID, int64(a.env.Cluster.Serial())*idsPerNode) + 1
 }
 
-// keepCopies stores other nodes' findings, or what they have grown to.
+// compareVersions orders two states of one finding. It can only grow, or cease to be expected.
+func compareVersions(a, b Finding) int {
+	if a.Expected != b.Expected {
+		if a.Expected {
+			return -1
+		}
+		return 1
+	}
+	return cmp.Compare(a.LastOffset, b.LastOffset)
+}
+
+// keepCopies stores other nodes' findings, or what they have become.
 func (a *Audit) keepCopies(t *sched.Task, findings []Finding) error {
 	if err := a.flushing.Acquire(t, 1); err != nil {
 		return err
 	}
 	defer a.flushing.Release(1)
 	for _, f := range findings {
-		known := a.copies.find(&f)
-		switch {
-		case f.ID == 0 || a.ledger.find(&f) != nil || known != nil && known.LastOffset >= f.LastOffset:
+		known := a.copies.byID[f.ID]
+		if f.ID == 0 || a.ledger.byID[f.ID] != nil || known != nil && compareVersions(*known, f) >= 0 {
 			continue
-		case known != nil:
-			*known = f
-		default:
-			if evicted := a.copies.add(&f); evicted != nil {
-				a.unsaved[copyKey(evicted.ID)] = nil
-			}
+		}
+		if known != nil {
+			a.copies.remove(known)
+		}
+		if evicted := a.copies.add(&f); evicted != nil {
+			a.unsaved[copyKey(evicted.ID)] = nil
 		}
 		a.unsaved[copyKey(f.ID)] = encode(f)
 	}
 	return a.store(t)
 }
 
-func (l *ledger) find(like *Finding) *Finding {
-	class := l.classes[findingClass{like.Kind, like.Expected}]
-	if i := slices.IndexFunc(class, func(f *Finding) bool { return f.ID == like.ID }); i >= 0 {
-		return class[i]
-	}
-	return nil
-}
-
-// Merge joins the reports of the live nodes, this one's among them. It stores what they
-// hold first, so that this node can show it again without them.
-func (a *Audit) Merge(t *sched.Task, reports []Report) (Report, error) {
-	merged := Report{Findings: []Finding{}}
+// Merge joins the reports of the live nodes, this one's among them. It stores their
+// findings first, so that this node can show them again without them.
+func (a *Audit) Merge(t *sched.Task, reports []Report, down []int32) (Report, error) {
+	merged := Report{BlindSpots: []BlindSpot{}}
 	var all []Finding
+	var coverages []Coverage
 	for _, r := range reports {
-		all, merged.Dropped = append(all, r.Findings...), merged.Dropped+r.Dropped
+		all = append(all, r.Findings...)
+		coverages = append(coverages, r.Covered)
+		merged.Dropped += r.Dropped
+		for _, spot := range r.BlindSpots {
+			if !slices.ContainsFunc(merged.BlindSpots, spot.isSameAs) {
+				merged.BlindSpots = append(merged.BlindSpots, spot)
+			}
+		}
 	}
 	if err := a.keepCopies(t, all); err != nil {
 		return Report{}, err
 	}
-	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Compare(b.LastOffset, a.LastOffset) }) // the furthest grown is kept
+	for _, node := range down {
+		merged.BlindSpots = append(merged.BlindSpots, blindSpotOfNode(node))
+	}
+	merged.Covered = mergeCoverage(coverages)
+	merged.Findings = latestVersions(all)
+	return merged, nil
+}
+
+// latestVersions returns each finding once, in the order of events, with present states last.
+func latestVersions(all []Finding) []Finding {
+	slices.SortStableFunc(all, func(a, b Finding) int { return compareVersions(b, a) })
+	latest := []Finding{}
 	seen := map[int64]bool{}
 	for _, f := range all {
 		if f.ID == 0 || !seen[f.ID] {
-			seen[f.ID], merged.Findings = true, append(merged.Findings, f)
+			seen[f.ID] = true
+			latest = append(latest, f)
 		}
 	}
-	slices.SortStableFunc(merged.Findings, func(a, b Finding) int {
+	slices.SortStableFunc(latest, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(min(b.ID, 1), min(a.ID, 1)), a.At.Compare(b.At), cmp.Compare(a.ID, b.ID))
 	})
-	return merged, nil
+	return latest
 }

@@ -22,6 +22,9 @@ const (
 	DuplicateWrite Kind = "duplicate-write"
 )
 
+// unseen is the kind under which blind spots are kept and relayed. No report shows it.
+const unseen Kind = "unseen"
+
 // Kinds lists every kind.
 var Kinds = []Kind{Skipped, Redelivered, AtRisk, AbortedRead, Archived, DuplicateWrite}
 
@@ -49,18 +52,30 @@ const (
 	Seek                 Cause = "seek"
 	AbortedWithoutRewind Cause = "aborted-without-rewind"
 	Takeover             Cause = "takeover"
+	Eviction             Cause = "eviction"
+	RefusedCommit        Cause = "refused-commit"
 	Handover             Cause = "handover"
+	Refetch              Cause = "refetch"
 	Rewind               Cause = "rewind"
 	AbortedTransaction   Cause = "aborted-transaction"
 	LockExpired          Cause = "lock-expired"
 	NoCommit             Cause = "no-commit"
 	BackwardCommit       Cause = "backward-commit"
-	CommitBeforeDeath    Cause = "commit-before-death"
 	ReadUncommitted      Cause = "read-uncommitted"
 	Rejected             Cause = "rejected"
 	DeliveryLimit        Cause = "delivery-limit"
 	NoIdempotence        Cause = "no-idempotence"
 	NewProducerID        Cause = "new-producer-id"
+)
+
+// The causes of blind spots.
+const (
+	AmbiguousReader Cause = "ambiguous-reader"
+	Interrupted     Cause = "interrupted"
+	Forgotten       Cause = "forgotten"
+	NodeDown        Cause = "node-down"
+	SwitchedOff     Cause = "switched-off"
+	Dropped         Cause = "dropped"
 )
 
 // Certainty says whether the broker saw what a finding states, or deduced it.
@@ -94,6 +109,13 @@ type Finding struct {
 	At          time.Time `json:"at"`
 	Explanation string    `json:"explanation"`
 	Fix         string    `json:"fix"`
+	// Attempts is set for a redelivery if that many owners in a row have started at the same record.
+	Attempts int `json:"attempts,omitempty"`
+	// TopicDeleted is set in a report if the topic is gone, even if another has taken its name.
+	TopicID      string `json:"topic_id,omitempty"`
+	TopicDeleted bool   `json:"topic_deleted,omitempty"`
+	// Mark is the last one that was set before it was found.
+	Mark int64 `json:"mark,omitempty"`
 }
 
 // Role is a client's part in a finding.
@@ -124,24 +146,15 @@ func memberOf(role Role, who event.GroupMember, at time.Time) Member {
 	return Member{Role: role, MemberID: who.MemberID, ClientID: who.ID, Host: who.Host, At: at.UTC()}
 }
 
-// Filter chooses findings. An empty field matches all.
-type Filter struct{ Group, Topic string }
-
-func (f Filter) matches(group, topic string) bool {
-	return (f.Group == "" || f.Group == group) && (f.Topic == "" || f.Topic == topic)
+// String names the client and its part, for people.
+func (m Member) String() string {
+	text := fmt.Sprintf("%s: client %q at %s", m.Role, m.ClientID, m.Host)
+	if m.MemberID != "" {
+		text += ", member " + m.MemberID
+	}
+	return text
 }
 
-// Report is the answer to a query.
-type Report struct {
-	// Findings are in the order of their discovery, with present states last. It is never nil.
-	Findings []Finding `json:"findings"`
-	// Dropped counts the findings that were forgotten to keep within the limits.
-	Dropped int64 `json:"dropped"`
-	// NodesDown could not be asked, so the report may be incomplete. The HTTP API lists them as problems.
-	NodesDown []int32 `json:"-"`
-}
-
-// Failing returns the findings of these kinds that are not expected.
-func (r Report) Failing(kinds ...Kind) []Finding {
-	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Expected || !slices.Contains(kinds, f.Kind) })
+func partitionOf(f *Finding) event.Partition {
+	return event.Partition{Topic: f.Topic, Index: f.Partition}
 }

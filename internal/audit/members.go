@@ -9,59 +9,79 @@ import (
 	"github.com/weirmq/weir/internal/event"
 )
 
-// deathWindow is how close to a member's last sign of life a commit counts as just
-// before it: Kafka's default interval for auto commit.
-const deathWindow = 5 * time.Second
-
 type memberKey struct{ group, id string }
+
+func compareMembers(a, b memberKey) int {
+	return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.id, b.id))
+}
 
 type member struct {
 	event.GroupMember
-	assignment   event.Assigned
-	origin       int32 // the node that coordinates it
-	hasCommitted bool
+	assignment event.Assigned
+	// origin is the node that coordinates it. While that is out of touch, the member may have gone.
+	origin       int32
+	isOutOfTouch bool
 	tenures      []*tenure
 }
 
-func (m *model) member(who event.GroupMember) *member {
-	key := memberKey{who.Group, who.MemberID}
-	if m.members[key] == nil {
-		m.members[key] = &member{GroupMember: who}
+func (m *model) sortedMembers() []*member {
+	members := make([]*member, 0, len(m.members))
+	for _, key := range slices.SortedFunc(maps.Keys(m.members), compareMembers) {
+		members = append(members, m.members[key])
 	}
-	return m.members[key]
+	return members
 }
 
-func (m *model) assigned(at time.Time, e event.Assigned, ends map[string][]int64, origin int32) {
+func (m *model) assigned(seen sighting, e event.Assigned) {
 	// A subscription by pattern shows its topics only now.
-	m.subscribe(e.Group, slices.Sorted(maps.Keys(ends)), ends)
-	owner := m.member(e.GroupMember)
-	if owner.GroupMember, owner.assignment, owner.origin = e.GroupMember, e, origin; e.Shared {
+	m.subscribe(e.Group, slices.Sorted(maps.Keys(seen.ends)), seen.ends)
+	key := memberKey{e.Group, e.MemberID}
+	if m.members[key] == nil {
+		m.members[key] = &member{}
+	}
+	owner := m.members[key]
+	connection := cmp.Or(e.Connection, owner.Connection)
+	owner.GroupMember = e.GroupMember
+	owner.Connection = connection
+	owner.assignment = e
+	owner.origin = seen.origin
+	owner.isOutOfTouch = false
+	if e.Shared {
 		return
 	}
+
 	kept := map[event.Partition]bool{}
 	for _, name := range slices.Concat(e.Partitions, e.Revoking) {
 		kept[name] = true
 	}
 	for _, t := range slices.Clone(owner.tenures) {
 		if !kept[t.progress.Partition] {
-			m.end(at, t, true)
+			m.hearFrom(seen.origin, t.progress)
+			m.end(seen.at, t, ending{vanished: e.Restored && t.interrupted})
 		}
 	}
 	for _, name := range e.Partitions {
 		// A classic leader may assign anything, and a partition that does not exist is owed nothing.
-		if name.Index < 0 || int(name.Index) >= len(ends[name.Topic]) || m.subscriptions[subscriptionKey{e.Group, name.Topic}] == nil {
-			continue
-		}
-		if m.leads(name) {
-			m.give(at, name, owner, e.Restored)
+		exists := name.Index >= 0 && int(name.Index) < len(seen.ends[name.Topic])
+		if exists && m.leads(name) {
+			m.give(seen.at, name, owner, e.Restored)
 		}
 	}
 }
 
+// give makes a member a partition's owner. A restored one may have been reading for any time.
 func (m *model) give(at time.Time, name event.Partition, owner *member, restored bool) {
-	p := m.ensureProgress(owner.Group, name)
-	if p.tenure != nil && p.tenure.owner != owner {
-		m.end(at, p.tenure, true)
+	p := m.ensureProgress(at, owner.Group, name)
+	if p == nil {
+		return
+	}
+	m.hearFrom(owner.origin, p)
+	if previous := p.tenure; previous != nil && previous.owner != owner {
+		vanished := previous.owner.isOutOfTouch || restored
+		m.end(at, previous, ending{vanished: vanished})
+		if previous.owner.isOutOfTouch {
+			m.forgetMember(at, previous.owner)
+		}
 	}
 	if p.tenure == nil {
 		m.begin(at, p, owner, restored)
@@ -69,36 +89,24 @@ func (m *model) give(at time.Time, name event.Partition, owner *member, restored
 	p.tenure.armed = true
 }
 
-func (m *model) memberLeft(at time.Time, e event.MemberLeft) {
+func (m *model) memberLeft(seen sighting, e event.MemberLeft) {
 	key := memberKey{e.Group, e.MemberID}
 	leaver := m.members[key]
 	if leaver == nil {
 		return
 	}
 	delete(m.members, key)
+	leaver.Connection = cmp.Or(e.Connection, leaver.Connection)
 	for _, t := range slices.Clone(leaver.tenures) {
-		if e.Reason == event.LeftSessionExpired && t.lastSignAt.Sub(t.advancedAt) <= deathWindow {
-			m.suspect(newSuspicion(AtRisk, CommitBeforeDeath, e.Group, t.progress.Partition, t.lastAdvance, t.advancedAt,
-				memberOf(PreviousOwner, leaver.GroupMember, at)).inferredIf(true))
-		}
-		m.end(at, t, e.Reason == event.LeftOnRequest || e.Reason == event.LeftForNow)
+		m.hearFrom(seen.origin, t.progress)
+		m.end(seen.at, t, endingOf(e))
 	}
 }
 
-// uncommittedOwners lists the owners that are known to have no commit. The caller
-// fills in the last offset.
-func (m *model) uncommittedOwners(filter Filter) []Finding {
-	var found []Finding
-	for element := m.tracked.Front(); element != nil; element = element.Next() {
-		p, ok := element.Value.(*progress)
-		if ok && p.tenure != nil && p.Committed < 0 && p.tenure.hasAsked && filter.matches(p.Group, p.Topic) {
-			f := newSuspicion(AtRisk, NoCommit, p.Group, p.Partition, span{}, p.tenure.since, p.tenure.asMember()).Finding
-			f.FirstOffset = p.Floor
-			found = append(found, f)
-		}
+// forgetMember is for one that went while the audit could not see.
+func (m *model) forgetMember(at time.Time, gone *member) {
+	delete(m.members, memberKey{gone.Group, gone.MemberID})
+	for _, t := range slices.Clone(gone.tenures) {
+		m.end(at, t, ending{vanished: true})
 	}
-	slices.SortFunc(found, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	})
-	return found
 }

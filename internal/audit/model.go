@@ -10,19 +10,22 @@ import (
 )
 
 // Limits on what the model keeps. Past one it forgets, which can hide a finding but
-// never makes one up.
+// never makes one up. It leaves a blind spot where that matters to a gate.
 const (
 	MaxTracked    = 100_000 // pairs of a group and a partition, and of a group and a topic
 	maxStreams    = 1 << 20
-	maxSuspicions = 10_000
+	maxSuspicions = 10_000 // of the unexpected, and as many of the expected
 	maxAborters   = 10_000
+	maxLeavers    = 10_000
+	maxDeliveries = 100_000
 )
 
 // model is what the audit knows of groups and readers. It has no lock, clock or I/O.
 type model struct {
-	topicID     func(topic string) string
-	inCluster   bool
-	coordinates func(group string) bool // in a cluster
+	topicID   func(topic string) string
+	inCluster bool
+	// mark is the last one that was set. Findings and counts bear it.
+	mark int64
 
 	logs          map[event.Partition]*logModel
 	members       map[memberKey]*member
@@ -31,23 +34,44 @@ type model struct {
 	// tracked holds each *progress and *subscription, least recently changed first.
 	tracked list.List
 	streams int
+	// rememberedWrites counts the records in every log's recentWrites.
+	rememberedWrites int
 
-	undecided   []*tenure // those that have a candidate
-	advanced    []*stream // served since the last review
-	suspicions  []suspicion
-	dropped     int64
-	lastAbortAt time.Time
+	// leavers holds, by connection, the departures that a rejoin would show to be overruns.
+	leavers     map[uint64][]*departure
 	abortedAt   map[int64]time.Time // by producer id
+	lastAbortAt time.Time
 
+	// What the next review must look at.
+	settling []*tenure
+	advanced []*stream
+	waiting  []*progress // each has something that falls due
+
+	yield   yield
 	changed map[tracked]bool // false is a removal
 	urgent  bool             // a change must not wait for saveInterval
 }
 
+// yield is what the model has for the audit's task.
+type yield struct {
+	suspicions []suspicion
+	expected   int // how many of them are
+	revisions  []revision
+	reads      []uncommittedRead
+	deliveries []event.Delivered
+	dropped    map[findingClass]int64
+}
+
 func newModel(topicID func(string) string) model {
 	return model{
-		topicID: topicID,
-		logs:    map[event.Partition]*logModel{}, members: map[memberKey]*member{}, connections: map[uint64]*connection{},
-		subscriptions: map[subscriptionKey]*subscription{}, abortedAt: map[int64]time.Time{}, changed: map[tracked]bool{},
+		topicID:       topicID,
+		logs:          map[event.Partition]*logModel{},
+		members:       map[memberKey]*member{},
+		connections:   map[uint64]*connection{},
+		subscriptions: map[subscriptionKey]*subscription{},
+		leavers:       map[uint64][]*departure{},
+		abortedAt:     map[int64]time.Time{},
+		changed:       map[tracked]bool{},
 	}
 }
 
@@ -55,9 +79,15 @@ func newModel(topicID func(string) string) model {
 type logModel struct {
 	name    event.Partition
 	groups  map[string]*progress
-	tenures []*tenure
-	streams []*stream // on open connections
-	batches recentBatches
+	readers map[identity]*namesakes
+	writes  recentWrites
+
+	// known is the log's offsets when last seen. Its real start and end are no lower.
+	known Span
+	// servedTo is where all that this node has served to anybody ends.
+	servedTo int64
+	// servedAtMark is the model's mark when records were last served.
+	servedAtMark int64
 
 	// In a cluster: whether this node leads it, and where it ended when that began.
 	isLed      bool
@@ -67,69 +97,104 @@ type logModel struct {
 func (m *model) log(name event.Partition) *logModel {
 	log := m.logs[name]
 	if log == nil {
-		log = &logModel{name: name, groups: map[string]*progress{}}
+		log = &logModel{name: name, groups: map[string]*progress{}, readers: map[identity]*namesakes{}}
 		m.logs[name] = log
 	}
 	return log
 }
 
-// fold takes one event. ends holds the end offsets of the topics that it names, for
-// a join or an assignment.
-func (m *model) fold(at time.Time, e event.Event, ends map[string][]int64, origin int32) {
+func (log *logModel) learn(offsets Span) {
+	log.known = Span{max(log.known.From, offsets.From), max(log.known.To, offsets.To)}
+}
+
+// holds tells whether a consumer could start at an offset.
+func (log *logModel) holds(offset int64) bool {
+	return log.known.From <= offset && offset <= log.known.To
+}
+
+// sighting is what comes with an event. The logs are read before the audit is locked.
+type sighting struct {
+	at time.Time
+	// origin is the node that saw the event.
+	origin int32
+	// ends has the end offsets of each topic that a join or an assignment names.
+	ends map[string][]int64
+	// offsets are those of the log that an OffsetFetch or a tool's commit names.
+	offsets Span
+}
+
+func (m *model) fold(seen sighting, e event.Event) {
 	switch e := e.(type) {
 	case event.Fetching:
-		m.fetching(at, e)
+		m.fetching(seen.at, e)
 	case event.Served:
-		m.served(at, e)
+		m.served(seen.at, e)
 	case event.OutOfRange:
-		m.fellOff(e)
+		m.log(e.Partition).learn(Span{From: e.LogStart})
 	case event.OffsetListed:
-		m.offsetListed(at, e)
+		m.offsetListed(seen.at, e)
 	case event.Disconnected:
-		m.disconnected(at, e.Connection)
+		m.disconnected(seen.at, e.Connection)
 	case event.JoinRequested:
-		m.subscribe(e.Group, e.Topics, ends)
+		m.subscribe(e.Group, e.Topics, seen.ends)
+		m.rejoined(e)
 	case event.Assigned:
-		m.assigned(at, e, ends, origin)
+		m.assigned(seen, e)
 	case event.MemberLeft:
-		m.memberLeft(at, e)
+		m.memberLeft(seen, e)
 	case event.OffsetFetched:
-		m.offsetFetched(at, e)
+		m.offsetFetched(seen, e)
 	case event.Committed:
-		m.committed(at, e)
+		m.committed(seen, e)
+	case event.CommitRefused:
+		m.commitRefused(seen, e)
 	case event.CommitDecided:
-		m.commitDecided(at, e)
+		m.commitDecided(seen, e)
 	case event.OffsetRemoved:
-		m.offsetRemoved(e)
+		m.offsetRemoved(seen, e)
 	case event.TransactionDecided:
-		m.transactionDecided(at, e)
+		m.transactionDecided(seen.at, e)
 	case event.Written:
-		m.written(at, e)
+		m.written(seen.at, e)
 	case event.TopicDeleted:
 		m.forgetTopic(e.Topic)
 	default:
-		m.foldShare(at, e)
+		m.foldShare(seen.at, e)
 	}
 }
 
-// review judges the owners that have had time to settle, and what has been served since.
+// review judges the owners that have had time to settle, and what has been served since the last review.
 func (m *model) review(now time.Time) {
-	for _, t := range slices.Clone(m.undecided) {
+	for _, t := range slices.Clone(m.settling) {
 		if !now.Before(t.settlesAt) {
-			m.decide(t)
+			m.settle(t)
 		}
 	}
-	for _, s := range m.advanced {
-		for _, t := range s.tenures {
-			m.reviewServed(t)
-		}
+	advanced := m.advanced
+	m.advanced = nil
+	for _, s := range advanced {
+		s.advanced = false
+		m.reviewStream(s)
+	}
+	m.waiting = slices.DeleteFunc(m.waiting, func(p *progress) bool {
+		m.reviewUnseen(now, p)
+		m.reviewSetBack(now, p)
+		p.isWaiting = p.setBack != nil || !p.unseenDueAt.IsZero()
+		return !p.isWaiting
+	})
+}
+
+// await has reviews look at a progress until nothing of it is due any more.
+func (m *model) await(p *progress) {
+	if !p.isWaiting {
+		p.isWaiting = true
+		m.waiting = append(m.waiting, p)
 	}
 }
 
-func (m *model) decideAll() {
-	for len(m.undecided) > 0 {
-		m.decide(m.undecided[0])
-	}
+// hasWorkDue tells whether a later review will have work, even if no event comes.
+func (m *model) hasWorkDue() bool {
+	return len(m.changed) > 0 || len(m.settling) > 0 || len(m.waiting) > 0
 }
 
 // settledAt is when all that has happened so far can be judged, or the zero time.
@@ -137,66 +202,39 @@ func (m *model) settledAt() (at time.Time) {
 	if !m.lastAbortAt.IsZero() {
 		at = m.lastAbortAt.Add(settleTime)
 	}
-	if n := len(m.undecided); n > 0 && m.undecided[n-1].settlesAt.After(at) {
-		at = m.undecided[n-1].settlesAt
+	for _, t := range m.settling {
+		at = later(at, t.settlesAt)
+	}
+	for _, p := range m.waiting {
+		at = later(at, p.unseenDueAt)
 	}
 	return at
 }
 
-// suspicion is a finding whose offsets have not been checked against the log.
-type suspicion struct {
-	Finding
-	offsets span
-	episode *episode
-}
-
-func (m *model) suspect(s suspicion) {
-	switch {
-	case s.offsets.empty():
-	case len(m.suspicions) == maxSuspicions:
-		m.dropped++
-	default:
-		m.suspicions = append(m.suspicions, s)
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
 	}
-}
-
-func (m *model) takeSuspicions() []suspicion {
-	taken := m.suspicions
-	m.suspicions = nil
-	return taken
-}
-
-func newSuspicion(kind Kind, cause Cause, group string, where event.Partition, offsets span, at time.Time, members ...Member) suspicion {
-	return suspicion{offsets: offsets, episode: new(episode), Finding: Finding{
-		Kind: kind, Cause: cause, Group: group, Topic: where.Topic, Partition: where.Index,
-		Certainty: Certain, At: at.UTC(), Members: append([]Member{}, members...),
-	}}
-}
-
-func (s suspicion) inferredIf(doubt bool) suspicion {
-	if doubt {
-		s.Certainty = Inferred
-	}
-	return s
+	return a
 }
 
 // forgetTopic lets nothing of a deleted topic be held against one of the same name.
 // Its findings stay.
 func (m *model) forgetTopic(topic string) {
 	for element := m.tracked.Front(); element != nil; {
-		entry, next := element.Value.(tracked), element.Next()
+		entry := element.Value.(tracked)
+		element = element.Next()
 		if entry.topicName() == topic {
 			m.untrack(entry)
 		}
-		element = next
 	}
 	maps.DeleteFunc(m.logs, func(name event.Partition, log *logModel) bool {
-		if name.Topic == topic {
-			for _, s := range slices.Clone(log.streams) {
-				m.closeStream(s)
-			}
+		if name.Topic != topic {
+			return false
 		}
-		return name.Topic == topic
+		m.closeStreams(log)
+		m.rememberedWrites -= log.writes.records
+		return true
 	})
 	m.urgent = true
 }

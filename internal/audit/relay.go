@@ -1,9 +1,6 @@
 package audit
 
 import (
-	"cmp"
-	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -16,6 +13,8 @@ const (
 	maxUnrelayed = 50_000
 	maxParcel    = 2_000
 	relayRetry   = 100 * time.Millisecond
+	// relayLinger is how long commits gather before they are sent.
+	relayLinger = 250 * time.Millisecond
 )
 
 // Cluster is what an audit needs to work with those of other nodes.
@@ -31,104 +30,21 @@ type Cluster struct {
 	Coordinates func(group string) bool
 	// Send has another node's audit Receive a parcel.
 	Send func(t *sched.Task, node int32, parcel Parcel) error
+	// CatchUp has each other node's audit Drain to this one, and returns those that did not.
+	CatchUp func(t *sched.Task) (behind []int32)
 	// Patience is how long an answer waits for a node.
 	Patience time.Duration
 }
 
-// Parcel is a run of what one node has to tell another.
-type Parcel struct {
-	// AfterGap says that something before it may be missing. Every present assignment then comes first.
-	AfterGap bool
-	Items    []item
-}
+// haste is how soon other nodes need an item. Whatever was queued before it goes with it.
+type haste int
 
-// item has one field set.
-type item struct {
-	JoinRequested      *event.JoinRequested      `json:",omitempty"`
-	Assigned           *event.Assigned           `json:",omitempty"`
-	MemberLeft         *event.MemberLeft         `json:",omitempty"`
-	OffsetFetched      *event.OffsetFetched      `json:",omitempty"`
-	Committed          *event.Committed          `json:",omitempty"`
-	CommitDecided      *event.CommitDecided      `json:",omitempty"`
-	OffsetRemoved      *event.OffsetRemoved      `json:",omitempty"`
-	TransactionDecided *event.TransactionDecided `json:",omitempty"`
-	ShareStarted       *event.ShareStarted       `json:",omitempty"`
-	ShareReset         *event.ShareReset         `json:",omitempty"`
-	ShareRemoved       *event.ShareRemoved       `json:",omitempty"`
-	Disconnected       *event.Disconnected       `json:",omitempty"`
-
-	Finding  *Finding        `json:",omitempty"`
-	Progress json.RawMessage `json:",omitempty"`
-}
-
-// itemOf returns what other nodes need of an event, and whether they need it before its client goes on.
-func (a *Audit) itemOf(e event.Event) (it *item, urgent bool) {
-	switch e := e.(type) {
-	case event.JoinRequested:
-		return &item{JoinRequested: &e}, false
-	case event.Assigned:
-		return &item{Assigned: &e}, false
-	case event.MemberLeft:
-		return &item{MemberLeft: &e}, false
-	case event.OffsetFetched:
-		a.askers[e.Connection] = true
-		return &item{OffsetFetched: &e}, !e.All
-	case event.Committed:
-		return &item{Committed: &e}, false
-	case event.CommitDecided:
-		return &item{CommitDecided: &e}, false
-	case event.OffsetRemoved:
-		return &item{OffsetRemoved: &e}, false
-	case event.TransactionDecided:
-		if !e.Commit {
-			return &item{TransactionDecided: &e}, true
-		}
-	case event.ShareStarted:
-		return &item{ShareStarted: &e}, false
-	case event.ShareReset:
-		return &item{ShareReset: &e}, false
-	case event.ShareRemoved:
-		return &item{ShareRemoved: &e}, false
-	case event.Disconnected:
-		if a.askers[e.Connection] {
-			delete(a.askers, e.Connection)
-			return &item{Disconnected: &e}, false
-		}
-	}
-	return nil, false
-}
-
-func eventAt[E event.Event](e *E) event.Event {
-	if e == nil {
-		return nil
-	}
-	return *e
-}
-
-// event gives connections numbers that this node's own cannot have.
-func (it *item) event(from int32) event.Event {
-	if it.OffsetFetched != nil {
-		it.OffsetFetched.Connection = foreignConnection(from, it.OffsetFetched.Connection)
-	} else if it.Disconnected != nil {
-		it.Disconnected.Connection = foreignConnection(from, it.Disconnected.Connection)
-	}
-	for _, e := range []event.Event{
-		eventAt(it.JoinRequested), eventAt(it.Assigned), eventAt(it.MemberLeft), eventAt(it.OffsetFetched), eventAt(it.Committed),
-		eventAt(it.CommitDecided), eventAt(it.OffsetRemoved), eventAt(it.TransactionDecided), eventAt(it.ShareStarted),
-		eventAt(it.ShareReset), eventAt(it.ShareRemoved), eventAt(it.Disconnected),
-	} {
-		if e != nil {
-			return e
-		}
-	}
-	return nil
-}
-
-const connectionBits = 32
-
-func foreignConnection(node int32, id uint64) uint64 {
-	return 1<<63 | uint64(node)<<connectionBits | id&(1<<connectionBits-1)
-}
+const (
+	lazy haste = iota
+	prompt
+	// urgent must arrive before the client that caused it is answered.
+	urgent
+)
 
 // outbox is what one live node has yet to be told. The audit's lock guards it.
 type outbox struct {
@@ -137,62 +53,142 @@ type outbox struct {
 	filled sched.Signal
 
 	items []item
+	// lastCommits has the place in items of each partition's last commit, if only commits follow it.
+	lastCommits map[commitKey]int
+	// dueAt is when the items must go, or the zero time if they must go now.
+	dueAt time.Time
 	isGap bool
 	// Counts of items, since the outbox began.
 	queued, lastUrgent, delivered int64
 }
 
-// relay needs the audit's lock.
-func (a *Audit) relay(it item, urgent bool) {
+type commitKey struct {
+	group string
+	event.Partition
+}
+
+// relayEvent passes on what other nodes need of an event. It needs the audit's lock.
+func (a *Audit) relayEvent(at time.Time, e event.Event) {
+	switch e := e.(type) {
+	case event.Committed:
+		for _, o := range a.outboxes {
+			o.addCommit(at, e)
+		}
+	case event.OffsetFetched:
+		a.askers[e.Connection] = true
+		a.relay(item{OffsetFetched: &e}, urgent)
+	case event.TransactionDecided:
+		a.relay(item{TransactionDecided: &e}, urgent)
+	case event.CommitDecided:
+		for _, o := range a.outboxes {
+			o.add(at, item{CommitDecided: &e}, lazy)
+		}
+	case event.Disconnected:
+		if a.askers[e.Connection] {
+			delete(a.askers, e.Connection)
+			a.relay(item{Disconnected: &e}, prompt)
+		}
+	default:
+		if it, ok := itemOf(e); ok {
+			a.relay(it, prompt)
+		}
+	}
+}
+
+// relay is for an item that is not lazy. It needs the audit's lock.
+func (a *Audit) relay(it item, how haste) {
 	for _, o := range a.outboxes {
-		if len(o.items) >= maxUnrelayed {
-			o.items, o.isGap = nil, true
-		}
-		if o.items, o.queued = append(o.items, it), o.queued+1; urgent {
-			o.lastUrgent = o.queued
-		}
+		o.add(time.Time{}, it, how)
+	}
+}
+
+func (o *outbox) add(at time.Time, it item, how haste) {
+	if len(o.items) >= maxUnrelayed {
+		o.items = nil
+		o.isGap = true
+		clear(o.lastCommits)
+	}
+	if it.Committed == nil {
+		clear(o.lastCommits)
+	}
+	o.items = append(o.items, it)
+	o.queued++
+	if how == urgent {
+		o.lastUrgent = o.queued
+	}
+	if how != lazy {
+		o.hurry()
+	} else if len(o.items) == 1 {
+		o.dueAt = at.Add(relayLinger)
 		o.filled.Notify()
 	}
+}
+
+// addCommit lets one item stand for a member's run of rising commits.
+func (o *outbox) addCommit(at time.Time, e event.Committed) {
+	key := commitKey{e.Group, e.Partition}
+	if place, found := o.lastCommits[key]; found {
+		last := o.items[place].Committed
+		if e.MemberID != "" && e.MemberID == last.MemberID && e.ProducerID < 0 && last.ProducerID < 0 && last.Previous <= last.Offset && last.Offset <= e.Offset {
+			last.Offset = e.Offset
+			return
+		}
+	}
+	o.add(at, item{Committed: new(e)}, lazy)
+	o.lastCommits[key] = len(o.items) - 1
+}
+
+func (o *outbox) hurry() {
+	o.dueAt = time.Time{}
+	o.filled.Notify()
 }
 
 // NodeChanged says that another node has come up or gone down.
 func (a *Audit) NodeChanged(node int32, alive bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.outboxes = slices.DeleteFunc(a.outboxes, func(o *outbox) bool {
-		if o.node == node {
-			o.scope.Cancel()
-		}
-		return o.node == node
-	})
+	if o := a.outboxFor(node); o != nil {
+		o.scope.Cancel()
+		a.outboxes = without(a.outboxes, o)
+	}
 	a.relayed.Notify()
-	a.model.loseTrackOf(node)
+	a.model.loseTouchWith(node)
 	if alive {
-		o := &outbox{node: node, scope: a.env.Scope.Child(), isGap: true}
+		o := &outbox{node: node, scope: a.env.Scope.Child(), isGap: true, lastCommits: map[commitKey]int{}}
 		a.outboxes = append(a.outboxes, o)
-		o.scope.Go("audit relay", func(t *sched.Task) { a.deliver(t, o) })
+		o.scope.Go("audit relay", func(t *sched.Task) { a.send(t, o) })
 	}
 }
 
-func (a *Audit) deliver(t *sched.Task, o *outbox) {
+func (a *Audit) outboxFor(node int32) *outbox {
+	for _, o := range a.outboxes {
+		if o.node == node {
+			return o
+		}
+	}
+	return nil
+}
+
+func (a *Audit) send(t *sched.Task, o *outbox) {
 	for t.Err() == nil {
 		a.mu.Lock()
-		parcel := Parcel{AfterGap: o.isGap}
-		if o.isGap {
-			parcel.Items = a.presentAssignments()
+		dueAt := o.dueAt
+		if len(o.items) == 0 {
+			dueAt = sched.Forever
 		}
-		count := min(len(o.items), maxParcel)
-		parcel.Items, o.items, o.isGap = append(parcel.Items, o.items[:count]...), o.items[count:], false
-		through := o.queued - int64(len(o.items))
-		a.mu.Unlock()
-		if len(parcel.Items) == 0 && !parcel.AfterGap {
-			_ = t.Wait(&o.filled, sched.Forever)
+		if !o.isGap && (len(o.items) == 0 || t.Now().Before(dueAt)) {
+			a.mu.Unlock()
+			_ = t.Wait(&o.filled, dueAt)
 			continue
 		}
+		parcel := a.takeParcel(o)
+		through := o.queued - int64(len(o.items))
+		a.mu.Unlock()
 
 		err := a.env.Cluster.Send(t, o.node, parcel)
 		a.mu.Lock()
-		o.delivered, o.isGap = through, o.isGap || err != nil
+		o.delivered = through
+		o.isGap = o.isGap || err != nil
 		a.relayed.Notify()
 		a.mu.Unlock()
 		if err != nil {
@@ -201,66 +197,83 @@ func (a *Audit) deliver(t *sched.Task, o *outbox) {
 	}
 }
 
-func (a *Audit) presentAssignments() (items []item) {
-	members := a.model.members
-	for _, key := range slices.SortedFunc(maps.Keys(members), compareMembers) {
-		if m := members[key]; m.origin == ownNode && a.env.Cluster.Coordinates(key.group) {
+func (a *Audit) takeParcel(o *outbox) Parcel {
+	count := min(len(o.items), maxParcel)
+	if o.isGap {
+		count = len(o.items) // the present must not come before any of the past
+	}
+	parcel := Parcel{AfterGap: o.isGap, Mark: a.model.mark, Items: slices.Clone(o.items[:count])}
+	o.items = slices.Delete(o.items, 0, count)
+	o.isGap = false
+	clear(o.lastCommits)
+	if !parcel.AfterGap {
+		return parcel
+	}
+	for _, m := range a.model.sortedMembers() {
+		if m.origin == ownNode && a.env.Cluster.Coordinates(m.Group) {
 			assigned := m.assignment
 			assigned.Restored = true
-			items = append(items, item{Assigned: &assigned})
+			parcel.Present = append(parcel.Present, assigned)
 		}
 	}
-	return items
+	return parcel
 }
 
-func compareMembers(a, b memberKey) int {
-	return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.id, b.id))
-}
-
-// AwaitRelayed waits until the live nodes have all that this one has seen, or only what is urgent.
-func (a *Audit) AwaitRelayed(t *sched.Task, everything bool) {
-	var moved sched.Signal
+// AwaitUrgent waits until the live nodes know what they must before a consumer moves.
+func (a *Audit) AwaitUrgent(t *sched.Task) {
 	deadline := t.Now().Add(a.env.Cluster.Patience)
 	a.mu.Lock()
-	a.relayed.Add(&moved)
-	outboxes, wanted := slices.Clone(a.outboxes), make([]int64, len(a.outboxes))
-	for i, o := range outboxes {
-		if wanted[i] = o.lastUrgent; everything {
-			wanted[i] = o.queued
-		}
+	defer a.mu.Unlock()
+	for _, o := range slices.Clone(a.outboxes) {
+		a.awaitDelivered(t, o, o.lastUrgent, deadline)
 	}
-	var err error
-	for i, o := range outboxes {
-		for err == nil && o.delivered < wanted[i] && !o.scope.Canceled() {
-			a.mu.Unlock()
-			err = t.Wait(&moved, deadline)
-			a.mu.Lock()
-		}
-	}
-	a.relayed.Remove(&moved)
-	a.mu.Unlock()
 }
 
-// Receive takes what another node's audit has sent.
-func (a *Audit) Receive(t *sched.Task, from int32, parcel Parcel) {
-	if parcel.AfterGap {
-		a.mu.Lock()
-		a.model.loseTrackOf(from)
+// Drain sends another node all that this one has seen, and tells whether it has arrived with no gap untold.
+func (a *Audit) Drain(t *sched.Task, node int32) (isCaughtUp bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	o := a.outboxFor(node)
+	if o == nil {
+		return false
+	}
+	o.hurry()
+	return a.awaitDelivered(t, o, o.queued, t.Now().Add(a.env.Cluster.Patience)) && !o.isGap
+}
+
+// awaitDelivered needs the audit's lock, and lets go of it while it waits.
+func (a *Audit) awaitDelivered(t *sched.Task, o *outbox, count int64, deadline time.Time) bool {
+	if o.delivered >= count {
+		return true
+	}
+	var moved sched.Signal
+	a.relayed.Add(&moved)
+	defer a.relayed.Remove(&moved)
+	var err error
+	for err == nil && o.delivered < count && !o.scope.Canceled() {
 		a.mu.Unlock()
+		err = t.Wait(&moved, deadline)
+		a.mu.Lock()
 	}
-	var findings []Finding
-	for i := range parcel.Items {
-		switch it := &parcel.Items[i]; {
-		case it.Finding != nil:
-			findings = append(findings, *it.Finding)
-		case it.Progress != nil:
-			a.inherit(it.Progress)
-		default:
-			a.observe(t.Now(), it.event(from), from)
-		}
+	return o.delivered >= count
+}
+
+// Lead says that this node has begun to lead a partition that ends at end.
+func (a *Audit) Lead(now time.Time, name event.Partition, end int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.model.lead(now, name, end)
+	if a.model.hasWorkDue() {
+		a.wakeUp()
 	}
-	if len(findings) > 0 {
-		// The other node's answers must not wait for this one's disk.
-		a.env.Scope.Go("audit copies", func(t *sched.Task) { _ = a.keepCopies(t, findings) })
+}
+
+// Resign says that this node no longer leads a partition, and relays where its audit stands.
+func (a *Audit) Resign(now time.Time, name event.Partition) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, final := range a.model.resign(now, name) {
+		a.relay(item{Progress: final, IsFinal: true}, prompt)
 	}
+	a.wakeUp()
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,33 +14,24 @@ const maxReturnedRanges = 256
 // returnedRange is records that came back without their holder's word. One that the
 // holder released was meant to come again, and is no finding.
 type returnedRange struct {
-	offsets span
+	offsets Span
 	// deliveries is how often they had been delivered.
 	deliveries int16
 	cause      Cause
 	holder     Member
 }
 
-func spanOf(r event.ShareRange) span { return span{r.FirstOffset, r.LastOffset + 1} }
+func spanOf(r event.ShareRange) Span { return Span{r.FirstOffset, r.LastOffset + 1} }
 
 // foldShare needs no attribution, as a share consumer names its group in every request.
 func (m *model) foldShare(at time.Time, e event.Event) {
 	switch e := e.(type) {
 	case event.ShareStarted:
-		if p := m.shareProgress(e.SharePartition); p != nil {
-			cause := p.firstCause()
-			if p.Removed != "" {
-				cause = p.Removed
-			}
-			if !p.Started || p.Removed != "" && !p.stale {
-				m.skip(p, span{p.High, e.Offset}, cause, at, false)
-			}
-			p.Started, p.Removed, p.stale, p.High = true, "", false, max(p.High, e.Offset)
-			m.touch(p)
-		}
+		m.shareStarted(at, e)
 	case event.ShareReset:
-		if p := m.shareProgress(e.SharePartition); p != nil && e.Previous >= 0 && !p.stale {
-			m.skip(p, span{max(e.Previous, p.High), e.Offset}, CommitPastServed, at, false)
+		p := m.ensureProgress(at, e.Group, e.Partition)
+		if p != nil && e.Previous >= 0 && !p.stale {
+			m.skip(p, Span{max(e.Previous, p.High), e.Offset}, CommitPastServed, at, false)
 		}
 	case event.ShareRemoved:
 		if p := m.progressOf(e.Group, e.Partition); p != nil {
@@ -58,15 +50,24 @@ func (m *model) foldShare(at time.Time, e event.Event) {
 		case event.ShareTrimmed:
 			kind, cause = Skipped, Retention
 		}
-		m.suspect(newSuspicion(kind, cause, e.Group, e.Partition, spanOf(e.ShareRange), at, m.holder(PreviousOwner, e.Group, e.MemberID, at)...))
+		m.suspect(m.newSuspicion(kind, cause, e.Group, e.Partition, spanOf(e.ShareRange), at, m.holder(PreviousOwner, e.Group, e.MemberID, at)...))
 	}
 }
 
-func (m *model) shareProgress(where event.SharePartition) *progress {
-	if m.subscriptions[subscriptionKey{where.Group, where.Topic}] == nil || !m.leads(where.Partition) {
-		return m.progressOf(where.Group, where.Partition)
+func (m *model) shareStarted(at time.Time, e event.ShareStarted) {
+	p := m.ensureProgress(at, e.Group, e.Partition)
+	if p == nil {
+		return
 	}
-	return m.ensureProgress(where.Group, where.Partition)
+	if !p.Started || p.Removed != "" && !p.stale {
+		m.skip(p, Span{p.High, e.Offset}, cmp.Or(p.Removed, p.firstCause()), at, false)
+	}
+	p.Started = true
+	p.Removed = ""
+	p.stale = false
+	p.High = max(p.High, e.Offset)
+	p.count(m.mark, tally{Starts: 1})
+	m.touch(p)
 }
 
 func (m *model) holder(role Role, group, memberID string, at time.Time) []Member {
@@ -81,36 +82,48 @@ func (m *model) holder(role Role, group, memberID string, at time.Time) []Member
 }
 
 func (m *model) shareChanged(at time.Time, e event.ShareChanged) {
-	cause := Takeover
-	if e.Cause == event.ShareLockExpired {
-		cause = LockExpired
-	} else if e.Cause != event.ShareSessionClosed {
+	p := m.ensureProgress(at, e.Group, e.Partition)
+	if p == nil {
 		return
 	}
-	if p := m.shareProgress(e.SharePartition); p != nil && e.State == "available" && e.MemberID != "" {
-		p.returned = append(p.returned, returnedRange{spanOf(e.ShareRange), e.DeliveryCount, cause, m.holder(PreviousOwner, e.Group, e.MemberID, at)[0]})
-		if len(p.returned) > maxReturnedRanges {
-			p.returned = slices.Delete(p.returned, 0, 1)
-		}
+	var cause Cause
+	switch e.Cause {
+	case event.ShareAccepted:
+		p.count(m.mark, tally{Committed: spanOf(e.ShareRange).count()})
+		return
+	case event.ShareLockExpired:
+		cause = LockExpired
+	case event.ShareSessionClosed:
+		cause = Takeover
+	default:
+		return
+	}
+	if e.State == "available" && e.MemberID != "" {
+		holder := m.holder(PreviousOwner, e.Group, e.MemberID, at)[0]
+		p.returned = appendBounded(p.returned, returnedRange{spanOf(e.ShareRange), e.DeliveryCount, cause, holder}, maxReturnedRanges)
 	}
 }
 
 func (m *model) shareAcquired(at time.Time, e event.ShareAcquired) {
-	p := m.shareProgress(e.SharePartition)
+	p := m.ensureProgress(at, e.Group, e.Partition)
 	if p == nil {
 		return
 	}
+	p.stale = false
+	p.Started = true
 	owner := memberOf(Owner, event.GroupMember{Client: e.Client, MemberID: e.MemberID}, at)
 	for _, acquired := range e.Ranges {
-		p.High, p.stale = max(p.High, acquired.LastOffset+1), false
+		p.High = max(p.High, acquired.LastOffset+1)
+		p.count(m.mark, tally{Served: spanOf(acquired).count()})
 		for i := range p.returned {
 			r := &p.returned[i]
-			if again := r.offsets.within(spanOf(acquired)); acquired.DeliveryCount == r.deliveries+1 && !again.empty() {
-				m.suspect(newSuspicion(Redelivered, r.cause, e.Group, e.Partition, again, at, r.holder, owner))
+			again := r.offsets.Within(spanOf(acquired))
+			if acquired.DeliveryCount == r.deliveries+1 && !again.Empty() {
+				m.suspect(m.newSuspicion(Redelivered, r.cause, e.Group, e.Partition, again, at, r.holder, owner))
 				r.offsets.From = again.To // the lowest offsets are always handed out first
 			}
 		}
 	}
-	p.returned = slices.DeleteFunc(p.returned, func(r returnedRange) bool { return r.offsets.empty() })
+	p.returned = slices.DeleteFunc(p.returned, func(r returnedRange) bool { return r.offsets.Empty() })
 	m.touch(p)
 }

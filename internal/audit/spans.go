@@ -2,21 +2,36 @@ package audit
 
 import "slices"
 
-// span is the offsets from From up to, and without, To.
-type span struct{ From, To int64 }
+// Span is the offsets from From up to, and without, To.
+type Span struct{ From, To int64 }
 
-func (s span) empty() bool { return s.To <= s.From }
+// Empty tells whether it has no offsets.
+func (s Span) Empty() bool { return s.To <= s.From }
 
-func (s span) within(other span) span { return span{max(s.From, other.From), min(s.To, other.To)} }
+// Within returns the offsets that are in both spans.
+func (s Span) Within(other Span) Span { return Span{max(s.From, other.From), min(s.To, other.To)} }
 
-// maxSpans bounds a set. Forgetting the lowest span can only hide a finding.
+func (s Span) count() int64 { return max(s.To-s.From, 0) }
+
+// hull returns the least span that covers both.
+func (s Span) hull(other Span) Span {
+	if s.Empty() {
+		return other
+	}
+	if other.Empty() {
+		return s
+	}
+	return Span{min(s.From, other.From), max(s.To, other.To)}
+}
+
+// maxSpans bounds a set, which forgets its lowest span to stay within it.
 const maxSpans = 64
 
 // spanSet is ascending spans that neither overlap nor touch.
-type spanSet []span
+type spanSet []Span
 
-func (set *spanSet) add(s span) {
-	if s.empty() {
+func (set *spanSet) add(s Span) {
+	if s.Empty() {
 		return
 	}
 	first := 0
@@ -25,17 +40,31 @@ func (set *spanSet) add(s span) {
 	}
 	last := first
 	for ; last < len(*set) && (*set)[last].From <= s.To; last++ {
-		s = span{min(s.From, (*set)[last].From), max(s.To, (*set)[last].To)}
+		s = s.hull((*set)[last])
 	}
-	if *set = slices.Replace(*set, first, last, s); len(*set) > maxSpans {
+	*set = slices.Replace(*set, first, last, s)
+	if len(*set) > maxSpans {
 		*set = slices.Delete(*set, 0, 1)
 	}
 }
 
+func (set *spanSet) remove(s Span) {
+	if len(set.inside(s)) == 0 {
+		return
+	}
+	var kept spanSet
+	for _, member := range *set {
+		kept.add(Span{member.From, min(member.To, s.From)})
+		kept.add(Span{max(member.From, s.To), member.To})
+	}
+	*set = kept
+}
+
 // inside returns the parts of s that are in the set.
-func (set spanSet) inside(s span) (parts []span) {
+func (set spanSet) inside(s Span) (parts []Span) {
 	for _, member := range set {
-		if part := member.within(s); !part.empty() {
+		part := member.Within(s)
+		if !part.Empty() {
 			parts = append(parts, part)
 		}
 	}
@@ -43,15 +72,37 @@ func (set spanSet) inside(s span) (parts []span) {
 }
 
 // outside returns the parts of s that are not.
-func (set spanSet) outside(s span) (parts []span) {
+func (set spanSet) outside(s Span) (parts []Span) {
+	set.split(s, func(part Span, inside bool) {
+		if !inside {
+			parts = append(parts, part)
+		}
+	})
+	return parts
+}
+
+// split cuts s at the set's edges, and visits the parts in rising order.
+func (set spanSet) split(s Span, visit func(part Span, inside bool)) {
 	for _, covered := range set.inside(s) {
 		if covered.From > s.From {
-			parts = append(parts, span{s.From, covered.From})
+			visit(Span{s.From, covered.From}, false)
 		}
+		visit(covered, true)
 		s.From = covered.To
 	}
-	if !s.empty() {
-		parts = append(parts, s)
+	if !s.Empty() {
+		visit(s, false)
 	}
-	return parts
+}
+
+func without[T comparable](list []T, unwanted T) []T {
+	return slices.DeleteFunc(list, func(element T) bool { return element == unwanted })
+}
+
+// appendBounded keeps the last limit elements.
+func appendBounded[T any](list []T, element T, limit int) []T {
+	if len(list) >= limit {
+		list = slices.Delete(list, 0, 1)
+	}
+	return append(list, element)
 }

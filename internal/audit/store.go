@@ -1,15 +1,13 @@
 package audit
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
 
@@ -20,13 +18,25 @@ const (
 	subscriptionPrefix = "subscription/"
 	copyPrefix         = "copy/"
 	droppedKey         = "dropped"
+	droppedMarksKey    = "dropped-marks"
+	markKey            = "mark"
+	// closedKey is there only between an orderly stop and the next start.
+	closedKey = "closed"
 )
 
 func findingKey(id int64) string { return fmt.Sprintf("%s%019d", findingPrefix, id) }
 
+func copyKey(id int64) string { return fmt.Sprintf("%s%019d", copyPrefix, id) }
+
 // storeKey ends with the group, the only part that may hold a slash.
 func storeKey(prefix, topic string, index int32, group string) string {
 	return fmt.Sprintf("%s%s/%d/%s", prefix, topic, index, group)
+}
+
+// bookkeeping is the few values that the store holds one of.
+type bookkeeping struct {
+	mark    int64
+	dropped dropped
 }
 
 func encode(value any) []byte {
@@ -34,46 +44,60 @@ func encode(value any) []byte {
 	return data
 }
 
-func (a *Audit) saveChanges() {
-	m, unsaved := &a.model, a.unsaved
+func encodeAll(values map[string]any) map[string][]byte {
+	encoded := make(map[string][]byte, len(values))
+	for key, value := range values { // unordered: they go into a map
+		encoded[key] = nil
+		if value != nil {
+			encoded[key] = encode(value)
+		}
+	}
+	return encoded
+}
+
+// takeChanges returns copies of what has changed in the model, and nil for what has gone.
+// It needs the audit's lock.
+func (a *Audit) takeChanges() map[string]any {
+	m := &a.model
+	changes := make(map[string]any, len(m.changed))
 	var relayed []string
-	for entry, kept := range m.changed { // unordered: removals go first, and they go into a map
-		if !kept {
-			unsaved[entry.storeKey()] = nil
-		}
-	}
-	for entry, kept := range m.changed { // unordered: they go into a map
-		if kept {
-			unsaved[entry.storeKey()] = encode(entry)
-			if p, ok := entry.(*progress); ok && m.inCluster && m.leads(p.Partition) {
-				relayed = append(relayed, p.storeKey())
+	for entry, kept := range m.changed { // unordered: they go into a map, where an entry beats a removal
+		key := entry.storeKey()
+		if _, replaced := changes[key]; !kept {
+			if !replaced {
+				changes[key] = nil
 			}
+			continue
+		}
+		changes[key] = entry.snapshot()
+		if p, ok := entry.(*progress); ok && m.inCluster && m.leads(p.Partition) {
+			relayed = append(relayed, key)
 		}
 	}
-	for _, key := range slices.Sorted(slices.Values(relayed)) {
-		a.relay(item{Progress: unsaved[key]}, false)
+	slices.Sort(relayed)
+	for _, key := range relayed {
+		a.relay(item{Progress: changes[key].(*storedProgress)}, prompt)
 	}
 	clear(m.changed)
 	m.urgent = false
+	return changes
 }
 
-// store writes all that is unsaved as one batch, and waits until it is durable.
+// store writes all that is unsaved at once, and waits until it is durable.
 func (a *Audit) store(t *sched.Task) error {
-	if a.ledger.dropped != a.ledger.savedDropped {
-		a.unsaved[droppedKey], a.ledger.savedDropped = encode(a.ledger.dropped), a.ledger.dropped
+	if a.mark != a.saved.mark {
+		a.unsaved[markKey] = encode(a.mark)
 	}
+	now := a.ledger.dropped
+	if now.Findings != a.saved.dropped.Findings || !maps.Equal(now.Marks, a.saved.dropped.Marks) {
+		a.unsaved[droppedKey] = encode(now.Findings)
+		a.unsaved[droppedMarksKey] = encode(now.Marks)
+	}
+	a.saved = bookkeeping{a.mark, dropped{now.Findings, maps.Clone(now.Marks)}}
 	if len(a.unsaved) == 0 {
 		return nil
 	}
-	var records []batch.Record
-	for _, key := range slices.Sorted(maps.Keys(a.unsaved)) {
-		records = append(records, batch.Record{Timestamp: t.Now().UnixMilli(), Key: []byte(key), Value: a.unsaved[key]})
-	}
-	receipt, err := a.env.Store.Append(t.Now(), batch.Build(batch.Anonymous, batch.None, records...), partition.Guard{})
-	if err == nil {
-		err = a.env.Store.AwaitCommit(t, receipt, sched.Forever)
-	}
-	if err != nil {
+	if err := a.env.Store.Save(t, a.unsaved); err != nil {
 		return fmt.Errorf("the audit cannot store its findings: %w", err)
 	}
 	clear(a.unsaved)
@@ -81,60 +105,98 @@ func (a *Audit) store(t *sched.Task) error {
 }
 
 func (a *Audit) load(t *sched.Task) error {
-	stored := map[string]string{}
-	err := a.env.Store.Scan(t, 0, func(b batch.Batch) error {
-		return b.Each(func(r *batch.Record) bool {
-			if stored[string(r.Key)] = string(r.Value); r.Value == nil {
-				delete(stored, string(r.Key))
-			}
-			return true
-		})
-	})
+	stored, err := a.env.Store.Load(t)
+	if err != nil {
+		return err
+	}
+	wasClosed := stored[closedKey] != nil
+	if wasClosed {
+		a.unsaved[closedKey] = nil
+	}
 	for _, key := range slices.Sorted(maps.Keys(stored)) {
-		if restoreErr := a.restore(key, []byte(stored[key])); restoreErr != nil {
-			err = cmp.Or(err, fmt.Errorf("the audit's record %q cannot be read: %w", key, restoreErr))
+		if err := a.restore(t.Now(), key, stored[key], wasClosed); err != nil {
+			return fmt.Errorf("the audit's record %q cannot be read: %w", key, err)
 		}
 	}
-	a.ledger.savedDropped, a.model.urgent = a.ledger.dropped, false
+	if a.ledger.dropped.Findings > 0 && stored[droppedMarksKey] == nil {
+		// Format 1 did not at first say which kinds were dropped.
+		for _, kind := range Kinds {
+			a.ledger.dropped.note(findingClass{kind: kind}, 0, 0)
+		}
+	}
+	a.model.mark = a.mark
+	a.saved.mark = a.mark
+	a.model.urgent = false
 	maps.DeleteFunc(a.model.changed, func(_ tracked, kept bool) bool { return kept })
-	return err
+	return nil
 }
 
-func (a *Audit) restore(key string, value []byte) error {
-	m := &a.model
+func (a *Audit) restore(now time.Time, key string, value []byte, wasClosed bool) error {
 	switch {
 	case key == droppedKey:
-		return json.Unmarshal(value, &a.ledger.dropped)
-	case strings.HasPrefix(key, findingPrefix), strings.HasPrefix(key, copyPrefix):
-		f := new(Finding)
-		if err := json.Unmarshal(value, f); err != nil {
-			return err
-		}
-		if strings.HasPrefix(key, copyPrefix) {
-			a.copies.add(f)
-		} else {
-			a.ledger.add(f)
-		}
+		return json.Unmarshal(value, &a.ledger.dropped.Findings)
+	case key == droppedMarksKey:
+		return json.Unmarshal(value, &a.ledger.dropped.Marks)
+	case key == markKey:
+		return json.Unmarshal(value, &a.mark)
+	case strings.HasPrefix(key, findingPrefix):
+		return a.restoreFinding(&a.ledger, key, value)
+	case strings.HasPrefix(key, copyPrefix):
+		return a.restoreFinding(&a.copies, key, value)
 	case strings.HasPrefix(key, subscriptionPrefix):
-		s := new(subscription)
-		if err := json.Unmarshal(value, s); err != nil {
-			return err
-		}
-		m.subscriptions[subscriptionKey{s.Group, s.Topic}] = s
-		if m.touch(s); len(s.Ends) > 0 && s.TopicID != a.env.TopicID(s.Topic) {
-			m.untrack(s)
-		}
+		return a.restoreSubscription(value)
 	case strings.HasPrefix(key, progressPrefix):
-		p := &progress{stale: true, producerID: -1}
-		if err := json.Unmarshal(value, p); err != nil {
-			return err
-		}
-		m.log(p.Partition).groups[p.Group] = p
-		// A crash may have kept the deletion of its topic from the store, or cut the log short.
-		log := a.partition(p.Partition)
-		if m.touch(p); log == nil || p.TopicID != a.env.TopicID(p.Topic) || p.High > log.Bounds().End {
-			m.untrack(p)
-		}
+		return a.restoreProgress(now, value, wasClosed)
+	}
+	return nil
+}
+
+func (a *Audit) restoreFinding(into *ledger, key string, value []byte) error {
+	f := new(Finding)
+	if err := json.Unmarshal(value, f); err != nil {
+		return err
+	}
+	// Format 1 did not at first name a finding's topic by its id. It is taken for the present one.
+	if id := a.env.Logs.TopicID(f.Topic); f.TopicID == "" && id != "" {
+		f.TopicID = id
+		a.unsaved[key] = encode(f)
+	}
+	into.add(f)
+	return nil
+}
+
+func (a *Audit) restoreSubscription(value []byte) error {
+	s := new(subscription)
+	if err := json.Unmarshal(value, s); err != nil {
+		return err
+	}
+	m := &a.model
+	m.subscriptions[subscriptionKey{s.Group, s.Topic}] = s
+	m.touch(s)
+	if len(s.Ends) > 0 && s.TopicID != m.topicID(s.Topic) {
+		m.untrack(s)
+	}
+	return nil
+}
+
+func (a *Audit) restoreProgress(now time.Time, value []byte, wasClosed bool) error {
+	var stored storedProgress
+	if err := json.Unmarshal(value, &stored); err != nil {
+		return err
+	}
+	m := &a.model
+	p := restoredProgress(stored)
+	m.log(p.Partition).groups[p.Group] = p
+	m.touch(p)
+	// A crash may have kept the deletion of its topic from the store, or cut the log short.
+	offsets := a.offsetsOf(p.Partition)
+	if p.TopicID != m.topicID(p.Topic) || p.High > offsets.To {
+		m.untrack(p)
+		return nil
+	}
+	m.log(p.Partition).learn(offsets)
+	if !wasClosed && !m.inCluster {
+		m.mayHaveMissed(now, p, offsets.To)
 	}
 	return nil
 }

@@ -158,12 +158,12 @@ func TestATakeoverRepeatsAndAHandoverIsExpectedTo(t *testing.T) {
 		a.commit(2)
 		a.die()
 		b := s.start("b", "g")
-		s.want("g at-risk commit-before-death 0-1 inferred", "g redelivered takeover 2-3")
+		s.want("g redelivered takeover 2-3")
 		b.commit(3)
 		b.leave()
 		s.start("c", "g")
 		s.want("g redelivered takeover 2-3", "g redelivered handover 3-3 expected")
-		if failing := s.report().Failing(audit.Redelivered); len(failing) != 1 {
+		if failing := (audit.Gate{FailOn: []audit.Pattern{{Kind: audit.Redelivered}}}).Judge(s.report()).Failing; len(failing) != 1 {
 			s.Errorf("%d findings would fail a run", len(failing))
 		}
 	})

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,155 +11,324 @@ import (
 	"github.com/weirmq/weir/internal/event"
 )
 
+// maxStreamsOfALane bounds the readers of one partition that share one connection.
+const maxStreamsOfALane = 8
+
 // identity is all that a Fetch says of who sent it. Many clients may share one.
 type identity struct{ clientID, host string }
 
 func identityOf(c event.Client) identity {
 	// One process may reach this machine by 127.0.0.1 and by ::1.
-	if address, err := netip.ParseAddr(strings.TrimPrefix(c.Host, "/")); err == nil && address.IsLoopback() {
+	address, err := netip.ParseAddr(strings.TrimPrefix(c.Host, "/"))
+	if err == nil && address.IsLoopback() {
 		return identity{clientID: c.ID}
 	}
 	return identity{c.ID, c.Host}
 }
 
-type connection struct {
-	streams map[event.Partition]*stream
-	order   []event.Partition
-	// awaited holds the tenures whose owner asked for its commit over this connection.
-	awaited []*tenure
+// namesakes is everybody who reads or owns one partition under one identity.
+type namesakes struct {
+	log      *logModel
+	identity identity
+	streams  []*stream // open ones
+	tenures  []*tenure
+	// servedTo is where all that any of them was served ends. hasRead is set once one has fetched.
+	servedTo int64
+	hasRead  bool
+	// shareConnections is set once two of them have read over one connection.
+	shareConnections bool
 }
+
+func (log *logModel) namesakesOf(who identity) *namesakes {
+	if log.readers[who] == nil {
+		log.readers[who] = &namesakes{log: log, identity: who}
+	}
+	return log.readers[who]
+}
+
+func (n *namesakes) releaseIfUnused() {
+	if len(n.streams) == 0 && len(n.tenures) == 0 && n.log.readers[n.identity] == n {
+		delete(n.log.readers, n.identity)
+	}
+}
+
+// connection is one that has fetched, or has asked for a commit.
+type connection struct {
+	lanes map[event.Partition]*lane
+	order []*lane
+}
+
+// lane is one connection's reading of one partition.
+//
+// It nearly always has one stream, and a fetch that does not go on from it is that reader's move
+// to another offset. But sarama sends the fetches of all a client's consumers over one connection.
+// Its consumers cannot move, and each lists both ends of the log before it starts. So where
+// readers start in that way, such a listing announces one more of them.
+type lane struct {
+	streams                      []*stream
+	listedEarliest, listedLatest bool
+	announced                    int
+}
+
+// stream is one reader going through one partition over one connection, without a jump.
+type stream struct {
+	client event.Client
+	peers  *namesakes
+	// start is where it began, asked where it last fetched, and next where what it was served ends.
+	start, asked, next int64
+	startedAt          time.Time
+	closed             bool
+	// wasAnnounced is set if its client listed both ends of the log first.
+	wasAnnounced bool
+	// entangled is set once it has stood at the same offset as another stream of its lane.
+	// From then on, either may be the other.
+	entangled bool
+	// superseded is set while its reader is thought to have stopped, on a lane that never says so.
+	superseded bool
+
+	// tenures are those whose owner it may belong to, and formerOwners the last such owner in each group.
+	tenures      []*tenure
+	formerOwners []formerOwner
+
+	// Until it is reviewed: the offsets from delivered on were served between these times.
+	advanced                bool
+	delivered               int64
+	firstServedAt, servedAt time.Time
+	uncommitted             Span // served under read_uncommitted
+	abortedRead             *episode
+}
+
+// resumesAt tells whether a fetch over a new connection could go on from this stream.
+// The client may never have had the last response.
+func (s *stream) resumesAt(offset int64) bool { return s.asked <= offset && offset <= s.next }
 
 func (m *model) connection(id uint64) *connection {
 	if m.connections[id] == nil {
-		m.connections[id] = &connection{streams: map[event.Partition]*stream{}}
+		m.connections[id] = &connection{}
 	}
 	return m.connections[id]
 }
 
-// stream is one connection reading one partition without a jump.
-type stream struct {
-	client event.Client
-	reader identity
-	log    *logModel
-	// start is where it began, asked where it last fetched, and next where what it was served ends.
-	start, asked, next int64
-	// logStart is the log's at the last fetch.
-	logStart int64
-	closed   bool
-	servedAt time.Time
-	// tenures are those whose owner it may belong to.
-	tenures []*tenure
-	// contested is set once it has been claimed by more owners than there were streams.
-	contested bool
-
-	advanced    bool
-	uncommitted span // served under read_uncommitted since the last review
-	abortedRead *episode
-	// group and owner are set once the stream has been one owner's sole candidate.
-	group string
-	owner *Member
+func (c *connection) lane(name event.Partition) *lane {
+	l := c.lanes[name]
+	if l != nil {
+		return l
+	}
+	if c.lanes == nil {
+		c.lanes = map[event.Partition]*lane{}
+	}
+	l = &lane{}
+	c.lanes[name] = l
+	c.order = append(c.order, l)
+	return l
 }
 
-// resumesAt tells whether a fetch goes on from this stream. One from inside the last
-// response, or from its start, is a retry: the client may never have had it.
-func (s *stream) resumesAt(offset int64) bool { return s.asked <= offset && offset <= s.next }
-
-func (s *stream) outOfRange() bool { return s.asked < s.logStart }
+// streamAt returns the stream that a fetch goes on from, or nil.
+func (l *lane) streamAt(offset int64) (found *stream) {
+	for _, s := range l.streams {
+		if s.closed || s.next != offset {
+			continue
+		}
+		if found != nil && !found.superseded && !s.superseded {
+			found.entangled = true
+			s.entangled = true
+		}
+		if found == nil || len(s.tenures) >= len(found.tenures) {
+			found = s
+		}
+	}
+	return found
+}
 
 func (m *model) fetching(at time.Time, e event.Fetching) {
-	c := m.connection(e.Connection)
-	old, known := c.streams[e.Partition]
-	if known && !old.closed && old.resumesAt(e.Offset) {
-		old.asked, old.logStart = e.Offset, e.LogStart
-		for _, t := range old.log.tenures {
-			m.offerContinuation(at, t, old)
-		}
+	// Some clients try a position that retention has passed, and some reset without trying it.
+	// Both are judged by where they go next.
+	if e.Offset < e.LogStart {
+		m.log(e.Partition).learn(Span{From: e.LogStart})
 		return
 	}
-	if m.streams >= maxStreams {
-		if known {
-			m.closeStream(old)
-		}
-		return
+	s := m.position(at, e.Client, e.Partition, e.Offset)
+	if s != nil {
+		s.peers.log.learn(Span{e.LogStart, e.LogEnd})
 	}
-	s := &stream{client: e.Client, reader: identityOf(e.Client), log: m.log(e.Partition), start: e.Offset, asked: e.Offset, next: e.Offset, logStart: e.LogStart}
-	if !known {
-		c.order = append(c.order, e.Partition)
+}
+
+// position returns the stream that a fetch belongs to, or nil if there are too many to follow.
+func (m *model) position(at time.Time, client event.Client, name event.Partition, offset int64) *stream {
+	l := m.connection(client.Connection).lane(name)
+	s := l.streamAt(offset)
+	if s == nil {
+		return m.startStream(at, l, client, name, offset)
 	}
-	c.streams[e.Partition], s.log.streams = s, append(s.log.streams, s)
+	s.asked = offset
+	s.superseded = false
+	if len(s.formerOwners) > len(s.tenures) {
+		m.offerFormer(at, s)
+	}
+	return s
+}
+
+func (m *model) startStream(at time.Time, l *lane, client event.Client, name event.Partition, offset int64) *stream {
+	l.streams = slices.DeleteFunc(l.streams, func(s *stream) bool { return s.closed })
+	if m.streams >= maxStreams && len(l.streams) == 0 {
+		return nil
+	}
+	peers := m.log(name).namesakesOf(identityOf(client))
+	s := &stream{
+		client: client, peers: peers, startedAt: at, wasAnnounced: l.announced > 0,
+		start: offset, asked: offset, next: offset, delivered: offset,
+	}
+	l.announced = max(l.announced-1, 0)
+	peers.hasRead = true
+	peers.streams = append(peers.streams, s)
 	m.streams++
-	if known {
-		m.closeStream(old)
-	}
-	for _, t := range s.log.tenures {
-		if t.reader == s.reader {
-			m.offerStart(at, t, old, s)
+
+	var movedFrom *stream
+	if len(l.streams) > 0 {
+		last := l.streams[len(l.streams)-1]
+		if s.wasAnnounced && last.wasAnnounced {
+			peers.shareConnections = true
+		}
+		if !peers.shareConnections {
+			movedFrom = last
+			s.formerOwners = slices.Clone(last.formerOwners)
 		}
 	}
+	for _, t := range slices.Clone(peers.tenures) {
+		m.offerStream(at, t, movedFrom, s)
+	}
+	if movedFrom != nil {
+		m.closeStream(movedFrom)
+	} else if len(l.streams) >= maxStreamsOfALane {
+		m.closeIdlest(at, l)
+	}
+	l.streams = append(l.streams, s)
+	return s
+}
+
+// closeIdlest makes room on a lane, at the cost of a stream that is no owner's if there is one.
+func (m *model) closeIdlest(at time.Time, l *lane) {
+	idlest := slices.MinFunc(l.streams, func(a, b *stream) int {
+		return cmp.Or(cmp.Compare(len(a.tenures), len(b.tenures)), a.servedAt.Compare(b.servedAt))
+	})
+	m.breakOff(at, idlest)
 }
 
 func (m *model) served(at time.Time, e event.Served) {
-	var s *stream
-	if c := m.connections[e.Connection]; c != nil {
-		s = c.streams[e.Partition]
-	}
-	if s == nil || s.closed {
-		// Past maxStreams nobody can be told apart, so anybody may have been served.
-		for _, t := range m.log(e.Partition).tenures {
-			t.progress.High = max(t.progress.High, e.LastOffset+1)
+	end := e.LastOffset + 1
+	// A fetch session does not name a position that has not changed, so this may be the first news of a move.
+	s := m.position(at, e.Client, e.Partition, e.FetchOffset)
+	if s == nil {
+		log := m.log(e.Partition)
+		log.noteServed(end, m.mark)
+		if peers := log.readers[identityOf(e.Client)]; peers != nil {
+			peers.servedTo = max(peers.servedTo, end)
 		}
 		return
 	}
-	s.next, s.servedAt = max(s.next, e.LastOffset+1), at
-	for _, t := range s.log.tenures {
-		t.noteServed(at, s, span{e.FetchOffset, e.LastOffset + 1})
+	if s.delivered == s.next {
+		s.firstServedAt = at
+	}
+	s.next = end
+	s.servedAt = at
+	s.peers.servedTo = max(s.peers.servedTo, end)
+	s.peers.log.noteServed(end, m.mark)
+	for _, t := range s.tenures {
+		t.progress.noteServed(at, Span{e.FetchOffset, end})
 	}
 	if !e.ReadCommitted {
-		if s.uncommitted.empty() {
-			s.uncommitted.From = max(e.FetchOffset, s.uncommitted.To)
-		}
-		s.uncommitted.To = s.next
+		s.uncommitted = s.uncommitted.hull(Span{e.FetchOffset, end})
 	}
 	m.markAdvanced(s)
 }
 
-// fellOff sees a fetch refused because retention passed it while it waited.
-func (m *model) fellOff(e event.OutOfRange) {
-	if c := m.connections[e.Connection]; c != nil && c.streams[e.Partition] != nil {
-		s := c.streams[e.Partition]
-		s.logStart = max(s.logStart, e.LogStart)
+func (log *logModel) noteServed(end, mark int64) {
+	log.servedTo = max(log.servedTo, end)
+	log.known.To = max(log.known.To, end)
+	log.servedAtMark = mark
+}
+
+// The timestamps by which ListOffsets names the ends of a log.
+const latestTimestamp, earliestTimestamp = -1, -2
+
+func (m *model) offsetListed(at time.Time, e event.OffsetListed) {
+	log := m.logs[e.Partition]
+	if log != nil && e.Timestamp == earliestTimestamp {
+		log.learn(Span{From: e.Offset})
+	}
+	m.noteListing(e)
+	if log == nil {
+		return
+	}
+	if peers := log.readers[identityOf(e.Client)]; peers != nil {
+		for _, t := range peers.tenures {
+			m.offerListing(at, t, e)
+		}
+	}
+}
+
+// noteListing counts the readers that are announced on a lane.
+func (m *model) noteListing(e event.OffsetListed) {
+	if e.Timestamp != latestTimestamp && e.Timestamp != earliestTimestamp {
+		return
+	}
+	l := m.connection(e.Connection).lane(e.Partition)
+	l.listedLatest = l.listedLatest || e.Timestamp == latestTimestamp
+	l.listedEarliest = l.listedEarliest || e.Timestamp == earliestTimestamp
+	if l.listedLatest && l.listedEarliest {
+		l.listedLatest = false
+		l.listedEarliest = false
+		l.announced = min(l.announced+1, maxStreamsOfALane)
 	}
 }
 
 func (m *model) markAdvanced(s *stream) {
 	if !s.advanced {
-		s.advanced, m.advanced = true, append(m.advanced, s)
+		s.advanced = true
+		m.advanced = append(m.advanced, s)
 	}
 }
 
 func (m *model) closeStream(s *stream) {
-	if !s.closed {
-		s.closed, s.log.streams = true, without(s.log.streams, s)
-		m.streams--
+	if s.closed {
+		return
+	}
+	s.closed = true
+	s.peers.streams = without(s.peers.streams, s)
+	s.peers.releaseIfUnused()
+	m.streams--
+}
+
+// closeStreams is for a log that has no tenures left.
+func (m *model) closeStreams(log *logModel) {
+	for _, peers := range slices.Collect(maps.Values(log.readers)) { // unordered: each is closed alike
+		for _, s := range slices.Clone(peers.streams) {
+			m.closeStream(s)
+		}
+	}
+}
+
+// breakOff closes a stream whose reader may come back over another connection.
+func (m *model) breakOff(at time.Time, s *stream) {
+	if s.closed {
+		return
+	}
+	m.closeStream(s)
+	for _, t := range slices.Clone(s.tenures) {
+		m.streamBroke(at, t, s)
 	}
 }
 
 func (m *model) disconnected(at time.Time, id uint64) {
+	delete(m.leavers, id)
 	c := m.connections[id]
 	if c == nil {
 		return
 	}
 	delete(m.connections, id)
-	for _, name := range c.order {
-		m.closeStream(c.streams[name])
-	}
-	for _, t := range c.awaited {
-		if t.admitsUntil.After(at) {
-			t.admitsUntil = at
+	for _, l := range c.order {
+		for _, s := range l.streams {
+			m.breakOff(at, s)
 		}
 	}
-}
-
-func without[T comparable](list []T, unwanted T) []T {
-	return slices.DeleteFunc(list, func(element T) bool { return element == unwanted })
 }

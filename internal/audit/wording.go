@@ -18,7 +18,8 @@ type Wording struct {
 const (
 	fixStart      = "Set auto.offset.reset=earliest, or give the group weir.initial.offset so that the broker stores where it starts."
 	fixIdempotent = "Commit more often to narrow it, and make processing idempotent or transactional to be rid of it."
-	fixNone       = "None is needed if the application commits only what it has processed."
+	fixNone       = "None is needed if the application commits all that it has processed, and no more."
+	fixMark       = "Set a mark with `weir audit --mark` before the test, and check with --since."
 )
 
 // Wordings lists every cause that each kind can have.
@@ -39,7 +40,12 @@ var Wordings = []Wording{
 	{Skipped, AbortedWithoutRewind, "{group} aborted a transaction whose input lay within {records}, and committed past them without fetching them again.",
 		"After an abort, seek back to the committed offsets before polling again."},
 
-	{Redelivered, Takeover, "{group} was served {records} again, as the previous owner had not finished with them when it went.", fixIdempotent},
+	{Redelivered, Takeover, "{group} was served {records} again, as the previous owner died before it had committed them.", fixIdempotent},
+	{Redelivered, Eviction, "{group} was served {records} again, as a member that had them was put out of the group, or was too slow to poll.",
+		"Finish each poll's records within max.poll.interval.ms and the session timeout: take fewer at a time, or raise those. Make processing idempotent."},
+	{Redelivered, RefusedCommit, "{group} was served {records} again, as its commit of them was refused.",
+		"Commit before giving partitions up, as in a rebalance listener, and make processing idempotent."},
+	{Redelivered, Refetch, "{group} fetched {records} again, at or above its commit; it may only have prefetched them, or have gone back to retry.", fixNone},
 	{Redelivered, Handover, "{group} was served {records} again after an orderly handover; the previous owner may only have prefetched them.", fixNone},
 	{Redelivered, Rewind, "{group} went back, and was served {records} again.", "Make processing idempotent, unless this was meant."},
 	{Redelivered, AbortedTransaction, "{group} was served {records} again after an aborted transaction.", fixNone},
@@ -53,8 +59,6 @@ var Wordings = []Wording{
 		"Commit as soon as a partition is assigned, or give the group weir.initial.offset."},
 	{AtRisk, BackwardCommit, "{group} committed a lower offset than before, so a restart would serve {records} again.",
 		"Commit from one place, and only the offset below which everything is finished."},
-	{AtRisk, CommitBeforeDeath, "{group} committed {records} just before the member died; the broker cannot know whether they had been processed.",
-		"Commit only after processing, and turn auto commit off if records go to other threads."},
 
 	{AbortedRead, ReadUncommitted, "{group} was served {records}, of an aborted transaction.", "Set isolation.level=read_committed."},
 
@@ -62,19 +66,36 @@ var Wordings = []Wording{
 	{Archived, DeliveryLimit, "{group} ran out of attempts at {records}, and will not be served them again.",
 		"Mend what fails on them, raise share.delivery.count.limit, or give the group a dead-letter topic."},
 
-	{DuplicateWrite, NoIdempotence, "A producer without idempotence wrote {records}, with the same content as an earlier batch.", "Set enable.idempotence=true."},
-	{DuplicateWrite, NewProducerID, "A producer wrote {records}, with the same content as an earlier batch under another producer id.",
+	{DuplicateWrite, NoIdempotence, "A producer without idempotence wrote {records}, with the same content as an earlier write.", "Set enable.idempotence=true."},
+	{DuplicateWrite, NewProducerID, "A producer wrote {records}, with the same content as an earlier write under another producer id.",
 		"Idempotence ends with the producer: use transactions, or give records ids by which consumers drop repeats."},
 }
 
+var blindSpotWordings = []Wording{
+	{unseen, AmbiguousReader, "{group} could not be followed through {records}, as its reader could not be told from others with its client id and address.",
+		"Give each application a client.id of its own."},
+	{unseen, Interrupted, "{group} could not be followed through {records}, as a node crashed, was out of reach or took the partition over.", fixMark},
+	{unseen, Forgotten, "{group} could not be followed from {records} on, as there are more pairs of a group and a partition than the audit keeps.",
+		"Test with fewer groups or partitions on one broker."},
+}
+
 func (f *Finding) explain() {
-	wording := Wordings[slices.IndexFunc(Wordings, func(w Wording) bool { return w.Kind == f.Kind && w.Cause == f.Cause })]
+	wordings := Wordings
+	if f.Kind == unseen {
+		wordings = blindSpotWordings
+	}
+	wording := wordings[slices.IndexFunc(wordings, func(w Wording) bool { return w.Kind == f.Kind && w.Cause == f.Cause })]
 	group := fmt.Sprintf("Group %q", f.Group)
 	if f.Group == "" {
 		group = "A reader"
 	}
 	f.Explanation = strings.NewReplacer("{group}", group, "{records}", f.describeRecords()).Replace(wording.Explanation)
 	f.Fix = wording.Fix
+	if f.Attempts > 0 {
+		f.Explanation += fmt.Sprintf(" %d owners in a row have started at the same record. That usually means that the application "+
+			"fails on it (a poison pill), cannot finish a batch in time, or never commits.", f.Attempts)
+		f.Fix = "Look at that record with `weir trace`. Catch the failure and move the record to a dead-letter topic, take smaller batches, or commit."
+	}
 }
 
 func (f *Finding) describeRecords() string {

@@ -185,7 +185,7 @@ func (b *Broker) reportPosition(c *call, part *fetchedPartition) {
 		return
 	}
 	if bounds := part.partition.Bounds(); part.offset >= 0 && part.offset <= bounds.End {
-		b.emit(event.Fetching{Client: c.client, Partition: part.partition.Name(), Offset: part.offset, LogStart: bounds.Start})
+		b.emit(event.Fetching{Client: c.client, Partition: part.partition.Name(), Offset: part.offset, LogStart: bounds.Start, LogEnd: bounds.End})
 	}
 }
 

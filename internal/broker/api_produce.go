@@ -29,7 +29,7 @@ type write struct {
 	batch      batch.Batch // only until it is appended
 	guard      partition.Guard
 	producerID int64
-	digest     uint64
+	digest     []event.RecordDigest
 	receipt    partition.Receipt
 	hadBatch   bool
 	appended   bool
@@ -63,7 +63,7 @@ func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finis
 			// A write whose client has hung up is committed all the same.
 			if (w.err == nil || w.appended && t.Err() != nil) && b.options.Observer != nil {
 				b.emit(event.Written{
-					Client: c.client, Partition: w.partition.Name(), ProducerID: w.producerID, Digest: w.digest,
+					Client: c.client, Partition: w.partition.Name(), ProducerID: w.producerID, Digests: w.digest,
 					FirstOffset: w.receipt.FirstOffset, LastOffset: w.receipt.LastOffset, Duplicate: w.receipt.Duplicate,
 				})
 			}

@@ -90,7 +90,7 @@ func (b *Broker) dispatch(t *sched.Task, c *call, api *API, request kmsg.Request
 
 // handle starts a request, or the part of one, that its caller is allowed.
 func (b *Broker) handle(t *sched.Task, c *call, api *API, request kmsg.Request) finisher {
-	return b.afterRelay(api.Key, api.begin(b, t, c, request))
+	return b.afterRelay(c, request, api.begin(b, t, c, request))
 }
 
 // NodeID is this node's id.

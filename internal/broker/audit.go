@@ -1,14 +1,21 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/audit/locallog"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 )
 
@@ -39,15 +46,40 @@ func (b *Broker) openAudit(t *sched.Task) error {
 		return err
 	}
 	b.audit, err = audit.Open(t, audit.Env{
-		Scope: b.background, Logger: b.logger, Store: store, Partitions: b.Replicas, Cluster: b.auditCluster(),
-		TopicID: func(name string) string {
-			if topic := b.Image().Topic(name); topic != nil {
-				return meta.FormatID(topic.ID)
-			}
-			return ""
-		},
+		Scope: b.background, Logger: b.logger, Logs: auditedLogs{b}, Store: locallog.Store{Log: store}, Cluster: b.auditCluster(),
+		Delivered: func(e event.Delivered) { b.emit(e) },
 	})
 	return err
+}
+
+// auditedLogs is the audit's view of this node's topics.
+type auditedLogs struct{ broker *Broker }
+
+func (l auditedLogs) Topics() (topics []audit.Topic) {
+	image := l.broker.Image()
+	for topic := range image.Topics() {
+		if !meta.IsInternal(topic.Name) {
+			topics = append(topics, audit.Topic{Name: topic.Name, DigestsWrites: config.AuditDuplicateWrites.Get(image.TopicValues(topic))})
+		}
+	}
+	return topics
+}
+
+func (l auditedLogs) TopicID(name string) string {
+	if topic := l.broker.Image().Topic(name); topic != nil {
+		return meta.FormatID(topic.ID)
+	}
+	return ""
+}
+
+func (l auditedLogs) Partitions(topic string) int32 { return int32(len(l.broker.Replicas(topic))) }
+
+func (l auditedLogs) Log(name event.Partition) audit.Log {
+	held, _ := l.broker.catalog.Load().topics.Get(name.Topic)
+	if name.Index < 0 || int(name.Index) >= len(held.logs) || held.logs[name.Index] == nil {
+		return nil
+	}
+	return locallog.Log{Replica: held.logs[name.Index], Term: func() *partition.Partition { return held.led(name.Index) }}
 }
 
 func (b *Broker) closeAudit(t *sched.Task) error {
@@ -62,8 +94,33 @@ func (b *Broker) Audit(t *sched.Task, filter audit.Filter) (audit.Report, error)
 	if b.audit == nil {
 		return audit.Report{}, ErrAuditOff
 	}
+	if filter.Since > b.audit.Mark() {
+		return audit.Report{}, audit.ErrUnknownMark
+	}
 	if b.cluster != nil {
 		return b.gatherAudit(t, filter)
 	}
 	return b.audit.Report(t, filter)
+}
+
+// MarkAudit sets a mark on every node, from which a later report can start.
+func (b *Broker) MarkAudit(t *sched.Task) (int64, error) {
+	if b.audit == nil {
+		return 0, ErrAuditOff
+	}
+	lastMarks, down, err := readAuditMark.callAll(b, t, none{})
+	if err != nil || len(down) > 0 {
+		return 0, cmp.Or(err, markRefusal(down))
+	}
+	mark := audit.NextMark(slices.Max(lastMarks), t.Now())
+	_, down, err = setAuditMark.callAll(b, t, mark)
+	return mark, cmp.Or(err, markRefusal(down))
+}
+
+// markRefusal is needed because a node that missed a mark would file its later findings before it.
+func markRefusal(down []int32) error {
+	if len(down) == 0 {
+		return nil
+	}
+	return errcode.New(kerr.BrokerNotAvailable, "node %d is down, and a mark must reach every node; start it, or remove it from the cluster", down[0])
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/audit/locallog"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/group"
@@ -60,7 +60,7 @@ type Backlog struct {
 var findBacklog = declareLeadersCall("group.backlog", repeatable, func(_ *Broker, _ *sched.Task, positions []int64, p *partition.Partition) (awaited[*Backlog], error) {
 	return func(t *sched.Task) (*Backlog, error) {
 		var backlog *Backlog
-		if position := positions[p.Name().Index]; audit.HoldsRecordsFrom(t, p, position) {
+		if position := positions[p.Name().Index]; locallog.HoldsRecordsFrom(t, p, position) {
 			backlog = &Backlog{Partition: p.Name(), Position: position, End: p.Bounds().HighWatermark}
 		}
 		return whileLeading(p, backlog)(t)

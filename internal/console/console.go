@@ -33,6 +33,7 @@ type Source interface {
 	// No Kafka request shows the rest, so it is the same for all users, and the console filters it.
 
 	Audit(ctx context.Context, filter audit.Filter) (audit.Report, error)
+	MarkAudit(ctx context.Context) (int64, error)
 	ShareViews(ctx context.Context, group string) ([]share.View, error)
 
 	// These two refuse a user who may not read the topic.

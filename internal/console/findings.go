@@ -3,7 +3,6 @@ package console
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -23,13 +22,15 @@ var scenarios = map[audit.Cause]string{
 	audit.Seek:                 "seek-replay",
 	audit.AbortedWithoutRewind: "txn-abort-without-rewind",
 	audit.Takeover:             "auto-commit-crash",
+	audit.Eviction:             "max-poll-interval",
+	audit.RefusedCommit:        "max-poll-interval",
+	audit.Refetch:              "seek-replay",
 	audit.Handover:             "rebalance-eager",
 	audit.Rewind:               "seek-replay",
 	audit.AbortedTransaction:   "txn-read-process-write",
 	audit.LockExpired:          "share-lock-timeout",
 	audit.NoCommit:             "offset-reset-data-loss",
 	audit.BackwardCommit:       "seek-replay",
-	audit.CommitBeforeDeath:    "auto-commit-async-loss",
 	audit.ReadUncommitted:      "txn-read-uncommitted",
 	audit.Rejected:             "share-accept-release-reject",
 	audit.DeliveryLimit:        "share-poison-pill",
@@ -39,10 +40,12 @@ var scenarios = map[audit.Cause]string{
 
 // FindingList is an audit.Report with more to it.
 type FindingList struct {
-	Findings []Finding `json:"findings"`
-	Total    int       `json:"total"`
-	Dropped  int64     `json:"dropped"`
-	Problems []Problem `json:"problems"`
+	Findings   []Finding         `json:"findings"`
+	Total      int               `json:"total"`
+	Covered    audit.Coverage    `json:"covered"`
+	BlindSpots []audit.BlindSpot `json:"blind_spots"`
+	Dropped    int64             `json:"dropped"`
+	Problems   []Problem         `json:"problems"`
 }
 
 // Finding is a finding, and the name of the scenario that explains it.
@@ -62,6 +65,10 @@ type FindingQuery struct {
 }
 
 func (f FindingQuery) excludes(finding audit.Finding) bool {
+	// The offsets of a deleted topic say nothing of its successor's.
+	if finding.TopicDeleted && (f.From != nil || f.Before != nil) {
+		return true
+	}
 	return f.Kind != "" && finding.Kind != f.Kind || f.Partition != nil && finding.Partition != *f.Partition ||
 		f.From != nil && max(finding.FirstOffset, finding.LastOffset) < *f.From || f.Before != nil && finding.FirstOffset >= *f.Before
 }
@@ -73,14 +80,23 @@ func (c *Console) Findings(ctx context.Context, query FindingQuery) (FindingList
 		return FindingList{}, err
 	}
 	q := inquire(ctx, c.source)
-	for _, node := range report.NodesDown {
-		q.note(node, fmt.Errorf("node %d is down, so findings in the partitions that it led may be missing", node))
+	for _, spot := range report.BlindSpots {
+		if spot.Cause == audit.NodeDown {
+			q.note(*spot.Node, fmt.Errorf("node %d is down, so findings in the partitions that it led may be missing", *spot.Node))
+		}
 	}
-	findings, err := q.permitted(slices.DeleteFunc(report.Findings, query.excludes))
+	report.Findings = slices.DeleteFunc(report.Findings, query.excludes)
+	mayDescribe, err := q.describable(report.Names())
 	if err != nil {
 		return FindingList{}, err
 	}
-	list := FindingList{Findings: []Finding{}, Total: len(findings), Dropped: report.Dropped, Problems: q.noted()}
+	report.Restrict(mayDescribe)
+
+	findings := report.Findings
+	list := FindingList{
+		Findings: []Finding{}, Total: len(findings), Covered: report.Covered, BlindSpots: report.BlindSpots,
+		Dropped: report.Dropped, Problems: q.noted(),
+	}
 	end := max(len(findings)-query.Skip, 0)
 	for _, finding := range findings[max(end-query.Limit, 0):end] {
 		finding.Members = listed(finding.Members)
@@ -89,26 +105,35 @@ func (c *Console) Findings(ctx context.Context, query FindingQuery) (FindingList
 	return list, nil
 }
 
-// permitted learns what the user may describe from two requests that check that before
+// Mark is a point from which the audit can report.
+type Mark struct {
+	Mark string `json:"mark"`
+}
+
+// Mark sets one. Any user may, as it changes nobody else's report.
+func (c *Console) Mark(ctx context.Context) (Mark, error) {
+	mark, err := c.source.MarkAudit(ctx)
+	return Mark{audit.FormatMark(mark)}, err
+}
+
+// describable learns what the user may describe from two requests that check that before
 // they check that the thing exists, as a finding outlives its topic and its group.
-func (q *inquiry) permitted(findings []audit.Finding) ([]audit.Finding, error) {
-	topics, groups := map[string]bool{}, map[string]bool{}
-	for _, finding := range findings {
-		topics[finding.Topic], groups[finding.Group] = true, true
-	}
-	delete(groups, "")
-	l, err := q.layoutOf(slices.Collect(maps.Keys(topics))...)
+// The function that it returns allows an empty name.
+func (q *inquiry) describable(groups, topics []string) (func(group, topic string) bool, error) {
+	l, err := q.layoutOf(topics...)
 	if err != nil {
 		return nil, err
 	}
-	coordinators, err := q.findCoordinators(slices.Collect(maps.Keys(groups)))
+	coordinators, err := q.findCoordinators(groups)
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(findings, func(finding audit.Finding) bool {
-		topic := l.topics[finding.Topic]
-		coordinator, answered := coordinators[finding.Group]
-		return topic == nil || Forbidden(kerr.ErrorForCode(topic.ErrorCode)) ||
-			finding.Group != "" && (!answered || Forbidden(kerr.ErrorForCode(coordinator.ErrorCode)))
-	}), nil
+	return func(group, topic string) bool {
+		described := l.topics[topic]
+		if topic != "" && (described == nil || Forbidden(kerr.ErrorForCode(described.ErrorCode))) {
+			return false
+		}
+		coordinator, answered := coordinators[group]
+		return group == "" || answered && !Forbidden(kerr.ErrorForCode(coordinator.ErrorCode))
+	}, nil
 }

@@ -1,5 +1,7 @@
 package event
 
+import "time"
+
 // GroupMember names a member of a group. Client.Connection is 0 in an event that
 // no request of the member's own caused. MemberID is empty for a client that
 // commits or fetches offsets from outside the group.
@@ -41,6 +43,8 @@ type LeaveReason string
 const (
 	// LeftOnRequest is the member's own orderly departure.
 	LeftOnRequest LeaveReason = "left"
+	// LeftPollTimeout is a departure whose stated reason is that the application did not poll in time.
+	LeftPollTimeout LeaveReason = "poll-timeout"
 	// LeftForNow is a static member's departure; its partitions are kept for it.
 	LeftForNow LeaveReason = "left-for-now"
 	// LeftEvicted is a removal by an administrator or a fault.
@@ -62,6 +66,9 @@ var LeaveReasons = []LeaveReason{LeftOnRequest, LeftForNow, LeftEvicted, LeftSes
 type MemberLeft struct {
 	GroupMember
 	Reason LeaveReason
+	// PollInterval is the member's rebalance timeout, which clients set to max.poll.interval.ms.
+	// It is set only if the member left by itself and did not say why.
+	PollInterval time.Duration `json:",omitempty"`
 }
 
 // RebalanceStarted is the start of a classic group's join phase, or a rise in

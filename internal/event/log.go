@@ -9,8 +9,14 @@ type Written struct {
 	ProducerID              int64 // -1 without idempotence
 	// Duplicate marks a retry that was recognised and not stored again.
 	Duplicate bool
-	// Digest stands for the content if the topic is audited for duplicate writes, and is otherwise 0.
-	Digest uint64
+	// Digests stand for the records if the topic is audited for duplicate writes.
+	Digests []RecordDigest
+}
+
+// RecordDigest stands for a record. Content is a hash of its key, value and headers.
+type RecordDigest struct {
+	Content   uint64
+	Timestamp int64
 }
 
 // Fetching is a position that a Fetch has named, as the request arrives. A position
@@ -18,7 +24,7 @@ type Written struct {
 type Fetching struct {
 	Client
 	Partition
-	Offset, LogStart int64
+	Offset, LogStart, LogEnd int64
 }
 
 // Served is a run of records that was put in a Fetch response.

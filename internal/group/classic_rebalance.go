@@ -141,8 +141,13 @@ func (g *classicGroup) expireAfter(s *step, member *classicMember, timeout time.
 
 // remove takes a member out and fails its parked requests. The caller sees to the rebalance.
 func (g *classicGroup) remove(s *step, member *classicMember, who event.GroupMember, reason event.LeaveReason) {
+	g.dismiss(s, member, event.MemberLeft{GroupMember: who, Reason: reason})
+}
+
+// dismiss is remove for a departure of which more is known than its reason.
+func (g *classicGroup) dismiss(s *step, member *classicMember, left event.MemberLeft) {
 	refusal, knownAs := kerr.UnknownMemberID, ""
-	if reason == event.LeftReplaced {
+	if left.Reason == event.LeftReplaced {
 		refusal, knownAs = kerr.FencedInstanceID, member.id
 	}
 	g.answerJoin(s, member, RefuseJoin(knownAs, refusal))
@@ -157,5 +162,5 @@ func (g *classicGroup) remove(s *step, member *classicMember, who event.GroupMem
 	if g.leader == member.id {
 		g.leader, _, _ = g.members.Min()
 	}
-	s.Emit(event.MemberLeft{GroupMember: who, Reason: reason})
+	s.Emit(left)
 }

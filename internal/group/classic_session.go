@@ -3,6 +3,7 @@ package group
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -183,8 +184,7 @@ func (g *classicGroup) leaveClassic(s *step, client event.Client, leaving []kmsg
 		}
 		member, err := g.identify(named.MemberID, named.InstanceID)
 		if outcomes[i] = err; err == nil {
-			who, reason := leaver(client, g.who(member))
-			g.remove(s, member, who, reason)
+			g.dismiss(s, member, leaver(client, g.who(member), named.Reason, member.rebalanceTimeoutMillis))
 			lastLeft = member.id
 		}
 	}
@@ -197,9 +197,16 @@ func (g *classicGroup) leaveClassic(s *step, client event.Client, leaving []kmsg
 }
 
 // leaver tells a member's own LeaveGroup from an administrator's, by who sent it.
-func leaver(client event.Client, member event.GroupMember) (event.GroupMember, event.LeaveReason) {
+func leaver(client event.Client, member event.GroupMember, stated *string, rebalanceTimeoutMillis int32) event.MemberLeft {
 	if client.ID != member.ID {
-		return member, event.LeftEvicted
+		return event.MemberLeft{GroupMember: member, Reason: event.LeftEvicted}
 	}
-	return from(client, member), event.LeftOnRequest
+	left := event.MemberLeft{GroupMember: from(client, member), Reason: event.LeftOnRequest}
+	switch reason := orEmpty(stated); {
+	case reason == "":
+		left.PollInterval = millis(rebalanceTimeoutMillis)
+	case strings.Contains(reason, "poll timeout"): // the Java client's words
+		left.Reason = event.LeftPollTimeout
+	}
+	return left
 }

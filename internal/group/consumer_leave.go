@@ -13,7 +13,9 @@ import (
 
 // leave handles a heartbeat with a negative epoch.
 func (g *consumerGroup) leave(s *step, client event.Client, member *consumerMember, epoch int32) {
-	left := event.MemberLeft{GroupMember: from(client, g.who(member)), Reason: event.LeftOnRequest}
+	left := event.MemberLeft{
+		GroupMember: from(client, g.who(member)), Reason: event.LeftOnRequest, PollInterval: millis(member.details.RebalanceTimeoutMillis),
+	}
 	if epoch != staticLeaveEpoch {
 		g.dismiss(s, left)
 		return
@@ -100,7 +102,7 @@ func (g *consumerGroup) leaveClassic(s *step, client event.Client, leaving []kms
 		departed[id] = true
 		left := event.MemberLeft{GroupMember: g.who(member), Reason: event.LeftEvicted}
 		if member.classic() && named.MemberID != "" {
-			left.GroupMember, left.Reason = leaver(client, left.GroupMember)
+			left = leaver(client, left.GroupMember, named.Reason, member.details.RebalanceTimeoutMillis)
 		}
 		departures = append(departures, left)
 	}

@@ -57,6 +57,11 @@ func (s *Server) Audit(ctx context.Context, filter audit.Filter) (audit.Report, 
 	return Call(ctx, s, func(node *broker.Broker, t *sched.Task) (audit.Report, error) { return node.Audit(t, filter) })
 }
 
+// MarkAudit sets a mark, from which a later report can start.
+func (s *Server) MarkAudit(ctx context.Context) (int64, error) {
+	return Call(ctx, s, (*broker.Broker).MarkAudit)
+}
+
 // Rules returns the fault rules, or nil if faults are off.
 func (s *Server) Rules() *fault.Rules { return s.rules }
 

@@ -10,6 +10,7 @@ import (
 // The paths of the API that commands call.
 const (
 	AuditPath   = "/api/v1/audit"
+	MarksPath   = "/api/v1/audit/marks"
 	RulesPath   = "/api/v1/faults/rules"
 	ActionsPath = "/api/v1/faults/actions"
 )
@@ -39,6 +40,7 @@ func (node Node) api() map[string]resource {
 		"/api/v1/group":        get(node.group),
 		"/api/v1/transactions": get(node.transactions),
 		AuditPath:              get(node.audit),
+		MarksPath:              {http.MethodPost: node.fromConsole(node.mark)},
 		RulesPath: {
 			http.MethodGet:    node.withFaults(node.listRules),
 			http.MethodPost:   node.withFaults(node.addRule),

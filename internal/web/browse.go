@@ -143,7 +143,7 @@ func (node Node) transactions(r *http.Request) (any, error) {
 }
 
 func (node Node) audit(r *http.Request) (any, error) {
-	p := readParams(r, "group", "topic", "partition", "kind", "offset", "before", "skip", "limit")
+	p := readParams(r, "group", "topic", "partition", "kind", "offset", "before", "since", "skip", "limit")
 	query := console.FindingQuery{
 		Page: p.page(), Filter: audit.Filter{Group: p.query.Get("group"), Topic: p.query.Get("topic")}, From: p.offset("offset"), Before: p.offset("before"),
 	}
@@ -159,5 +159,15 @@ func (node Node) audit(r *http.Request) (any, error) {
 			p.refuse("%w", err)
 		}
 	}
+	if p.query.Has("since") {
+		var err error
+		if query.Since, err = audit.ParseMark(p.query.Get("since")); err != nil {
+			p.refuse("%w", err)
+		}
+	}
 	return unlessRefused(p, func() (console.FindingList, error) { return node.Console.Findings(r.Context(), query) })
+}
+
+func (node Node) mark(r *http.Request) (any, error) {
+	return unlessRefused(readParams(r), func() (console.Mark, error) { return node.Console.Mark(r.Context()) })
 }

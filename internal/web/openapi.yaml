@@ -201,10 +201,19 @@ paths:
         - {name: kind, in: query, schema: {$ref: "#/components/schemas/FindingKind"}}
         - {name: offset, in: query, description: Only findings that reach this offset or a higher one, schema: {$ref: "#/components/schemas/Offset"}}
         - {name: before, in: query, description: Only findings that begin below this offset, schema: {$ref: "#/components/schemas/Offset"}}
+        - {name: since, in: query, description: Only what was found after this mark was set, schema: {type: string}}
         - {name: skip, in: query, description: Leave out this many of the last, schema: {type: integer, minimum: 0, default: 0}}
         - {name: limit, in: query, description: "Give only the last so many; without it, all", schema: {type: integer, minimum: 1, maximum: 500}}
       responses:
         "200": {description: The findings, content: {application/json: {schema: {$ref: "#/components/schemas/FindingList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /audit/marks:
+    post:
+      operationId: setMark
+      summary: Set a mark, so that a later report can leave out all that came before
+      responses:
+        "200": {description: The mark, content: {application/json: {schema: {$ref: "#/components/schemas/Mark"}}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /faults/rules:
@@ -635,10 +644,12 @@ components:
     FindingKind: {type: string, enum: [skipped, redelivered, at-risk, aborted-read, archived, duplicate-write]}
     FindingList:
       type: object
-      required: [findings, total, dropped, problems]
+      required: [findings, total, covered, blind_spots, dropped, problems]
       properties:
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
         total: {$ref: "#/components/schemas/Count", description: "How many match, whatever `skip` and `limit` are"}
+        covered: {$ref: "#/components/schemas/Coverage"}
+        blind_spots: {type: array, items: {$ref: "#/components/schemas/BlindSpot"}}
         dropped: {$ref: "#/components/schemas/Count", description: How many the audit has forgotten to keep within its limits}
         problems: {$ref: "#/components/schemas/Problems", description: "The nodes that are down, whose latest findings may be missing"}
     Finding:
@@ -672,6 +683,63 @@ components:
         explanation: {type: string}
         fix: {type: string}
         scenario: {type: string, description: "The scenario that explains it, at /playground/NAME"}
+        attempts: {type: integer, description: "How many owners in a row have started at the same record, if three or more"}
+        topic_id: {type: string}
+        topic_deleted: {type: boolean, description: "The topic is gone, though another may have its name"}
+        mark: {type: integer, format: int64, description: The number in the last mark that was set before it was found}
+    Coverage:
+      description: What the audit followed. The totals are those of `readers`.
+      type: object
+      required: [groups, partitions, served, committed, readers, topics]
+      properties:
+        groups: {$ref: "#/components/schemas/Count"}
+        partitions: {$ref: "#/components/schemas/Count"}
+        served: {$ref: "#/components/schemas/Count"}
+        committed: {$ref: "#/components/schemas/Count"}
+        readers:
+          type: array
+          items:
+            type: object
+            required: [group, topic, partitions, served, committed]
+            properties:
+              group: {type: string}
+              topic: {type: string}
+              partitions: {$ref: "#/components/schemas/Count"}
+              served: {$ref: "#/components/schemas/Count"}
+              committed: {$ref: "#/components/schemas/Count"}
+        topics:
+          type: array
+          items:
+            type: object
+            required: [topic, read, duplicate_writes]
+            properties:
+              topic: {type: string}
+              read: {type: boolean, description: "Records were served to anybody, in a group or not"}
+              duplicate_writes: {type: boolean, description: They are looked for}
+    BlindSpot:
+      description: Something that the audit could not see. An empty group or topic stands for all.
+      type: object
+      required: [cause, kinds, group, topic, explanation, fix]
+      properties:
+        cause: {type: string, enum: [ambiguous-reader, interrupted, forgotten, node-down, switched-off, dropped]}
+        kinds: {type: array, items: {$ref: "#/components/schemas/FindingKind"}, description: Those of the findings that may be missing}
+        group: {type: string}
+        topic: {type: string}
+        offsets:
+          type: object
+          required: [partition, first_offset, last_offset]
+          properties:
+            partition: {type: integer}
+            first_offset: {type: integer, format: int64}
+            last_offset: {type: integer, format: int64}
+        node: {type: integer}
+        explanation: {type: string}
+        fix: {type: string}
+    Mark:
+      type: object
+      required: [mark]
+      properties:
+        mark: {type: string}
 
     Fault: {type: string, enum: [drop-request, drop-response, delay, delay-response, error, disconnect]}
     Rule:

@@ -204,7 +204,11 @@ func (m *classicMember) sendLeave(t *sched.Task, tooSlow bool) {
 	}
 	m.emit(Left{Actor: m.env.Actor, Group: m.config.group, TooSlow: tooSlow})
 	if m.config.instanceID == "" {
-		request := &kmsg.LeaveGroupRequest{Group: m.config.group, MemberID: id, Members: []kmsg.LeaveGroupRequestMember{{MemberID: id}}}
+		reason := "the consumer is being closed"
+		if tooSlow {
+			reason = "consumer poll timeout has expired."
+		}
+		request := &kmsg.LeaveGroupRequest{Group: m.config.group, MemberID: id, Members: []kmsg.LeaveGroupRequestMember{{MemberID: id, Reason: &reason}}}
 		_, _ = askCoordinator(&m.base, t, groupKey(m.config.group), request, func(r *kmsg.LeaveGroupResponse) error { return kerr.ErrorForCode(r.ErrorCode) })
 	}
 }

@@ -1,0 +1,350 @@
+package audit
+
+import (
+	"slices"
+	"time"
+)
+
+// maxCandidates bounds the streams that one owner might be. With more, it is not followed until it next commits.
+const maxCandidates = 16
+
+// doubt is how far it is to be doubted that the owner's stream is among a tenure's candidates.
+// A commit of the owner's that only they explain removes it.
+type doubt int
+
+const (
+	noDoubt doubt = iota
+	// likely is enough for an inferred finding.
+	likely
+	// stray is enough for nothing. What such a stream is served is not counted until a commit vouches for it.
+	stray
+)
+
+// provenance says how a stream came to be a candidate.
+type provenance int
+
+const (
+	// fresh began during the search.
+	fresh provenance = iota
+	// carried was the same process's before the search.
+	carried
+	// inherited was some other member's of the group. It may be the same process under a new name.
+	inherited
+)
+
+// candidate is a stream that may be the owner's, and what follows if it is.
+type candidate struct {
+	*stream
+	provenance provenance
+	doubt      doubt
+	// exact is set if it stood just where the owner was expected.
+	exact bool
+	// guessed is set if others were ruled out in its favour. Nothing about it is certain then.
+	guessed bool
+
+	// from is where it began to count, and countedTo how far it has been counted.
+	from, countedTo int64
+	// reach covers the positions that its reader had before its last move.
+	reach Span
+	// servedBefore is where all that the group may have been served ended when it began.
+	servedBefore int64
+
+	verdict
+}
+
+func (t *tenure) candidateFor(s *stream) *candidate {
+	for _, c := range t.candidates {
+		if c.stream == s {
+			return c
+		}
+	}
+	return nil
+}
+
+// explains tells whether the candidate's reader has been at an offset, and so could commit it.
+func (c *candidate) explains(commit int64) bool {
+	return min(c.reach.From, c.from) <= commit && commit <= max(c.reach.To, c.next)
+}
+
+func (t *tenure) doubtOf(c *candidate) doubt {
+	switch {
+	case t.isContested():
+		return stray
+	case t.interrupted:
+		return max(c.doubt, likely)
+	default:
+		return c.doubt
+	}
+}
+
+// greatestDoubt is stray for a tenure without candidates.
+func (t *tenure) greatestDoubt() doubt {
+	if len(t.candidates) == 0 {
+		return stray
+	}
+	greatest := noDoubt
+	for _, c := range t.candidates {
+		greatest = max(greatest, t.doubtOf(c))
+	}
+	return greatest
+}
+
+// isSureOf tells whether what a candidate is served is surely served to the owner.
+func (t *tenure) isSureOf(c *candidate) bool {
+	return len(t.candidates) == 1 && t.doubtOf(c) == noDoubt && !c.guessed && !c.entangled
+}
+
+// isContested tells whether other owners could account for every candidate, so that
+// this one's stream may be yet to show itself.
+func (t *tenure) isContested() bool {
+	var rivals []*tenure
+	for _, c := range t.candidates {
+		for _, other := range c.tenures {
+			if other != t && !slices.Contains(rivals, other) && t.yieldsTo(other, c) {
+				rivals = append(rivals, other)
+			}
+		}
+	}
+	return len(rivals) > 0 && len(rivals) >= len(t.candidates)
+}
+
+// yieldsTo tells whether another owner has as good a claim to a candidate, and no stream that this one lacks.
+func (t *tenure) yieldsTo(other *tenure, c *candidate) bool {
+	theirs := other.candidateFor(c.stream)
+	if c.exact && !theirs.exact || c.doubt < stray && theirs.doubt == stray {
+		return false
+	}
+	return !slices.ContainsFunc(other.candidates, func(o *candidate) bool { return t.candidateFor(o.stream) == nil })
+}
+
+// hasNamesakes tells whether anybody but the owner is known to use its identity on the partition.
+func (t *tenure) hasNamesakes(besides ...*stream) bool {
+	for _, other := range t.peers.tenures {
+		if other.progress != t.progress {
+			return true
+		}
+	}
+	for _, s := range t.peers.streams {
+		if !slices.Contains(besides, s) && s.formerOwnerIn(t.progress.Group) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// admit makes a candidate of a stream.
+func (m *model) admit(at time.Time, t *tenure, c *candidate) {
+	if len(t.candidates) == maxCandidates {
+		m.giveUp(at, t)
+		return
+	}
+	for _, zombie := range slices.Clone(t.progress.zombies) {
+		if zombie != t && zombie.candidateFor(c.stream) != nil {
+			m.releaseZombie(zombie, c.stream)
+		}
+	}
+	t.candidates = append(t.candidates, c)
+	c.tenures = append(c.tenures, t)
+	t.progress.High = max(t.progress.High, c.servedUpTo())
+}
+
+// servedUpTo is where what the candidate has been served since it became one ends, or 0.
+func (c *candidate) servedUpTo() int64 {
+	if c.next > c.from {
+		return c.next
+	}
+	return 0
+}
+
+func (m *model) dropCandidates(t *tenure, isUnwanted func(*candidate) bool) {
+	t.candidates = slices.DeleteFunc(t.candidates, func(c *candidate) bool {
+		if !isUnwanted(c) {
+			return false
+		}
+		c.tenures = without(c.tenures, t)
+		m.markAdvanced(c.stream) // what it was served may be nobody's now
+		return true
+	})
+}
+
+// releaseZombie stops following one stream of an evicted owner.
+func (m *model) releaseZombie(zombie *tenure, s *stream) {
+	m.account(zombie)
+	m.dropCandidates(zombie, func(c *candidate) bool { return c.stream == s })
+	if len(zombie.candidates) == 0 {
+		m.discard(zombie)
+	}
+}
+
+// giveUp stops following an owner that has too many namesakes.
+func (m *model) giveUp(at time.Time, t *tenure) {
+	p := t.progress
+	m.blindSpot(p, AmbiguousReader, Span{p.Floor, max(t.peers.log.known.To, p.Floor+1)}, at)
+	m.dropCandidates(t, func(*candidate) bool { return true })
+	m.stopSettling(t)
+	t.search = nil
+	t.interrupted = true
+	p.Started = true
+}
+
+func (m *model) startSettling(at time.Time, t *tenure) {
+	if t.settlesAt.IsZero() && len(t.candidates) > 0 {
+		t.settlesAt = at.Add(settleTime)
+		m.settling = append(m.settling, t)
+	}
+}
+
+func (m *model) stopSettling(t *tenure) {
+	if !t.settlesAt.IsZero() {
+		t.settlesAt = time.Time{}
+		m.settling = without(m.settling, t)
+	}
+}
+
+// settle narrows the candidates that a search has found, and ends it unless a doubt is left.
+func (m *model) settle(t *tenure) {
+	if t.settlesAt.IsZero() {
+		return
+	}
+	m.stopSettling(t)
+	m.narrow(t)
+	if t.greatestDoubt() == noDoubt && !t.awaitsMove() {
+		m.judgeMove(t, noDoubt)
+		t.search = nil
+	}
+	t.remember()
+	m.account(t)
+}
+
+// awaitsMove tells whether the owner has asked for its commit, and is still where it was before.
+func (t *tenure) awaitsMove() bool {
+	if t.search == nil || t.search.reason != assignment {
+		return false
+	}
+	return !slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.provenance == fresh || c.exact })
+}
+
+// narrow drops the candidates that others outrank.
+func (m *model) narrow(t *tenure) {
+	hasExact := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.exact && c.provenance != inherited })
+	outranked := map[*candidate]bool{}
+	guessed := false
+	for _, c := range t.candidates {
+		switch c.provenance {
+		case fresh:
+			// The innocent reading wins: a stream that began at the commit is taken for the owner's.
+			outranked[c] = hasExact && !c.exact
+			guessed = guessed || outranked[c] && len(c.tenures) == 1
+		case carried:
+			// The owner's old stream ends without a word if the new one shares its lane.
+			outranked[c] = !c.exact && slices.ContainsFunc(t.candidates, func(o *candidate) bool {
+				return o.provenance == fresh && (o.exact || !hasExact) && o.client.Connection == c.client.Connection
+			})
+			c.superseded = outranked[c]
+		case inherited:
+			outranked[c] = slices.ContainsFunc(t.candidates, func(o *candidate) bool { return o.provenance != inherited && o.doubt < stray })
+		}
+	}
+	m.keepOnly(t, func(c *candidate) bool { return !outranked[c] }, guessed)
+}
+
+// keepOnly rules the other candidates out. What only they were served is then new if one that is kept gets it.
+func (m *model) keepOnly(t *tenure, isKept func(*candidate) bool, guessed bool) {
+	before := len(t.candidates)
+	m.dropCandidates(t, func(c *candidate) bool { return !isKept(c) })
+	if len(t.candidates) == before {
+		return
+	}
+	for _, c := range t.candidates {
+		c.guessed = c.guessed || guessed
+	}
+	if len(t.candidates) == 1 && t.candidates[0].countedTo == t.candidates[0].from {
+		t.counted = nil
+	}
+}
+
+// vouch takes an owner's commit as evidence of which stream is its own.
+func (m *model) vouch(at time.Time, t *tenure, move Span) {
+	commit := move.To
+	if move.To > t.told {
+		t.told = -1
+	}
+	if len(t.candidates) == 1 && t.search == nil && t.greatestDoubt() == noDoubt {
+		return
+	}
+	if !slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.explains(commit) }) {
+		m.findByCommit(at, t, move)
+		return
+	}
+	if !t.settlesAt.IsZero() && move.Empty() {
+		return // it says nothing that the search does not know
+	}
+	m.stopSettling(t)
+	m.narrow(t)
+	isExplained := func(c *candidate) bool { return c.explains(commit) }
+	if slices.ContainsFunc(t.candidates, isExplained) {
+		rulesOutAnother := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return !isExplained(c) && c.doubt == noDoubt && !c.closed })
+		m.keepOnly(t, isExplained, rulesOutAnother)
+	}
+	if t.isContested() {
+		return
+	}
+	// A namesake that is no candidate may explain the commit just as well.
+	hasOther := slices.ContainsFunc(t.peers.streams, func(s *stream) bool {
+		return len(s.tenures) == 0 && s.start <= commit && commit <= s.next && s.formerOwnerIn(t.progress.Group) == nil
+	})
+	for _, c := range t.candidates {
+		c.guessed = c.guessed || hasOther && c.doubt != noDoubt
+		c.doubt = noDoubt
+	}
+	m.judgeMove(t, t.greatestDoubt())
+	m.account(t)
+	t.interrupted = false
+	t.remember()
+	if !t.awaitsMove() || !move.Empty() {
+		t.search = nil
+	}
+	m.expectReconnection(at, t)
+}
+
+// findByCommit is for a commit that no candidate explains. If somebody was served those records,
+// the audit has lost the owner, and looks for it among them.
+func (m *model) findByCommit(at time.Time, t *tenure, move Span) {
+	p := t.progress
+	isFollowed := t.greatestDoubt() == noDoubt && !slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.closed })
+	if isFollowed || move.Empty() || t.search.hasListed(move.To) {
+		return
+	}
+	servedTo := t.peers.servedTo
+	if !t.peers.hasRead {
+		servedTo = t.peers.log.servedTo // it may fetch under another client id
+	}
+	unseenTo := min(move.To, servedTo)
+	if t.interrupted {
+		unseenTo = move.To
+	}
+	if unseenTo > p.High {
+		m.blindSpot(p, t.reasonForDoubt(), Span{p.High, unseenTo}, at)
+		p.High = unseenTo
+		p.Started = true
+	}
+
+	found := slices.DeleteFunc(slices.Clone(t.peers.streams), func(s *stream) bool { return move.To <= s.start || s.next < move.To })
+	if len(found) == 0 || len(found) > maxCandidates {
+		return
+	}
+	m.conclude(at, t)
+	m.dropCandidates(t, func(*candidate) bool { return true })
+	t.search = nil
+	t.hasStarted = true
+	for _, s := range found {
+		m.admit(at, t, m.adopted(at, t, s, move.To))
+	}
+}
+
+func (t *tenure) reasonForDoubt() Cause {
+	if t.interrupted {
+		return Interrupted
+	}
+	return AmbiguousReader
+}

@@ -1,0 +1,18 @@
+// Package audit folds the broker's events into findings: the offsets that a group
+// skipped or was served twice. docs/audit.md has the rules.
+//
+// It takes events, a reader of logs and a store (env.go), and knows nothing else of a broker.
+// Observing only updates a model, under one lock. A task then checks what the model
+// suspects against the log, and stores what is left.
+//
+// The model answers three questions, in this order:
+//
+//   - Who is reading? A Fetch names no group, so streams.go follows each connection through
+//     each partition, and candidates.go and search.go tie those streams to a partition's owner.
+//   - What did the owner pass, or get again? verdicts.go and accounting.go compare its
+//     streams with the group's progress.
+//   - Was that to be expected? trouble.go remembers the deaths, evictions and refused
+//     commits after which it is not.
+//
+// Where the model cannot tell, it makes a blind spot and no finding, and a Gate does not pass.
+package audit

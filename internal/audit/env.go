@@ -1,0 +1,70 @@
+package audit
+
+import (
+	"log/slog"
+
+	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/sched"
+)
+
+// Env is what an audit needs of its node.
+type Env struct {
+	Scope  *sched.Scope
+	Logger *slog.Logger
+	Logs   Logs
+	Store  Store
+	// Delivered is told whom records were served to. It is called under none of the audit's locks.
+	Delivered func(event.Delivered)
+	// Cluster is nil on one node.
+	Cluster *Cluster
+}
+
+// Logs is the audit's view of topics. No method waits.
+type Logs interface {
+	// Topics lists the topics that clients write to, in the order of their names.
+	Topics() []Topic
+	// TopicID tells a topic from an earlier one of its name, and is empty if there is none.
+	// It is the only method that is called under the audit's lock, so it must take none.
+	TopicID(topic string) string
+	// Partitions is how many a topic has.
+	Partitions(topic string) int32
+	// Log returns nil for a partition that does not exist, or that this node cannot read.
+	Log(event.Partition) Log
+}
+
+// Topic is a topic as the audit needs to know it.
+type Topic struct {
+	Name string
+	// DigestsWrites is set if its Written events carry digests.
+	DigestsWrites bool
+}
+
+// Log is one partition's records.
+type Log interface {
+	Bounds() Bounds
+	// IsDense tells whether every offset that the log has ever had was a record for readers.
+	IsDense() bool
+	// Survey looks at offsets that the log still holds.
+	Survey(t *sched.Task, offsets Span) Survey
+	// MayHoldAborted is a cheap test that spares a Survey.
+	MayHoldAborted(offsets Span) bool
+	// IsStillLed waits to learn that no other node has been serving the partition unnoticed.
+	IsStillLed(t *sched.Task) bool
+}
+
+// Bounds are a log's offsets, in rising order.
+type Bounds struct{ Start, Stable, HighWatermark, End int64 }
+
+// Survey is what a span of a log holds. Markers and compaction's holes are in none of its lists.
+type Survey struct {
+	Live, Aborted []Span
+	// Unsure could not be looked at, or lies in a transaction that is still open.
+	Unsure []Span
+}
+
+// Store keeps values by key across restarts.
+type Store interface {
+	Load(t *sched.Task) (map[string][]byte, error)
+	// Save applies all the changes or none, and returns once they are durable. A nil value removes its key.
+	Save(t *sched.Task, changes map[string][]byte) error
+}

@@ -1,0 +1,121 @@
+// Package locallog gives the audit a node's own partitions: to look into, and to keep its state in.
+package locallog
+
+import (
+	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/seglog"
+)
+
+// maxSurveyBytes bounds what is read for one survey.
+const maxSurveyBytes = 64 << 20
+
+// Log is an audit.Log.
+type Log struct {
+	// Replica is the node's copy of the partition.
+	Replica *partition.Partition
+	// Term returns the partition as this node leads it, or nil if it does not.
+	Term func() *partition.Partition
+}
+
+// Bounds are those of the replica.
+func (l Log) Bounds() audit.Bounds {
+	b := l.Replica.Bounds()
+	return audit.Bounds{Start: b.Start, Stable: b.Stable, HighWatermark: b.HighWatermark, End: b.End}
+}
+
+// IsDense tells whether the partition has had neither transactions nor compaction.
+func (l Log) IsDense() bool { return l.Replica.IsDense() }
+
+// MayHoldAborted looks only at the index of aborted transactions.
+func (l Log) MayHoldAborted(offsets audit.Span) bool {
+	if l.Replica.IsDense() {
+		return false
+	}
+	aborted, _ := l.Replica.AbortedIn(offsets.From, offsets.To)
+	return len(aborted) > 0
+}
+
+// IsStillLed asks a majority of the replicas.
+func (l Log) IsStillLed(t *sched.Task) bool {
+	term := l.Term()
+	return term != nil && term.AwaitConfirmed(t, term.Question()) == nil
+}
+
+// Survey reads the batches.
+func (l Log) Survey(t *sched.Task, offsets audit.Span) audit.Survey {
+	return survey(t, l.Replica, offsets)
+}
+
+// HoldsRecordsFrom reports whether a reader at offset has anything left to read, or may
+// have. Markers, aborted records and compaction's holes do not count.
+func HoldsRecordsFrom(t *sched.Task, p *partition.Partition, offset int64) bool {
+	bounds := p.Bounds()
+	rest := audit.Span{From: max(offset, bounds.Start), To: bounds.HighWatermark}
+	if p.IsDense() {
+		return !rest.Empty()
+	}
+	found := survey(t, p, rest)
+	return len(found.Live)+len(found.Unsure) > 0
+}
+
+func survey(t *sched.Task, p *partition.Partition, offsets audit.Span) (found audit.Survey) {
+	if offsets.Empty() {
+		return found
+	}
+	stable := p.Bounds().Stable
+	transactions, err := p.AbortedIn(offsets.From, offsets.To)
+	if err != nil {
+		return audit.Survey{Unsure: []audit.Span{offsets}}
+	}
+	aborted := seglog.NewAbortedSet(transactions)
+	budget := int64(maxSurveyBytes)
+	rest := offsets
+	err = p.Scan(t, offsets.From, func(b batch.Batch) error {
+		if b.BaseOffset() >= offsets.To {
+			rest = audit.Span{}
+		}
+		budget -= b.Size()
+		if budget < 0 || rest.Empty() {
+			return seglog.ErrStop
+		}
+		class := &found.Live
+		switch {
+		case b.Control():
+			class = new([]audit.Span)
+		case b.Transactional() && aborted.Find(b.ProducerID(), b.BaseOffset()) != nil:
+			class = &found.Aborted
+		case b.Transactional() && b.BaseOffset() >= stable:
+			class = &found.Unsure
+		}
+		rest.From = b.NextOffset()
+		whole := audit.Span{From: b.BaseOffset(), To: b.NextOffset()}
+		if int64(b.Count()) == whole.To-whole.From {
+			*class = extend(*class, whole.Within(offsets))
+			return nil
+		}
+		return b.Each(func(r *batch.Record) bool {
+			*class = extend(*class, audit.Span{From: r.Offset, To: r.Offset + 1}.Within(offsets))
+			return true
+		})
+	})
+	if err != nil || budget < 0 {
+		found.Unsure = extend(found.Unsure, rest)
+	}
+	return found
+}
+
+func extend(spans []audit.Span, s audit.Span) []audit.Span {
+	last := len(spans) - 1
+	switch {
+	case s.Empty():
+		return spans
+	case last >= 0 && spans[last].To == s.From:
+		spans[last].To = s.To
+		return spans
+	default:
+		return append(spans, s)
+	}
+}

@@ -1,0 +1,425 @@
+package audit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirmq/weir/internal/event"
+)
+
+// startWindow is how soon a client is expected to take its next step: to read after it has
+// asked for its commit, or to come back after its connection broke. One that takes longer is
+// still followed, but with a doubt.
+const startWindow = 5 * time.Second
+
+// searchReason is why an owner is expected to start a new stream.
+type searchReason int
+
+const (
+	// assignment: it has been given the partition. It asks for its commit, and starts there or resets.
+	assignment searchReason = iota
+	// reconnection: a candidate's connection has closed.
+	reconnection
+	// resumption: it was reading before this node began to watch.
+	resumption
+)
+
+// search is the time in which a new stream of the owner's identity becomes a candidate.
+type search struct {
+	reason searchReason
+	since  time.Time
+
+	// For an assignment: whether the owner has asked for its commit, and the answer.
+	hasAsked bool
+	told     int64
+	// mustReset is set if there was no commit, or the log does not hold it.
+	mustReset bool
+	listings  []listing
+
+	// broken holds candidates whose connections closed, and that have been given a successor.
+	broken []*candidate
+}
+
+// listing is an answer to ListOffsets that the owner's identity got during a search.
+type listing struct {
+	timestamp, offset int64
+	isPrompt          bool
+}
+
+func (s *search) isPrompt(at time.Time) bool { return at.Sub(s.since) <= startWindow }
+
+// listingOf prefers a listing of the latest offset to others with the same answer.
+func (s *search) listingOf(offset int64) (found *listing) {
+	for i := range s.listings {
+		if l := &s.listings[i]; l.offset == offset && (found == nil || l.timestamp == latestTimestamp && found.timestamp != latestTimestamp) {
+			found = l
+		}
+	}
+	return found
+}
+
+func (s *search) hasListed(offset int64) bool { return s != nil && s.listingOf(offset) != nil }
+
+func (m *model) offsetFetched(seen sighting, e event.OffsetFetched) {
+	p := m.progressFrom(seen.origin, e.Group, e.Partition)
+	if p == nil {
+		return
+	}
+	log := m.log(e.Partition)
+	log.learn(seen.offsets)
+	told := max(e.Offset, -1)
+	m.learnCommit(seen.at, p, told)
+
+	t := p.tenure
+	if t == nil || !t.isOwner(e.GroupMember) {
+		return
+	}
+	// An owner that has not started may ask again: the answer was lost, or was out of range.
+	asksAgain := t.search != nil && t.search.reason == assignment && !t.hasFreshCandidate()
+	if !t.armed && !asksAgain {
+		return
+	}
+	if t.search != nil && t.search.hasAsked && !asksAgain || t.search != nil && t.search.reason != assignment {
+		m.conclude(seen.at, t)
+	}
+	m.account(t)
+	m.connection(e.Connection)
+	t.armed = false
+	t.askedOver = e.Connection
+	t.told = told
+	t.interrupted = false
+	m.stopSettling(t)
+	m.dropCandidates(t, func(c *candidate) bool { return c.closed || c.doubt == stray })
+
+	next := &search{reason: assignment, since: seen.at, hasAsked: true, told: told, mustReset: !log.holds(told)}
+	if asksAgain {
+		next.listings = t.search.listings
+	}
+	t.search = next
+	if !t.hasStarted {
+		m.carryOver(seen.at, t)
+	}
+	if len(t.candidates) == 0 {
+		t.counted = nil
+		m.startAtCommit(seen.at, t, told)
+	}
+	for _, c := range t.candidates {
+		c.provenance = carried
+		c.exact = c.next == told
+		if c.exact {
+			m.startSettling(seen.at, t)
+		}
+	}
+}
+
+func (t *tenure) hasFreshCandidate() bool {
+	return slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.provenance == fresh && c.doubt < stray })
+}
+
+// carryOver admits the streams through which the owner's process read the partition before.
+// After an eviction most clients come back over the same connections, and some just read on.
+func (m *model) carryOver(at time.Time, t *tenure) {
+	for _, s := range slices.Clone(t.peers.streams) {
+		former := s.formerOwnerIn(t.progress.Group)
+		if former == nil || s.superseded || t.candidateFor(s) != nil {
+			continue
+		}
+		sameConnection := former.askedOver != 0 && (former.askedOver == t.owner.Connection || former.askedOver == t.askedOver)
+		if former.member.MemberID != t.owner.MemberID && !sameConnection {
+			continue
+		}
+		c := m.adopted(at, t, s, s.next)
+		c.provenance = carried
+		if former.isSure {
+			c.doubt = noDoubt
+		}
+		m.admit(at, t, c)
+	}
+}
+
+// adopted makes a candidate of a stream that is already under way. It counts from an offset on.
+func (m *model) adopted(at time.Time, t *tenure, s *stream, from int64) *candidate {
+	c := &candidate{stream: s, doubt: likely, from: from, countedTo: s.next, reach: Span{s.start, s.next}, servedBefore: t.progress.High}
+	c.repeat = m.newRepeat(at, t, max(from, t.progress.Committed))
+	t.progress.Maybe.add(Span{from, s.next})
+	return c
+}
+
+// resume looks for an owner that was reading before this node began to watch the partition.
+func (m *model) resume(at time.Time, t *tenure) {
+	p := t.progress
+	t.search = &search{reason: resumption, since: at}
+	t.hasStarted = p.Started
+	if p.unseenDueAt.IsZero() {
+		p.unseenFrom = p.High
+	}
+	p.unseenTo = max(p.unseenTo, t.peers.servedTo)
+	m.awaitUnseen(at, p)
+	for _, s := range slices.Clone(t.peers.streams) {
+		if len(s.tenures) == 0 && s.next >= p.Committed && t.search != nil {
+			m.admit(at, t, m.adopted(at, t, s, max(s.start, p.Committed)))
+		}
+	}
+}
+
+// offerListing sees an answer to ListOffsets, by which the owner may be resetting.
+func (m *model) offerListing(at time.Time, t *tenure, e event.OffsetListed) {
+	s := t.search
+	if s == nil || s.reason != assignment || !s.hasAsked {
+		return
+	}
+	s.listings = appendBounded(s.listings, listing{e.Timestamp, e.Offset, s.isPrompt(at)}, maxCandidates)
+	if !s.mustReset || e.Timestamp != latestTimestamp {
+		return
+	}
+	// A reader that already waits at the end need not fetch anew, so nothing more would be seen of its reset.
+	for _, waiting := range slices.Clone(t.peers.streams) {
+		if waiting.next != e.Offset || waiting.formerOwnerIn(t.progress.Group) == nil || t.search == nil {
+			continue
+		}
+		c := t.candidateFor(waiting)
+		if c == nil {
+			c = m.adopted(at, t, waiting, e.Offset)
+			c.provenance = inherited
+			m.admit(at, t, c)
+		}
+		if c.provenance != fresh {
+			c.passage = m.passageOfStart(at, t, e.Offset)
+			c.passage.inferred = true
+			c.doubt = max(c.doubt, likely)
+			m.startSettling(at, t)
+		}
+	}
+}
+
+// offerFormer sees a fetch go on from a stream that was once some member's, and may be its successor's.
+func (m *model) offerFormer(at time.Time, s *stream) {
+	for _, former := range s.formerOwners {
+		p := s.peers.log.groups[former.group]
+		if p == nil || p.tenure == nil {
+			continue
+		}
+		t := p.tenure
+		if t.peers != s.peers || t.search == nil || !t.search.hasAsked || t.search.told != s.next || t.candidateFor(s) != nil {
+			continue
+		}
+		c := m.adopted(at, t, s, s.next)
+		c.provenance = inherited
+		c.exact = true
+		m.admit(at, t, c)
+		m.startSettling(at, t)
+	}
+}
+
+// offerStream sees a new stream of the owner's identity. If movedFrom is not nil, it is the same reader's.
+func (m *model) offerStream(at time.Time, t *tenure, movedFrom, s *stream) {
+	if !t.settlesAt.IsZero() && !at.Before(t.settlesAt) {
+		m.settle(t)
+	}
+	if t.candidateFor(movedFrom) != nil {
+		m.moved(at, t, movedFrom, s)
+		return
+	}
+	var c *candidate
+	switch {
+	case t.isZombie:
+	case t.search != nil:
+		c = m.newcomer(at, t, s)
+	case s.start == t.told && movedFrom == nil:
+		// The stream that was taken for the owner's may have been a namesake's, and this the owner's.
+		c = m.starter(at, t, s)
+		c.exact = true
+	}
+	if c != nil {
+		m.admit(at, t, c)
+		m.startSettling(at, t)
+	}
+}
+
+// newcomer makes a candidate of a stream that began during a search.
+func (m *model) newcomer(at time.Time, t *tenure, s *stream) *candidate {
+	search := t.search
+	isAtCommit := search.hasAsked && s.start == search.told
+	broken := t.brokenCandidate(s)
+	switch {
+	case broken != nil && !isAtCommit && (search.reason == reconnection || broken.resumesAt(s.start)):
+		return m.reconnected(at, t, broken, s)
+	case search.reason == assignment:
+		return m.startedAfterAssignment(at, t, s)
+	case search.reason == resumption:
+		c := m.starter(at, t, s)
+		c.doubt = likely
+		if s.start < t.progress.Committed || t.hasNamesakes(s) && s.start > max(t.progress.High, t.progress.unseenTo) {
+			c.doubt = stray
+		}
+		c.passage = passage{offsets: Span{t.progress.High, s.start}, at: at, isUnexplained: true}
+		return c
+	}
+	return nil
+}
+
+func (m *model) starter(at time.Time, t *tenure, s *stream) *candidate {
+	c := &candidate{stream: s, from: s.start, countedTo: s.start, reach: Span{s.start, s.start}, servedBefore: t.progress.High}
+	c.repeat = m.newRepeat(at, t, s.start)
+	return c
+}
+
+func (m *model) startedAfterAssignment(at time.Time, t *tenure, s *stream) *candidate {
+	search := t.search
+	c := m.starter(at, t, s)
+	c.passage = m.passageOfStart(at, t, s.start)
+	c.exact = search.hasAsked && s.start == search.told
+	listed := search.listingOf(s.start)
+	isReset := search.mustReset && listed != nil
+	isPrompt := search.isPrompt(at) || isReset && listed.isPrompt
+	switch {
+	case !search.hasAsked:
+		c.doubt = stray
+	case c.exact || isReset:
+		if !isPrompt || !m.isAlive(t) && !c.exact {
+			c.doubt = likely
+		}
+		if !m.isAlive(t) && !isPrompt {
+			c.doubt = stray
+		}
+	case !isPrompt || !m.isAlive(t) || t.hasNamesakes(s):
+		c.doubt = stray
+	}
+	return c
+}
+
+// brokenCandidate returns the closed candidate that a new stream most likely goes on from, or nil.
+func (t *tenure) brokenCandidate(s *stream) (found *candidate) {
+	for _, c := range slices.Concat(t.candidates, t.search.broken) {
+		if c.closed && (found == nil || c.resumesAt(s.start) && !found.resumesAt(s.start)) {
+			found = c
+		}
+	}
+	return found
+}
+
+// reconnected makes a candidate of a stream that may go on from one whose connection closed.
+func (m *model) reconnected(at time.Time, t *tenure, broken *candidate, s *stream) *candidate {
+	search := t.search
+	m.account(t)
+	c := m.successor(at, t, broken, s)
+	if slices.Contains(t.candidates, broken) {
+		m.dropCandidates(t, func(other *candidate) bool { return other == broken })
+		search.broken = appendBounded(search.broken, broken, maxCandidates)
+	}
+	c.exact = broken.resumesAt(s.start) && (broken.exact || search.reason == reconnection)
+	fellOffTheLog := broken.next < t.peers.log.known.From
+	isAlone := !t.hasNamesakes(s)
+	isHarmless := c.passage.offsets.Empty() && c.repeat.expected()
+	switch {
+	case !m.isAlive(t):
+		c.doubt = stray
+	case broken.resumesAt(s.start) && isAlone && search.isPrompt(at):
+	case broken.resumesAt(s.start), isHarmless, fellOffTheLog && isAlone:
+		c.doubt = max(c.doubt, likely)
+	default:
+		c.doubt = stray
+	}
+	return c
+}
+
+// streamBroke sees a candidate's connection close.
+func (m *model) streamBroke(at time.Time, t *tenure, s *stream) {
+	if t.isZombie {
+		m.releaseZombie(t, s)
+		return
+	}
+	hadSearch := t.search != nil
+	m.expectReconnection(at, t)
+	if hadSearch {
+		return
+	}
+	// A client may have fetched over its new connection before the old one is seen to close.
+	for _, recent := range slices.Clone(t.peers.streams) {
+		if len(recent.tenures) == 0 && at.Sub(recent.startedAt) < settleTime && recent.startedAt.After(s.servedAt) {
+			m.offerStream(at, t, nil, recent)
+		}
+	}
+}
+
+func (m *model) expectReconnection(at time.Time, t *tenure) {
+	if t.search != nil || !slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.closed }) {
+		return
+	}
+	t.search = &search{reason: reconnection, since: at}
+	for _, c := range t.candidates {
+		c.provenance = carried
+		c.exact = false
+	}
+}
+
+// moved sees a candidate's reader go to another offset over the same connection.
+func (m *model) moved(at time.Time, t *tenure, from, s *stream) {
+	if t.isZombie {
+		m.releaseZombie(t, from)
+		return
+	}
+	old := t.candidateFor(from)
+	isStart := t.search != nil && t.search.hasAsked && old.provenance != fresh
+	if !isStart {
+		m.settle(t)
+		if t.candidateFor(from) == nil {
+			return
+		}
+	}
+	m.stopSettling(t)
+	m.account(t)
+
+	var c *candidate
+	if isStart {
+		c = m.startedAfterAssignment(at, t, s)
+		t.counted.remove(Span{s.start, unbounded})
+		if old.provenance == carried && old.doubt == noDoubt {
+			c.doubt = noDoubt // however long it took, it is the same reader
+			c.guessed = old.guessed
+		}
+	} else {
+		c = m.successor(at, t, old, s)
+	}
+	m.dropCandidates(t, func(other *candidate) bool { return other == old })
+	m.admit(at, t, c)
+	m.noteMoveToCommit(t, s.start)
+	if t.search != nil {
+		m.startSettling(at, t)
+	} else if t.greatestDoubt() == noDoubt {
+		m.judgeMove(t, noDoubt)
+	}
+}
+
+// successor makes the candidate that takes over from one whose reader has moved.
+func (m *model) successor(at time.Time, t *tenure, old *candidate, s *stream) *candidate {
+	p := t.progress
+	c := m.starter(at, t, s)
+	c.doubt = old.doubt
+	c.guessed = old.guessed || old.entangled
+	c.exact = old.exact
+	c.provenance = old.provenance
+	if old.closed {
+		c.provenance = fresh
+	}
+	c.reach = Span{min(old.reach.From, old.from), max(old.reach.To, old.next)}
+	switch {
+	case s.start == old.next:
+		// It reads on, and takes over all that is not yet judged.
+		c.from = old.from
+		c.countedTo = old.countedTo
+		c.servedBefore = old.servedBefore
+		c.verdict = old.verdict
+		return c
+	case old.next > old.countedTo:
+		m.blindSpot(p, t.reasonForDoubt(), Span{old.countedTo, old.next}, at)
+	}
+	t.counted.remove(Span{s.start, unbounded})
+	c.passage = old.passage
+	if s.start > old.next {
+		c.servedBefore = old.servedBefore
+		c.repeat = old.repeat
+		m.replacePassage(t, c, m.passageOfMove(at, t, old, s.start))
+	}
+	return c
+}

@@ -1,0 +1,197 @@
+package audit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirmq/weir/internal/event"
+)
+
+const (
+	// maxDepartures is how many of a partition's last owners can still turn out to have had trouble.
+	maxDepartures = 4
+	// maxEpisodesOfADeparture bounds the expected redeliveries that such news revises.
+	maxEpisodesOfADeparture = 16
+	// usualCommitInterval is Kafka's default for auto commit, by which a commit may lag a poll.
+	usualCommitInterval = 5 * time.Second
+)
+
+// trouble is served records that a death, an eviction or a refused commit followed. To be served
+// one of them again is not expected. That, or a commit past it, takes it out.
+type trouble struct {
+	Offsets spanSet
+	// The latest cause, and the member that it befell.
+	Cause    Cause
+	Member   Member
+	Inferred bool `json:",omitempty"`
+}
+
+func (p *progress) addTrouble(cause Cause, offsets Span, who Member, inferred bool) {
+	if offsets.Empty() {
+		return
+	}
+	// An evicted member's commit is refused because it was evicted.
+	if len(p.Trouble.Offsets) == 0 || cause != RefusedCommit {
+		p.Trouble.Cause = cause
+		p.Trouble.Member = who
+		p.Trouble.Inferred = inferred
+	}
+	p.Trouble.Offsets.add(offsets)
+}
+
+// ending is how an owner lost a partition.
+type ending struct {
+	// evicted is set if it did not give the partition up. It may have died, or only have been too slow.
+	evicted bool
+	// overran is set if it left because its application did not poll in time.
+	overran bool
+	// pollInterval is set if it left and gave no reason, so that it may have overrun this.
+	pollInterval time.Duration
+	// vanished is set if it went while the audit could not see.
+	vanished bool
+}
+
+func endingOf(e event.MemberLeft) ending {
+	switch e.Reason {
+	case event.LeftOnRequest, event.LeftForNow:
+		return ending{pollInterval: e.PollInterval}
+	case event.LeftPollTimeout:
+		return ending{overran: true}
+	default:
+		return ending{evicted: true}
+	}
+}
+
+// departure is an owner that seemed to give a partition up in order.
+//
+// Many clients leave a group in the same words whether they close or their application is stuck
+// in a handler, and the next owner is served before the difference shows. So a departure keeps
+// the redeliveries that were taken as expected, and revises them if the member's commit is then
+// refused, or it comes back.
+type departure struct {
+	progress   *progress
+	member     Member
+	connection uint64
+	// uncommitted is what it may have been served beyond the commit, and pending the part that has not been served again.
+	uncommitted Span
+	pending     spanSet
+	episodes    []*episode
+}
+
+func (t *tenure) asPreviousOwner(at time.Time) Member {
+	return memberOf(PreviousOwner, t.owner.GroupMember, at)
+}
+
+func (m *model) noteDeparture(at time.Time, t *tenure, how ending) {
+	p := t.progress
+	who := t.asPreviousOwner(at)
+	uncommitted := Span{max(p.Committed, 0), p.High}
+	if how.vanished {
+		p.High = max(p.High, t.peers.log.servedTo)
+		m.blindSpot(p, Interrupted, Span{max(p.Committed, p.Floor), p.High}, at)
+	}
+	if len(t.candidates) == 0 && !t.hasStarted {
+		return // it never read
+	}
+	p.Previous = &who
+	m.touch(p)
+
+	isConnected := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return !c.closed }) && m.isAlive(t)
+	switch {
+	case how.evicted && !isConnected:
+		p.addTrouble(Takeover, uncommitted, who, false)
+	case how.evicted, how.overran:
+		p.addTrouble(Eviction, uncommitted, who, false)
+	case how.pollInterval > 0 && isPollInterval(at.Sub(p.uncommittedSince), how.pollInterval):
+		p.addTrouble(Eviction, uncommitted, who, true)
+	case !uncommitted.Empty():
+		d := &departure{progress: p, member: who, connection: t.owner.Connection, uncommitted: uncommitted, pending: spanSet{uncommitted}}
+		p.departures = appendBounded(p.departures, d, maxDepartures)
+		if how.pollInterval > 0 && at.Sub(t.since) >= shortestOverrun(how.pollInterval) {
+			m.expectRejoin(d)
+		}
+	}
+}
+
+// shortestOverrun allows for a commit that was sent after the last poll.
+func shortestOverrun(pollInterval time.Duration) time.Duration { return pollInterval * 4 / 5 }
+
+// isPollInterval tells whether records have waited for a commit just as long as a client waits for a poll.
+func isPollInterval(waited, pollInterval time.Duration) bool {
+	return shortestOverrun(pollInterval) <= waited && waited <= pollInterval*5/4+usualCommitInterval
+}
+
+func (m *model) expectRejoin(d *departure) {
+	if len(m.leavers) >= maxLeavers {
+		clear(m.leavers)
+	}
+	if len(m.leavers[d.connection]) < MaxTracked {
+		m.leavers[d.connection] = append(m.leavers[d.connection], d)
+	}
+}
+
+// rejoined sees a member come back over the connection by which it left: it had not been closing.
+func (m *model) rejoined(e event.JoinRequested) {
+	if len(m.leavers[e.Connection]) == 0 {
+		return
+	}
+	m.leavers[e.Connection] = slices.DeleteFunc(m.leavers[e.Connection], func(d *departure) bool {
+		if d.progress.Group != e.Group {
+			return false
+		}
+		m.blame(d, Eviction, d.uncommitted.To, true)
+		return true
+	})
+}
+
+func (m *model) commitRefused(seen sighting, e event.CommitRefused) {
+	p := m.progressFrom(seen.origin, e.Group, e.Partition)
+	if p == nil {
+		return
+	}
+	for _, d := range p.departures {
+		isItsOwn := e.MemberID == d.member.MemberID || e.MemberID == "" && e.Connection == d.connection
+		if isItsOwn && e.Offset > d.uncommitted.From {
+			m.blame(d, RefusedCommit, e.Offset, false)
+		}
+	}
+	// What the owner was served before the refusal must be counted first, or that would count as its second serving.
+	if t := p.tenure; t != nil && e.MemberID == t.owner.MemberID {
+		m.settle(t)
+		m.account(t)
+		p.addTrouble(RefusedCommit, Span{max(p.Committed, 0), min(e.Offset, p.High)}, memberOf(Committer, e.GroupMember, seen.at), false)
+		m.touch(p)
+	}
+}
+
+// blame takes the news that a departure had trouble with the offsets below an end.
+func (m *model) blame(d *departure, cause Cause, end int64, inferred bool) {
+	p := d.progress
+	for _, e := range d.episodes {
+		m.yield.revisions = append(m.yield.revisions, revision{e, cause, inferred})
+	}
+	d.episodes = nil
+	for _, offsets := range d.pending.inside(Span{p.Committed, end}) {
+		p.addTrouble(cause, offsets, d.member, inferred)
+	}
+	if p.element != nil {
+		m.touch(p)
+	}
+}
+
+// noteExpectedRepeat keeps an episode with each departure that may yet be blamed for it.
+func (p *progress) noteExpectedRepeat(e *episode, offsets Span) {
+	for _, d := range p.departures {
+		if len(d.pending.inside(offsets)) > 0 && !slices.Contains(d.episodes, e) {
+			d.episodes = appendBounded(d.episodes, e, maxEpisodesOfADeparture)
+		}
+	}
+}
+
+// noteServedAgain ends the effect that earlier trouble has on some records.
+func (p *progress) noteServedAgain(offsets Span) {
+	p.Trouble.Offsets.remove(offsets)
+	for _, d := range p.departures {
+		d.pending.remove(offsets)
+	}
+}
