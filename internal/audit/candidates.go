@@ -207,6 +207,14 @@ func (m *model) settle(t *tenure) {
 		return
 	}
 	m.stopSettling(t)
+	if t.search != nil && t.search.reason == reconnection && !m.isAlive(t) {
+		// A dead process's connections are seen to close in any order.
+		for _, c := range t.candidates {
+			if c.provenance == fresh {
+				c.doubt = stray
+			}
+		}
+	}
 	m.narrow(t)
 	if t.greatestDoubt() == noDoubt && !t.awaitsMove() {
 		m.judgeMove(t, noDoubt)

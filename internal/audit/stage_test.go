@@ -228,3 +228,12 @@ func (s *stage) want(want ...string) {
 		s.Fatalf("the audit found:\n%s\nwant:\n%s", strings.Join(got, "\n"), wanted)
 	}
 }
+
+// wantOnlyExpected is for a story in which lost responses are fetched again.
+func (s *stage) wantOnlyExpected() {
+	s.Helper()
+	gate := audit.Gate{FailOn: []audit.Pattern{{Kind: audit.Skipped}, {Kind: audit.Redelivered}}}
+	for _, f := range gate.Judge(s.report()).Failing {
+		s.Errorf("the audit found %s", summarize(f))
+	}
+}

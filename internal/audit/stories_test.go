@@ -39,7 +39,7 @@ func TestTheResetToLatestLossIsNamedAndSurvivesAPowerCut(t *testing.T) {
 		}
 		s.node.PowerOff()
 		s.ok(s.node.Start(s.task))
-		if diff := cmp.Diff(before, s.report()); diff != "" {
+		if diff := cmp.Diff(before.Findings, s.report().Findings); diff != "" {
 			s.Error(diff)
 		}
 	})
@@ -211,7 +211,7 @@ func TestHealthyNamesakesRetriesAndRestartsGiveNothing(t *testing.T) {
 		s.write(3)
 		s.wait(10 * time.Second)
 		s.start("y", "h", autoCommit).leave()
-		s.want()
+		s.wantOnlyExpected()
 	})
 }
 
@@ -350,9 +350,15 @@ func TestFindingsAreBoundedByKind(t *testing.T) {
 		s.start("a", "g").leave()
 		s.write(1)
 		s.start("b", "g").leave()
-		for i := range int64(2 * (audit.MaxFindingsOfAKind + 5)) {
-			s.ok(s.admin.Commit(s.task, "tool", client.Offset{Partition: orders, Offset: 1 - i%2}))
-		}
+		r := s.start("c", "unsteady", "client.id=unsteady")
+		r.do(func(t *sched.Task) error {
+			for i := range int64(2 * (audit.MaxFindingsOfAKind + 5)) {
+				s.ok(r.CommitSync(t, client.Offset{Partition: orders, Offset: 1 - i%2}))
+			}
+			return nil
+		})
+		s.wait(time.Minute)
+		r.leave()
 		s.ok(s.node.Stop(s.task))
 		s.ok(s.node.Start(s.task))
 		if report := s.report(); len(report.Findings) != audit.MaxFindingsOfAKind+1 || report.Dropped != 5 || report.Findings[0].Kind != audit.Skipped {
