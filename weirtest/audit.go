@@ -32,6 +32,10 @@ type Finding struct {
 	At       time.Time
 	// Explanation and Fix are sentences for a reader. Their wording may change.
 	Explanation, Fix string
+	// Attempts is set for a redelivery if three or more owners in a row have started at the same record.
+	Attempts int
+	// TopicDeleted is set if the topic is gone, even if another has taken its name.
+	TopicDeleted bool
 }
 
 // Member is a client that had a part in a [Finding].
@@ -50,7 +54,7 @@ func findingOf(f audit.Finding) Finding {
 	finding := Finding{
 		ID: f.ID, Kind: string(f.Kind), Cause: string(f.Cause), Group: f.Group, Topic: f.Topic, Partition: int(f.Partition),
 		FirstOffset: f.FirstOffset, LastOffset: f.LastOffset, Records: f.Records, Certainty: string(f.Certainty),
-		Expected: f.Expected, At: f.At, Explanation: f.Explanation, Fix: f.Fix,
+		Expected: f.Expected, At: f.At, Explanation: f.Explanation, Fix: f.Fix, Attempts: f.Attempts, TopicDeleted: f.TopicDeleted,
 	}
 	for _, m := range f.Members {
 		finding.Members = append(finding.Members, Member{Role: string(m.Role), MemberID: m.MemberID, ClientID: m.ClientID, Host: m.Host, At: m.At})

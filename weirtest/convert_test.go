@@ -3,6 +3,7 @@ package weirtest
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,9 +28,10 @@ func TestARuleReachesTheBrokerWhole(t *testing.T) {
 func TestAFindingReachesTheTestWhole(t *testing.T) {
 	found := audit.Finding{
 		ID: 1, Kind: audit.Skipped, Cause: audit.Seek, Group: "group", Topic: "topic", Partition: 2, FirstOffset: 3, LastOffset: 9, Records: 5,
-		Certainty: audit.Inferred, Expected: true, At: time.Unix(6, 0), Explanation: "explanation", Fix: "fix",
+		Certainty: audit.Inferred, Expected: true, At: time.Unix(6, 0), Explanation: "explanation", Fix: "fix", Attempts: 8, TopicDeleted: true,
 	}
-	if got, want := fmt.Sprintf("%+v", findingOf(found)), fmt.Sprintf("%+v", found); got != want {
+	bookkeeping := strings.NewReplacer(" TopicID:", "", " Mark:0", "")
+	if got, want := fmt.Sprintf("%+v", findingOf(found)), bookkeeping.Replace(fmt.Sprintf("%+v", found)); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	found.Members = []audit.Member{{Role: audit.Owner, MemberID: "member", ClientID: "client", Host: "host", At: time.Unix(7, 0)}}

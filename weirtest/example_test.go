@@ -81,8 +81,7 @@ func ExampleBroker_Findings() {
 		fmt.Println(finding.Kind, finding.Cause, finding.FirstOffset)
 	}
 	// Output:
-	// redelivered takeover 0
-	// at-risk no-commit 0
+	// redelivered eviction 0
 }
 
 // exampleTest is as much of a test as the example needs in order to run.

@@ -45,6 +45,7 @@ type model struct {
 	// What the next review must look at.
 	settling []*tenure
 	advanced []*stream
+	stalled  []*departure
 	waiting  []*progress // each has something that falls due
 
 	yield   yield
@@ -176,6 +177,7 @@ func (m *model) review(now time.Time) {
 		s.advanced = false
 		m.reviewStream(s)
 	}
+	m.reviewStalled(now)
 	m.waiting = slices.DeleteFunc(m.waiting, func(p *progress) bool {
 		m.reviewUnseen(now, p)
 		m.reviewSetBack(now, p)
@@ -194,7 +196,7 @@ func (m *model) await(p *progress) {
 
 // hasWorkDue tells whether a later review will have work, even if no event comes.
 func (m *model) hasWorkDue() bool {
-	return len(m.changed) > 0 || len(m.settling) > 0 || len(m.waiting) > 0
+	return len(m.changed) > 0 || len(m.settling) > 0 || len(m.waiting) > 0 || len(m.stalled) > 0
 }
 
 // settledAt is when all that has happened so far can be judged, or the zero time.
@@ -204,6 +206,11 @@ func (m *model) settledAt() (at time.Time) {
 	}
 	for _, t := range m.settling {
 		at = later(at, t.settlesAt)
+	}
+	for _, d := range m.stalled {
+		if slices.Contains(m.leavers[d.connection], d) {
+			at = later(at, d.hangsUpBy)
+		}
 	}
 	for _, p := range m.waiting {
 		at = later(at, p.unseenDueAt)

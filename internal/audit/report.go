@@ -123,7 +123,7 @@ func (r *Report) Restrict(isAllowed func(group, topic string) bool) {
 }
 
 // Report covers every request that was answered before the call, for which it may
-// wait half a second. The findings that it returns with an id have been stored.
+// wait half a second, or closingTime. The findings that it returns with an id have been stored.
 func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
 	if err := a.judgeAll(t); err != nil {
 		return Report{}, err

@@ -12,8 +12,8 @@ const (
 	maxDepartures = 4
 	// maxEpisodesOfADeparture bounds the expected redeliveries that such news revises.
 	maxEpisodesOfADeparture = 16
-	// usualCommitInterval is Kafka's default for auto commit, by which a commit may lag a poll.
-	usualCommitInterval = 5 * time.Second
+	// closingTime is how soon after leaving its group a client that closes has hung up.
+	closingTime = 3 * time.Second
 )
 
 // trouble is served records that a death, an eviction or a refused commit followed. To be served
@@ -67,7 +67,7 @@ func endingOf(e event.MemberLeft) ending {
 // Many clients leave a group in the same words whether they close or their application is stuck
 // in a handler, and the next owner is served before the difference shows. So a departure keeps
 // the redeliveries that were taken as expected, and revises them if the member's commit is then
-// refused, or it comes back.
+// refused, if it comes back, or if it was stalled and does not hang up.
 type departure struct {
 	progress   *progress
 	member     Member
@@ -76,6 +76,8 @@ type departure struct {
 	uncommitted Span
 	pending     spanSet
 	episodes    []*episode
+	// hangsUpBy is set if its records had waited a whole poll interval for a commit.
+	hangsUpBy time.Time
 }
 
 func (t *tenure) asPreviousOwner(at time.Time) Member {
@@ -102,23 +104,34 @@ func (m *model) noteDeparture(at time.Time, t *tenure, how ending) {
 		p.addTrouble(Takeover, uncommitted, who, false)
 	case how.evicted, how.overran:
 		p.addTrouble(Eviction, uncommitted, who, false)
-	case how.pollInterval > 0 && isPollInterval(at.Sub(p.uncommittedSince), how.pollInterval):
-		p.addTrouble(Eviction, uncommitted, who, true)
 	case !uncommitted.Empty():
 		d := &departure{progress: p, member: who, connection: t.owner.Connection, uncommitted: uncommitted, pending: spanSet{uncommitted}}
 		p.departures = appendBounded(p.departures, d, maxDepartures)
-		if how.pollInterval > 0 && at.Sub(t.since) >= shortestOverrun(how.pollInterval) {
-			m.expectRejoin(d)
+		// A commit may have been sent a little after the last poll.
+		shortestOverrun := how.pollInterval * 4 / 5
+		if how.pollInterval == 0 || at.Sub(t.since) < shortestOverrun {
+			return
+		}
+		m.expectRejoin(d)
+		if at.Sub(p.uncommittedSince) >= shortestOverrun {
+			d.hangsUpBy = at.Add(closingTime)
+			m.stalled = append(m.stalled, d)
 		}
 	}
 }
 
-// shortestOverrun allows for a commit that was sent after the last poll.
-func shortestOverrun(pollInterval time.Duration) time.Duration { return pollInterval * 4 / 5 }
-
-// isPollInterval tells whether records have waited for a commit just as long as a client waits for a poll.
-func isPollInterval(waited, pollInterval time.Duration) bool {
-	return shortestOverrun(pollInterval) <= waited && waited <= pollInterval*5/4+usualCommitInterval
+// reviewStalled blames the stalled members that have left their groups and are still connected.
+func (m *model) reviewStalled(now time.Time) {
+	m.stalled = slices.DeleteFunc(m.stalled, func(d *departure) bool {
+		if !slices.Contains(m.leavers[d.connection], d) {
+			return true // it has hung up, or has been blamed
+		}
+		if now.Before(d.hangsUpBy) {
+			return false
+		}
+		m.blame(d, Eviction, d.uncommitted.To, true)
+		return true
+	})
 }
 
 func (m *model) expectRejoin(d *departure) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/audit/locallog"
@@ -123,4 +124,26 @@ func markRefusal(down []int32) error {
 		return nil
 	}
 	return errcode.New(kerr.BrokerNotAvailable, "node %d is down, and a mark must reach every node; start it, or remove it from the cluster", down[0])
+}
+
+// reportInjectedRefusal tells observers of a commit that a fault refused before any coordinator saw it.
+func (b *Broker) reportInjectedRefusal(client event.Client, request kmsg.Request, response kmsg.Response) {
+	commit, isCommit := request.(*kmsg.OffsetCommitRequest)
+	refusal, _ := response.(*kmsg.OffsetCommitResponse)
+	if !isCommit || refusal == nil || len(refusal.Topics) == 0 || len(refusal.Topics[0].Partitions) == 0 {
+		return
+	}
+	member := event.GroupMember{Client: client, Group: commit.Group, MemberID: commit.MemberID}
+	for _, topic := range commit.Topics {
+		name := topic.Topic
+		if name == "" {
+			name = b.topicName(topic.TopicID)
+		}
+		for _, row := range topic.Partitions {
+			b.emit(event.CommitRefused{
+				GroupMember: member, Partition: event.Partition{Topic: name, Index: row.Partition},
+				Offset: row.Offset, ErrorCode: refusal.Topics[0].Partitions[0].ErrorCode,
+			})
+		}
+	}
 }

@@ -144,6 +144,7 @@ func (c *connection) dispatch(t *sched.Task, j *job, api *API, frame []byte) err
 	case j.verdict.DropRequest:
 		j.finish = hangUp
 	case j.verdict.Response != nil:
+		c.broker.reportInjectedRefusal(call.client, request, j.verdict.Response)
 		j.finish = func(*sched.Task) kmsg.Response { return j.verdict.Response }
 	case api.pipelined:
 		if err := c.awaitExclusive(t); err != nil {

@@ -47,6 +47,9 @@ var (
 	}
 )
 
+// keptFindings are those that only a format's writer made: to it, a tool's backward commit was a risk.
+var keptFindings = map[int][]string{1: {"at-risk backward-commit archive codecs 2-4 certain"}}
+
 func formatDir(format int) string { return filepath.Join("testdata", fmt.Sprint("format-", format)) }
 func nodeDir(i int) string        { return fmt.Sprint("node-", i+1) }
 
@@ -58,7 +61,7 @@ func TestEveryKeptDirectoryOpens(t *testing.T) {
 				continue
 			}
 			kept := filepath.Join(formatDir(format), s.name)
-			t.Run(kept, func(t *testing.T) { s.open(t, must(os.ReadFile(kept))(t)) })
+			t.Run(kept, func(t *testing.T) { s.open(t, must(os.ReadFile(kept))(t), keptFindings[format]...) })
 		}
 	}
 }
@@ -163,7 +166,8 @@ func unpack(t *testing.T, packed []byte, root string) (names []string) {
 }
 
 // open starts brokers on a copy of the directories, on the real disk. Each node of a cluster has another address than it had.
-func (s sample) open(t *testing.T, packed []byte) {
+// open takes the findings that the sample's writer made and the present one would not.
+func (s sample) open(t *testing.T, packed []byte, olderFindings ...string) {
 	root := t.TempDir()
 	s.expectFiles(t, unpack(t, packed, root))
 	var ids drawn
@@ -175,6 +179,7 @@ func (s sample) open(t *testing.T, packed []byte) {
 		r.nodes[i].DataDir = filepath.Join(root, nodeDir(i))
 	}
 	r.start()
+	r.expectFindings(olderFindings)
 	r.expectEverything(ids)
 
 	check(t, r.stop())

@@ -19,7 +19,6 @@ import (
 
 // expectEverything checks each kind of state, and uses it. The released directories hold these values for ever.
 func (r *rig) expectEverything(ids drawn) {
-	r.expectFindings()
 	r.expectMetadata(ids)
 	r.expectLogs()
 	r.expectGroups()
@@ -44,9 +43,9 @@ func (r *rig) findings() (lines []string) {
 	return sorted(lines)
 }
 
-func (r *rig) expectFindings() {
-	r.want("the findings", r.findings(),
-		"archived rejected stalled jobs 0-0 certain", "archived rejected workers jobs 1-1 certain", "at-risk backward-commit archive codecs 2-4 certain")
+func (r *rig) expectFindings(older []string) {
+	archived := []string{"archived rejected stalled jobs 0-0 certain", "archived rejected workers jobs 1-1 certain"}
+	r.want("the findings", r.findings(), append(archived, older...)...)
 }
 
 func (r *rig) expectMetadata(ids drawn) {
