@@ -261,7 +261,7 @@ func (m *model) offsetListed(at time.Time, e event.OffsetListed) {
 		return
 	}
 	if peers := log.readers[identityOf(e.Client)]; peers != nil {
-		for _, t := range peers.tenures {
+		for _, t := range slices.Clone(peers.tenures) {
 			m.offerListing(at, t, e)
 		}
 	}
