@@ -65,7 +65,7 @@ func (r *run) film(result *Result, t tally) *trace.Trace {
 	}
 	p.trace = &trace.Trace{
 		Name: "verify-" + result.Disturbance, Title: fmt.Sprintf("weir verify, %s: %s", result.Disturbance, result.Verdict), Seed: r.seed,
-		DurationMillis: time.Since(r.began).Milliseconds(), Takeaway: strings.TrimSpace(result.Explanation + " " + result.Fix),
+		DurationMillis: time.Since(r.began).Milliseconds(), Takeaway: result.Fix,
 		Actors: []trace.Actor{}, Settings: []trace.Setting{}, Events: []trace.Event{}, Unmet: []string{},
 		Outcome: map[string]*verdict.Group{p.group: r.outcome(t)}, Writes: map[string]*verdict.Topic{},
 	}
@@ -189,11 +189,11 @@ func (p *projector) showProcess() {
 		p.emit(trace.Event{Kind: "disturbance", Actor: "verify", Text: "strikes: " + what.what})
 		p.step(p.millis(), "The disturbance", strings.ToUpper(what.what[:1])+what.what[1:]+".")
 	case lifeState:
-		shown := map[lifeState][3]string{
+		shown := map[lifeState]struct{ kind, status, text string }{
 			running: {"start", "running", "runs"}, frozen: {"pause", "paused", "is frozen"}, stopping: {"signal", "running", "is sent SIGTERM"},
 		}[what]
-		p.set(shown[1], "actors", l.name(), "status")
-		p.emit(trace.Event{Kind: shown[0], Text: shown[2]})
+		p.set(shown.status, "actors", l.name(), "status")
+		p.emit(trace.Event{Kind: shown.kind, Text: shown.text})
 	case ending:
 		kind, status := "crash", "crashed"
 		if what == terminated {
@@ -209,6 +209,10 @@ func (p *projector) showProcess() {
 		p.set(names, "actors", l.name(), "assigned")
 		p.emit(trace.Event{Kind: "assign", Group: p.group, Text: fmt.Sprintf("is assigned [%s]", strings.Join(names, ", "))})
 	case event.MemberLeft:
+		if what.Reason == event.LeftOnRequest || what.Reason == event.LeftForNow {
+			p.emit(trace.Event{Kind: "leave", Group: p.group, Text: "leaves the group"})
+			return
+		}
 		p.emit(trace.Event{Kind: "evict", Actor: scenario.Broker, Group: p.group, Text: fmt.Sprintf("removes a member of %s from the group: %s", l.name(), what.Reason)})
 	case event.TransactionDecided:
 		p.emit(trace.Event{Kind: "transaction-aborted", Text: fmt.Sprintf("has its transaction aborted, by the %s", what.By)})
@@ -253,7 +257,7 @@ func (p *projector) showRecords() {
 		p.setShares(what.Index, what.ShareRange, what.State, nil)
 		p.emit(trace.Event{
 			Kind: "acknowledge", Partition: &what.Index, Offsets: offsets, Cause: string(what.Cause),
-			Text: fmt.Sprintf("gives up %s of %s: %s", trace.Ranges(offsets), p.name(what.Index), what.Cause),
+			Text: fmt.Sprintf("no longer holds offsets %s of %s: %s", trace.Ranges(offsets), p.name(what.Index), what.Cause),
 		})
 	}
 }
@@ -270,7 +274,7 @@ func (p *projector) showWritten(batch wave) {
 }
 
 func (p *projector) showServed(index int32, offsets []int64) {
-	p.emit(trace.Event{Kind: "poll", Partition: &index, Offsets: offsets, Text: fmt.Sprintf("is served %s of %s", trace.Ranges(offsets), p.name(index))})
+	p.emit(trace.Event{Kind: "poll", Partition: &index, Offsets: offsets, Text: fmt.Sprintf("is served offsets %s of %s", trace.Ranges(offsets), p.name(index))})
 }
 
 func (p *projector) setShares(index int32, records event.ShareRange, state string, owner any) {
@@ -279,7 +283,8 @@ func (p *projector) setShares(index int32, records event.ShareRange, state strin
 		p.setCursor(index, trace.State{"state": state, "deliveries": records.DeliveryCount, "owner": owner}, "records", number(offset))
 		p.shareDone[place(offset)] = state == "acknowledged" || state == "archived"
 	}
-	if _, started := p.shareStarts[index]; !started {
+	_, started := p.shareStarts[index]
+	if !started {
 		p.shareStarts[index] = records.FirstOffset
 	}
 	for p.shareDone[place(p.shareStarts[index])] {

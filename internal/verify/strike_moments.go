@@ -39,7 +39,7 @@ func (r *run) untilMidBatch(entries wave) (*trap, error) {
 	perRecord := time.Since(began) / time.Duration(target)
 	fraction := 0.2 + 0.5*r.random.Float64()
 	held, err := r.awaitFor(time.Duration(fraction*float64(perRecord)), wait{until: last.hasSprung})
-	if err != nil || !held || *last.taken == kmsg.TxnOffsetCommit {
+	if err != nil || !held || last.taken.is(kmsg.TxnOffsetCommit) {
 		return last, err
 	}
 
@@ -78,39 +78,57 @@ func (r *run) untilSprung(what string, t *trap) error {
 }
 
 // untilCommit is untilSprung for a commit or acknowledgement of records after the lead-in.
-// With busy, the application has work left when that comes, even if it commits by a timer.
-func (r *run) untilCommit(t *trap, busy bool) error {
-	finished, rest, err := r.leadIn()
+func (r *run) untilCommit(t *trap) error {
+	if err := r.armForCommit(t); err != nil {
+		return err
+	}
+	return r.awaitCommit(t)
+}
+
+// armForCommit writes the body, with a trap for the first commit that goes beyond the lead-in.
+func (r *run) armForCommit(t *trap) error {
+	count, rest, err := r.leadIn()
 	if err != nil {
 		return err
 	}
-	t.match = func(q request) bool { return q.finishes > 0 && r.finishedAfter(q) > finished }
+	t.match = r.commitBeyond(count)
 	r.arm(t)
-	if err := r.write(rest); err != nil {
-		return err
-	}
+	return r.write(rest)
+}
 
+// commitBeyond matches a commit or acknowledgement after which more than so many records are finished.
+func (r *run) commitBeyond(count int) func(request) bool {
+	return func(q request) bool { return q.finishes > 0 && r.finishedAfter(q) > count }
+}
+
+// keepBusy adds records whenever the application is about to run out, until a trap has taken
+// a commit. One that commits by a timer would otherwise be idle by then.
+func (r *run) keepBusy(t *trap) error {
 	lowWater := 0
-	for topUps := 0; busy && r.Input == nil && topUps < maxTopUps; topUps++ {
+	for topUps := 0; r.Input == nil && topUps < maxTopUps; topUps++ {
 		runningOut := func() bool { return t.taken != nil || r.awaited() <= lowWater }
 		if err := r.await("get through the records", wait{doing: "waiting for a commit", until: runningOut, looking: true}); err != nil {
 			return err
 		}
+		taken := false
 		r.locked(func() {
-			busy = t.taken == nil
-			if topUps == 0 { // it is idle, and a commit of what it has done so far would show nothing
-				finished = r.announced
+			taken = t.taken != nil
+			if r.awaited() == 0 { // a commit of only what it has done so far would show nothing
+				t.match = r.commitBeyond(r.announced)
 			}
 		})
-		if busy {
-			lowWater = max(r.Records/2, 1)
-			if err := r.writeMore(lowWater); err != nil {
-				return err
-			}
+		if taken {
+			return nil
+		}
+		lowWater = max(r.Records/2, 1)
+		if err := r.writeMore(lowWater); err != nil {
+			return err
 		}
 	}
-	return r.awaitSprung("a commit or acknowledgement", t)
+	return nil
 }
+
+func (r *run) awaitCommit(t *trap) error { return r.awaitSprung("a commit or acknowledgement", t) }
 
 func (r *run) awaitSprung(what string, t *trap) error {
 	sprung := false

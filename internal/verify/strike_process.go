@@ -1,5 +1,17 @@
 package verify
 
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// kill-after-commit may strike up to maxKills times, but tries no more once retryWindow has passed since the first.
+const (
+	maxKills    = 3
+	retryWindow = 4 * time.Second
+)
+
 func (r *run) leaveAlone() error { return r.write(r.body) }
 
 func (r *run) sigterm() error {
@@ -60,7 +72,7 @@ func (r *run) killMidBatch() error {
 
 func (r *run) killBeforeCommit() error {
 	held := &trap{action: holdRequest, freeze: true}
-	if err := r.untilCommit(held, false); err != nil {
+	if err := r.untilCommit(held); err != nil {
 		return err
 	}
 	return r.killAndRevive(held, "just before "+r.commitName()+" was applied")
@@ -68,10 +80,39 @@ func (r *run) killBeforeCommit() error {
 
 func (r *run) killAfterCommit() error {
 	held := &trap{action: holdResponse, freeze: true}
-	if err := r.untilCommit(held, true); err != nil {
+	if err := r.armForCommit(held); err != nil {
 		return err
 	}
-	return r.killAndRevive(held, "just after "+r.commitName()+" was applied")
+	var firstKill time.Time
+	for kills := 1; ; kills++ {
+		if err := r.keepBusy(held); err != nil {
+			return err
+		}
+		if err := r.awaitCommit(held); err != nil {
+			return err
+		}
+		if kills == 1 {
+			firstKill = time.Now()
+		}
+		if err := r.killAndRevive(held, "just after "+r.commitName()+" was applied"); err != nil {
+			return err
+		}
+		if kills == maxKills || time.Since(firstKill) > retryWindow || !r.mayHaveLostRace(held) {
+			return nil
+		}
+		held = r.arm(&trap{action: holdResponse, freeze: true, match: r.commitBeyond(0)})
+	}
+}
+
+// mayHaveLostRace reports whether a kill that lost nothing is worth another try. librdkafka's
+// background commit is ahead by only the record in hand, which may be done before the kill lands.
+func (r *run) mayHaveLostRace(held *trap) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	inBackground := r.client == librdkafka && held.taken.is(kmsg.OffsetCommit) && held.taken.finishes > 1
+	lost := r.written.where(r.finished).where(r.lacksEffect)
+	unfinished := r.announced - len(r.written.where(r.finished))
+	return inBackground && len(lost) == 0 && unfinished > 1 && r.Input == nil
 }
 
 func (r *run) killInTransaction() error {

@@ -28,7 +28,7 @@ func (r *run) loseAnswer(what string, match func(request) bool) error {
 
 func (r *run) loseCommitAnswer() error {
 	held := &trap{action: holdResponse}
-	if err := r.untilCommit(held, false); err != nil {
+	if err := r.untilCommit(held); err != nil {
 		return err
 	}
 	r.struck("the answer to %s was lost", r.commitName())
@@ -54,7 +54,7 @@ func (r *run) refuseCommit() error {
 		}
 		return refusal.Code
 	}}
-	if err := r.untilCommit(refused, false); err != nil {
+	if err := r.untilCommit(refused); err != nil {
 		return err
 	}
 	r.struck("a commit was refused with %s", refusal.Message)
@@ -67,7 +67,7 @@ func (r *run) lapseLocks() error {
 		return err
 	}
 	held := &trap{action: holdRequest}
-	if err := r.untilCommit(held, false); err != nil {
+	if err := r.untilCommit(held); err != nil {
 		return err
 	}
 	defer r.release(held)

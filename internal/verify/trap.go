@@ -41,8 +41,8 @@ type trap struct {
 	// refusal gives the error code for the action refuse.
 	refusal func(request) int16
 
-	// taken is the first request's API, once there has been one.
-	taken *kmsg.Key
+	// taken is the latest request that matched. Its body may have been recycled, but for its key.
+	taken *request
 	// sprung is set when that request has been refused, or has stopped at its hold.
 	sprung bool
 	holds  []heldRequest
@@ -109,7 +109,7 @@ func (w *watch) intercept(incoming fault.Request) fault.Verdict {
 }
 
 func (w *watch) spring(t *trap, r request) fault.Verdict {
-	t.taken = new(kmsg.Key(r.body.Key()))
+	t.taken = &r
 	if t.freeze {
 		r.from.processes.Freeze()
 	}

@@ -163,8 +163,11 @@ func (s *service) commitByTimer(ctx context.Context) {
 }
 
 func (s *service) transact(ctx context.Context) {
-	s.options = append(s.options, kgo.ConsumerGroup("billing"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	s.options = append(s.options, kgo.ConsumerGroup("billing"), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.TransactionTimeout(time.Minute))
 	producing := kgo.TransactionalID("billing-" + os.Getenv("WEIR_INSTANCE"))
+	if s.bug == "new-id" { // so that only a timeout ends the transaction of a dead process
+		producing = kgo.TransactionalID(fmt.Sprint("billing-", os.Getpid()))
+	}
 	if s.bug == "offsets-outside" {
 		s.transactWithoutOffsets(ctx, producing)
 		return

@@ -97,6 +97,12 @@ func TestWhatTheGuaranteeAllowsPasses(t *testing.T) {
 	check(t, verify.Pass, "--kind assigned", "--disturb", "kill-mid-batch", "--expect", "exactly-once")
 }
 
+// The killed process leaves offsets pending in a transaction, and its successor cannot start until that ends.
+func TestADeadProcessLeavesNoTransactionToWaitFor(t *testing.T) {
+	t.Parallel()
+	check(t, verify.Pass, "--kind transactional --bug new-id", "--disturb", "kill-after-commit", "--effects-topic", "invoices", "--expect", "exactly-once")
+}
+
 func TestARunThatCouldNotSeeIsInconclusive(t *testing.T) {
 	for _, c := range []struct {
 		cause   verify.Cause
