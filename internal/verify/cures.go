@@ -2,9 +2,10 @@ package verify
 
 import "strings"
 
-// The clients that have cures of their own. Spring and Kafka Streams are Java on the wire.
+// The clients that have cures of their own. Spring is Java on the wire.
 const (
 	java        = "java"
+	streams     = "kafka-streams"
 	librdkafka  = "librdkafka"
 	franzGo     = "franz-go"
 	sarama      = "sarama"
@@ -13,8 +14,14 @@ const (
 	kafkaPython = "kafka-python"
 )
 
+// streamsMark is in the ids of the consumers and producers of Kafka Streams.
+const streamsMark = "-streamthread-"
+
 // recogniseClient goes by the software that ApiVersions names, or else by a default client id. It may return "".
 func recogniseClient(software, clientID string) string {
+	if strings.Contains(clientID, streamsMark) {
+		return streams
+	}
 	for _, known := range []struct{ mark, client string }{
 		{"apache-kafka-java", java}, {"rdkafka", librdkafka}, {"confluent-kafka", librdkafka}, {"kgo", franzGo},
 		{"sarama", sarama}, {"kafkajs", kafkaJS}, {"aiokafka", aiokafka}, {"kafka-python", kafkaPython},
@@ -59,6 +66,7 @@ var lessons = map[Cause]lesson{
 		cure:   "Start at the earliest offset when there is no commit.",
 		byClient: map[string]string{
 			java:        "In Java, set auto.offset.reset=earliest; in Spring Boot, spring.kafka.consumer.auto-offset-reset=earliest.",
+			streams:     "In Kafka Streams, leave auto.offset.reset at earliest.",
 			librdkafka:  "With librdkafka, set auto.offset.reset=earliest.",
 			franzGo:     "With franz-go, leave ConsumeResetOffset and ConsumeStartOffset at the start.",
 			sarama:      "With sarama, set Consumer.Offsets.Initial to OffsetOldest.",
@@ -75,7 +83,12 @@ var lessons = map[Cause]lesson{
 	},
 	CommitBeforeProcessing: {
 		reason: "The application commits a record before it has processed it, so nobody is served that record again.",
-		cure:   "Commit a record only after its effect is stored.", byClient: commitAfterWork, scenario: "manual-commit",
+		cure:   "Move the commit after the work, so that a record is committed only once its effect is stored.",
+		byClient: map[string]string{
+			java:   "In Spring, finish the work within the listener, or acknowledge after it.",
+			sarama: commitAfterWork[sarama], kafkaJS: commitAfterWork[kafkaJS],
+		},
+		scenario: "manual-commit",
 	},
 	CommitAheadOfWorkers: {
 		reason: "Offsets are committed in the background, as auto commit does, while the records still wait for a worker.",
@@ -118,6 +131,7 @@ var lessons = map[Cause]lesson{
 		reason: "Kafka serves a record again whenever its commit was not stored, and the handler then repeats its effect.",
 		cure: "Make the handler idempotent: store the record's id under a unique key, in the same database transaction as its effect. " +
 			"For effects in Kafka, write them and the offsets in one transaction.",
+		byClient: map[string]string{streams: "In Kafka Streams, set processing.guarantee=exactly_once_v2."},
 		scenario: "auto-commit-crash",
 	},
 	OffsetsOutsideTransaction: {

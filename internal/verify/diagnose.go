@@ -128,6 +128,7 @@ func (r *run) probeCommits() error {
 	}
 	held := r.arm(&trap{action: holdRequest, every: true, match: func(q request) bool { return q.finishes > 0 }})
 	before := len(r.found.Counts)
+	r.note("%d records were added after the loss, to find its cause", probeRecords)
 	if err := r.writeMore(probeRecords); err != nil {
 		return err
 	}

@@ -97,7 +97,6 @@ func (s *suite) try(ctx context.Context, t trial) (result *Result, err error) {
 	if err := ctx.Err(); err != nil { // the effects may not have been read
 		return nil, err
 	}
-	s.progress(Update{Index: t.index, Total: t.total, Disturbance: t.disturbance.name, Result: result})
 	return result, nil
 }
 
@@ -245,8 +244,7 @@ func (r *run) scout() error {
 	if !r.scouting {
 		return nil
 	}
-	known := func() bool { return r.commits || r.awaited() > 0 }
-	_, err := r.awaitFor(scoutingLimit, wait{doing: "waiting for a commit", until: known})
+	_, err := r.awaitFor(scoutingLimit, wait{doing: "waiting for a commit", until: func() bool { return r.commits }})
 	return err
 }
 

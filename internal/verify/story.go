@@ -104,7 +104,7 @@ func (r *run) explainFailure(result *Result, failed wave, explain func(*entry) a
 	}
 	lesson := lessons[result.Cause]
 	result.Explanation = fmt.Sprintf("%s, %d of %s %s %s: %s. %s %s", circumstance, len(failed), countOf(r.announced, "record"),
-		plural(len(failed), "was", "were"), outcome, listIDs(failed), result.Story[0], lesson.reason)
+		plural(len(failed), "was", "were"), outcome, listIDs(failed), lesson.reason, result.Story[0])
 	result.Fix = cureFor(result.Cause, r.client)
 	result.Scenario = lesson.scenario
 	if result.Cause == ResetToLatest && r.shares() {

@@ -231,9 +231,13 @@ func (r *run) hintAtPartition() error {
 	if err != nil || acted {
 		return err
 	}
-	// The group may be empty just now, and then a rebalance is coming anyway.
-	_, _ = r.node.server.Intervene(r.ctx, fault.Intervention{Verb: fault.Rebalance, Group: r.groupName()})
+	r.promptRebalance()
 	return nil
+}
+
+// promptRebalance ignores the error of a group that is empty just now, as a rebalance is then coming anyway.
+func (r *run) promptRebalance() {
+	_, _ = r.node.server.Intervene(r.ctx, fault.Intervention{Verb: fault.Rebalance, Group: r.groupName()})
 }
 
 func (r *run) groupName() (name string) {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/event"
 )
 
 // maxTopUps bounds the records that are added to keep an application busy, in halves of --records.
@@ -82,6 +84,18 @@ func (r *run) untilCommit(t *trap) error {
 	if err := r.armForCommit(t); err != nil {
 		return err
 	}
+	// An automatic commit is also made when partitions are revoked, which may be sooner than its timer.
+	idle := false
+	sprungOrIdle := func() bool {
+		idle = t.taken == nil && r.awaited() == 0 && r.quietFor(afterglow) && r.protocol == event.ClassicProtocol
+		return idle || t.taken != nil
+	}
+	if _, err := r.awaitFor(heartbeatLimit, wait{doing: "waiting for a commit", until: sprungOrIdle, looking: true}); err != nil {
+		return err
+	}
+	if idle {
+		r.promptRebalance()
+	}
 	return r.awaitCommit(t)
 }
 
@@ -120,6 +134,7 @@ func (r *run) keepBusy(t *trap) error {
 		if taken {
 			return nil
 		}
+		r.note("records were added to keep the application busy until it committed")
 		lowWater = max(r.Records/2, 1)
 		if err := r.writeMore(lowWater); err != nil {
 			return err

@@ -6,10 +6,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// kill-after-commit may strike up to maxKills times, but tries no more once retryWindow has passed since the first.
+// kill-after-commit may strike up to maxKills times. It tries again if that is cheap, which is
+// within retryWindow, or if a record takes less than quickRecord, so that the race is easily lost.
 const (
 	maxKills    = 3
 	retryWindow = 4 * time.Second
+	quickRecord = 25 * time.Millisecond
 )
 
 func (r *run) leaveAlone() error { return r.write(r.body) }
@@ -83,7 +85,7 @@ func (r *run) killAfterCommit() error {
 	if err := r.armForCommit(held); err != nil {
 		return err
 	}
-	var firstKill time.Time
+	began := time.Now()
 	for kills := 1; ; kills++ {
 		if err := r.keepBusy(held); err != nil {
 			return err
@@ -91,13 +93,12 @@ func (r *run) killAfterCommit() error {
 		if err := r.awaitCommit(held); err != nil {
 			return err
 		}
-		if kills == 1 {
-			firstKill = time.Now()
-		}
+		elapsed := time.Since(began)
+		worthRetrying := elapsed < retryWindow || elapsed < quickRecord*time.Duration(len(r.found.Counts))
 		if err := r.killAndRevive(held, "just after "+r.commitName()+" was applied"); err != nil {
 			return err
 		}
-		if kills == maxKills || time.Since(firstKill) > retryWindow || !r.mayHaveLostRace(held) {
+		if kills == maxKills || !worthRetrying || !r.mayHaveLostRace(held) {
 			return nil
 		}
 		held = r.arm(&trap{action: holdResponse, freeze: true, match: r.commitBeyond(0)})

@@ -148,8 +148,10 @@ func (w *watch) note(r request, clientID string) {
 		r.from.fetches++
 		body.MaxWaitMillis = min(body.MaxWaitMillis, maxFetchWaitMillis)
 	}
-	if w.client == "" {
-		w.client = recogniseClient(strings.ToLower(software), strings.ToLower(clientID))
+	// Kafka Streams begins with an admin client that is like any other of Java's.
+	client := recogniseClient(strings.ToLower(software), strings.ToLower(clientID))
+	if w.client == "" || client == streams {
+		w.client = client
 	}
 }
 

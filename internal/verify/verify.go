@@ -64,7 +64,7 @@ func Run(ctx context.Context, options Options, progress func(Update)) (*Report, 
 	chosen := choose(options.Disturb)
 
 	if chosen[0].name == calm && len(chosen) > 1 {
-		first, err := s.try(ctx, trial{disturbance: chosen[0], seed: options.Seed, scouting: true})
+		first, err := s.tryCalm(ctx, chosen)
 		if err != nil {
 			return nil, err
 		}
@@ -86,8 +86,12 @@ func Run(ctx context.Context, options Options, progress func(Update)) (*Report, 
 	for i, t := range trials {
 		t.index = done + i
 		t.total = len(report.Runs)
-		jobs.Go(func() (err error) {
-			report.Runs[t.index], err = s.try(jobsCtx, t)
+		jobs.Go(func() error {
+			result, err := s.try(jobsCtx, t)
+			if err == nil {
+				report.Runs[t.index] = result
+				s.announce(t, result)
+			}
 			return err
 		})
 	}
@@ -96,6 +100,32 @@ func Run(ctx context.Context, options Options, progress func(Update)) (*Report, 
 	}
 	report.conclude()
 	return report, nil
+}
+
+// tryCalm makes the calm run, which is the first of those chosen. Most applications that commit
+// by a timer also commit as they stop. If none was seen, the run is made again and waits for one.
+func (s *suite) tryCalm(ctx context.Context, chosen []*disturbance) (*Result, error) {
+	t := trial{disturbance: chosen[0], seed: s.Seed}
+	result, err := s.try(ctx, t)
+	if err == nil && result.Verdict == Pass && dependsOnCommits(chosen, result.habits) {
+		t.scouting = true
+		result, err = s.try(ctx, t)
+	}
+	if err == nil {
+		s.announce(t, result)
+	}
+	return result, err
+}
+
+// dependsOnCommits reports whether a disturbance would be left out only because no commit was seen.
+func dependsOnCommits(chosen []*disturbance, seen habits) bool {
+	committing := seen
+	committing.commits = true
+	return slices.ContainsFunc(chosen, func(d *disturbance) bool { return d.whyNot(seen) != "" && d.whyNot(committing) == "" })
+}
+
+func (s *suite) announce(t trial, result *Result) {
+	s.progress(Update{Index: t.index, Total: t.total, Disturbance: t.disturbance.name, Result: result})
 }
 
 // choose returns the named disturbances in the catalogue's order, or all for no names.

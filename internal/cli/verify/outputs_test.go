@@ -29,7 +29,7 @@ func TestAFailureIsToldInEveryFormAndCanBeRepeated(t *testing.T) {
 	if got.status != 1 {
 		t.Fatalf("%+v", got)
 	}
-	wantText(t, got.stdout, "kill-after-commit: FAIL (commit-before-processing)", "Fix: ", "With franz-go", "weir sim run manual-commit",
+	wantText(t, got.stdout, "kill-after-commit: FAIL (commit-before-processing)", "Fix: ", "Move the commit after the work", "weir sim run manual-commit",
 		"DISTURBANCE", "Left out, as the application is not in a share group: locks-lapse.", `it's\x1b<b>-`)
 	wantText(t, got.stderr, "[2/2]", "1 of 2 runs failed")
 	if strings.Contains(got.stdout+got.stderr, "\x1b") {

@@ -158,6 +158,9 @@ func (s *service) commitByTimer(ctx context.Context) {
 			queue <- record
 		}
 	}
+	if s.bug == "abrupt" {
+		os.Exit(0)
+	}
 	close(queue)
 	worker.Wait()
 }

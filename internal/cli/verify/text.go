@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,12 +61,20 @@ func printReport(out output.Printer, report *verify.Report) {
 
 // details is all that is known of a run that did not pass, as lines.
 func details(run *verify.Result) []string {
-	lines := wrap(run.Explanation)
-	for _, story := range run.Story[min(1, len(run.Story)):] { // the explanation has the first
-		lines = append(lines, wrap(story)...)
+	// The explanation ends with the first story, which is listed with the others.
+	lines := wrap(strings.TrimSuffix(run.Explanation, cmp.Or(run.Story...)))
+	if len(run.Story) > 0 {
+		lines = append(lines, "")
+	}
+	for _, story := range run.Story {
+		bullet := "- "
+		for _, line := range wrap(story) {
+			lines = append(lines, bullet+line)
+			bullet = "  "
+		}
 	}
 	if len(run.Findings) > 0 {
-		lines = append(lines, "The audit found: "+strings.Join(run.Findings, ", ")+".")
+		lines = append(lines, "- The audit found "+strings.Join(run.Findings, ", ")+".")
 	}
 	lines = append(lines, "")
 	lines = append(lines, wrap("Fix: "+run.Fix)...)

@@ -143,6 +143,15 @@ func TestLeavingOutEveryChosenDisturbanceIsNoPass(t *testing.T) {
 	check(t, verify.Inconclusive, "", "--disturb", "none,locks-lapse")
 }
 
+// The service commits by a timer, and is stopped before that has fired.
+func TestACommitThatComesLateIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	report := check(t, verify.Pass, "--kind timed --bug abrupt", "--disturb", "none,lost-commit-answer")
+	if len(report.Runs) != 2 || !report.Runs[1].Struck {
+		t.Errorf("%+v", report)
+	}
+}
+
 func TestAnApplicationThatExitsIsRestarted(t *testing.T) {
 	t.Parallel()
 	run := check(t, verify.Pass, "--bug crash-once", "--disturb", "none").Runs[0]
