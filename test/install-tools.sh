@@ -11,6 +11,7 @@ need() {
 	"$@" >/dev/null 2>&1 || missing="$missing $package"
 }
 need kcat command -v kcat
+need sqlite3 command -v sqlite3
 need python3-venv python3 -c 'import ensurepip, venv'
 need nodejs command -v node
 need npm command -v npm

@@ -4,7 +4,7 @@ import java.util.concurrent.locks.LockSupport;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import org.springframework.beans.factory.annotation.Value;
+import org.springframework.boot.ApplicationArguments;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.core.task.TaskExecutor;
@@ -13,7 +13,7 @@ import org.springframework.kafka.annotation.KafkaListener;
 /**
  * Books a parcel for each order, and logs that.
  *
- * <p>With --faulty=true the listener hands each order to a thread pool, as {@code @Async} does.
+ * <p>With --faulty the listener hands each order to a thread pool, as {@code @Async} does.
  * Spring commits when the listener returns, so a crash loses what the pool still holds.
  * docs/verify-guide.md shows how {@code weir verify} finds that.
  */
@@ -27,9 +27,9 @@ public class Shipping {
   private final TaskExecutor pool;
   private final boolean faulty;
 
-  Shipping(TaskExecutor pool, @Value("${faulty:false}") boolean faulty) {
+  Shipping(TaskExecutor pool, ApplicationArguments arguments) {
     this.pool = pool;
-    this.faulty = faulty;
+    this.faulty = arguments.containsOption("faulty");
   }
 
   /** Starts the service. */
