@@ -18,3 +18,7 @@ func TestReadmeFirstScreen(t *testing.T) {
 	}
 	screen.Type(t, directory)
 }
+
+func TestReadmeCatchesABug(t *testing.T) {
+	firstscreen.CatchTheBug(t, filepath.Join("..", ".."))
+}

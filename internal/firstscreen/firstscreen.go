@@ -24,6 +24,15 @@ var layout = regexp.MustCompile("(?s)```sh\ngo build (\\S+)\n(.*?)\n```.*?```sh\
 // Read finds the first screen in a README. It skips the test where there is no POSIX shell.
 func Read(t testing.TB, readmePath string) Screen {
 	t.Helper()
+	blocks := layout.FindStringSubmatch(readForShell(t, readmePath))
+	if blocks == nil {
+		t.Fatal("the README no longer has a build and a serve, more commands, and their output")
+	}
+	return Screen{blocks[1], blocks[2], blocks[3], blocks[4]}
+}
+
+func readForShell(t testing.TB, readmePath string) string {
+	t.Helper()
 	if runtime.GOOS == "windows" {
 		t.Skip("the README's commands are for a POSIX shell")
 	}
@@ -31,11 +40,7 @@ func Read(t testing.TB, readmePath string) Screen {
 	if err != nil {
 		t.Fatal(err)
 	}
-	blocks := layout.FindStringSubmatch(string(readme))
-	if blocks == nil {
-		t.Fatal("the README no longer starts with a build and a serve, more commands, and their output")
-	}
-	return Screen{blocks[1], blocks[2], blocks[3], blocks[4]}
+	return string(readme)
 }
 
 // Type runs the commands after the build, in a directory that holds the binary, and compares their

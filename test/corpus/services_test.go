@@ -59,7 +59,7 @@ var examples = []service{
 	{
 		name: "spring/workers", bug: aheadOfWorkers,
 		install: mavenProgram("examples/verify/spring", "package"),
-		flags:   `--topic orders:3 --key 'order-{n}' --effects-cmd 'cat {dir}/*.log | sed -n /Shipped/p'`,
+		flags:   `--topic orders:3 --key 'order-{n}' --effects-cmd 'sed -n /Shipped/p {dir}/*.log'`,
 		command: "java -XX:TieredStopAtLevel=1 -jar target/shipping.jar '--logging.file.name={dir}/{instance}.log'",
 	},
 }
