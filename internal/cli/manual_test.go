@@ -180,7 +180,8 @@ func checkNames(words []string) error {
 	}
 	found.InitDefaultHelpFlag()
 	found.InitDefaultVersionFlag()
-	for _, name := range longFlag.FindAllStringSubmatch(strings.Join(rest, " "), -1) {
+	ownWords, _, _ := strings.Cut(strings.Join(rest, " "), " -- ") // the rest is another program's
+	for _, name := range longFlag.FindAllStringSubmatch(ownWords, -1) {
 		if found.Flag(name[1]) == nil {
 			return command.Usagef("there is no flag --%s", name[1])
 		}

@@ -35,6 +35,7 @@ type run struct {
 	Explanation string   `json:"explanation"`
 	Fix         string   `json:"fix"`
 	Replay      string   `json:"replay"`
+	Seconds     float64  `json:"seconds"`
 }
 
 func (r run) String() string {
@@ -85,5 +86,10 @@ func (i installation) verify(t testing.TB, commandLine string) report {
 		t.Fatalf("%s\nended with %v and no report: %v\n%s%s", commandLine, exit, err, &output, &progress)
 	}
 	result.exitStatus = shell.ProcessState.ExitCode()
+	var summary []string
+	for _, r := range result.Runs {
+		summary = append(summary, fmt.Sprintf("%s %s %.1fs", r.Disturbance, r.Verdict, r.Seconds))
+	}
+	t.Log(strings.Join(summary, ", "))
 	return result
 }
