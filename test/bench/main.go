@@ -42,7 +42,7 @@ type suite struct {
 	targets     []report.Target
 }
 
-var suites = []suite{start, unsynced, synced, threeNodes, stored, scale, failover, audit}
+var suites = []suite{start, unsynced, synced, threeNodes, stored, scale, failover, audit, tracing}
 
 func main() {
 	flag.Parse()

@@ -20,7 +20,7 @@ func Binary(name string) string { return workspace.Path(".cache", "bench", name)
 // Weir is `weir serve` with default settings but for the flags.
 func Weir(nodeCount int, flags ...string) Kind {
 	return Kind{Name: "Weir", Nodes: nodeCount, prepare: func(_ context.Context, nodes []*Node, id int) ([]string, error) {
-		command := []string{Binary("weir"), "serve", "--listen", nodes[id].Address, "--http", "127.0.0.1:0"}
+		command := []string{Binary("weir"), "serve", "--listen", nodes[id].Address, "--http", nodes[id].HTTPAddress}
 		if !slices.Contains(flags, "--memory") {
 			command = append(command, "--data-dir", nodes[id].directory)
 		}

@@ -33,6 +33,8 @@ type Kind struct {
 // Node is one process. Its id is its index.
 type Node struct {
 	Address string
+	// HTTPAddress is served only by Weir.
+	HTTPAddress string
 	*child.Process
 	peerAddress, directory string
 	command                []string
@@ -81,10 +83,13 @@ func (b *Broker) open(ctx context.Context) (err error) {
 	for id := range b.Kind.Nodes {
 		address, addressErr := freeport.Address()
 		peer, peerErr := freeport.Address()
-		if err := errors.Join(addressErr, peerErr); err != nil {
+		httpAddress, httpErr := freeport.Address()
+		if err := errors.Join(addressErr, peerErr, httpErr); err != nil {
 			return err
 		}
-		b.Nodes = append(b.Nodes, &Node{Address: address, peerAddress: peer, directory: filepath.Join(b.directory, strconv.Itoa(id))})
+		b.Nodes = append(b.Nodes, &Node{
+			Address: address, HTTPAddress: httpAddress, peerAddress: peer, directory: filepath.Join(b.directory, strconv.Itoa(id)),
+		})
 	}
 	for id, node := range b.Nodes {
 		if node.command, err = b.prepare(ctx, b.Nodes, id); err != nil {
