@@ -61,6 +61,8 @@ type RecordTrace struct {
 	Steps    []Step       `json:"steps"`
 	Groups   []GroupTrace `json:"groups"`
 	Findings []Finding    `json:"findings"`
+	// BlindSpots is what the audit could not see there, so that deliveries or findings may be missing.
+	BlindSpots []audit.BlindSpot `json:"blind_spots"`
 }
 
 // GroupTrace is what one group did with a record.
@@ -132,7 +134,8 @@ func (c *Console) trace(q *inquiry, l layout, topic string, positions []history.
 		return Trace{}, err
 	}
 	for i := range t.records {
-		t.records[i].tell(t.stories[i], decisions[i], findings.Findings)
+		t.records[i].tell(t.stories[i], decisions[i])
+		t.records[i].tellAudit(findings)
 	}
 	if err := t.hideForbidden(); err != nil {
 		return Trace{}, err

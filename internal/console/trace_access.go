@@ -8,11 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// The kinds of key that FindCoordinator takes.
-const (
-	groupKey       int8 = 0
-	transactionKey int8 = 1
-)
+// transactionalIDKey is FindCoordinator's type of key for a transactional id.
+const transactionalIDKey = 1
 
 // hideForbidden takes out the groups, transactional ids and dead-letter topics that the user may not describe.
 func (t *tracer) hideForbidden() error {
@@ -20,30 +17,29 @@ func (t *tracer) hideForbidden() error {
 	letterTopics := map[string]bool{}
 	for i := range t.records {
 		for _, group := range t.records[i].Groups {
-			groups[group.Group] = false
+			groups[group.Group] = true
 		}
 		t.records[i].eachStep(func(step *Step) {
-			transactionalIDs[step.TransactionalID] = false
-			letterTopics[step.LetterTopic] = false
+			transactionalIDs[step.TransactionalID] = true
+			letterTopics[step.LetterTopic] = true
 		})
 	}
-	if err := t.markDescribable(groupKey, groups); err != nil {
+	mayDescribe, err := t.describable(namesIn(groups), namesIn(letterTopics))
+	if err != nil {
 		return err
 	}
-	if err := t.markDescribable(transactionKey, transactionalIDs); err != nil {
-		return err
-	}
-	if err := t.markDescribableTopics(letterTopics); err != nil {
+	allowedIDs, err := t.describableTransactionalIDs(namesIn(transactionalIDs))
+	if err != nil {
 		return err
 	}
 	for i := range t.records {
 		traced := &t.records[i]
-		traced.Groups = slices.DeleteFunc(traced.Groups, func(group GroupTrace) bool { return group.Group != "" && !groups[group.Group] })
+		traced.Groups = slices.DeleteFunc(traced.Groups, func(group GroupTrace) bool { return !mayDescribe(group.Group, "") })
 		traced.eachStep(func(step *Step) {
-			if !transactionalIDs[step.TransactionalID] {
+			if !allowedIDs[step.TransactionalID] {
 				step.TransactionalID = ""
 			}
-			if !letterTopics[step.LetterTopic] {
+			if !mayDescribe("", step.LetterTopic) {
 				step.LetterTopic, step.LetterPartition = "", nil
 			}
 		})
@@ -51,27 +47,24 @@ func (t *tracer) hideForbidden() error {
 	return nil
 }
 
-// markDescribable uses a request that checks ACLs before it checks that the thing exists, as a history outlives it.
-func (q *inquiry) markDescribable(keyType int8, names map[string]bool) error {
-	delete(names, "")
-	for some := range slices.Chunk(slices.Sorted(maps.Keys(names)), maxPerRequest) {
-		request := &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorType: keyType, CoordinatorKeys: some}
-		response, err := ask[*kmsg.FindCoordinatorResponse](q, ThisNode, request)
-		if err != nil {
-			return err
-		}
-		for _, coordinator := range response.Coordinators {
-			names[coordinator.Key] = !Forbidden(kerr.ErrorForCode(coordinator.ErrorCode))
-		}
-	}
-	return nil
+// namesIn lists a set without the empty name.
+func namesIn(set map[string]bool) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(set)), func(name string) bool { return name == "" })
 }
 
-func (q *inquiry) markDescribableTopics(names map[string]bool) error {
-	delete(names, "")
-	l, err := q.layoutOf(slices.Collect(maps.Keys(names))...)
-	for name, topic := range l.topics {
-		names[name] = !Forbidden(kerr.ErrorForCode(topic.ErrorCode))
+// describableTransactionalIDs takes at most one id for each traced record, so one request holds them all.
+func (q *inquiry) describableTransactionalIDs(ids []string) (map[string]bool, error) {
+	allowed := map[string]bool{}
+	if len(ids) == 0 {
+		return allowed, nil
 	}
-	return err
+	request := &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorType: transactionalIDKey, CoordinatorKeys: ids}
+	response, err := ask[*kmsg.FindCoordinatorResponse](q, ThisNode, request)
+	if err != nil {
+		return nil, err
+	}
+	for _, coordinator := range response.Coordinators {
+		allowed[coordinator.Key] = !Forbidden(kerr.ErrorForCode(coordinator.ErrorCode))
+	}
+	return allowed, nil
 }

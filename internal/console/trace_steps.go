@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/history"
 )
 
@@ -63,11 +64,13 @@ func firstOfKind(steps []history.Step, kind history.Kind) *history.Step {
 	return nil
 }
 
-// tell fills in the steps and the findings. A marker has none, although ranges pass over it.
-func (r *RecordTrace) tell(story history.Record, decision *history.Step, findings []Finding) {
+// isMarker tells of an offset that has no steps or findings, although their ranges pass over it.
+func (r *RecordTrace) isMarker() bool { return r.Record != nil && r.Record.Marker != "" }
+
+// tell fills in the steps.
+func (r *RecordTrace) tell(story history.Record, decision *history.Step) {
 	r.Steps, r.Groups = []Step{}, []GroupTrace{}
-	r.Findings = []Finding{}
-	if r.Record != nil && r.Record.Marker != "" {
+	if r.isMarker() {
 		return
 	}
 	write := firstOfKind(story.Steps, history.Written)
@@ -91,9 +94,25 @@ func (r *RecordTrace) tell(story history.Record, decision *history.Step, finding
 		}
 		r.Groups = append(r.Groups, traced)
 	}
-	for _, finding := range findings {
-		if finding.Partition == r.Partition && finding.Records > 0 && finding.FirstOffset <= r.Offset && r.Offset <= finding.LastOffset {
+}
+
+// tellAudit picks the findings and blind spots that cover the record.
+func (r *RecordTrace) tellAudit(list FindingList) {
+	r.Findings, r.BlindSpots = []Finding{}, []audit.BlindSpot{}
+	if r.isMarker() {
+		return
+	}
+	covers := func(partition int32, first, last int64) bool {
+		return partition == r.Partition && first <= r.Offset && r.Offset <= last
+	}
+	for _, finding := range list.Findings {
+		if !finding.TopicDeleted && finding.Records > 0 && covers(finding.Partition, finding.FirstOffset, finding.LastOffset) {
 			r.Findings = append(r.Findings, finding)
+		}
+	}
+	for _, spot := range list.BlindSpots {
+		if spot.Cause == audit.Dropped || spot.Offsets != nil && covers(spot.Offsets.Partition, spot.Offsets.FirstOffset, spot.Offsets.LastOffset) {
+			r.BlindSpots = append(r.BlindSpots, spot)
 		}
 	}
 }

@@ -478,7 +478,7 @@ components:
         problems: {$ref: "#/components/schemas/Problems", description: "Nodes that are down, and partitions that could not be searched"}
     RecordTrace:
       type: object
-      required: [partition, offset, presence, record, steps, groups, findings]
+      required: [partition, offset, presence, record, steps, groups, findings, blind_spots]
       properties:
         partition: {type: integer}
         offset: {$ref: "#/components/schemas/Offset"}
@@ -497,6 +497,7 @@ components:
               group: {type: string, description: Empty for the readers whose group is not known}
               steps: {type: array, description: Oldest first, items: {$ref: "#/components/schemas/Step"}}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        blind_spots: {type: array, description: "Where deliveries or findings may be missing", items: {$ref: "#/components/schemas/BlindSpot"}}
     Step:
       description: One thing that happened to a record. docs/trace.md defines each kind. A field that does not apply is left out.
       type: object

@@ -134,7 +134,10 @@ func TestATopicMadeAgainHasACleanTrace(t *testing.T) {
 	s, b := newSite(t, weirtest.WithTopic("t", 1))
 	b.Seed("t", "a", "b", "c")
 	s.commitBackward("g", "t", 3, 1)
-	s.want("the findings before", len(s.traceAt("t", 1).Findings), 1)
+	again := s.connect(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"), kgo.DisableAutoCommit(), kgo.ClientID("again"))
+	s.poll(again, 2)
+	again.Close()
+	s.want("it has a finding before", len(s.traceAt("t", 1).Findings) > 0, true)
 	admin := kadm.NewClient(s.connect())
 	_, err := admin.DeleteTopic(t.Context(), "t")
 	s.check(err)
@@ -142,7 +145,7 @@ func TestATopicMadeAgainHasACleanTrace(t *testing.T) {
 	s.check(err)
 	s.produce(s.connect(kgo.ClientID("new")), keyed("k", "a"), keyed("k", "b"))
 	traced := s.traceAt("t", 1)
-	s.want("the trace", []any{texts(traced.Steps), len(traced.Groups)}, []any{[]string{`written by client "new"`}, 0})
+	s.want("the trace", []any{texts(traced.Steps), len(traced.Groups), len(traced.Findings)}, []any{[]string{`written by client "new"`}, 0, 0})
 }
 
 func TestASearchGivesTheLatestRecordsOfEveryPartition(t *testing.T) {

@@ -17,6 +17,7 @@ test("a record is traced by its key, and from the record browser", async ({ page
   await expect(record).toContainText("teapot");
   await expect(record.getByRole("list", { name: "The record" })).toContainText(`written by client "${markup}"`);
   await expect(record.getByRole("list", { name: "Group billing" })).toContainText("passed by the commit of offset 2");
+  await expect(record.getByRole("list", { name: "Group billing" })).toContainText("served to client");
   await expect(page.getByText("The history goes back to")).toBeVisible();
 
   await page.goto(`${weir.url}/#/topics/orders/0?record=0-1`);

@@ -72,6 +72,9 @@ func showRecord(printer output.Printer, topic string, traced console.RecordTrace
 		printer.Linef("    %s", finding.Explanation)
 		printer.Linef("    Fix: %s", finding.Fix)
 	}
+	for _, spot := range traced.BlindSpots {
+		printer.Linef("  Blind spot: %s", spot.Explanation)
+	}
 }
 
 func content(traced console.RecordTrace) string {

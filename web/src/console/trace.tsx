@@ -45,6 +45,7 @@ interface RecordTrace {
   steps: Step[];
   groups: { group: string; steps: Step[] }[];
   findings: Finding[];
+  blind_spots: { explanation: string }[];
 }
 
 interface Search {
@@ -158,6 +159,11 @@ function RecordCard({ topic, traced }: { topic: string; traced: RecordTrace }) {
       })}
       {traced.findings.map((finding, index) => (
         <FindingLine key={index} finding={finding} />
+      ))}
+      {traced.blind_spots.map((spot, index) => (
+        <p key={index} class="small">
+          <Badge icon="alert">blind spot</Badge> {visible(spot.explanation)}
+        </p>
       ))}
     </section>
   );
