@@ -59,6 +59,11 @@ func (m *model) reviewStream(s *stream) {
 		return
 	}
 	if len(s.tenures) == 0 {
+		for _, t := range s.peers.tenures {
+			if len(t.candidates) == 0 && t.askedOver != 0 && m.isAlive(t) && s.formerOwnerIn(t.progress.Group) == nil {
+				t.unclaimed = t.unclaimed.hull(Span{s.delivered, s.next})
+			}
+		}
 		m.deliver(s, event.GroupMember{Client: s.client}, Span{s.delivered, s.next}, false)
 		s.delivered = s.next
 	}

@@ -66,6 +66,12 @@ func (c *candidate) explains(commit int64) bool {
 	return min(c.reach.From, c.from) <= commit && commit <= max(c.reach.To, c.next)
 }
 
+// isProvedBy tells whether a commit can only have come of this stream, and not of one that it took over from.
+func (c *candidate) isProvedBy(move Span) bool {
+	isFirstPosition := c.reach == Span{c.start, c.start} && move.To == c.start && !move.Empty()
+	return isFirstPosition || c.start < move.To && move.To <= c.next
+}
+
 func (t *tenure) doubtOf(c *candidate) doubt {
 	switch {
 	case t.isContested():
@@ -167,15 +173,6 @@ func (m *model) dropCandidates(t *tenure, isUnwanted func(*candidate) bool) {
 	})
 }
 
-// releaseZombie stops following one stream of an evicted owner.
-func (m *model) releaseZombie(zombie *tenure, s *stream) {
-	m.account(zombie)
-	m.dropCandidates(zombie, func(c *candidate) bool { return c.stream == s })
-	if len(zombie.candidates) == 0 {
-		m.discard(zombie)
-	}
-}
-
 // giveUp stops following an owner that has too many namesakes.
 func (m *model) giveUp(at time.Time, t *tenure) {
 	p := t.progress
@@ -202,7 +199,7 @@ func (m *model) stopSettling(t *tenure) {
 }
 
 // settle narrows the candidates that a search has found, and ends it unless a doubt is left.
-func (m *model) settle(t *tenure) {
+func (m *model) settle(at time.Time, t *tenure) {
 	if t.settlesAt.IsZero() {
 		return
 	}
@@ -219,6 +216,7 @@ func (m *model) settle(t *tenure) {
 	if t.greatestDoubt() == noDoubt && !t.awaitsMove() {
 		m.judgeMove(t, noDoubt)
 		t.search = nil
+		m.expectReconnection(at, t)
 	}
 	t.remember()
 	m.account(t)
@@ -244,9 +242,10 @@ func (m *model) narrow(t *tenure) {
 			outranked[c] = hasExact && !c.exact
 			guessed = guessed || outranked[c] && len(c.tenures) == 1
 		case carried:
-			// The owner's old stream ends without a word if the new one shares its lane.
-			outranked[c] = !c.exact && slices.ContainsFunc(t.candidates, func(o *candidate) bool {
-				return o.provenance == fresh && (o.exact || !hasExact) && o.client.Connection == c.client.Connection
+			// The owner's old stream has closed, or ends without a word because the new one shares its lane.
+			outranked[c] = (c.closed || !c.exact) && slices.ContainsFunc(t.candidates, func(o *candidate) bool {
+				replaces := o.client.Connection == c.client.Connection || c.closed && t.search != nil && t.search.reason == assignment
+				return o.provenance == fresh && (o.exact || !hasExact) && replaces
 			})
 			c.superseded = outranked[c]
 		case inherited:
@@ -277,11 +276,12 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	if move.To > t.told {
 		t.told = -1
 	}
-	if len(t.candidates) == 1 && t.search == nil && t.greatestDoubt() == noDoubt {
+	isExplained := func(c *candidate) bool { return c.explains(commit) }
+	if !slices.ContainsFunc(t.candidates, isExplained) {
+		m.findByCommit(at, t, move)
 		return
 	}
-	if !slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.explains(commit) }) {
-		m.findByCommit(at, t, move)
+	if len(t.candidates) == 1 && t.search == nil && t.greatestDoubt() == noDoubt {
 		return
 	}
 	if !t.settlesAt.IsZero() && move.Empty() {
@@ -289,12 +289,14 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	}
 	m.stopSettling(t)
 	m.narrow(t)
-	isExplained := func(c *candidate) bool { return c.explains(commit) }
+	before := len(t.candidates)
 	if slices.ContainsFunc(t.candidates, isExplained) {
 		rulesOutAnother := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return !isExplained(c) && c.doubt == noDoubt && !c.closed })
 		m.keepOnly(t, isExplained, rulesOutAnother)
 	}
-	if t.isContested() {
+	isUnproved := func(c *candidate) bool { return c.doubt != noDoubt && !c.isProvedBy(move) }
+	if t.isContested() || slices.ContainsFunc(t.candidates, isUnproved) {
+		m.account(t)
 		return
 	}
 	// A namesake that is no candidate may explain the commit just as well.
@@ -302,7 +304,7 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 		return len(s.tenures) == 0 && s.start <= commit && commit <= s.next && s.formerOwnerIn(t.progress.Group) == nil
 	})
 	for _, c := range t.candidates {
-		c.guessed = c.guessed || hasOther && c.doubt != noDoubt
+		c.guessed = c.guessed || hasOther && (c.doubt != noDoubt || len(t.candidates) < before)
 		c.doubt = noDoubt
 	}
 	m.judgeMove(t, t.greatestDoubt())
@@ -319,8 +321,7 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 // the audit has lost the owner, and looks for it among them.
 func (m *model) findByCommit(at time.Time, t *tenure, move Span) {
 	p := t.progress
-	isFollowed := t.greatestDoubt() == noDoubt && !slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.closed })
-	if isFollowed || move.Empty() || t.search.hasListed(move.To) {
+	if move.Empty() || t.search.hasListed(move.To) {
 		return
 	}
 	servedTo := t.peers.servedTo

@@ -96,7 +96,7 @@ func (m *model) inherit(now time.Time, stored storedProgress, isFinal bool) {
 		if isFinal {
 			p.handedOverAt = now
 		}
-		log.groups[p.Group] = p
+		log.add(p)
 		m.touch(p)
 		return
 	}

@@ -82,6 +82,8 @@ type logModel struct {
 	groups  map[string]*progress
 	readers map[identity]*namesakes
 	writes  recentWrites
+	// hasHadZombie spares most logs the search for one.
+	hasHadZombie bool
 
 	// known is the log's offsets when last seen. Its real start and end are no lower.
 	known Span
@@ -102,6 +104,11 @@ func (m *model) log(name event.Partition) *logModel {
 		m.logs[name] = log
 	}
 	return log
+}
+
+func (log *logModel) add(p *progress) {
+	log.groups[p.Group] = p
+	log.hasHadZombie = log.hasHadZombie || p.Zombie != nil
 }
 
 func (log *logModel) learn(offsets Span) {
@@ -168,7 +175,7 @@ func (m *model) fold(seen sighting, e event.Event) {
 func (m *model) review(now time.Time) {
 	for _, t := range slices.Clone(m.settling) {
 		if !now.Before(t.settlesAt) {
-			m.settle(t)
+			m.settle(now, t)
 		}
 	}
 	advanced := m.advanced

@@ -88,9 +88,10 @@ type storedProgress struct {
 	// Served was surely served to the group, Maybe at least likely so, and Reported is in its findings as skipped.
 	Served, Maybe, Reported spanSet
 	// Previous is the last owner that read.
-	Previous *Member `json:",omitempty"`
-	Trouble  trouble `json:",omitzero"`
-	Stuck    stuck   `json:",omitzero"`
+	Previous *Member     `json:",omitempty"`
+	Trouble  trouble     `json:",omitzero"`
+	Zombie   *lastZombie `json:",omitempty"`
+	Stuck    stuck       `json:",omitzero"`
 
 	Tally tally         `json:",omitzero"`
 	Marks []markedTally `json:",omitempty"`
@@ -233,7 +234,7 @@ func (m *model) ensureProgress(at time.Time, group string, name event.Partition)
 	m.blindSpot(p, Interrupted, Span{max(p.Floor, 0), log.endWhenLed}, at)
 	p.Floor = max(p.Floor, log.endWhenLed)
 	p.High = p.Floor
-	log.groups[group] = p
+	log.add(p)
 	m.touch(p)
 	return p
 }

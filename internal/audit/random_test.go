@@ -17,56 +17,89 @@ import (
 )
 
 var (
-	seeds = flag.Int("seeds", 40, "random runs to score the audit on")
-	trace = flag.Bool("events", false, "print every event of the random runs")
+	seeds     = flag.Uint64("seeds", 48, "random runs to score the audit on")
+	firstSeed = flag.Uint64("first-seed", 0, "the seed of the first")
+	trace     = flag.Bool("events", false, "print every event of the random runs")
 )
 
-// A run is in the open if each group has a client id of its own and the broker is never killed.
-var conditions = []struct {
-	name               string
-	sharedID, restarts bool
-}{{name: "in the open"}, {name: "one client id for all", sharedID: true}, {name: "broker killed", restarts: true}, {name: "both", sharedID: true, restarts: true}}
+// condition is what a run makes hard for the audit.
+type condition struct {
+	name string
+	// sharedID gives every client one id, in place of one for each group.
+	sharedID bool
+	// kills end a broker now and then; stalls freeze one, or cut its links, for a few seconds.
+	kills, stalls bool
+}
+
+var conditions = []condition{
+	{name: "a client id for each group"},
+	{name: "one client id for all", sharedID: true},
+	{name: "brokers killed", kills: true},
+	{name: "brokers killed, one id", sharedID: true, kills: true},
+	{name: "links cut and nodes frozen", stalls: true},
+	{name: "everything", sharedID: true, kills: true, stalls: true},
+}
 
 func TestRandomRunsAgainstTheTruth(t *testing.T) { scoreRandomRuns(t, 1) }
 
 func TestRandomRunsOnThreeNodesAgainstTheTruth(t *testing.T) { scoreRandomRuns(t, 3) }
 
 func scoreRandomRuns(t *testing.T, nodes int) {
-	count := uint64(*seeds)
+	count := *seeds
 	if testing.Short() {
-		count = 8 / uint64(nodes)
+		count = 12 / uint64(nodes)
 	}
 	totals := make([]score, len(conditions))
-	for seed := range count {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			which, tr := seed/2%uint64(len(conditions)), newTruth()
-			observer := func(at time.Time, e event.Event) {
-				if tr.observe(at, e); *trace && e.Kind() != "request" {
-					t.Logf("%s %s %+v", at.Format("04:05.000"), e.Kind(), e)
-				}
-			}
-			playOn(t, nodes, seed, node.Options{Observer: observer}, func(s *stage) {
-				tr.ends = s.ends
-				run := &randomRun{stage: s, random: rand.New(rand.NewPCG(seed, 1)), sharedID: conditions[which].sharedID, restarts: conditions[which].restarts}
-				run.play()
-				tr.kills = run.kills
-				falseAlarms, misses := tr.judge(s.report(), &totals[which])
-				// A partition's new leader takes on trust what its groups did until their next commit.
-				if conditions[which].sharedID || conditions[which].restarts && nodes > 1 {
-					misses = nil
-				}
-				if problems := append(falseAlarms, misses...); len(problems) > 0 {
-					t.Errorf("%s: %d false alarms, %d misses: %q", conditions[which].name, len(falseAlarms), len(misses), problems)
-				}
-			})
-		})
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+		which := seed / 2 % uint64(len(conditions)) // the lowest bit chooses the protocol
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { scoreRun(t, nodes, seed, conditions[which], &totals[which]) })
 	}
 	for i, total := range totals {
 		t.Logf("%s: %+v", conditions[i].name, total)
 	}
-	if !t.Failed() && count >= 40 && (totals[0].losses == 0 || totals[1].certain == 0) {
+	if !t.Failed() && count >= 48 && (totals[0].lost.all == 0 || totals[0].repeated.all == 0 || totals[1].certain == 0) {
 		t.Error("the runs gave the audit nothing to find")
 	}
+}
+
+func scoreRun(t *testing.T, nodes int, seed uint64, given condition, total *score) {
+	tr := newTruth()
+	observer := func(at time.Time, e event.Event) {
+		tr.observe(at, e)
+		if *trace && e.Kind() != "request" {
+			t.Logf("%s %s %+v", at.Format("04:05.000"), e.Kind(), e)
+		}
+	}
+	playOn(t, nodes, seed, node.Options{Observer: observer}, func(s *stage) {
+		tr.ends = s.ends
+		run := &randomRun{stage: s, condition: given, random: rand.New(rand.NewPCG(seed, 1))}
+		run.play()
+		tr.kills = run.killedAt
+		report := s.report()
+		if *trace {
+			for _, f := range report.Findings {
+				t.Logf("%s finding %s in P%d Group:%s ", f.At.Format("04:05.000"), summarize(f), f.Partition, f.Group)
+			}
+			for _, spot := range report.BlindSpots {
+				t.Logf("blind spot: %s", spot.Explanation)
+			}
+		}
+		falseAlarms, misses := tr.judge(report, total)
+		if len(falseAlarms) > 0 {
+			t.Errorf("%s: false alarms: %q", given.name, falseAlarms)
+		}
+		// A namesake can stand in for an owner, and a cluster in trouble can lose the news of a first join.
+		if given.sharedID || nodes > 1 && (given.kills || given.stalls) {
+			if len(misses) > 0 {
+				t.Logf("%s: misses: %q", given.name, misses)
+			}
+		} else if len(misses) > 0 {
+			t.Errorf("%s: misses: %q", given.name, misses)
+		}
+		if given == conditions[0] && len(report.BlindSpots) > 0 {
+			t.Logf("blind with nothing in the way: %s", report.BlindSpots[0].Explanation)
+		}
+	})
 }
 
 func (s *stage) ends(topic string) map[event.Partition]int64 {
@@ -88,19 +121,22 @@ func (s *stage) ends(topic string) map[event.Partition]int64 {
 // randomRun has two groups and some plain readers come, go, die and seek on one topic.
 type randomRun struct {
 	*stage
-	random             *rand.Rand
-	sharedID, restarts bool
-	partitions         int
-	readers            []*reader
-	started            int
-	kills              []time.Time
-	settings           map[string][]string
+	condition
+	random     *rand.Rand
+	partitions int
+	readers    []*reader
+	started    int
+	killedAt   []time.Time
+	settings   map[string][]string
 }
 
 func (r *randomRun) play() {
 	r.partitions, r.settings = 1, map[string][]string{}
 	for _, group := range []string{"g", "h", ""} {
 		r.settings[group] = []string{pick(r, earliest, "auto.offset.reset=latest", "auto.offset.reset=latest"), pick(r, "max.partition.fetch.bytes=100", "max.poll.records=500")}
+		if group != "" {
+			r.settings[group] = append(r.settings[group], fmt.Sprint("max.poll.interval.ms=", pollInterval.Milliseconds()))
+		}
 		if group != "" && r.random.IntN(3) > 0 {
 			r.settings[group] = append(r.settings[group], autoCommit, pick(r, "auto.commit.interval.ms=500", "auto.commit.interval.ms=5000"))
 		}
@@ -118,7 +154,7 @@ func (r *randomRun) play() {
 	r.node.Faults.Clear()
 	r.add("g")
 	r.add("h")
-	r.wait(3 * sessionTimeout)
+	r.wait(5 * sessionTimeout)
 }
 
 func pick[T any](r *randomRun, choices ...T) T { return choices[r.random.IntN(len(choices))] }
@@ -153,16 +189,50 @@ func (r *randomRun) step() {
 		r.ok(r.admin.DeleteRecords(r.task, somewhere))
 	case n < 85:
 		_ = r.admin.DeleteCommits(r.task, pick(r, "g", "h"), p)
-	case n < 92 && r.restarts:
-		r.kills = append(r.kills, r.task.Now())
+	case n < 92 && r.kills:
+		r.killedAt = append(r.killedAt, r.task.Now())
 		r.ok(r.nodes[r.started%len(r.nodes)].Start(r.task))
+	case r.stalls:
+		r.stall(pick(r, time.Second, 3*time.Second, 8*time.Second))
+		r.wait(2 * time.Second) // for leaders, as the next step may be an administrator's
 	}
+}
+
+// stall freezes a node, or cuts one or both of its links, while the readers go on.
+func (r *randomRun) stall(length time.Duration) {
+	victim := pick(r, r.nodes...)
+	others := slices.DeleteFunc(slices.Clone(r.nodes), func(n *node.Node) bool { return n == victim })
+	if len(others) == 0 || r.random.IntN(2) == 0 {
+		victim.Process.Pause()
+		defer victim.Process.Resume()
+	} else {
+		defer victim.World.Separate(node.Machines(victim), node.Machines(others[r.random.IntN(2):]...))()
+	}
+	r.wait(length / 2)
+	if len(r.readers) > 0 && r.random.IntN(2) == 0 {
+		r.disturb(client.Offset{Partition: orders})
+	}
+	r.add(pick(r, "g", "h"))
+	r.wait(length / 2)
 }
 
 func (r *randomRun) disturb(somewhere client.Offset) {
 	i := r.random.IntN(len(r.readers))
 	victim := r.readers[i]
-	switch r.random.IntN(6) {
+	switch r.random.IntN(9) {
+	case 6: // frozen past its session
+		victim.process.Pause()
+		r.task.Scope().Go("thaw", func(t *sched.Task) {
+			_ = t.Sleep(2 * sessionTimeout)
+			victim.process.Resume()
+		})
+		return
+	case 7: // stuck in a handler
+		victim.next = func(t *sched.Task) { _ = t.Sleep(2 * pollInterval) }
+		return
+	case 8: // back to its commit, to retry
+		victim.next = func(*sched.Task) { victim.Rewind() }
+		return
 	case 0:
 		victim.next = func(*sched.Task) { _ = victim.Seek(somewhere) } // it may not own the partition
 		return

@@ -60,21 +60,21 @@ func TestBundledScenariosAgainstTheTruth(t *testing.T) {
 		}
 		for group, outcome := range result.Outcome {
 			for _, lost := range outcome.Lost {
-				total.losses++
+				total.lost.all++
 				switch f := tr.fate(group, lost.In()); {
-				case named[groupPartition{group, lost.In()}][lost.Offset]:
-					total.found++
+				case named[namedOffset{groupPartition{group, lost.In()}, lost.Offset, false}]:
+					total.lost.named++
 				case f.done[lost.Offset]: // served and committed, so lost inside the application
 					unseen[s.Name]++
 				case slices.ContainsFunc(outcome.Reasons, compactedAway(lost)):
-					total.losses-- // a later record of its key took its place
+					total.lost.all-- // a later record of its key took its place
 				default:
 					t.Errorf("%s: %s lost %+v, and the audit found %+v", s.Name, group, lost, report.Findings)
 				}
 			}
 		}
 	}
-	if t.Logf("%d scenarios: %+v; lost inside the application: %v", len(scenarios), total, unseen); total.found == 0 {
+	if t.Logf("%d scenarios: %+v; lost inside the application: %v", len(scenarios), total, unseen); total.lost.named == 0 {
 		t.Error("the scenarios gave the audit nothing to find")
 	}
 }

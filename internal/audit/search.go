@@ -89,7 +89,7 @@ func (m *model) offsetFetched(seen sighting, e event.OffsetFetched) {
 	t.told = told
 	t.interrupted = false
 	m.stopSettling(t)
-	m.dropCandidates(t, func(c *candidate) bool { return c.closed || c.doubt == stray })
+	m.keepOnly(t, func(c *candidate) bool { return !c.closed && c.doubt < stray }, true)
 
 	next := &search{reason: assignment, since: seen.at, hasAsked: true, told: told, mustReset: !log.holds(told)}
 	if asksAgain {
@@ -150,6 +150,7 @@ func (m *model) resume(at time.Time, t *tenure) {
 	p := t.progress
 	t.search = &search{reason: resumption, since: at}
 	t.hasStarted = p.Started
+	t.interrupted = true
 	if p.unseenDueAt.IsZero() {
 		p.unseenFrom = p.High
 	}
@@ -165,7 +166,7 @@ func (m *model) resume(at time.Time, t *tenure) {
 // offerListing sees an answer to ListOffsets, by which the owner may be resetting.
 func (m *model) offerListing(at time.Time, t *tenure, e event.OffsetListed) {
 	s := t.search
-	if s == nil || s.reason != assignment || !s.hasAsked {
+	if s == nil || s.reason == assignment && !s.hasAsked {
 		return
 	}
 	s.listings = appendBounded(s.listings, listing{e.Timestamp, e.Offset, s.isPrompt(at)}, maxCandidates)
@@ -174,7 +175,8 @@ func (m *model) offerListing(at time.Time, t *tenure, e event.OffsetListed) {
 	}
 	// A reader that already waits at the end need not fetch anew, so nothing more would be seen of its reset.
 	for _, waiting := range slices.Clone(t.peers.streams) {
-		if waiting.next != e.Offset || waiting.formerOwnerIn(t.progress.Group) == nil || t.search == nil {
+		mayBeOwners := waiting.formerOwnerIn(t.progress.Group) != nil || waiting.client.Connection == e.Connection && len(waiting.tenures) == 0
+		if waiting.next != e.Offset || !mayBeOwners || t.search == nil {
 			continue
 		}
 		c := t.candidateFor(waiting)
@@ -213,8 +215,9 @@ func (m *model) offerFormer(at time.Time, s *stream) {
 
 // offerStream sees a new stream of the owner's identity. If movedFrom is not nil, it is the same reader's.
 func (m *model) offerStream(at time.Time, t *tenure, movedFrom, s *stream) {
-	if !t.settlesAt.IsZero() && !at.Before(t.settlesAt) {
-		m.settle(t)
+	resumes := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.closed && c.resumesAt(s.start) })
+	if resumes || !at.Before(t.settlesAt) {
+		m.settle(at, t)
 	}
 	if t.candidateFor(movedFrom) != nil {
 		m.moved(at, t, movedFrom, s)
@@ -240,9 +243,10 @@ func (m *model) offerStream(at time.Time, t *tenure, movedFrom, s *stream) {
 func (m *model) newcomer(at time.Time, t *tenure, s *stream) *candidate {
 	search := t.search
 	isAtCommit := search.hasAsked && s.start == search.told
+	isReset := search.mustReset && search.hasListed(s.start) && !t.hasFreshCandidate()
 	broken := t.brokenCandidate(s)
 	switch {
-	case broken != nil && !isAtCommit && (search.reason == reconnection || broken.resumesAt(s.start)):
+	case broken != nil && !isAtCommit && !isReset && (search.reason == reconnection || broken.resumesAt(s.start)):
 		return m.reconnected(at, t, broken, s)
 	case search.reason == assignment:
 		return m.startedAfterAssignment(at, t, s)
@@ -308,14 +312,14 @@ func (m *model) reconnected(at time.Time, t *tenure, broken *candidate, s *strea
 		search.broken = appendBounded(search.broken, broken, maxCandidates)
 	}
 	c.exact = broken.resumesAt(s.start) && (broken.exact || search.reason == reconnection)
-	fellOffTheLog := broken.next < t.peers.log.known.From
+	hasReset := broken.next < t.peers.log.known.From || search.hasListed(s.start)
 	isAlone := !t.hasNamesakes(s)
 	isHarmless := c.passage.offsets.Empty() && c.repeat.expected()
 	switch {
 	case !m.isAlive(t):
 		c.doubt = stray
 	case broken.resumesAt(s.start) && isAlone && search.isPrompt(at):
-	case broken.resumesAt(s.start), isHarmless, fellOffTheLog && isAlone:
+	case broken.resumesAt(s.start), isHarmless, hasReset && isAlone:
 		c.doubt = max(c.doubt, likely)
 	default:
 		c.doubt = stray
@@ -326,6 +330,7 @@ func (m *model) reconnected(at time.Time, t *tenure, broken *candidate, s *strea
 // streamBroke sees a candidate's connection close.
 func (m *model) streamBroke(at time.Time, t *tenure, s *stream) {
 	if t.isZombie {
+		m.expectZombie(t, s)
 		m.releaseZombie(t, s)
 		return
 	}
@@ -362,7 +367,7 @@ func (m *model) moved(at time.Time, t *tenure, from, s *stream) {
 	old := t.candidateFor(from)
 	isStart := t.search != nil && t.search.hasAsked && old.provenance != fresh
 	if !isStart {
-		m.settle(t)
+		m.settle(at, t)
 		if t.candidateFor(from) == nil {
 			return
 		}
@@ -404,7 +409,7 @@ func (m *model) successor(at time.Time, t *tenure, old *candidate, s *stream) *c
 	}
 	c.reach = Span{min(old.reach.From, old.from), max(old.reach.To, old.next)}
 	switch {
-	case s.start == old.next:
+	case s.start == old.next && !old.wentOutOfRange:
 		// It reads on, and takes over all that is not yet judged.
 		c.from = old.from
 		c.countedTo = old.countedTo
@@ -416,7 +421,7 @@ func (m *model) successor(at time.Time, t *tenure, old *candidate, s *stream) *c
 	}
 	t.counted.remove(Span{s.start, unbounded})
 	c.passage = old.passage
-	if s.start > old.next {
+	if s.start > old.next || s.start == old.next && old.wentOutOfRange {
 		c.servedBefore = old.servedBefore
 		c.repeat = old.repeat
 		m.replacePassage(t, c, m.passageOfMove(at, t, old, s.start))

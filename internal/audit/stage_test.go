@@ -15,7 +15,10 @@ import (
 	"github.com/weirmq/weir/internal/simhost"
 )
 
-const sessionTimeout = 6 * time.Second
+const (
+	sessionTimeout = 6 * time.Second
+	pollInterval   = 8 * time.Second
+)
 
 var orders = event.Partition{Topic: "orders"}
 

@@ -186,7 +186,7 @@ func (a *Audit) restoreProgress(now time.Time, value []byte, wasClosed bool) err
 	}
 	m := &a.model
 	p := restoredProgress(stored)
-	m.log(p.Partition).groups[p.Group] = p
+	m.log(p.Partition).add(p)
 	m.touch(p)
 	// A crash may have kept the deletion of its topic from the store, or cut the log short.
 	offsets := a.offsetsOf(p.Partition)

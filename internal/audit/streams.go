@@ -78,6 +78,8 @@ type stream struct {
 	start, asked, next int64
 	startedAt          time.Time
 	closed             bool
+	// wentOutOfRange is set once its reader has sought below the log's start, so that its next fetch follows a reset.
+	wentOutOfRange bool
 	// wasAnnounced is set if its client listed both ends of the log first.
 	wasAnnounced bool
 	// entangled is set once it has stood at the same offset as another stream of its lane.
@@ -126,7 +128,7 @@ func (c *connection) lane(name event.Partition) *lane {
 // streamAt returns the stream that a fetch goes on from, or nil.
 func (l *lane) streamAt(offset int64) (found *stream) {
 	for _, s := range l.streams {
-		if s.closed || s.next != offset {
+		if s.closed || s.wentOutOfRange || s.next != offset {
 			continue
 		}
 		if found != nil && !found.superseded && !s.superseded {
@@ -145,11 +147,19 @@ func (m *model) fetching(at time.Time, e event.Fetching) {
 	// Both are judged by where they go next.
 	if e.Offset < e.LogStart {
 		m.log(e.Partition).learn(Span{From: e.LogStart})
+		m.connection(e.Connection).lane(e.Partition).noteOutOfRange(e.Offset)
 		return
 	}
 	s := m.position(at, e.Client, e.Partition, e.Offset)
 	if s != nil {
 		s.peers.log.learn(Span{e.LogStart, e.LogEnd})
+	}
+}
+
+// noteOutOfRange sees a lone reader go back to an offset that the log no longer holds.
+func (l *lane) noteOutOfRange(offset int64) {
+	if len(l.streams) == 1 && offset < l.streams[0].next && !l.streams[0].peers.shareConnections {
+		l.streams[0].wentOutOfRange = true
 	}
 }
 
@@ -196,6 +206,9 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 	}
 	for _, t := range slices.Clone(peers.tenures) {
 		m.offerStream(at, t, movedFrom, s)
+	}
+	if movedFrom == nil && len(s.tenures) == 0 {
+		m.offerToZombies(at, s)
 	}
 	if movedFrom != nil {
 		m.closeStream(movedFrom)

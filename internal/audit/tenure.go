@@ -7,9 +7,6 @@ import (
 	"github.com/weirmq/weir/internal/event"
 )
 
-// maxZombies bounds the evicted owners of one partition whose streams are still followed.
-const maxZombies = 4
-
 // tenure is one member's ownership of one partition.
 //
 // A Fetch names no group, so a tenure holds candidates: the streams that may be its owner's.
@@ -45,6 +42,8 @@ type tenure struct {
 	// startsAtEarliest is set if the owner is known to reset to the start of the log.
 	startsAtEarliest bool
 
+	// unclaimed covers what its namesakes were served while it had asked for its commit and had no candidate.
+	unclaimed Span
 	// interrupted is set while the audit may have missed events of the group.
 	interrupted bool
 	// isZombie is set after an eviction. The member reads on until it learns of it.
@@ -113,12 +112,8 @@ func (m *model) end(at time.Time, t *tenure, how ending) {
 	isReading := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return !c.closed })
 	if how.evicted && isReading {
 		m.unseat(t)
-		t.isZombie = true
-		t.search = nil
-		if len(p.zombies) == maxZombies {
-			m.discard(p.zombies[0])
-		}
-		p.zombies = append(p.zombies, t)
+		m.keepAsZombie(t)
+		m.expectZombie(t, t.candidates[0].stream)
 	} else {
 		m.discard(t)
 	}

@@ -170,7 +170,7 @@ func (m *model) commitRefused(seen sighting, e event.CommitRefused) {
 	}
 	// What the owner was served before the refusal must be counted first, or that would count as its second serving.
 	if t := p.tenure; t != nil && e.MemberID == t.owner.MemberID {
-		m.settle(t)
+		m.settle(seen.at, t)
 		m.account(t)
 		p.addTrouble(RefusedCommit, Span{max(p.Committed, 0), min(e.Offset, p.High)}, memberOf(Committer, e.GroupMember, seen.at), false)
 		m.touch(p)

@@ -17,12 +17,13 @@ type groupPartition struct {
 
 // fate is what really happened to one group in one partition.
 type fate struct {
-	started  bool
-	owedFrom int64
-	served   map[int64]int
+	started          bool
+	owedFrom         int64
+	served, returned map[int64]int
+	returnedAt       map[int64]time.Time
 	// done was served and then committed; passed was owed and not done when a position was set beyond it.
-	done, passed, returned map[int64]bool
-	passedAt               map[int64]time.Time
+	done, passed map[int64]bool
+	passedAt     map[int64]time.Time
 }
 
 // truth knows what the broker cannot: which process, and so which group, is behind
@@ -42,7 +43,7 @@ func newTruth() *truth {
 func (tr *truth) fate(group string, p event.Partition) *fate {
 	key := groupPartition{group, p}
 	if tr.fates[key] == nil {
-		tr.fates[key] = &fate{served: map[int64]int{}, done: map[int64]bool{}, passed: map[int64]bool{}, returned: map[int64]bool{}, passedAt: map[int64]time.Time{}}
+		tr.fates[key] = &fate{served: map[int64]int{}, done: map[int64]bool{}, passed: map[int64]bool{}, returned: map[int64]int{}, returnedAt: map[int64]time.Time{}, passedAt: map[int64]time.Time{}}
 	}
 	return tr.fates[key]
 }
@@ -90,7 +91,9 @@ func (tr *truth) observe(at time.Time, e event.Event) {
 		f.pass(at, e.Offset.Offset)
 	case client.Polled:
 		for _, r := range e.Records {
-			tr.fate(e.Group, r.Partition).returned[r.Offset] = true
+			f := tr.fate(e.Group, r.Partition)
+			f.returned[r.Offset]++
+			f.returnedAt[r.Offset] = at
 		}
 	}
 }
@@ -110,36 +113,50 @@ func (f *fate) pass(at time.Time, position int64) {
 	}
 }
 
-// score counts findings and losses over many runs.
+// score counts findings and records over many runs.
 type score struct {
 	certain, inferred, falseInferred int
-	losses, found                    int
+	// lost is the owed records that a group passed and no poll returned, and repeated those that polls returned twice.
+	lost, repeated  recall
+	runs, blindRuns int
 }
 
-// judgeFindings returns the offsets that are named as passed for good, and the certain findings that are false.
-func (tr *truth) judgeFindings(report audit.Report, total *score) (named map[groupPartition]map[int64]bool, falseAlarms []string) {
-	named = map[groupPartition]map[int64]bool{}
+// recall splits records into those that a finding names, those in a partition with a blind spot, and the rest.
+type recall struct{ all, named, blind int }
+
+// namedOffset is a record that a finding names as lost, or as redelivered.
+type namedOffset struct {
+	groupPartition
+	offset      int64
+	redelivered bool
+}
+
+// judgeFindings returns the records that findings name, and the certain findings that are false.
+func (tr *truth) judgeFindings(report audit.Report, total *score) (named map[namedOffset]bool, falseAlarms []string) {
+	named = map[namedOffset]bool{}
 	for _, finding := range report.Findings {
 		if finding.Kind != audit.Skipped && finding.Kind != audit.Redelivered && finding.Kind != audit.Archived {
 			continue
 		}
 		key := groupPartition{finding.Group, event.Partition{Topic: finding.Topic, Index: finding.Partition}}
 		f, holds := tr.fate(key.group, key.Partition), true
-		if named[key] == nil {
-			named[key] = map[int64]bool{}
-		}
 		for offset := finding.FirstOffset; offset <= finding.LastOffset; offset++ {
-			if finding.Kind != audit.Redelivered {
-				named[key][offset], holds = true, holds && f.passed[offset]
-			} else {
+			named[namedOffset{key, offset, finding.Kind == audit.Redelivered}] = true
+			if finding.Kind == audit.Redelivered {
 				holds = holds && f.served[offset] > 1
+			} else {
+				holds = holds && f.passed[offset]
 			}
 		}
 		if finding.Certainty == audit.Inferred {
-			if total.inferred++; !holds {
+			total.inferred++
+			if !holds {
 				total.falseInferred++
 			}
-		} else if total.certain++; !holds {
+			continue
+		}
+		total.certain++
+		if !holds {
 			falseAlarms = append(falseAlarms, fmt.Sprintf("%s in partition %d", summarize(finding), finding.Partition))
 		}
 	}
@@ -151,22 +168,43 @@ func (tr *truth) isNearAKill(at time.Time) bool {
 	return slices.ContainsFunc(tr.kills, func(kill time.Time) bool { return kill.Sub(at).Abs() <= 2*time.Second })
 }
 
-// judge adds the losses that no finding names. A loss is an owed record that the
-// group passed, and that no poll ever returned.
+// judge also returns the misses: lost and repeated records of which the report says nothing at all.
 func (tr *truth) judge(report audit.Report, total *score) (falseAlarms, misses []string) {
 	named, falseAlarms := tr.judgeFindings(report, total)
+	total.runs++
+	if len(report.BlindSpots) > 0 {
+		total.blindRuns++
+	}
 	for key, f := range tr.fates {
+		if key.group == "" {
+			continue
+		}
+		isBlind := slices.ContainsFunc(report.BlindSpots, func(s audit.BlindSpot) bool {
+			return s.Offsets != nil && s.Group == key.group && s.Offsets.Partition == key.Index
+		})
+		count := func(r *recall, record namedOffset, at time.Time, what string) {
+			r.all++
+			switch {
+			case named[record]:
+				r.named++
+			case isBlind:
+				r.blind++
+			case !tr.isNearAKill(at) && !tr.isNearAKill(tr.joined[[2]string{key.group, key.Topic}]):
+				misses = append(misses, fmt.Sprintf("%s %s offset %d of partition %d", key.group, what, record.offset, key.Index))
+			}
+		}
 		for offset, passed := range f.passed {
 			// One that was served and committed is lost inside the application, if at all.
-			if key.group == "" || !passed || f.returned[offset] || f.done[offset] {
-				continue
+			if passed && f.returned[offset] == 0 && !f.done[offset] {
+				count(&total.lost, namedOffset{key, offset, false}, f.passedAt[offset], "lost")
 			}
-			if total.losses++; named[key][offset] {
-				total.found++
-			} else if !tr.isNearAKill(f.passedAt[offset]) && !tr.isNearAKill(tr.joined[[2]string{key.group, key.Topic}]) {
-				misses = append(misses, fmt.Sprintf("%s lost offset %d of partition %d", key.group, offset, key.Index))
+		}
+		for offset, times := range f.returned {
+			if times > 1 {
+				count(&total.repeated, namedOffset{key, offset, true}, f.returnedAt[offset], "repeated")
 			}
 		}
 	}
+	slices.Sort(misses)
 	return falseAlarms, misses
 }

@@ -63,7 +63,9 @@ func (p *progress) causeOfReset(listed *listing) Cause {
 // passageOfMove is what a reader skipped by going forward to an offset.
 func (m *model) passageOfMove(at time.Time, t *tenure, old *candidate, to int64) passage {
 	passed := passage{offsets: Span{old.next, to}, cause: ResetToLatest, at: at, members: []Member{t.asMember()}}
-	if old.next >= t.peers.log.known.From {
+	if old.wentOutOfRange {
+		passed.offsets.From = 0
+	} else if old.next >= t.peers.log.known.From {
 		passed.cause = Seek
 		passed.offsets.From = max(old.next, old.servedBefore)
 	}
@@ -177,13 +179,18 @@ func (m *model) startAtCommit(at time.Time, t *tenure, told int64) {
 // conclude judges all that is open in a tenure, as no more evidence will come.
 func (m *model) conclude(at time.Time, t *tenure) {
 	p := t.progress
-	m.settle(t)
+	m.settle(at, t)
 	m.judgeMove(t, t.greatestDoubt())
 	m.account(t)
 	for _, c := range t.candidates {
 		m.blindSpot(p, t.reasonForDoubt(), Span{c.countedTo, c.next}, at)
 		c.countedTo = c.next
 	}
+	if len(t.candidates) == 0 {
+		m.blindSpot(p, t.reasonForDoubt(), t.unclaimed, at)
+		p.High = max(p.High, t.unclaimed.To)
+	}
+	t.unclaimed = Span{}
 	if t.interrupted {
 		p.High = max(p.High, t.peers.servedTo)
 	}
@@ -192,11 +199,11 @@ func (m *model) conclude(at time.Time, t *tenure) {
 
 // openDoubts returns what a tenure's doubts stand for at present: an inferred skip, or a blind spot.
 func (m *model) openDoubts(t *tenure) (open []suspicion) {
-	if len(t.candidates) == 0 {
-		return nil
-	}
 	p := t.progress
 	common, unsure := t.passages()
+	if len(t.candidates) == 0 {
+		unsure = t.unclaimed
+	}
 	if t.greatestDoubt() < stray && !common.isUnexplained && !common.offsets.Empty() {
 		for _, part := range p.Reported.outside(common.offsets) {
 			open = append(open, m.suspicionOf(p, Skipped, common.cause, part, common.at, common.members...).inferredIf(true))
@@ -211,7 +218,7 @@ func (m *model) openDoubts(t *tenure) (open []suspicion) {
 		}
 	}
 	if !unsure.Empty() {
-		open = append(open, m.newSuspicion(unseen, t.reasonForDoubt(), p.Group, p.Partition, unsure, t.candidates[0].startedAt))
+		open = append(open, m.newSuspicion(unseen, t.reasonForDoubt(), p.Group, p.Partition, unsure, t.since))
 	}
 	return open
 }
