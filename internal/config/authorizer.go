@@ -5,11 +5,14 @@ import "strings"
 // StandardAuthorizer is the value of [AuthorizerClass] that switches ACLs on.
 const StandardAuthorizer = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 
+// zooKeeperAuthorizer judges as [StandardAuthorizer] does. It differs only in where Kafka keeps the ACLs.
+const zooKeeperAuthorizer = "kafka.security.authorizer.AclAuthorizer"
+
 // The settings of the authorizer.
 var (
 	AuthorizerClass = brokerSetting(authorizerClass(), Definition{
 		Name: "authorizer.class.name",
-		Doc:  "Switches [ACLs](acls.md) on. While it is empty, every client may do everything.",
+		Doc:  "Switches [ACLs](acls.md) on, as `" + zooKeeperAuthorizer + "` does too. While it is empty, every client may do everything.",
 	})
 	SuperUsers = brokerSetting(principals(), Definition{
 		Name: "super.users", Sensitive: true,
@@ -23,7 +26,7 @@ var (
 
 func authorizerClass() kind[string] {
 	return custom(TypeString, "empty, or "+StandardAuthorizer, func(text string) (string, bool) {
-		return text, text == "" || text == StandardAuthorizer
+		return text, text == "" || text == StandardAuthorizer || text == zooKeeperAuthorizer
 	})
 }
 

@@ -50,7 +50,7 @@ func ParseEnvironment(environ []string) []Assignment {
 		case name == "":
 		case isBitnami:
 			bitnami = append(bitnami, assignment)
-		case isBrokerName(name), !isClientName(name) && (nearest(Broker, name) != "" || slipFor(name) != ""):
+		case isBrokerName(name), strings.HasPrefix(name, "config.providers."), !isClientName(name) && (nearest(Broker, name) != "" || slipFor(name) != ""):
 			common = append(common, assignment)
 		}
 	}
@@ -87,7 +87,7 @@ func Load(assignments []Assignment) (values Values, ignored []string, err error)
 		if last[foldOverride(a.Name)] != i {
 			continue
 		}
-		if err := a.check(); err != nil {
+		if err := a.check(); err != nil && !isForUnlistedMechanism(a.Name, assignments) {
 			if strings.HasPrefix(a.Value, `"`) || strings.HasPrefix(a.Value, "'") {
 				err = fmt.Errorf("the value of %s is in quotes, which count as part of it; remove them", a.Name)
 			}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,6 +41,15 @@ const (
 
 var javasOwnAlgorithms = []string{"SunX509", "NewSunX509", "PKIX", "X509"}
 
+// isForUnlistedMechanism tells a setting of Kerberos or OAuth that Kafka would not read either, as the mechanisms are
+// listed. A list that has one of those two is refused.
+func isForUnlistedMechanism(name string, assignments []Assignment) bool {
+	setting := withoutListener(name)
+	isListed := slices.ContainsFunc(assignments, func(a Assignment) bool { return a.Name == SASLMechanisms.Name() })
+	_, isKnown := unhonoured[setting]
+	return isListed && isKnown && (strings.HasPrefix(setting, "sasl.kerberos.") || strings.HasPrefix(setting, "sasl.oauthbearer."))
+}
+
 // refuseUnhonoured judges a name of Kafka's that has no row in the table. It may have a listener's prefix.
 func refuseUnhonoured(name, value string) error {
 	setting := withoutListener(name)
@@ -61,24 +71,31 @@ func refuseUnhonoured(name, value string) error {
 	return fmt.Errorf("%.200s cannot be honoured: %s; remove the setting to run without it", name, reason)
 }
 
-// checkProtocolsMeant refuses a setting that asks for a secure protocol which no listener has. Kafka refuses the
-// one and ignores the other, which is a client's, but whoever wrote either expects a lock.
+// checkProtocolsMeant refuses a setting that asks for a secure protocol which no listener has. Kafka refuses some
+// of these and ignores the others, but whoever wrote one expects a lock.
 func (v Values) checkProtocolsMeant(assignments []Assignment) error {
 	served, err := v.Listeners()
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{"security.inter.broker.protocol", "security.protocol"} {
+	for _, name := range []string{"security.inter.broker.protocol", "security.protocol", "inter.broker.listener.name"} {
 		protocol := "PLAINTEXT"
 		for _, a := range assignments {
 			if a.Name == name {
 				protocol = strings.ToUpper(strings.TrimSpace(a.Value))
 			}
 		}
+		if name == "inter.broker.listener.name" {
+			protocol, _ = v.protocolOf(protocol) // a name that gives no protocol asks for no lock
+		}
 		isServed := slices.ContainsFunc(served, func(l Listener) bool { return l.Protocol == protocol })
 		if protocol != "PLAINTEXT" && protocol != "" && !isServed {
-			return fmt.Errorf("%s is %.40q, which no listener speaks; give the protocol in listeners, as in SASL_SSL://HOST:PORT", name, protocol)
+			return fmt.Errorf("%s asks for %.40q, which no listener speaks; give the protocol in listeners, as in SASL_SSL://HOST:PORT", name, protocol)
 		}
+	}
+	usesTLS := HTTPOverTLS.Get(v) || ClusterOverTLS.Get(v)
+	if ClientAuth.Get(v) == ClientAuthRequired && !v.ChoosesProtocol() && !usesTLS {
+		return errors.New("ssl.client.auth is required, and the default listener has no TLS, so it would admit anybody; set listeners, as in SSL://HOST:PORT")
 	}
 	return nil
 }

@@ -217,11 +217,23 @@ func TestOneNodeOfSeveralNeverServesAlone(t *testing.T) {
 		{"KAFKA_PROCESS_ROLES=controller", "Weir needs no separate controller"},
 		{"KAFKA_CONTROLLER_QUORUM_VOTERS=7@a:9093,8@b:9093", "--peers 7@a:9093,8@b:9093,1@HOST:"},
 		{"KAFKA_NODE_ID=2\nKAFKA_ZOOKEEPER_CONNECT=zookeeper:2181", "--peers 2@HOST:"},
+		{oneCopy + "KAFKA_NODE_ID=0\nKAFKA_ZOOKEEPER_CONNECT=zookeeper:2181", "id suggests that it knows others"},
+		{oneCopy + "KAFKA_ZOOKEEPER_CONNECT=localhost:2181/kafka", "id suggests that it knows others"},
+		{oneCopy + "KAFKA_ZOOKEEPER_CONNECT=a:2181,b:2181,c:2181", "lists several servers"},
+		{"KAFKA_ZOOKEEPER_CONNECT=zookeeper:2181", "left at Kafka's 3"},
 		{"KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR=3", "asks for 3 copies"},
 		{"KAFKA_MIN_INSYNC_REPLICAS=2", "asks for 2 copies"},
 	} {
 		c.run(1, apache+test.environment).fails(t, c.expand(test.want))
 	}
+}
+
+func TestTheUsualSingleBrokersOfZooKeeperStart(t *testing.T) {
+	c := newContainer(t)
+	const listener = "\nKAFKA_LISTENERS=PLAINTEXT://127.0.0.1:0"
+	c.run(0, oneCopy+"KAFKA_BROKER_ID=0\nKAFKA_ZOOKEEPER_CONNECT=localhost:2181"+listener).serving(t)
+	c.run(0, oneCopy+"KAFKA_ZOOKEEPER_CONNECT=localhost:2181"+listener).serving(t)
+	c.run(0, "KAFKA_CFG_ZOOKEEPER_CONNECT=zookeeper:2181"+listener).serving(t)
 }
 
 func TestPeersBeatTheQuorumSettings(t *testing.T) {
@@ -329,6 +341,17 @@ func TestBitnamiSecured(t *testing.T) {
 	c.wantAdmitted("the nodes' user", c.admits("127.0.0.1:${inner}", as("PLAIN", "node", "d")), true)
 	c.wantAdmitted("a certificate", c.admits("127.0.0.1:${tls}", trustingTheStores(true)), true)
 	c.wantAdmitted("no certificate", c.admits("127.0.0.1:${tls}", encrypted), false)
+}
+
+func TestBitnamiForgetsAUserOfPlainWhoIsTakenOut(t *testing.T) {
+	t.Parallel()
+	config := weir.Config{DataDir: t.TempDir(), HTTP: "127.0.0.1:0", Environment: []string{
+		"KAFKA_CFG_LISTENERS=INTERNAL://127.0.0.1:0", "KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP=INTERNAL:SASL_PLAINTEXT",
+		"KAFKA_CFG_SASL_ENABLED_MECHANISMS=PLAIN", "KAFKA_INTER_BROKER_PASSWORD=node", "KAFKA_CLIENT_PASSWORDS=secret", "KAFKA_CLIENT_USERS=ann",
+	}}
+	wantText(t, "listed", doors(t, launch(t, 1, config)), "anybody false, ann true")
+	config.Environment = append(config.Environment, "KAFKA_CLIENT_USERS=bob")
+	wantText(t, "no longer listed", doors(t, launch(t, 1, config)), "anybody false, ann false")
 }
 
 func TestBitnamiAsThree(t *testing.T) {

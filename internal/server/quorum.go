@@ -19,7 +19,8 @@ import (
 
 // findPeers returns the nodes of this one's cluster, from --peers or else from Kafka's voters, and the address to bind
 // for them. It returns none for a node that is to run alone, and refuses if the settings describe one node of several.
-func findPeers(ctx context.Context, values config.Values, given map[int32]string) (peers map[int32]string, bind string, err error) {
+func findPeers(ctx context.Context, values config.Values, options Options) (peers map[int32]string, bind string, err error) {
+	given := options.Peers
 	self := int32(config.NodeID.Get(values))
 	voters := config.QuorumVoters.Get(values)
 	_, votes := voters[self]
@@ -29,7 +30,7 @@ func findPeers(ctx context.Context, values config.Values, given map[int32]string
 	case len(given) == 0 && len(voters) > 1 && votes && !isOnlyBroker(values):
 		return voters, cmp.Or(config.ClusterListen.Get(values), values.ControllerListener().Address, voters[self]), nil
 	}
-	if err := checkAlone(ctx, values); err != nil {
+	if err := checkAlone(ctx, values, options.Settings); err != nil {
 		return nil, "", err
 	}
 	return given, cmp.Or(config.ClusterListen.Get(values), given[self]), values.CheckCopies(1)
@@ -40,7 +41,7 @@ func isOnlyBroker(values config.Values) bool {
 }
 
 // checkAlone refuses settings that describe one node of several, and shows how to list the nodes.
-func checkAlone(ctx context.Context, values config.Values) error {
+func checkAlone(ctx context.Context, values config.Values, settings []config.Assignment) error {
 	self := int32(config.NodeID.Get(values))
 	voters := config.QuorumVoters.Get(values)
 	_, votes := voters[self]
@@ -49,6 +50,7 @@ func checkAlone(ctx context.Context, values config.Values) error {
 		servers = nil // Kafka prefers the voters too
 	}
 	line := fmt.Sprintf("%d@%s,ID@HOST:PORT,...", self, ownPeerAddress(values))
+	signOfOthers := whyZooKeeperHasOthers(values, settings)
 	var cause string
 	switch {
 	case isOnlyBroker(values):
@@ -64,8 +66,8 @@ func checkAlone(ctx context.Context, values config.Values) error {
 		line = formatPeers(guessIDs(values, servers))
 	case len(servers) == 1 && !isOwnController(ctx, values, servers[0]):
 		cause = "controller.quorum.bootstrap.servers names " + servers[0] + ", which is not this node"
-	case config.ZooKeeperConnect.Get(values) != "" && (self > 1 || config.DefaultReplicationFactor.Get(values) > 1):
-		cause = "zookeeper.connect is set, with an id or a default.replication.factor above 1"
+	case signOfOthers != "" && len(voters) == 0:
+		cause = "zookeeper.connect is set, and " + signOfOthers
 	default:
 		return nil
 	}
@@ -130,11 +132,17 @@ func isOwnController(ctx context.Context, values config.Values, address string) 
 	// What cannot be looked up is not known to be this machine.
 	resolved, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 	interfaces, _ := net.InterfaceAddrs()
-	return slices.ContainsFunc(resolved, func(ip netip.Addr) bool {
-		return ip.IsLoopback() || slices.ContainsFunc(interfaces, func(own net.Addr) bool {
+	return areAllOwn(resolved, interfaces)
+}
+
+// areAllOwn is false for a name that stands for several nodes, as that of a scaled or headless service does.
+func areAllOwn(resolved []netip.Addr, interfaces []net.Addr) bool {
+	isAnothers := func(ip netip.Addr) bool {
+		return !ip.IsLoopback() && !slices.ContainsFunc(interfaces, func(own net.Addr) bool {
 			return strings.HasPrefix(own.String(), ip.Unmap().String()+"/")
 		})
-	})
+	}
+	return len(resolved) > 0 && !slices.ContainsFunc(resolved, isAnothers)
 }
 
 var numberedHost = regexp.MustCompile(`^[a-zA-Z][\w-]*?(\d{1,9})[.:]`)

@@ -102,7 +102,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if loginImplied {
 		values = values.WithLogin()
 	}
-	peers, peerAddress, err := findPeers(ctx, values, options.Peers)
+	peers, peerAddress, err := findPeers(ctx, values, options)
 	if err != nil {
 		return err
 	}

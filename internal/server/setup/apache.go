@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -34,10 +35,17 @@ func (r *reader) readSecretsDirectory() {
 	}
 }
 
+// onlyPlaintext matches a list of listeners that has only the default one.
+var onlyPlaintext = regexp.MustCompile(`(?i)^\s*PLAINTEXT://[^,]*$`)
+
 // deriveListeners has the broker listen on the ports that the environment advertises, where nothing says where to listen.
 func (r *reader) deriveListeners(hasListenFlag bool) {
 	advertised := r.lookUp("advertised.listeners")
 	if !strings.HasPrefix(advertised.Origin, "environment variable ") || r.lookUp("listeners").Name != "" {
+		return
+	}
+	// Bitnami's image keeps to port 9092, to which the advertised one is mapped.
+	if strings.Contains(advertised.Origin, " KAFKA_CFG_") && onlyPlaintext.MatchString(advertised.Value) {
 		return
 	}
 	var names, ports []string
@@ -53,7 +61,7 @@ func (r *reader) deriveListeners(hasListenFlag bool) {
 		names = append(names, name)
 		ports = append(ports, strconv.Itoa(int(port)))
 	}
-	if hasListenFlag && len(names) == 1 && strings.EqualFold(names[0], "PLAINTEXT") {
+	if hasListenFlag && onlyPlaintext.MatchString(advertised.Value) {
 		return // the advertised port may be mapped to the flag's
 	}
 	// The images bind every interface. Outside a container, that is of no use if clients are sent to loopback.

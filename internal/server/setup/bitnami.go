@@ -46,7 +46,6 @@ func (r *reader) readBitnami(configDir string) {
 	r.readBitnamiUsers()
 	r.readBitnamiTLS(configDir)
 	r.readInitialControllers()
-	r.readOverrideFlags()
 }
 
 func (r *reader) readBitnamiUsers() {
@@ -63,12 +62,34 @@ func (r *reader) readBitnamiUsers() {
 		return
 	}
 	for i, name := range names {
-		r.users = append(r.users, broker.User{Name: name, Password: passwords[i]})
+		r.clientUsers = append(r.clientUsers, broker.User{Name: name, Password: passwords[i]})
 	}
 }
 
-// readBitnamiNodeUser lets the user of Kafka's brokers, which is usually the super user, log in on their listener.
-func (r *reader) readBitnamiNodeUser() {
+// admitBitnamiUsers stores the clients' users only for SCRAM, as the image does. With PLAIN alone they are in JAAS, so
+// one that is taken out of the variables can no longer log in.
+func (r *reader) admitBitnamiUsers() {
+	isStored := strings.TrimSpace(r.lookUp(config.SASLMechanisms.Name()).Value) != "PLAIN"
+	plainOptions := map[string]string{}
+	if isStored {
+		r.users = r.clientUsers
+	} else {
+		for _, user := range r.clientUsers {
+			plainOptions["user_"+user.Name] = user.Password
+		}
+	}
+	r.admitBitnamiNodeUser(maps.Clone(plainOptions))
+	if len(plainOptions) > 0 {
+		r.defaults = slices.Insert(r.defaults, 0, config.Assignment{
+			Name: loginSetting, Value: formatModules([]jaas.Module{{Class: "PlainLoginModule", Options: plainOptions}}),
+			Origin: "environment variable KAFKA_CLIENT_PASSWORDS",
+		})
+	}
+}
+
+// admitBitnamiNodeUser lets the user of Kafka's brokers, which is usually the super user, log in on their
+// listener, beside the users in plainOptions.
+func (r *reader) admitBitnamiNodeUser(plainOptions map[string]string) {
 	name := cmp.Or(r.take("KAFKA_INTER_BROKER_USER"), bitnamiDefaultUser)
 	password := r.take("KAFKA_INTER_BROKER_PASSWORD")
 	listener := r.lookUp("inter.broker.listener.name").Value
@@ -78,8 +99,9 @@ func (r *reader) readBitnamiNodeUser() {
 	if password == "" || listener == "" {
 		return
 	}
+	plainOptions["user_"+name] = password
 	modules := []jaas.Module{
-		{Class: "PlainLoginModule", Options: map[string]string{"user_" + name: password}},
+		{Class: "PlainLoginModule", Options: plainOptions},
 		{Class: "ScramLoginModule", Options: map[string]string{"username": name, "password": password}},
 	}
 	own := config.Assignment{
@@ -131,7 +153,7 @@ func (r *reader) readBitnamiTLS(configDir string) {
 	if extension == "pem" {
 		imply(config.KeyLocation.Name(), mounted("kafka.keystore.key"))
 	}
-	if len(r.file) == 0 { // beside a file of settings, the image adds none
+	if firstThatExists(filepath.Join(configDir, "server.properties")) == "" { // beside that file, the image adds no setting
 		imply(config.ClientAuth.Name(), config.ClientAuthRequired)
 	}
 }

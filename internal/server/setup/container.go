@@ -23,14 +23,23 @@ var imageDataDirs = []struct {
 	{"/tmp/kafka-logs", []string{"/tmp/kafka-logs"}},
 }
 
-// mountedProperties returns the server.properties that an image would find by itself, or "".
+// imageConfigDirs is where people mount a server.properties: first the place that Apache's image has for it, and then
+// over the images' own. Weir's image has none, so a file there is the user's.
+var imageConfigDirs = []string{
+	"mnt/shared/config", "etc/kafka/docker", "etc/kafka", "etc/kafka/kraft", "opt/kafka/config", "opt/kafka/config/kraft",
+	bitnamiOwnConfigDir, bitnamiOwnConfigDir + "/kraft",
+}
+
+// mountedProperties returns the server.properties that was mounted for one of the images, or "".
 func (r *reader) mountedProperties(bitnamiConfigDir string) string {
 	var places []string
-	if r.inImage {
-		places = append(places, filepath.Join(r.root, "mnt/shared/config/server.properties"))
-	}
 	if bitnamiConfigDir != "" {
 		places = append(places, filepath.Join(bitnamiConfigDir, "server.properties"))
+	}
+	if r.inImage {
+		for _, directory := range imageConfigDirs {
+			places = append(places, filepath.Join(r.root, directory, "server.properties"))
+		}
 	}
 	return firstThatExists(places...)
 }

@@ -42,6 +42,8 @@ type Setup struct {
 
 // reader translates the sources step by step, and keeps the first error.
 type reader struct {
+	// given is the whole environment, as NAME=VALUE pairs.
+	given []string
 	// variables holds the environment. Each step takes out those that it understands, and the rest spell settings.
 	variables map[string]string
 	// root is where the images' fixed paths begin. inImage tells that this is Weir's own container image.
@@ -50,6 +52,9 @@ type reader struct {
 
 	// The layers of settings, from the weakest.
 	defaults, file, environment, explicit []config.Assignment
+
+	// clientUsers are Bitnami's. Whether they are stored, as users, depends on the settings.
+	clientUsers []broker.User
 
 	users []broker.User
 	err   error
@@ -71,10 +76,11 @@ func Read(sources Sources) (Setup, error) {
 	r.readLoginConfiguration(bitnamiConfigDir)
 	r.readBitnami(bitnamiConfigDir)
 	r.readSettingVariables()
+	r.readOverrideFlags()
+	r.resolveProviders()
 	r.deriveListeners(sources.HasListenFlag)
-	r.readBitnamiNodeUser()
+	r.admitBitnamiUsers()
 	r.refuseSlips()
-	r.refuseProviders()
 	return Setup{Settings: r.settings(), Users: r.users}, r.err
 }
 

@@ -51,6 +51,10 @@ func describe(t *testing.T, sources Sources, files map[string]string) string {
 func TestWhatAnEnvironmentDescribes(t *testing.T) {
 	const image = "WEIR_IMAGE_ROOT=ROOT "
 	const mounts = "1 0 0:1 / / rw\n2 1 8:1 /volumes/a "
+	const provider = "org.apache.kafka.common.config.provider."
+	const envProvider = "KAFKA_CONFIG_PROVIDERS=env KAFKA_CONFIG_PROVIDERS_ENV_CLASS=" + provider + "EnvVarConfigProvider "
+	const bitnamiTLS = image + "KAFKA_CFG_LISTENERS=SSL://:1 "
+	const certs = "bitnami/kafka/config/certs/"
 	for _, test := range []struct {
 		environment string
 		files       map[string]string
@@ -76,6 +80,29 @@ func TestWhatAnEnvironmentDescribes(t *testing.T) {
 			map[string]string{"certs/kafka.keystore.pem": "", "certs/kafka.keystore.key": ""},
 			"ssl.client.auth=none\nssl.keystore.location=/certs/kafka.keystore.pem\nweir.ssl.key.location=/certs/kafka.keystore.key\n",
 		},
+		// A second start finds data, and asks for certificates as the first did.
+		{bitnamiTLS, map[string]string{certs + "kafka.keystore.jks": "", certs + "kafka.truststore.jks": "", "var/lib/weir/data/weir.format": "1"}, "ssl.client.auth=required\n"},
+		{
+			bitnamiTLS + "KAFKA_TLS_CLIENT_AUTH=none KAFKA_CFG_SSL_CLIENT_AUTH=required",
+			map[string]string{certs + "kafka.keystore.jks": "", certs + "kafka.truststore.jks": ""},
+			"ssl.client.auth=required\n",
+		},
+		{"KAFKA_CERTIFICATE_PASSWORD=a KAFKA_CFG_SSL_KEYSTORE_PASSWORD=b", nil, "password=b\n"},
+		{"KAFKA_CFG_NUM_PARTITIONS=3 KAFKA_EXTRA_FLAGS=--override=num.partitions=4", nil, "num.partitions=4\n"},
+		{image + "KAFKA_CFG_ADVERTISED_LISTENERS=PLAINTEXT://localhost:29092", nil, "listener=PLAINTEXT://0.0.0.0:9092\n"},
+		{image, map[string]string{"opt/bitnami/kafka/config/server.properties": "listeners=SASL_PLAINTEXT://:1"}, "listener=SASL_PLAINTEXT://:1\n"},
+		{image, map[string]string{"opt/kafka/config/server.properties": "log.retention.hours=-1"}, "log.retention.hours=-1\n"},
+		{image, map[string]string{"etc/kafka/server.properties": "log.retention.hours=-1"}, "log.retention.hours=-1\n"},
+		{"KAFKA_AUTHORIZER_CLASS_NAME=kafka.security.authorizer.AclAuthorizer", nil, "authorizer.class.name=kafka."},
+		{"KAFKA_SASL_KERBEROS_SERVICE_NAME=kafka KAFKA_SASL_ENABLED_MECHANISMS=PLAIN", nil, "sasl.enabled.mechanisms=PLAIN\n"},
+		{envProvider + "KAFKA_SSL_KEYSTORE_PASSWORD=${env:P} P=secret", nil, "password=secret\n"},
+		{envProvider + "KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://localhost:${env:PORT} PORT=7", nil, "listener=PLAINTEXT://127.0.0.1:7\n"},
+		{
+			image + "KAFKA_NUM_PARTITIONS=2",
+			map[string]string{"p": "\ufeffkey=secret\r\n", "mnt/shared/config/server.properties": "config.providers=file\nconfig.providers.file.class=" + provider +
+				"FileConfigProvider\nssl.keystore.password=${file:ROOT/p:key}\nnum.partitions=${file:ROOT/absent:key}"},
+			"password=secret\n",
+		},
 		// An application's variables, and those that Kubernetes makes for a service, are no slips.
 		{
 			"KAFKA_BOOTSTRAP_SERVERS=a:1 KAFKA_SECURITY_PROTOCOL=SASL_SSL KAFKA_SASL_MECHANISM=PLAIN KAFKA_SASL_USERNAME=a KAFKA_SASL_PASSWORD=b " +
@@ -95,7 +122,14 @@ func TestWhatAnEnvironmentDescribes(t *testing.T) {
 		{"KAFKA_OPTS=-Djava.security.auth.login.config=ROOT/j", map[string]string{"j": `KafkaServer { Krb5LoginModule required; };`}, "a login module that Weir lacks"},
 		{"KAFKA_OPTS=-Djava.security.auth.login.config=ROOT/j", map[string]string{"j": `KafkaServer { PlainLoginModule required user_a="${p}"; };`}, "no -D for that property"},
 		{"KAFKA_OPTS=-Djava.security.auth.login.config=ROOT/j", map[string]string{"j": ""}, "has no section KafkaServer"},
-		{"KAFKA_CONFIG_PROVIDERS=vault KAFKA_SSL_KEYSTORE_PASSWORD=${vault:hunter2}", nil, "config.providers"},
+		{"KAFKA_CGF_LISTENERS=SASL_PLAINTEXT://:1", nil, "write KAFKA_CFG_LISTENERS"},
+		{"KAFKA_INTER_BROKER_LISTENER_NAME=SASL_SSL", nil, "which no listener speaks"},
+		{"KAFKA_SSL_CLIENT_AUTH=required", nil, "it would admit anybody"},
+		{"KAFKA_SASL_KERBEROS_SERVICE_NAME=kafka", nil, "Weir has no Kerberos"},
+		{"KAFKA_CONFIG_PROVIDERS=vault KAFKA_SSL_KEYSTORE_PASSWORD=${vault:a}", nil, "config.providers.vault.class is not Kafka's"},
+		{"KAFKA_SSL_KEYSTORE_PASSWORD=${env:P} P=hunter2", nil, "the provider env, which config.providers lacks"},
+		{envProvider + "KAFKA_SSL_KEYSTORE_PASSWORD=${env:P}", nil, "that variable is not set"},
+		{envProvider + "KAFKA_CONFIG_PROVIDERS_ENV_PARAM_ALLOWLIST_PATTERN=Q KAFKA_SSL_KEYSTORE_PASSWORD=${env:P} P=hunter2", nil, "does not match that variable"},
 	} {
 		got := describe(t, Sources{Environment: strings.Fields(test.environment)}, test.files)
 		if !strings.Contains(got, test.want) || strings.Contains(got, "hunter2") {

@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ var guardedVariables = []string{
 }
 
 func newReader(environment []string) *reader {
-	r := &reader{variables: map[string]string{}}
+	r := &reader{given: environment, variables: map[string]string{}}
 	for _, pair := range environment {
 		name, value, _ := strings.Cut(pair, "=")
 		r.variables[name] = value
@@ -57,9 +58,10 @@ func (r *reader) readClusterID() {
 	}
 }
 
-// readSettingVariables reads the variables that spell a setting. The translated ones beat them, as in the images.
+// readSettingVariables reads the variables that spell a setting. As in the images, the translated ones beat those
+// that begin with KAFKA_, and those that begin with KAFKA_CFG_ beat all.
 func (r *reader) readSettingVariables() {
-	var pairs []string
+	var common, bitnami []string
 	for _, variable := range slices.Sorted(maps.Keys(r.variables)) {
 		stem, namesFile := strings.CutSuffix(variable, "_FILE")
 		if name, _ := config.SettingOfVariable(stem); namesFile && config.IsSetting(name) {
@@ -67,26 +69,44 @@ func (r *reader) readSettingVariables() {
 		}
 	}
 	for variable, value := range r.variables {
-		name, _ := config.SettingOfVariable(variable)
-		if value == "" && (name == "listeners" || name == "advertised.listeners") {
-			continue // the images take these for unset
+		name, isBitnami := config.SettingOfVariable(variable)
+		switch {
+		case value == "" && (name == "listeners" || name == "advertised.listeners"): // the images take these for unset
+		case isBitnami:
+			bitnami = append(bitnami, variable+"="+value)
+		default:
+			common = append(common, variable+"="+value)
 		}
-		pairs = append(pairs, variable+"="+value)
 	}
-	r.environment = append(config.ParseEnvironment(pairs), r.environment...)
+	r.environment = slices.Concat(config.ParseEnvironment(common), r.environment, config.ParseEnvironment(bitnami))
 }
 
 // refuseSlips runs last, when only the variables that nothing has understood are left.
 func (r *reader) refuseSlips() {
-	const mostEdits = 2
 	for _, variable := range slices.Sorted(maps.Keys(r.variables)) {
 		if name, _ := config.SettingOfVariable(variable); name == "" || config.IsSetting(name) || r.variables[variable] == "" {
 			continue
 		}
-		for _, meant := range guardedVariables {
-			if levenshtein.ComputeDistance(strings.Replace(variable, "_CFG_", "_", 1), meant) <= mostEdits {
-				r.fail("the environment variable %s means nothing, and a slip here could leave the broker open; write %s, or remove it", variable, meant)
-			}
+		if meant := meantVariable(variable); meant != "" {
+			r.fail("the environment variable %s means nothing, and a slip here could leave the broker open; write %s, or remove it", variable, meant)
 		}
 	}
+}
+
+// slipForPrefix matches what people type for KAFKA_CFG_.
+var slipForPrefix = regexp.MustCompile(`^KAFKA_(CGF|FCG|CF|CG|CNF|CFIG|CONF|CONFIG)_`)
+
+// meantVariable returns the guarded variable that an unknown one was probably meant to be, or "".
+func meantVariable(variable string) string {
+	const mostEdits = 2
+	for _, meant := range guardedVariables {
+		if levenshtein.ComputeDistance(strings.Replace(variable, "_CFG_", "_", 1), meant) <= mostEdits {
+			return meant
+		}
+	}
+	meant := slipForPrefix.ReplaceAllString(variable, "KAFKA_CFG_")
+	if name, _ := config.SettingOfVariable(meant); config.IsGuardedSetting(name) {
+		return meant
+	}
+	return ""
 }
