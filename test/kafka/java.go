@@ -52,11 +52,16 @@ func JavaWith(ctx context.Context, extraClasspath []string, mainClass string, ar
 		return nil, err
 	}
 	classpath := strings.Join(append([]string{jars}, extraClasspath...), string(os.PathListSeparator))
+	return JavaOn(ctx, classpath, mainClass, arguments...), nil
+}
+
+// JavaOn is Java on a classpath of the caller's alone.
+func JavaOn(ctx context.Context, classpath, mainClass string, arguments ...string) *exec.Cmd {
 	// These processes live for seconds, so a quick start matters more than peak speed.
 	flags := []string{
 		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms64m", "-Xmx1g",
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dfile.encoding=UTF-8",
 		"-cp", classpath, mainClass,
 	}
-	return exec.CommandContext(ctx, "java", append(flags, arguments...)...), nil
+	return exec.CommandContext(ctx, "java", append(flags, arguments...)...)
 }

@@ -151,9 +151,7 @@ func startMirrorMaker(t *testing.T, properties string) mirrorMaker {
 	fixture.Must(t, os.WriteFile(path, []byte(properties), 0o600))
 	jars, err := kafka.Jars(t.Context(), workspace.Path("test", "mirror", "pom.xml"))
 	fixture.Must(t, err)
-	command, err := kafka.JavaWith(t.Context(), []string{jars}, "org.apache.kafka.connect.mirror.MirrorMaker", path)
-	fixture.Must(t, err)
-	process, err := child.Start(command)
+	process, err := child.Start(kafka.JavaOn(t.Context(), jars, "org.apache.kafka.connect.mirror.MirrorMaker", path))
 	fixture.Must(t, err)
 	t.Cleanup(process.Kill)
 	return mirrorMaker{process, t}

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The jars of MirrorMaker 2, in the version of ../pom.xml. -->
+<!-- The jars of MirrorMaker 2. It runs on these alone, so its version need not be that of ../pom.xml. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>com.github.weirmq</groupId>
@@ -11,7 +11,12 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-mirror</artifactId>
-      <version>4.4.0</version>
+      <version>4.3.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
     </dependency>
   </dependencies>
 

@@ -16,7 +16,7 @@ func syntax(t *testing.T, all lanes) {
 	all.see(t, "get-offsets -topic @orders -partitions 08,09 -time -2", `\A@orders:8:0\n@orders:9:0\z`)
 	all.see(t, "configs -describe -entity-type=topics -entity-name @orders", "min.insync.replicas=1")
 	all.see(t, "consumer-groups -list -state Dead -type", `\AGROUP TYPE STATE\z`, own)
-	all.see(t, "transactions describe-p --top @orders --part=09", "^ProducerId")
+	all.see(t, "transactions describe-p --top @orders --part=09 --b 1", "^ProducerId")
 	all.see(t, "transactions find --topic @orders --max 15", "^Topic")
 	all.see(t, "cluster list --include", "^ID", func(text string) string { return strings.Fields(text + " none")[0] })
 	all.refuse(t, "topics --lis")

@@ -135,6 +135,9 @@ func (t *translator) find(typed string) *pflag.Flag {
 			matches = append(matches, flag)
 		}
 	})
+	if len(matches) > 1 { // a subcommand's own flags come first
+		matches = slices.DeleteFunc(matches, func(flag *pflag.Flag) bool { return t.cmd.InheritedFlags().Lookup(flag.Name) != nil })
+	}
 	if len(matches) != 1 {
 		return nil
 	}
