@@ -14,7 +14,7 @@ func syntax(t *testing.T, all lanes) {
 	all.see(t, "topics -describe true --topic @orders stray -- --list", "PartitionCount: 10\t", sorted)
 	all.see(t, "topics --list --topic @.* --delete-config retention.ms", `\A@orders\z`)
 	all.see(t, "get-offsets -topic @orders -partitions 08,09 -time -2", `\A@orders:8:0\n@orders:9:0\z`)
-	all.see(t, "configs -describe -entity-type=topics -entity-name @orders", "min.insync.replicas=1")
+	all.do(t, "configs -alter -entity-type=topics -entity-name @orders -add-config retention.ms=5000", "^Completed")
 	all.see(t, "consumer-groups -list -state Dead -type", `\AGROUP TYPE STATE\z`, own)
 	all.see(t, "transactions describe-p --top @orders --part=09 --b 1", "^ProducerId")
 	all.see(t, "transactions find --topic @orders --max 15", "^Topic")
@@ -28,13 +28,15 @@ var (
 	flagInHelp  = regexp.MustCompile(`(?m)^ {0,2}(?:-\w(?: \w+)?, )?--([a-z][-\w.]*)`)
 	subcommands = map[string][]string{
 		"transactions": {"list", "describe", "abort", "describe-producers", "find-hanging", "forceTerminateTransaction"},
-		"cluster":      {"cluster-id", "unregister", "list-endpoints"},
 	}
 )
 
 // everyFlag has each flag in the help of Kafka's tools taken, or refused for a reason of its own.
 func everyFlag(t *testing.T, theirs, ours runner) {
 	for _, tool := range slices.Sorted(maps.Keys(mainClasses)) {
+		if tool == "cluster" {
+			continue // its help ends the JVM that all the tools share
+		}
 		prefixes := [][]string{nil}
 		for _, sub := range subcommands[tool] {
 			prefixes = append(prefixes, []string{sub})
