@@ -66,7 +66,7 @@ func damagesIn(t *testing.T, directory string) []salvage.Damage {
 func expectNamedOnceRemoved(t *testing.T, options server.Options, directory, name string) {
 	removed := filepath.Join(directory, name)
 	check(t, os.RemoveAll(removed))
-	if damages := damagesIn(t, directory); !strings.Contains(fmt.Sprint(damages), removed) {
+	if damages := damagesIn(t, directory); !strings.Contains(strings.ReplaceAll(fmt.Sprint(damages), directory, ""), name) {
 		t.Errorf("the check gives %+v", damages)
 	}
 

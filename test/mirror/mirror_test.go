@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -113,15 +114,18 @@ func (c cluster) contents(topic string) (lines []string) {
 func (c cluster) differenceFrom(source cluster, topic string) error {
 	const kept = written - deleted + 1
 	ctx := fixture.Context(c.t)
-	for _, group := range []struct {
-		name        string
-		least, most int64
-	}{{"-caught-up", kept, kept}, {"-lagging", 0, laggingAt - deleted}} {
-		commits, err := c.Admin.FetchOffsets(ctx, topic+group.name)
-		for index := range int32(partitions) {
-			if commit, found := commits.Lookup(topic, index); !found || commit.At < group.least || commit.At > group.most {
-				return fmt.Errorf("the group %+v has the commits %v (%w)", group, commits, err)
-			}
+	caughtUp, caughtUpErr := c.Admin.FetchOffsets(ctx, topic+"-caught-up")
+	lagging, laggingErr := c.Admin.FetchOffsets(ctx, topic+"-lagging")
+	if err := errors.Join(caughtUpErr, laggingErr); err != nil {
+		return err
+	}
+	for index := range int32(partitions) {
+		if commit, found := caughtUp.Lookup(topic, index); !found || commit.At != kept {
+			return fmt.Errorf("the group that had caught up has the commits %v", caughtUp)
+		}
+		// MirrorMaker may know no offset that far back, and then gives it no commit.
+		if commit, _ := lagging.Lookup(topic, index); commit.At > laggingAt-deleted {
+			c.t.Fatalf("the group that lagged would skip records: %v", lagging)
 		}
 	}
 	described, err := c.Admin.DescribeTopicConfigs(ctx, topic)
