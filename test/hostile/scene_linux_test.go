@@ -2,6 +2,7 @@ package hostile
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -21,6 +22,8 @@ import (
 )
 
 const capBytes = 512_000_000
+
+var patience = flag.Duration("patience", fixture.Patience, "how long one abuse may take")
 
 // scene is a capped broker, its good client, and the connections of the bad ones.
 type scene struct {
@@ -68,7 +71,7 @@ func (s *scene) OnBrokerE2E(_ kgo.BrokerMetadata, _ int16, outcome kgo.BrokerE2E
 // during has the good client go round while an abuse runs, and once more after it.
 func (s *scene) during(name string, abuse func()) {
 	began := time.Now()
-	s.deadline = began.Add(fixture.Patience)
+	s.deadline = began.Add(*patience)
 	ctx, cancel := context.WithDeadline(s.t.Context(), s.deadline)
 	var over atomic.Bool
 	var client sync.WaitGroup

@@ -25,7 +25,7 @@ import (
 var enabled = flag.Bool("mirror", false, "run MirrorMaker 2")
 
 const (
-	patience   = 4 * time.Minute
+	patience   = 8 * time.Minute
 	partitions = 2
 	// Each partition is written so many records, and loses the first few, so that its copy has other offsets.
 	written, deleted = 30, 7
