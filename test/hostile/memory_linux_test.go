@@ -98,7 +98,8 @@ func TestACrowdThatInflatesLargeBatchesIsAnswered(t *testing.T) {
 			Magic: 2, Attributes: int16(batch.Zstd), LastOffsetDelta: 9, NumRecords: 10, ProducerID: -1, FirstSequence: -1,
 			Records: bytes.Repeat(large[batch.HeaderBytes:], 10),
 		})
-		s.askAtOnce(*crowd, produceFrame(topic, tenfold), produced(kerr.MessageTooLarge.Code))
+		// Hundreds of these would fill their lane of the request pool, and some be closed to make way.
+		s.askAtOnce(40, produceFrame(topic, tenfold), produced(kerr.MessageTooLarge.Code))
 	})
 	s.server.Stop()
 }
