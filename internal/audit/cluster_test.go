@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/sim/node"
 )
 
@@ -68,5 +69,50 @@ func TestARedeliveryIsSeenAcrossAHandover(t *testing.T) {
 		first.die()
 		s.start("second", "g", earliest)
 		s.want("g redelivered takeover 1-2")
+	})
+}
+
+func TestHealthyGroupsUnderFrozenNodesGiveNothing(t *testing.T) {
+	for seed := range uint64(4) {
+		playOn(t, 3, seed, node.Options{}, func(s *stage) {
+			s.ok(s.admin.GrowTopic(s.task, orders.Topic, 3))
+			for _, group := range []string{"g", "h", "i"} {
+				s.join(group, group, earliest, autoCommit, "auto.commit.interval.ms=100", "client.id="+group)
+			}
+			producer := s.producer()
+			for _, n := range slices.Concat(s.nodes, s.nodes) {
+				for index := range int32(3) {
+					s.send(producer, event.Partition{Topic: orders.Topic, Index: index}, 3)
+				}
+				n.Process.Pause()
+				s.wait(3 * time.Second)
+				n.Process.Resume()
+			}
+			for _, f := range s.report().Findings {
+				if f.Kind == audit.Skipped {
+					t.Errorf("seed %d: the audit found %s", seed, summarize(f))
+				}
+			}
+		})
+	}
+}
+
+func TestAMarkHoldsOnEveryNodeAndAcrossARestart(t *testing.T) {
+	playOn(t, 3, 0, node.Options{}, func(s *stage) {
+		s.start("first", "g").leave()
+		s.write(2)
+		s.start("second", "g").leave()
+		mark, err := s.node.Broker.MarkAudit(s.task)
+		s.ok(err)
+		s.ok(s.nodes[1].Start(s.task))
+		s.write(1)
+		s.start("third", "g").leave()
+		for _, n := range s.nodes {
+			report, err := n.Broker.Audit(s.task, audit.Filter{Since: mark})
+			s.ok(err)
+			if len(report.Findings) != 1 || report.Findings[0].FirstOffset != 2 {
+				t.Errorf("node %d has %+v", n.ID, report.Findings)
+			}
+		}
 	})
 }

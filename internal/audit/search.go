@@ -175,7 +175,11 @@ func (m *model) offerListing(at time.Time, t *tenure, e event.OffsetListed) {
 	}
 	// A reader that already waits at the end need not fetch anew, so nothing more would be seen of its reset.
 	for _, waiting := range slices.Clone(t.peers.streams) {
-		mayBeOwners := waiting.formerOwnerIn(t.progress.Group) != nil || waiting.client.Connection == e.Connection && len(waiting.tenures) == 0
+		isFormer := waiting.formerOwnerIn(t.progress.Group) != nil
+		mayBeOwners := isFormer && !t.progress.isZombies(waiting)
+		if waiting.client.Connection == e.Connection {
+			mayBeOwners = isFormer || len(waiting.tenures) == 0
+		}
 		if waiting.next != e.Offset || !mayBeOwners || t.search == nil {
 			continue
 		}
@@ -202,7 +206,7 @@ func (m *model) offerFormer(at time.Time, s *stream) {
 			continue
 		}
 		t := p.tenure
-		if t.peers != s.peers || t.search == nil || !t.search.hasAsked || t.search.told != s.next || t.candidateFor(s) != nil {
+		if t.peers != s.peers || t.search == nil || !t.search.hasAsked || t.search.told != s.next || t.candidateFor(s) != nil || p.isZombies(s) {
 			continue
 		}
 		c := m.adopted(at, t, s, s.next)
@@ -330,7 +334,7 @@ func (m *model) reconnected(at time.Time, t *tenure, broken *candidate, s *strea
 // streamBroke sees a candidate's connection close.
 func (m *model) streamBroke(at time.Time, t *tenure, s *stream) {
 	if t.isZombie {
-		m.expectZombie(t, s)
+		m.expectZombie(t, Span{s.asked, s.next})
 		m.releaseZombie(t, s)
 		return
 	}
@@ -361,7 +365,7 @@ func (m *model) expectReconnection(at time.Time, t *tenure) {
 // moved sees a candidate's reader go to another offset over the same connection.
 func (m *model) moved(at time.Time, t *tenure, from, s *stream) {
 	if t.isZombie {
-		m.releaseZombie(t, from)
+		m.followZombie(at, t, from, s)
 		return
 	}
 	old := t.candidateFor(from)

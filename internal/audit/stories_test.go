@@ -345,6 +345,20 @@ func TestNothingOfADeletedTopicIsHeldAgainstItsSuccessor(t *testing.T) {
 	})
 }
 
+func TestAFindingKnowsThatItsTopicIsGone(t *testing.T) {
+	playBoth(t, nil, func(s *stage) {
+		s.start("a", "g").leave()
+		s.write(1)
+		s.start("b", "g").leave()
+		before := s.report().Findings[0]
+		s.ok(s.admin.DeleteTopic(s.task, orders.Topic))
+		s.ok(s.admin.CreateTopic(s.task, orders.Topic, 1, nil))
+		if after := s.report().Findings[0]; before.TopicDeleted || !after.TopicDeleted {
+			s.Errorf("the finding was %+v, and is %+v", before, after)
+		}
+	})
+}
+
 func TestFindingsAreBoundedByKind(t *testing.T) {
 	play(t, 0, node.Options{}, func(s *stage) {
 		s.start("a", "g").leave()
@@ -364,5 +378,26 @@ func TestFindingsAreBoundedByKind(t *testing.T) {
 		if report := s.report(); len(report.Findings) != audit.MaxFindingsOfAKind+1 || report.Dropped != 5 || report.Findings[0].Kind != audit.Skipped {
 			s.Errorf("%d findings, %d dropped, the first %+v", len(report.Findings), report.Dropped, report.Findings[0])
 		}
+		gate := audit.Gate{FailOn: []audit.Pattern{{Kind: audit.AtRisk, Cause: audit.NoCommit}}}
+		if outcome := gate.Judge(s.report()); len(outcome.Blind) != 1 {
+			s.Errorf("with findings dropped, the gate says %+v", outcome)
+		}
 	})
+}
+
+func TestACrashOfTheBrokerLeavesABlindSpotAndAnOrderlyStopNone(t *testing.T) {
+	for _, crashes := range []bool{false, true} {
+		playBoth(t, nil, func(s *stage) {
+			s.start("a", "g", earliest)
+			s.write(3)
+			s.wait(time.Second)
+			if !crashes {
+				s.ok(s.node.Stop(s.task))
+			}
+			s.ok(s.node.Start(s.task))
+			if spots := s.report().BlindSpots; (len(spots) > 0) != crashes {
+				s.Errorf("crashes is %v, and the blind spots are %+v", crashes, spots)
+			}
+		})
+	}
 }

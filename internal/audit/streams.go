@@ -204,7 +204,7 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 			s.formerOwners = slices.Clone(last.formerOwners)
 		}
 	}
-	for _, t := range slices.Clone(peers.tenures) {
+	for _, t := range slices.Clone(peers.tenures) { // zombies come before their successors
 		m.offerStream(at, t, movedFrom, s)
 	}
 	if movedFrom == nil && len(s.tenures) == 0 {

@@ -113,8 +113,11 @@ func (m *model) end(at time.Time, t *tenure, how ending) {
 	if how.evicted && isReading {
 		m.unseat(t)
 		m.keepAsZombie(t)
-		m.expectZombie(t, t.candidates[0].stream)
+		m.expectZombie(t, Span{t.candidates[0].asked, t.candidates[0].next})
 	} else {
+		if how.evicted && t.interrupted {
+			m.expectZombie(t, Span{p.Floor, p.High}) // it may only have lost its connection to this node
+		}
 		m.discard(t)
 	}
 	m.skipToCommit(at, p, t.asMember())

@@ -30,8 +30,25 @@ func (m *model) keepAsZombie(t *tenure) {
 	p.zombies = append(p.zombies, t)
 }
 
-func (m *model) expectZombie(t *tenure, s *stream) {
-	t.progress.Zombie = &lastZombie{t.asMember(), s.asked, s.next}
+func (p *progress) isZombies(s *stream) bool {
+	return slices.ContainsFunc(p.zombies, func(t *tenure) bool { return t.candidateFor(s) != nil })
+}
+
+// followZombie sees one go to another offset. If that is because it has rejoined, its new tenure takes the stream over.
+func (m *model) followZombie(at time.Time, t *tenure, from, s *stream) {
+	m.account(t)
+	old := t.candidateFor(from)
+	c := m.starter(at, t, s)
+	c.doubt = old.doubt
+	c.guessed = old.guessed
+	t.counted.remove(Span{s.start, unbounded})
+	m.dropCandidates(t, func(other *candidate) bool { return other == old })
+	m.admit(at, t, c)
+}
+
+// expectZombie takes the offsets between which one would go on, both included.
+func (m *model) expectZombie(t *tenure, position Span) {
+	t.progress.Zombie = &lastZombie{t.asMember(), position.From, position.To}
 	t.peers.log.hasHadZombie = true
 	m.touch(t.progress)
 	m.urgent = true
