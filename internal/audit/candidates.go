@@ -39,6 +39,8 @@ type candidate struct {
 	doubt      doubt
 	// exact is set if it stood just where the owner was expected.
 	exact bool
+	// isAfterthought is set if it came when the owner's stream seemed to have been found.
+	isAfterthought bool
 	// guessed is set if others were ruled out in its favour. Nothing about it is certain then.
 	guessed bool
 
@@ -103,10 +105,13 @@ func (t *tenure) isSureOf(c *candidate) bool {
 // isContested tells whether other owners could account for every candidate, so that
 // this one's stream may be yet to show itself.
 func (t *tenure) isContested() bool {
+	if t.search == nil {
+		return false
+	}
 	var rivals []*tenure
 	for _, c := range t.candidates {
 		for _, other := range c.tenures {
-			if other != t && !slices.Contains(rivals, other) && t.yieldsTo(other, c) {
+			if other.progress != t.progress && !slices.Contains(rivals, other) && c.yieldsTo(other.candidateFor(c.stream)) {
 				rivals = append(rivals, other)
 			}
 		}
@@ -114,13 +119,9 @@ func (t *tenure) isContested() bool {
 	return len(rivals) > 0 && len(rivals) >= len(t.candidates)
 }
 
-// yieldsTo tells whether another owner has as good a claim to a candidate, and no stream that this one lacks.
-func (t *tenure) yieldsTo(other *tenure, c *candidate) bool {
-	theirs := other.candidateFor(c.stream)
-	if c.exact && !theirs.exact || c.doubt < stray && theirs.doubt == stray {
-		return false
-	}
-	return !slices.ContainsFunc(other.candidates, func(o *candidate) bool { return t.candidateFor(o.stream) == nil })
+// yieldsTo tells whether another owner has as good a claim to the same stream.
+func (c *candidate) yieldsTo(theirs *candidate) bool {
+	return (theirs.exact || !c.exact) && (theirs.doubt < stray || c.doubt == stray) && !theirs.isAfterthought
 }
 
 // hasNamesakes tells whether anybody but the owner is known to use its identity on the partition.
@@ -213,7 +214,7 @@ func (m *model) settle(at time.Time, t *tenure) {
 		}
 	}
 	m.narrow(t)
-	if t.greatestDoubt() == noDoubt && !t.awaitsMove() {
+	if t.greatestDoubt() == noDoubt && !m.awaitsMove(t) {
 		m.judgeMove(t, noDoubt)
 		t.search = nil
 		m.expectReconnection(at, t)
@@ -222,12 +223,27 @@ func (m *model) settle(at time.Time, t *tenure) {
 	m.account(t)
 }
 
-// awaitsMove tells whether the owner has asked for its commit, and is still where it was before.
-func (t *tenure) awaitsMove() bool {
+// awaitsMove tells whether the owner's stream may be yet to come: every candidate is
+// still where it was before, or a client that has reset has not begun to read.
+func (m *model) awaitsMove(t *tenure) bool {
 	if t.search == nil || t.search.reason != assignment {
 		return false
 	}
-	return !slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.provenance == fresh || c.exact })
+	if !slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.provenance == fresh || c.exact }) {
+		return true
+	}
+	return t.search.mustReset && len(m.unusedListings(t)) > 0
+}
+
+// unusedListings returns the answers to ListOffsets of those open connections at none of whose answers a candidate began.
+func (m *model) unusedListings(t *tenure) []listing {
+	all := t.search.listings
+	isUsed := func(l listing) bool {
+		return slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.from == l.offset })
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(l listing) bool {
+		return m.connections[l.connection] == nil || slices.ContainsFunc(all, func(o listing) bool { return o.connection == l.connection && isUsed(o) })
+	})
 }
 
 // narrow drops the candidates that others outrank.
@@ -294,8 +310,7 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 		rulesOutAnother := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return !isExplained(c) && c.doubt == noDoubt && !c.closed })
 		m.keepOnly(t, isExplained, rulesOutAnother)
 	}
-	isUnproved := func(c *candidate) bool { return c.doubt != noDoubt && !c.isProvedBy(move) }
-	if t.isContested() || slices.ContainsFunc(t.candidates, isUnproved) {
+	if slices.ContainsFunc(t.candidates, func(c *candidate) bool { return (c.doubt != noDoubt || t.isContested()) && !c.isProvedBy(move) }) {
 		m.account(t)
 		return
 	}
@@ -307,13 +322,15 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 		c.guessed = c.guessed || hasOther && (c.doubt != noDoubt || len(t.candidates) < before)
 		c.doubt = noDoubt
 	}
-	m.judgeMove(t, t.greatestDoubt())
+	if m.awaitsMove(t) && move.Empty() {
+		m.account(t)
+		return
+	}
+	m.judgeMove(t, noDoubt)
+	t.search = nil
 	m.account(t)
 	t.interrupted = false
 	t.remember()
-	if !t.awaitsMove() || !move.Empty() {
-		t.search = nil
-	}
 	m.expectReconnection(at, t)
 }
 

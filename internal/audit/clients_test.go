@@ -298,3 +298,34 @@ func TestARetryThatIsBatchedAnew(t *testing.T) {
 		})
 	}
 }
+
+func TestAMemberThatIsEvictedBeforeItsFirstFetch(t *testing.T) {
+	playScript(t, 4, func(s *script) {
+		a := s.process().join("a")
+		a.listEarliest()
+		a.leaves(event.LeftSessionExpired)
+		a.fetch(0, 4)
+		s.wait(time.Second)
+		a.join("b").listEarliest()
+		a.fetch(0, 4)
+		s.want("redelivered eviction 0-3 inferred")
+	})
+}
+
+func TestANamesakeThatStartsFirstDoesNotMakeHistoryOwed(t *testing.T) {
+	playScript(t, 3, func(s *script) {
+		a, stranger := s.process().join("a"), s.process()
+		a.listLatest()
+		stranger.listEarliest()
+		stranger.fetch(0, 3)
+		s.wait(time.Second)
+		a.fetch(3, 3)
+		a.leaves(event.LeftOnRequest)
+		a.hangsUp()
+		s.end = 5
+		b := s.process().join("b")
+		b.listLatest()
+		b.fetch(5, 5)
+		s.want("skipped reset-to-latest 3-4")
+	})
+}

@@ -12,6 +12,9 @@ import (
 // still followed, but with a doubt.
 const startWindow = 5 * time.Second
 
+// maxListings bounds those of one search. Some clients list both ends twice.
+const maxListings = 4 * maxCandidates
+
 // searchReason is why an owner is expected to start a new stream.
 type searchReason int
 
@@ -42,6 +45,7 @@ type search struct {
 
 // listing is an answer to ListOffsets that the owner's identity got during a search.
 type listing struct {
+	connection        uint64
 	timestamp, offset int64
 	isPrompt          bool
 }
@@ -169,7 +173,7 @@ func (m *model) offerListing(at time.Time, t *tenure, e event.OffsetListed) {
 	if s == nil || s.reason == assignment && !s.hasAsked {
 		return
 	}
-	s.listings = appendBounded(s.listings, listing{e.Timestamp, e.Offset, s.isPrompt(at)}, maxCandidates)
+	s.listings = appendBounded(s.listings, listing{e.Connection, e.Timestamp, e.Offset, s.isPrompt(at)}, maxListings)
 	if !s.mustReset || e.Timestamp != latestTimestamp {
 		return
 	}
@@ -236,6 +240,7 @@ func (m *model) offerStream(at time.Time, t *tenure, movedFrom, s *stream) {
 		// The stream that was taken for the owner's may have been a namesake's, and this the owner's.
 		c = m.starter(at, t, s)
 		c.exact = true
+		c.isAfterthought = true
 	}
 	if c != nil {
 		m.admit(at, t, c)
@@ -274,6 +279,9 @@ func (m *model) starter(at time.Time, t *tenure, s *stream) *candidate {
 
 func (m *model) startedAfterAssignment(at time.Time, t *tenure, s *stream) *candidate {
 	search := t.search
+	if search.hasAsked && !t.hasFreshCandidate() {
+		t.counted.remove(Span{s.start, unbounded})
+	}
 	c := m.starter(at, t, s)
 	c.passage = m.passageOfStart(at, t, s.start)
 	c.exact = search.hasAsked && s.start == search.told

@@ -115,8 +115,12 @@ func (m *model) end(at time.Time, t *tenure, how ending) {
 		m.keepAsZombie(t)
 		m.expectZombie(t, Span{t.candidates[0].asked, t.candidates[0].next})
 	} else {
-		if how.evicted && t.interrupted {
-			m.expectZombie(t, Span{p.Floor, p.High}) // it may only have lost its connection to this node
+		switch {
+		case !how.evicted:
+		case t.interrupted: // it may only have lost its connection to this node
+			m.expectZombie(t, Span{p.Floor, p.High})
+		case t.askedOver != 0 && m.isAlive(t): // it may be about to start, or to reconnect
+			m.expectZombie(t, t.peers.log.known)
 		}
 		m.discard(t)
 	}

@@ -92,8 +92,9 @@ func (m *model) noteDeparture(at time.Time, t *tenure, how ending) {
 		p.High = max(p.High, t.peers.log.servedTo)
 		m.blindSpot(p, Interrupted, Span{max(p.Committed, p.Floor), p.High}, at)
 	}
-	if len(t.candidates) == 0 && !t.hasStarted {
-		return // it never read
+	hasListed := t.search != nil && len(t.search.listings) > 0
+	if len(t.candidates) == 0 && !t.hasStarted && !hasListed {
+		return // it never had a position
 	}
 	p.Previous = &who
 	m.touch(p)

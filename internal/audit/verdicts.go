@@ -134,7 +134,11 @@ func (m *model) noteStart(t *tenure, passed passage) {
 	if search.reason == assignment {
 		if !p.Started && p.Previous == nil {
 			// A group is owed all from its first position on, which is no later than this.
-			p.oweFrom(slices.MaxFunc(t.candidates, byFrom).from, t.servedTo())
+			first := slices.MaxFunc(t.candidates, byFrom).from
+			for _, l := range m.unusedListings(t) {
+				first = max(first, l.offset)
+			}
+			p.oweFrom(first, t.servedTo())
 		}
 		if passed.cause != Seek && !passed.offsets.Empty() {
 			p.Floor = max(p.Floor, passed.offsets.To)
