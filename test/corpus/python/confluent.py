@@ -103,7 +103,15 @@ def abort_without_rewind(arguments: Namespace) -> None:
     Any error of Kafka's ends the process, and its supervisor starts it again.
     """
     gateway = shop.Gateway()
-    producer = Producer({"bootstrap.servers": shop.BROKER, "transactional.id": f"shop-{arguments.instance}"})
+    producer = Producer(
+        {
+            "bootstrap.servers": shop.BROKER,
+            "transactional.id": f"shop-{arguments.instance}",
+            # Once librdkafka has lost every connection and bootstrapped again, send_offsets_to_transaction hangs:
+            # https://github.com/confluentinc/librdkafka/issues/5511
+            "metadata.recovery.strategy": "none",
+        }
+    )
     producer.init_transactions()
     with subscribe(MANUAL_COMMIT) as consumer:
         for message in orders(consumer):
