@@ -50,6 +50,13 @@ func cureFor(cause Cause, client string) string {
 
 const shareResetCure = "Set share.auto.offset.reset=earliest on the group, before it first reads. It is a setting of the group, not of the client."
 
+const (
+	recoveryCure = "The application worked until the disturbance, and did not recover from it. See its output for an error " +
+		"that it neither handles nor exits on. Raise --timeout if it is only slow."
+	rebootstrapCure = "librdkafka can hang in a transaction when it loses its only broker and starts over from the bootstrap address; " +
+		"metadata.recovery.strategy=none avoids that."
+)
+
 var commitAfterWork = map[string]string{
 	java:        "In Java, set enable.auto.commit=false and call commitSync after the work. In Spring, finish the work within the listener, or acknowledge after it.",
 	librdkafka:  "With librdkafka, set enable.auto.offset.store=false and store each offset after its work, or set enable.auto.commit=false and commit then.",

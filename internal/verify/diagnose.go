@@ -96,9 +96,8 @@ func (r *run) explainDuplicate(e *entry) account {
 	story := r.newStory(e)
 	story.addFinish()
 	cause := NotIdempotent
-	lostAnswer := r.disturbance.name == "lost-produce-answer" || r.disturbance.name == "broker-restart"
 	switch {
-	case len(f.deliveries) == 1 && r.unsequenced && lostAnswer:
+	case len(f.deliveries) == 1 && r.unsequenced && r.disturbance.closesConnections():
 		cause = ProducerWithoutIdempotence
 	case len(f.deliveries) == 1:
 		cause = RepeatedEffect

@@ -1,6 +1,10 @@
 package verify
 
-import "github.com/weirmq/weir/internal/verify/process"
+import (
+	"strings"
+
+	"github.com/weirmq/weir/internal/verify/process"
+)
 
 // calm is the name of the run with no disturbance.
 const calm = "none"
@@ -48,6 +52,11 @@ func (d *disturbance) whyNot(h habits) string {
 		}
 	}
 	return ""
+}
+
+// closesConnections reports whether the disturbance cuts off a process that lives on.
+func (d *disturbance) closesConnections() bool {
+	return strings.HasPrefix(d.name, "lost-") || d.name == "broker-restart"
 }
 
 // catalogue lists the disturbances in the order in which they are tried.

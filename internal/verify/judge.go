@@ -59,9 +59,7 @@ func (r *run) judge(halted *halt) *Result {
 		result.Findings = findingsOn(findings, failed)
 	case doubt != nil:
 		result.Verdict = Inconclusive
-		result.Cause = doubt.cause
-		result.Explanation = doubt.explanation
-		result.Fix = cureFor(doubt.cause, r.client)
+		r.explainDoubt(result, doubt)
 	}
 	if result.Verdict != Pass {
 		result.Output = append(result.Output, r.output.Lines(outputLines)...)

@@ -115,6 +115,22 @@ func (r *run) explainFailure(result *Result, failed wave, explain func(*entry) a
 	}
 }
 
+// explainDoubt blames the disturbance for an application that worked until it struck.
+func (r *run) explainDoubt(result *Result, doubt *halt) {
+	result.Cause = doubt.cause
+	result.Explanation = doubt.explanation
+	result.Fix = cureFor(doubt.cause, r.client)
+	stuck := doubt.cause == NeverCaughtUp || doubt.cause == KeepsExiting
+	if !stuck || r.strike == nil || len(r.found.Counts) == 0 {
+		return
+	}
+	result.Explanation = fmt.Sprintf("At %s %s. %s", r.clock(r.strike.at), r.strike.what, doubt.explanation)
+	result.Fix = recoveryCure
+	if r.client == librdkafka && r.transacts && r.disturbance.closesConnections() {
+		result.Fix += " " + rebootstrapCure
+	}
+}
+
 func firstOf(ids []string) string { return cmp.Or(ids...) }
 
 func listIDs(entries wave) string {

@@ -110,8 +110,12 @@ func (s *service) consume(ctx context.Context) {
 	client := s.connect(options...)
 	defer client.Close()
 	commit := func(records []*kgo.Record) {
-		if s.kind != "assigned" && len(records) > 0 {
-			_ = client.CommitRecords(context.Background(), records...)
+		if s.kind == "assigned" || len(records) == 0 {
+			return
+		}
+		err := client.CommitRecords(context.Background(), records...)
+		if err != nil && s.bug == "hang-on-error" {
+			<-ctx.Done()
 		}
 	}
 	for ctx.Err() == nil {

@@ -131,6 +131,12 @@ func TestARunThatCouldNotSeeIsInconclusive(t *testing.T) {
 	}
 }
 
+func TestAnApplicationThatDoesNotRecoverIsToldSo(t *testing.T) {
+	t.Parallel()
+	run := check(t, verify.Inconclusive, "--bug hang-on-error", "--disturb", "refused-commit", "--timeout", "8s").Runs[0]
+	wantText(t, string(run.Cause)+run.Explanation+run.Fix, "never-caught-up", "a commit was refused", "did not recover")
+}
+
 func TestACommandThatDoesNotExistIsInconclusive(t *testing.T) {
 	report := reportOf(t, verify.Inconclusive, weirVerify(t, "--topic", "t", "--effects-topic", "u", "--json", "--", "./no-such-program"))
 	if report.Runs[0].Cause != verify.CannotStart {
