@@ -44,6 +44,8 @@ type run struct {
 	// expired has the transactions whose timeouts have been fired.
 	expired                                  map[transactor]bool
 	restarts, fruitlessExits, progressAtExit int
+	// worstLag is the most by which a nap has overrun, which shows how busy the machine is.
+	worstLag time.Duration
 	// over stops supervision from restarting anything.
 	over bool
 

@@ -7,9 +7,11 @@ import (
 )
 
 // kill-after-commit may strike up to maxKills times. It tries again if that is cheap, which is
-// within retryWindow, or if a record takes less than quickRecord, so that the race is easily lost.
+// within retryWindow, or if the race is easily lost: when a record takes less than quickRecord,
+// or the machine is so busy that the run has been woken more than busyLag late.
 const (
-	maxKills    = 3
+	maxKills    = 5
+	busyLag     = 10 * time.Millisecond
 	retryWindow = 4 * time.Second
 	quickRecord = 25 * time.Millisecond
 )
@@ -94,7 +96,8 @@ func (r *run) killAfterCommit() error {
 			return err
 		}
 		elapsed := time.Since(began)
-		worthRetrying := elapsed < retryWindow || elapsed < quickRecord*time.Duration(len(r.found.Counts))
+		quick := elapsed < quickRecord*time.Duration(len(r.found.Counts))
+		worthRetrying := elapsed < retryWindow || quick || r.worstLag > busyLag
 		if err := r.killAndRevive(held, "just after "+r.commitName()+" was applied"); err != nil {
 			return err
 		}

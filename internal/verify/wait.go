@@ -20,11 +20,13 @@ type wait struct {
 
 // nap returns when something may have changed.
 func (r *run) nap() error {
+	began := time.Now()
 	select {
 	case <-r.ctx.Done():
 	case <-r.changed:
 	case <-time.After(tick):
 	}
+	r.worstLag = max(r.worstLag, time.Since(began)-tick)
 	return r.ctx.Err()
 }
 
