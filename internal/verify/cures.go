@@ -117,7 +117,8 @@ var lessons = map[Cause]lesson{
 		reason: "Aborting a transaction discards its output, and does not move the consumer back. The next transaction then commits past the records.",
 		cure:   "After an abort, seek every assigned partition back to its committed offset.",
 		byClient: map[string]string{
-			franzGo: "With franz-go, a GroupTransactSession does that.",
+			franzGo:    "With franz-go, a GroupTransactSession does that.",
+			librdkafka: "librdkafka may abort without telling the broker, so a handler that swallows an error looks the same.",
 		},
 		scenario: "txn-abort-without-rewind",
 	},

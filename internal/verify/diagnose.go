@@ -40,6 +40,15 @@ func (r *run) explainLoss(e *entry, lostInAll int) account {
 	}
 
 	story.addFinish()
+	// If output and offsets are stored together, no interruption can part them. librdkafka tells
+	// the broker nothing of a transaction that it aborts before its first write has been sent.
+	atomic := r.transacts && !r.commitsOutsideTransactions && len(r.EffectsCommands)+len(r.EffectsFiles) == 0
+	if atomic && r.client == librdkafka {
+		return account{AbortWithoutRewind, story.tell("had no effect in the transaction that committed it")}
+	}
+	if atomic {
+		return account{SwallowedError, story.tell("had no effect in the transaction that committed it")}
+	}
 	interruption := r.interruptionAfter(*f.finish)
 	if interruption == "" {
 		return account{SwallowedError, story.tell("had no effect, although the process ran on")}

@@ -5,8 +5,14 @@ import (
 	"time"
 )
 
-// tick is the longest that a waiting run goes without supervising.
-const tick = 10 * time.Millisecond
+const (
+	// tick is the longest that a waiting run goes without supervising.
+	tick = 10 * time.Millisecond
+	// measureInterval spaces out the measuring of progress, which visits every record.
+	measureInterval = 100 * time.Millisecond
+	// A run of more than manyRecords checks its waits by the tick, and not after each of the broker's events.
+	manyRecords = 500
+)
 
 // wait is something to wait for. The application is supervised meanwhile.
 type wait struct {
@@ -20,10 +26,14 @@ type wait struct {
 
 // nap returns when something may have changed.
 func (r *run) nap() error {
+	changed := r.changed
+	if r.Records > manyRecords {
+		changed = nil
+	}
 	began := time.Now()
 	select {
 	case <-r.ctx.Done():
-	case <-r.changed:
+	case <-changed:
 	case <-time.After(tick):
 	}
 	r.worstLag = max(r.worstLag, time.Since(began)-tick)
@@ -40,8 +50,12 @@ func (r *run) awaitFor(limit time.Duration, w wait) (met bool, err error) {
 // Each record counts a bounded number of times, so the wait is bounded too.
 func (r *run) awaitProgress(w wait) (met bool, err error) {
 	best := -1
-	var deadline time.Time
+	var deadline, measuredAt time.Time
 	return r.poll(w, func() bool {
+		if time.Since(measuredAt) < measureInterval {
+			return false
+		}
+		measuredAt = time.Now()
 		progress := r.measureProgress()
 		if progress > best {
 			best = progress
