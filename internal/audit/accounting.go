@@ -156,7 +156,7 @@ func (p *progress) countAttempt(offset int64) int {
 }
 
 func (m *model) deliver(s *stream, reader event.GroupMember, offsets Span, inferred bool) {
-	if offsets.Empty() || len(m.yield.deliveries) >= maxDeliveries {
+	if offsets.Empty() {
 		return
 	}
 	first := s.firstServedAt

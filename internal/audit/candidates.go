@@ -99,7 +99,8 @@ func (t *tenure) greatestDoubt() doubt {
 
 // isSureOf tells whether what a candidate is served is surely served to the owner.
 func (t *tenure) isSureOf(c *candidate) bool {
-	return len(t.candidates) == 1 && t.doubtOf(c) == noDoubt && !c.guessed && !c.entangled
+	isSearching := t.search != nil && t.search.reason != reconnection
+	return len(t.candidates) == 1 && !isSearching && t.doubtOf(c) == noDoubt && !c.guessed && !c.entangled
 }
 
 // isContested tells whether other owners could account for every candidate, so that

@@ -17,7 +17,6 @@ const (
 	maxSuspicions = 10_000 // of the unexpected, and as many of the expected
 	maxAborters   = 10_000
 	maxLeavers    = 10_000
-	maxDeliveries = 100_000
 )
 
 // model is what the audit knows of groups and readers. It has no lock, clock or I/O.
@@ -81,7 +80,9 @@ type logModel struct {
 	name    event.Partition
 	groups  map[string]*progress
 	readers map[identity]*namesakes
-	writes  recentWrites
+	// sharedIdentities have been seen to read it for two groups, or for none.
+	sharedIdentities []identity
+	writes           recentWrites
 	// hasHadZombie spares most logs the search for one.
 	hasHadZombie bool
 

@@ -42,8 +42,9 @@ type BlindSpot struct {
 	// Kinds are those of the findings that may be missing.
 	Kinds []Kind `json:"kinds"`
 	// Group and Topic are empty if it concerns all.
-	Group string `json:"group"`
-	Topic string `json:"topic"`
+	Group        string `json:"group"`
+	Topic        string `json:"topic"`
+	TopicDeleted bool   `json:"topic_deleted,omitempty"`
 	// Offsets is nil if it concerns no partition in particular.
 	Offsets *BlindOffsets `json:"offsets,omitempty"`
 	// Node is set for a node that is down, or keeps no audit.
@@ -66,7 +67,7 @@ func (s BlindSpot) isSameAs(other BlindSpot) bool { return s.Explanation == othe
 
 func blindSpotOf(f Finding) BlindSpot {
 	return BlindSpot{
-		Cause: f.Cause, Kinds: kindsOfAnOwner, Group: f.Group, Topic: f.Topic, Explanation: f.Explanation, Fix: f.Fix,
+		Cause: f.Cause, Kinds: kindsOfAnOwner, Group: f.Group, Topic: f.Topic, TopicDeleted: f.TopicDeleted, Explanation: f.Explanation, Fix: f.Fix,
 		Offsets: &BlindOffsets{f.Partition, f.FirstOffset, f.LastOffset},
 	}
 }
@@ -147,13 +148,13 @@ func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
 	}
 	report := Report{Findings: []Finding{}, BlindSpots: []BlindSpot{}, Covered: mergeCoverage([]Coverage{covered}), Dropped: a.ledger.dropped.Findings}
 	for _, f := range slices.Concat(a.ledger.list(filter), a.copies.list(filter), a.presentFindings(t, present)) {
-		if f.Kind == unseen {
-			report.BlindSpots = append(report.BlindSpots, blindSpotOf(f))
-			continue
-		}
 		topicID := a.env.Logs.TopicID(f.Topic)
 		f.TopicDeleted = topicID == "" || f.TopicID != "" && f.TopicID != topicID
-		report.Findings = append(report.Findings, f)
+		if f.Kind == unseen {
+			report.BlindSpots = append(report.BlindSpots, blindSpotOf(f))
+		} else {
+			report.Findings = append(report.Findings, f)
+		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(a.ledger.dropped.Marks)) {
 		if a.ledger.dropped.Marks[kind] >= filter.Since {

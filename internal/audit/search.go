@@ -12,6 +12,10 @@ import (
 // still followed, but with a doubt.
 const startWindow = 5 * time.Second
 
+// sharedStartWindow takes its place for an identity that several applications are known to use.
+// The longer an owner takes, the likelier it is that the next reader to start is one of the others.
+const sharedStartWindow = settleTime
+
 // maxListings bounds those of one search. Some clients list both ends twice.
 const maxListings = 4 * maxCandidates
 
@@ -50,7 +54,12 @@ type listing struct {
 	isPrompt          bool
 }
 
-func (s *search) isPrompt(at time.Time) bool { return at.Sub(s.since) <= startWindow }
+func (t *tenure) isPrompt(at time.Time) bool {
+	if slices.Contains(t.peers.log.sharedIdentities, t.peers.identity) {
+		return at.Sub(t.search.since) <= sharedStartWindow
+	}
+	return at.Sub(t.search.since) <= startWindow
+}
 
 // listingOf prefers a listing of the latest offset to others with the same answer.
 func (s *search) listingOf(offset int64) (found *listing) {
@@ -78,6 +87,7 @@ func (m *model) offsetFetched(seen sighting, e event.OffsetFetched) {
 	if t == nil || !t.isOwner(e.GroupMember) {
 		return
 	}
+	m.noteAlive(t, e.Connection)
 	// An owner that has not started may ask again: the answer was lost, or was out of range.
 	asksAgain := t.search != nil && t.search.reason == assignment && !t.hasFreshCandidate()
 	if !t.armed && !asksAgain {
@@ -112,6 +122,20 @@ func (m *model) offsetFetched(seen sighting, e event.OffsetFetched) {
 		c.exact = c.next == told
 		if c.exact {
 			m.startSettling(seen.at, t)
+		}
+	}
+}
+
+// noteAlive sees an owner whose connection to its coordinator had closed ask over another.
+func (m *model) noteAlive(t *tenure, connection uint64) {
+	if m.isAlive(t) {
+		return
+	}
+	m.connection(connection)
+	t.askedOver = connection
+	for _, c := range t.candidates {
+		if c.exact {
+			c.doubt = min(c.doubt, likely)
 		}
 	}
 }
@@ -173,7 +197,7 @@ func (m *model) offerListing(at time.Time, t *tenure, e event.OffsetListed) {
 	if s == nil || s.reason == assignment && !s.hasAsked {
 		return
 	}
-	s.listings = appendBounded(s.listings, listing{e.Connection, e.Timestamp, e.Offset, s.isPrompt(at)}, maxListings)
+	s.listings = appendBounded(s.listings, listing{e.Connection, e.Timestamp, e.Offset, t.isPrompt(at)}, maxListings)
 	if !s.mustReset || e.Timestamp != latestTimestamp {
 		return
 	}
@@ -287,7 +311,7 @@ func (m *model) startedAfterAssignment(at time.Time, t *tenure, s *stream) *cand
 	c.exact = search.hasAsked && s.start == search.told
 	listed := search.listingOf(s.start)
 	isReset := search.mustReset && listed != nil
-	isPrompt := search.isPrompt(at) || isReset && listed.isPrompt
+	isPrompt := t.isPrompt(at) || isReset && listed.isPrompt
 	switch {
 	case !search.hasAsked:
 		c.doubt = stray
@@ -330,7 +354,7 @@ func (m *model) reconnected(at time.Time, t *tenure, broken *candidate, s *strea
 	switch {
 	case !m.isAlive(t):
 		c.doubt = stray
-	case broken.resumesAt(s.start) && isAlone && search.isPrompt(at):
+	case broken.resumesAt(s.start) && isAlone && t.isPrompt(at):
 	case broken.resumesAt(s.start), isHarmless, hasReset && isAlone:
 		c.doubt = max(c.doubt, likely)
 	default:

@@ -46,6 +46,15 @@ func (log *logModel) namesakesOf(who identity) *namesakes {
 	return log.readers[who]
 }
 
+// maxSharedIdentities bounds those that one log remembers.
+const maxSharedIdentities = 16
+
+func (n *namesakes) noteShared() {
+	if !slices.Contains(n.log.sharedIdentities, n.identity) {
+		n.log.sharedIdentities = appendBounded(n.log.sharedIdentities, n.identity, maxSharedIdentities)
+	}
+}
+
 func (n *namesakes) releaseIfUnused() {
 	if len(n.streams) == 0 && len(n.tenures) == 0 && n.log.readers[n.identity] == n {
 		delete(n.log.readers, n.identity)
@@ -209,6 +218,9 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 	}
 	if movedFrom == nil && len(s.tenures) == 0 {
 		m.offerToZombies(at, s)
+	}
+	if len(s.tenures) == 0 && len(s.formerOwners) == 0 {
+		peers.noteShared()
 	}
 	if movedFrom != nil {
 		m.closeStream(movedFrom)

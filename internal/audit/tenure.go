@@ -89,6 +89,9 @@ func (m *model) begin(at time.Time, p *progress, owner *member, restored bool) {
 	if p.firstOwnedAt.IsZero() {
 		p.firstOwnedAt = at
 	}
+	if slices.ContainsFunc(peers.tenures, func(other *tenure) bool { return other.progress != p }) {
+		peers.noteShared()
+	}
 	owner.tenures = append(owner.tenures, t)
 	peers.tenures = append(peers.tenures, t)
 	m.touch(p)

@@ -733,6 +733,7 @@ components:
             partition: {type: integer}
             first_offset: {type: integer, format: int64}
             last_offset: {type: integer, format: int64}
+        topic_deleted: {type: boolean}
         node: {type: integer}
         explanation: {type: string}
         fix: {type: string}
