@@ -60,7 +60,7 @@ func (m *model) reviewStream(s *stream) {
 	}
 	if len(s.tenures) == 0 {
 		for _, t := range s.peers.tenures {
-			if len(t.candidates) == 0 && t.askedOver != 0 && m.isAlive(t) && s.formerOwnerIn(t.progress.Group) == nil {
+			if len(t.candidates) == 0 && !t.isGivenUp && t.askedOver != 0 && m.isAlive(t) && s.formerOwnerIn(t.progress.Group) == nil {
 				t.unclaimed = t.unclaimed.hull(Span{s.delivered, s.next})
 			}
 		}

@@ -180,32 +180,31 @@ func (m *model) giveUp(at time.Time, t *tenure) {
 	p := t.progress
 	m.blindSpot(p, AmbiguousReader, Span{p.Floor, max(t.peers.log.known.To, p.Floor+1)}, at)
 	m.dropCandidates(t, func(*candidate) bool { return true })
-	m.stopSettling(t)
+	t.stopSettling()
 	t.search = nil
 	t.interrupted = true
+	t.isGivenUp = true
 	p.Started = true
 }
 
 func (m *model) startSettling(at time.Time, t *tenure) {
 	if t.settlesAt.IsZero() && len(t.candidates) > 0 {
 		t.settlesAt = at.Add(settleTime)
+	}
+	if !t.settlesAt.IsZero() && !t.isListed {
+		t.isListed = true
 		m.settling = append(m.settling, t)
 	}
 }
 
-func (m *model) stopSettling(t *tenure) {
-	if !t.settlesAt.IsZero() {
-		t.settlesAt = time.Time{}
-		m.settling = without(m.settling, t)
-	}
-}
+func (t *tenure) stopSettling() { t.settlesAt = time.Time{} }
 
 // settle narrows the candidates that a search has found, and ends it unless a doubt is left.
 func (m *model) settle(at time.Time, t *tenure) {
 	if t.settlesAt.IsZero() {
 		return
 	}
-	m.stopSettling(t)
+	t.stopSettling()
 	if t.search != nil && t.search.reason == reconnection && !m.isAlive(t) {
 		// A dead process's connections are seen to close in any order.
 		for _, c := range t.candidates {
@@ -304,7 +303,7 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	if !t.settlesAt.IsZero() && move.Empty() {
 		return // it says nothing that the search does not know
 	}
-	m.stopSettling(t)
+	t.stopSettling()
 	m.narrow(t)
 	before := len(t.candidates)
 	if slices.ContainsFunc(t.candidates, isExplained) {
@@ -331,6 +330,7 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	t.search = nil
 	m.account(t)
 	t.interrupted = false
+	t.isGivenUp = false
 	t.remember()
 	m.expectReconnection(at, t)
 }
@@ -370,7 +370,7 @@ func (m *model) findByCommit(at time.Time, t *tenure, move Span) {
 }
 
 func (t *tenure) reasonForDoubt() Cause {
-	if t.interrupted {
+	if t.interrupted && !t.isGivenUp {
 		return Interrupted
 	}
 	return AmbiguousReader

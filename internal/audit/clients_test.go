@@ -329,3 +329,56 @@ func TestANamesakeThatStartsFirstDoesNotMakeHistoryOwed(t *testing.T) {
 		s.want("skipped reset-to-latest 3-4")
 	})
 }
+
+func TestACommitThatArrivesAfterItsReaderHasGone(t *testing.T) {
+	playScript(t, 2, func(s *script) {
+		a := s.readsFromStart(2)
+		a.commits(2)
+		a.leaves(event.LeftOnRequest)
+		a.hangsUp()
+		s.end = 6
+		selfAssigned := s.process()
+		selfAssigned.fetch(2, 6)
+		selfAssigned.hangsUp()
+		selfAssigned.commits(6)
+		s.want()
+	})
+}
+
+func TestAnOwnerWithTooManyNamesakesIsABlindSpot(t *testing.T) {
+	playScript(t, 2, func(s *script) {
+		waiting := s.process()
+		waiting.fetch(2, 2)
+		s.process().join("a")
+		for range 16 {
+			s.process().fetch(0, 2)
+		}
+		waiting.listLatest()
+		s.want("blind ambiguous-reader")
+	})
+}
+
+func TestAnOwnerThatHasBeenIdleSinceAMarkCoversNothing(t *testing.T) {
+	playScript(t, 2, func(s *script) {
+		s.readsFromStart(2)
+		filter := audit.Filter{Since: audit.NextMark(0, s.task.Now())}
+		s.ok(s.audit.SetMark(s.task, filter.Since))
+		if covered := s.report(filter).Covered; covered.Groups != 0 {
+			s.Error(covered)
+		}
+	})
+}
+
+func TestAnApplicationThatKeepsItsOwnOffsets(t *testing.T) {
+	playScript(t, 6, func(s *script) {
+		for i, id := range []string{"a", "b"} {
+			p := s.process()
+			p.member.MemberID = id
+			s.emit(event.Assigned{GroupMember: p.member, Partitions: []event.Partition{orders}})
+			p.fetch(int64(3*i), 6)
+			p.leaves(event.LeftOnRequest)
+			p.hangsUp()
+		}
+		s.want("redelivered handover 3-5 inferred expected")
+	})
+}

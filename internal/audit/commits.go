@@ -29,15 +29,26 @@ func (m *model) committed(seen sighting, e event.Committed) {
 	if e.MemberID != "" {
 		m.noteSetBack(seen.at, p, move, committer)
 	} else {
-		m.commitFromOutside(p, log.readers[identityOf(e.Client)], move)
+		m.commitFromOutside(p, log, identityOf(e.Client), move)
 	}
 	m.applyCommit(seen.at, p, move, committer)
 }
 
+// maxOutsiders bounds those that one log remembers.
+const maxOutsiders = 16
+
+// outsider is a reader of no group that has gone. In a cluster its last commit may arrive after that.
+type outsider struct {
+	identity identity
+	servedTo int64
+}
+
 // commitFromOutside sees a tool's commit, or that of a consumer that assigns partitions to itself.
-func (m *model) commitFromOutside(p *progress, peers *namesakes, move Span) {
+func (m *model) commitFromOutside(p *progress, log *logModel, committer identity, move Span) {
+	peers := log.readers[committer]
 	hasRead := peers != nil && slices.ContainsFunc(peers.streams, func(s *stream) bool { return s.start < s.next && s.next >= move.To })
-	if hasRead {
+	hadRead := slices.ContainsFunc(log.outsiders, func(o outsider) bool { return o.identity == committer && o.servedTo >= move.To })
+	if hasRead || hadRead {
 		p.High = max(p.High, move.To)
 	}
 	if move.To < move.From {

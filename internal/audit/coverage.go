@@ -54,6 +54,7 @@ type Coverage struct {
 type ReaderCoverage struct {
 	Group      string `json:"group"`
 	Topic      string `json:"topic"`
+	Shared     bool   `json:"share_group"`
 	Partitions int    `json:"partitions"`
 	// Served counts a record each time that it was. For a share group, Committed counts accepted records.
 	Served    int64 `json:"served"`
@@ -65,8 +66,9 @@ type TopicCoverage struct {
 	Topic string `json:"topic"`
 	// Read is set if records were served to anybody, in a group or not.
 	Read bool `json:"read"`
-	// DuplicateWrites is set if they are looked for.
+	// DuplicateWrites is set if they are looked for, and WritesCompared once a write has been.
 	DuplicateWrites bool `json:"duplicate_writes"`
+	WritesCompared  bool `json:"writes_compared"`
 }
 
 // String says it in a sentence.
@@ -89,14 +91,16 @@ func (m *model) coverage(filter Filter) (c Coverage) {
 			return
 		}
 		done := p.tallySince(filter.Since)
-		isFollowed := p.tenure != nil && p.tenure.greatestDoubt() < stray
-		if isFollowed || done != (tally{}) || filter.Since == 0 && p.Started {
-			c.Readers = append(c.Readers, ReaderCoverage{p.Group, p.Topic, 1, done.Served, done.Committed})
+		isFollowed := p.Started || p.tenure != nil && p.tenure.greatestDoubt() < stray
+		if done != (tally{}) || filter.Since == 0 && isFollowed {
+			c.Readers = append(c.Readers, ReaderCoverage{p.Group, p.Topic, p.Shared, 1, done.Served, done.Committed})
 		}
 	})
 	for name, log := range m.logs { // unordered: mergeCoverage sorts them
-		if log.servedTo > 0 && log.servedAtMark >= filter.Since && filter.matchesTopic(name.Topic) {
-			c.Topics = append(c.Topics, TopicCoverage{Topic: name.Topic, Read: true})
+		isRead := log.servedTo > 0 && log.servedAtMark >= filter.Since
+		isCompared := len(log.writes.batches) > 0 && log.digestedAtMark >= filter.Since
+		if (isRead || isCompared) && filter.matchesTopic(name.Topic) {
+			c.Topics = append(c.Topics, TopicCoverage{Topic: name.Topic, Read: isRead, WritesCompared: isCompared})
 		}
 	}
 	return c
@@ -121,6 +125,7 @@ func mergeCoverage(parts []Coverage) Coverage {
 			merged.Readers = append(merged.Readers, ReaderCoverage{Group: r.Group, Topic: r.Topic})
 		}
 		sum := &merged.Readers[len(merged.Readers)-1]
+		sum.Shared = sum.Shared || r.Shared
 		sum.Partitions += r.Partitions
 		sum.Served += r.Served
 		sum.Committed += r.Committed
@@ -131,6 +136,7 @@ func mergeCoverage(parts []Coverage) Coverage {
 		}
 		sum := &merged.Topics[len(merged.Topics)-1]
 		sum.Read = sum.Read || topic.Read
+		sum.WritesCompared = sum.WritesCompared || topic.WritesCompared
 		sum.DuplicateWrites = sum.DuplicateWrites || topic.DuplicateWrites
 	}
 	merged.addUp()

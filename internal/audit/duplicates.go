@@ -17,6 +17,10 @@ const (
 	maxRecentOfAll   = 1 << 20 // records, of all partitions
 )
 
+// retryTime is how long a producer goes on retrying, by Kafka's default for delivery.timeout.ms.
+// For so long after a crash or a failover, a write may repeat one that this node never saw.
+const retryTime = 2 * time.Minute
+
 // Digest stands for the first records of a valid batch, as many as the audit can remember.
 func Digest(b batch.Batch) (digests []event.RecordDigest) {
 	hash := fnv.New64a()
@@ -115,20 +119,33 @@ func (m *model) written(at time.Time, e event.Written) {
 	if e.Duplicate {
 		return
 	}
-	writes := &m.log(e.Partition).writes
+	log := m.log(e.Partition)
 	b := writtenBatch{e.Digests, e.ProducerID}
-	repeats := writes.repeatsIn(b)
+	written := Span{e.FirstOffset, e.LastOffset + 1}
+	if len(log.writes.batches) == 0 && e.FirstOffset > 0 && at.Sub(later(m.crashedAt, log.takenOverAt)) < retryTime {
+		m.suspect(m.newSuspicion(unseen, WritesUnseen, "", e.Partition, written, at))
+	}
+	repeats := log.writes.repeatsIn(b)
+	m.remember(log, b)
+	log.digestedAtMark = m.mark
+	m.reportRepeats(at, e, repeats)
+}
 
+func (m *model) remember(log *logModel, b writtenBatch) {
+	writes := &log.writes
 	ofOthers := m.rememberedWrites - writes.records
 	writes.add(b)
 	for len(writes.batches) > 1 && (len(writes.batches) > maxRecentBatches || writes.records > min(maxRecentRecords, maxRecentOfAll-ofOthers)) {
 		writes.forgetOldest()
 	}
 	m.rememberedWrites = ofOthers + writes.records
+}
+
+// reportRepeats takes places in the batch.
+func (m *model) reportRepeats(at time.Time, e event.Written, repeats spanSet) {
 	if len(repeats) == 0 {
 		return
 	}
-
 	cause := NewProducerID
 	if e.ProducerID == batch.NoProducerID {
 		cause = NoIdempotence

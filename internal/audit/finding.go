@@ -72,6 +72,7 @@ const (
 const (
 	AmbiguousReader Cause = "ambiguous-reader"
 	Interrupted     Cause = "interrupted"
+	WritesUnseen    Cause = "writes-unseen"
 	Forgotten       Cause = "forgotten"
 	NodeDown        Cause = "node-down"
 	SwitchedOff     Cause = "switched-off"
@@ -148,7 +149,7 @@ func memberOf(role Role, who event.GroupMember, at time.Time) Member {
 
 // String names the client and its part, for people.
 func (m Member) String() string {
-	text := fmt.Sprintf("%s: client %q at %s", m.Role, m.ClientID, m.Host)
+	text := fmt.Sprintf("%s: client %q at %s", m.Role, m.ClientID, strings.TrimPrefix(m.Host, "/"))
 	if m.MemberID != "" {
 		text += ", member " + m.MemberID
 	}

@@ -29,22 +29,16 @@ func (m *model) lead(now time.Time, name event.Partition, end int64) {
 	log.isLed = true
 	log.endWhenLed = end
 	log.learn(Span{To: end})
+	if end > 0 {
+		log.takenOverAt = now
+	}
 	for _, group := range slices.Sorted(maps.Keys(log.groups)) {
 		p := log.groups[group]
 		p.stale = true
 		p.inherited = true
 		m.mayHaveMissed(now, p, end)
 	}
-	var owners []*member
-	for _, owner := range m.members { // unordered: sorted below
-		if !owner.assignment.Shared && slices.Contains(owner.assignment.Partitions, name) {
-			owners = append(owners, owner)
-		}
-	}
-	slices.SortFunc(owners, func(a, b *member) int {
-		return compareMembers(memberKey{a.Group, a.MemberID}, memberKey{b.Group, b.MemberID})
-	})
-	for _, owner := range owners {
+	for _, owner := range slices.Clone(m.assignees[name]) {
 		p := m.progressOf(owner.Group, name)
 		if owner.isOutOfTouch && p != nil && p.tenure != nil {
 			continue
@@ -76,6 +70,8 @@ func (m *model) resign(now time.Time, name event.Partition) (final []*storedProg
 		final = append(final, p.clone())
 	}
 	m.closeStreams(log)
+	m.rememberedWrites -= log.writes.records
+	log.writes = recentWrites{}
 	log.isLed = false
 	return final
 }
@@ -196,7 +192,7 @@ func (m *model) loseTouchWith(node int32) {
 // Its members that were not among them have gone, unless another coordinator now has them.
 func (m *model) regainTouchWith(now time.Time, node int32, stillCoordinates []string) {
 	for _, owner := range m.sortedMembers() {
-		if owner.origin == node && owner.isOutOfTouch && (len(owner.tenures) == 0 || slices.Contains(stillCoordinates, owner.Group)) {
+		if owner.origin == node && owner.isOutOfTouch && (len(owner.owned()) == 0 || slices.Contains(stillCoordinates, owner.Group)) {
 			m.forgetMember(now, owner)
 		}
 	}

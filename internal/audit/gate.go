@@ -126,6 +126,8 @@ func (g Gate) lackOfCoverage(kind Kind, covered Coverage) string {
 		return fmt.Sprintf("There is no topic %q, or you may not describe it. Check its name.", filter.Topic)
 	case kind == DuplicateWrite:
 		return g.lackOfDigests(covered.Topics)
+	case kind == Archived && hasReader && !slices.ContainsFunc(covered.Readers, func(r ReaderCoverage) bool { return r.Shared }):
+		return fmt.Sprintf("Only share groups archive records, and none has read any partition%s%s.", where, since)
 	case hasReader:
 		return ""
 	case filter.Group != "":
@@ -152,6 +154,9 @@ func (g Gate) lackOfDigests(topics []TopicCoverage) string {
 		}
 	}
 	if len(off) == 0 {
+		if !slices.ContainsFunc(topics, func(t TopicCoverage) bool { return t.WritesCompared }) {
+			return "No write has been checked for duplicates. Write after weir.audit.duplicate.writes is set, and after the mark or the last restart."
+		}
 		return ""
 	}
 	names := strings.Join(off[:min(len(off), maxNamed)], ", ")

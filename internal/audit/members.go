@@ -21,7 +21,40 @@ type member struct {
 	// origin is the node that coordinates it. While that is out of touch, the member may have gone.
 	origin       int32
 	isOutOfTouch bool
-	tenures      []*tenure
+	// tenures may hold ended ones, as removing each at once would be quadratic.
+	tenures []*tenure
+}
+
+func (t *tenure) hasEnded() bool { return t.progress.tenure != t }
+
+func (owner *member) add(t *tenure) {
+	if len(owner.tenures) == cap(owner.tenures) {
+		owner.tenures = slices.Grow(slices.DeleteFunc(owner.tenures, (*tenure).hasEnded), len(owner.tenures)/2)
+	}
+	owner.tenures = append(owner.tenures, t)
+}
+
+// owned returns the member's present tenures, in a slice of the caller's own.
+func (owner *member) owned() []*tenure {
+	return slices.DeleteFunc(slices.Clone(owner.tenures), (*tenure).hasEnded)
+}
+
+// setAssignment keeps the index by which a new leader finds a partition's owners.
+func (m *model) setAssignment(owner *member, assignment event.Assigned) {
+	if m.inCluster && !owner.assignment.Shared {
+		for _, name := range owner.assignment.Partitions {
+			m.assignees[name] = without(m.assignees[name], owner)
+			if len(m.assignees[name]) == 0 {
+				delete(m.assignees, name)
+			}
+		}
+	}
+	owner.assignment = assignment
+	if m.inCluster && !assignment.Shared {
+		for _, name := range assignment.Partitions {
+			m.assignees[name] = append(m.assignees[name], owner)
+		}
+	}
 }
 
 func (m *model) sortedMembers() []*member {
@@ -43,7 +76,7 @@ func (m *model) assigned(seen sighting, e event.Assigned) {
 	connection := cmp.Or(e.Connection, owner.Connection)
 	owner.GroupMember = e.GroupMember
 	owner.Connection = connection
-	owner.assignment = e
+	m.setAssignment(owner, e)
 	owner.origin = seen.origin
 	owner.isOutOfTouch = false
 	if e.Shared {
@@ -54,7 +87,7 @@ func (m *model) assigned(seen sighting, e event.Assigned) {
 	for _, name := range slices.Concat(e.Partitions, e.Revoking) {
 		kept[name] = true
 	}
-	for _, t := range slices.Clone(owner.tenures) {
+	for _, t := range owner.owned() {
 		if !kept[t.progress.Partition] {
 			m.hearFrom(seen.origin, t.progress)
 			m.end(seen.at, t, ending{vanished: e.Restored && t.interrupted})
@@ -96,8 +129,9 @@ func (m *model) memberLeft(seen sighting, e event.MemberLeft) {
 		return
 	}
 	delete(m.members, key)
+	m.setAssignment(leaver, event.Assigned{})
 	leaver.Connection = cmp.Or(e.Connection, leaver.Connection)
-	for _, t := range slices.Clone(leaver.tenures) {
+	for _, t := range leaver.owned() {
 		m.hearFrom(seen.origin, t.progress)
 		m.end(seen.at, t, endingOf(e))
 	}
@@ -106,7 +140,8 @@ func (m *model) memberLeft(seen sighting, e event.MemberLeft) {
 // forgetMember is for one that went while the audit could not see.
 func (m *model) forgetMember(at time.Time, gone *member) {
 	delete(m.members, memberKey{gone.Group, gone.MemberID})
-	for _, t := range slices.Clone(gone.tenures) {
+	m.setAssignment(gone, event.Assigned{})
+	for _, t := range gone.owned() {
 		m.end(at, t, ending{vanished: true})
 	}
 }

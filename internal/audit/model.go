@@ -25,9 +25,13 @@ type model struct {
 	inCluster bool
 	// mark is the last one that was set. Findings and counts bear it.
 	mark int64
+	// crashedAt is when the node started, if its last run did not stop in order.
+	crashedAt time.Time
 
-	logs          map[event.Partition]*logModel
-	members       map[memberKey]*member
+	logs    map[event.Partition]*logModel
+	members map[memberKey]*member
+	// assignees has, in a cluster, the members that each partition is assigned to, wherever it is led.
+	assignees     map[event.Partition][]*member
 	connections   map[uint64]*connection
 	subscriptions map[subscriptionKey]*subscription
 	// tracked holds each *progress and *subscription, least recently changed first.
@@ -67,6 +71,7 @@ func newModel(topicID func(string) string) model {
 		topicID:       topicID,
 		logs:          map[event.Partition]*logModel{},
 		members:       map[memberKey]*member{},
+		assignees:     map[event.Partition][]*member{},
 		connections:   map[uint64]*connection{},
 		subscriptions: map[subscriptionKey]*subscription{},
 		leavers:       map[uint64][]*departure{},
@@ -83,6 +88,10 @@ type logModel struct {
 	// sharedIdentities have been seen to read it for two groups, or for none.
 	sharedIdentities []identity
 	writes           recentWrites
+	// digestedAtMark is the model's mark when a write was last compared with them.
+	digestedAtMark int64
+	// outsiders are the last readers that went without having been any group's.
+	outsiders []outsider
 	// hasHadZombie spares most logs the search for one.
 	hasHadZombie bool
 
@@ -96,6 +105,8 @@ type logModel struct {
 	// In a cluster: whether this node leads it, and where it ended when that began.
 	isLed      bool
 	endWhenLed int64
+	// takenOverAt is when it began, if the log had records.
+	takenOverAt time.Time
 }
 
 func (m *model) log(name event.Partition) *logModel {
@@ -165,6 +176,8 @@ func (m *model) fold(seen sighting, e event.Event) {
 		m.transactionDecided(seen.at, e)
 	case event.Written:
 		m.written(seen.at, e)
+	case event.WriteInDoubt:
+		m.remember(m.log(e.Partition), writtenBatch{e.Digests, e.ProducerID})
 	case event.TopicDeleted:
 		m.forgetTopic(e.Topic)
 	default:
@@ -174,11 +187,15 @@ func (m *model) fold(seen sighting, e event.Event) {
 
 // review judges the owners that have had time to settle, and what has been served since the last review.
 func (m *model) review(now time.Time) {
-	for _, t := range slices.Clone(m.settling) {
+	for _, t := range m.settling {
 		if !now.Before(t.settlesAt) {
 			m.settle(now, t)
 		}
 	}
+	m.settling = slices.DeleteFunc(m.settling, func(t *tenure) bool {
+		t.isListed = !t.settlesAt.IsZero()
+		return !t.isListed
+	})
 	advanced := m.advanced
 	m.advanced = nil
 	for _, s := range advanced {
@@ -216,7 +233,7 @@ func (m *model) settledAt() (at time.Time) {
 		at = later(at, t.settlesAt)
 	}
 	for _, d := range m.stalled {
-		if slices.Contains(m.leavers[d.connection], d) {
+		if d.mayRejoin {
 			at = later(at, d.hangsUpBy)
 		}
 	}
@@ -251,5 +268,8 @@ func (m *model) forgetTopic(topic string) {
 		m.rememberedWrites -= log.writes.records
 		return true
 	})
+	for _, c := range m.connections { // unordered: each is changed alike
+		c.forgetTopic(topic)
+	}
 	m.urgent = true
 }

@@ -85,6 +85,8 @@ type storedProgress struct {
 	// Started is set once an owner has found its position, Added if the partition
 	// is younger than the subscription, and Owned while it has an owner.
 	Started, Added, Owned bool
+	// Shared is set for a share group.
+	Shared bool `json:",omitempty"`
 	// Served was surely served to the group, Maybe at least likely so, and Reported is in its findings as skipped.
 	Served, Maybe, Reported spanSet
 	// Previous is the last owner that read.

@@ -42,10 +42,9 @@ type BlindSpot struct {
 	// Kinds are those of the findings that may be missing.
 	Kinds []Kind `json:"kinds"`
 	// Group and Topic are empty if it concerns all.
-	Group        string `json:"group"`
-	Topic        string `json:"topic"`
-	TopicDeleted bool   `json:"topic_deleted,omitempty"`
-	// Offsets is nil if it concerns no partition in particular.
+	Group string `json:"group"`
+	Topic string `json:"topic"`
+	// Offsets is nil if it concerns no partition in particular, or its topic is gone.
 	Offsets *BlindOffsets `json:"offsets,omitempty"`
 	// Node is set for a node that is down, or keeps no audit.
 	Node        *int32 `json:"node,omitempty"`
@@ -66,10 +65,17 @@ var kindsOfAnOwner = []Kind{Skipped, Redelivered}
 func (s BlindSpot) isSameAs(other BlindSpot) bool { return s.Explanation == other.Explanation }
 
 func blindSpotOf(f Finding) BlindSpot {
-	return BlindSpot{
-		Cause: f.Cause, Kinds: kindsOfAnOwner, Group: f.Group, Topic: f.Topic, TopicDeleted: f.TopicDeleted, Explanation: f.Explanation, Fix: f.Fix,
-		Offsets: &BlindOffsets{f.Partition, f.FirstOffset, f.LastOffset},
+	spot := BlindSpot{Cause: f.Cause, Kinds: kindsOfAnOwner, Group: f.Group, Topic: f.Topic, Explanation: f.Explanation, Fix: f.Fix}
+	switch f.Cause {
+	case Interrupted:
+		spot.Kinds = []Kind{Skipped, Redelivered, AbortedRead, Archived}
+	case WritesUnseen:
+		spot.Kinds = []Kind{DuplicateWrite}
 	}
+	if !f.TopicDeleted {
+		spot.Offsets = &BlindOffsets{f.Partition, f.FirstOffset, f.LastOffset}
+	}
+	return spot
 }
 
 func blindSpotOfNode(node int32) BlindSpot {

@@ -96,13 +96,18 @@ func (m *model) offsetFetched(seen sighting, e event.OffsetFetched) {
 	if t.search != nil && t.search.hasAsked && !asksAgain || t.search != nil && t.search.reason != assignment {
 		m.conclude(seen.at, t)
 	}
+	if t.search != nil && t.search.reason == assignment && !t.search.hasAsked && t.isPrompt(seen.at) {
+		// It does ask, so what started before it did was somebody else's.
+		m.dropCandidates(t, func(c *candidate) bool { return c.provenance == fresh })
+	}
 	m.account(t)
 	m.connection(e.Connection)
 	t.armed = false
 	t.askedOver = e.Connection
 	t.told = told
 	t.interrupted = false
-	m.stopSettling(t)
+	t.isGivenUp = false
+	t.stopSettling()
 	m.keepOnly(t, func(c *candidate) bool { return !c.closed && c.doubt < stray }, true)
 
 	next := &search{reason: assignment, since: seen.at, hasAsked: true, told: told, mustReset: !log.holds(told)}
@@ -149,6 +154,9 @@ func (t *tenure) hasFreshCandidate() bool {
 func (m *model) carryOver(at time.Time, t *tenure) {
 	for _, s := range slices.Clone(t.peers.streams) {
 		former := s.formerOwnerIn(t.progress.Group)
+		if t.search == nil {
+			return // it had too many candidates
+		}
 		if former == nil || s.superseded || t.candidateFor(s) != nil {
 			continue
 		}
@@ -217,7 +225,7 @@ func (m *model) offerListing(at time.Time, t *tenure, e event.OffsetListed) {
 			c.provenance = inherited
 			m.admit(at, t, c)
 		}
-		if c.provenance != fresh {
+		if t.search != nil && c.provenance != fresh {
 			c.passage = m.passageOfStart(at, t, e.Offset)
 			c.passage.inferred = true
 			c.doubt = max(c.doubt, likely)
@@ -313,8 +321,11 @@ func (m *model) startedAfterAssignment(at time.Time, t *tenure, s *stream) *cand
 	isReset := search.mustReset && listed != nil
 	isPrompt := t.isPrompt(at) || isReset && listed.isPrompt
 	switch {
-	case !search.hasAsked:
+	case !search.hasAsked: // an application that keeps its offsets itself seeks at once, and never asks
 		c.doubt = stray
+		if isPrompt && !t.hasNamesakes(s) {
+			c.doubt = likely
+		}
 	case c.exact || isReset:
 		if !isPrompt || !m.isAlive(t) && !c.exact {
 			c.doubt = likely
@@ -408,7 +419,7 @@ func (m *model) moved(at time.Time, t *tenure, from, s *stream) {
 			return
 		}
 	}
-	m.stopSettling(t)
+	t.stopSettling()
 	m.account(t)
 
 	var c *candidate

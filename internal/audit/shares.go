@@ -62,6 +62,7 @@ func (m *model) shareStarted(at time.Time, e event.ShareStarted) {
 	if !p.Started || p.Removed != "" && !p.stale {
 		m.skip(p, Span{p.High, e.Offset}, cmp.Or(p.Removed, p.firstCause()), at, false)
 	}
+	p.Shared = true
 	p.Started = true
 	p.Removed = ""
 	p.stale = false
@@ -110,7 +111,9 @@ func (m *model) shareAcquired(at time.Time, e event.ShareAcquired) {
 		return
 	}
 	p.stale = false
+	p.Shared = true
 	p.Started = true
+	p.Owned = true
 	owner := memberOf(Owner, event.GroupMember{Client: e.Client, MemberID: e.MemberID}, at)
 	for _, acquired := range e.Ranges {
 		p.High = max(p.High, acquired.LastOffset+1)

@@ -112,6 +112,8 @@ func (a *Audit) load(t *sched.Task) error {
 	wasClosed := stored[closedKey] != nil
 	if wasClosed {
 		a.unsaved[closedKey] = nil
+	} else {
+		a.model.crashedAt = t.Now()
 	}
 	for _, key := range slices.Sorted(maps.Keys(stored)) {
 		if err := a.restore(t.Now(), key, stored[key], wasClosed); err != nil {

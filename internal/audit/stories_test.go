@@ -401,3 +401,16 @@ func TestACrashOfTheBrokerLeavesABlindSpotAndAnOrderlyStopNone(t *testing.T) {
 		})
 	}
 }
+
+func TestAWriteJustAfterACrashCannotBeCompared(t *testing.T) {
+	playBoth(t, map[string]string{"weir.audit.duplicate.writes": "true"}, func(s *stage) {
+		gate := audit.Gate{FailOn: []audit.Pattern{{Kind: audit.DuplicateWrite}}}
+		s.write(1)
+		before := gate.Judge(s.report())
+		s.ok(s.node.Start(s.task))
+		s.write(1)
+		if after := gate.Judge(s.report()); len(before.Blind) != 0 || len(after.Blind) != 1 {
+			s.Errorf("the gate says %+v before the crash, and %+v after", before, after)
+		}
+	})
+}

@@ -74,6 +74,7 @@ type connection struct {
 // Its consumers cannot move, and each lists both ends of the log before it starts. So where
 // readers start in that way, such a listing announces one more of them.
 type lane struct {
+	topic                        string
 	streams                      []*stream
 	listedEarliest, listedLatest bool
 	announced                    int
@@ -128,10 +129,15 @@ func (c *connection) lane(name event.Partition) *lane {
 	if c.lanes == nil {
 		c.lanes = map[event.Partition]*lane{}
 	}
-	l = &lane{}
+	l = &lane{topic: name.Topic}
 	c.lanes[name] = l
 	c.order = append(c.order, l)
 	return l
+}
+
+func (c *connection) forgetTopic(topic string) {
+	maps.DeleteFunc(c.lanes, func(name event.Partition, _ *lane) bool { return name.Topic == topic })
+	c.order = slices.DeleteFunc(c.order, func(l *lane) bool { return l.topic == topic })
 }
 
 // streamAt returns the stream that a fetch goes on from, or nil.
@@ -319,6 +325,9 @@ func (m *model) closeStream(s *stream) {
 		return
 	}
 	s.closed = true
+	if len(s.tenures) == 0 && len(s.formerOwners) == 0 && s.next > s.start {
+		s.peers.log.outsiders = appendBounded(s.peers.log.outsiders, outsider{s.peers.identity, s.next}, maxOutsiders)
+	}
 	s.peers.streams = without(s.peers.streams, s)
 	s.peers.releaseIfUnused()
 	m.streams--
@@ -345,6 +354,9 @@ func (m *model) breakOff(at time.Time, s *stream) {
 }
 
 func (m *model) disconnected(at time.Time, id uint64) {
+	for _, d := range m.leavers[id] {
+		d.mayRejoin = false
+	}
 	delete(m.leavers, id)
 	c := m.connections[id]
 	if c == nil {

@@ -14,8 +14,8 @@ import (
 // and is certain of what they agree on. Where they disagree on something that would fail a
 // gate, it leaves a blind spot.
 //
-// Invariants: a candidate's stream lists the tenure in its tenures. A tenure is in the model's
-// settling list if and only if settlesAt is set. Nothing is counted while it is.
+// Invariants: a candidate's stream lists the tenure in its tenures. While settlesAt is set,
+// the tenure is in the model's settling list, and nothing is counted.
 type tenure struct {
 	progress *progress
 	owner    *member
@@ -27,6 +27,7 @@ type tenure struct {
 	search *search
 	// settlesAt is when every stream that started with the newest candidates will have shown itself.
 	settlesAt time.Time
+	isListed  bool
 	// counted is what has been counted as served. Candidates that get the same records count them once.
 	counted spanSet
 
@@ -46,6 +47,8 @@ type tenure struct {
 	unclaimed Span
 	// interrupted is set while the audit may have missed events of the group.
 	interrupted bool
+	// isGivenUp is set as well if that is because it had too many candidates.
+	isGivenUp bool
 	// isZombie is set after an eviction. The member reads on until it learns of it.
 	isZombie bool
 }
@@ -92,7 +95,7 @@ func (m *model) begin(at time.Time, p *progress, owner *member, restored bool) {
 	if slices.ContainsFunc(peers.tenures, func(other *tenure) bool { return other.progress != p }) {
 		peers.noteShared()
 	}
-	owner.tenures = append(owner.tenures, t)
+	owner.add(t)
 	peers.tenures = append(peers.tenures, t)
 	m.touch(p)
 	m.urgent = true
@@ -132,7 +135,6 @@ func (m *model) end(at time.Time, t *tenure, how ending) {
 
 // unseat leaves the partition without an owner.
 func (m *model) unseat(t *tenure) {
-	t.owner.tenures = without(t.owner.tenures, t)
 	if t.progress.tenure == t {
 		t.progress.tenure = nil
 		t.progress.Owned = false
@@ -151,7 +153,7 @@ func (m *model) discard(t *tenure) {
 		}
 	}
 	m.dropCandidates(t, func(*candidate) bool { return true })
-	m.stopSettling(t)
+	t.stopSettling()
 	t.search = nil
 	t.progress.zombies = without(t.progress.zombies, t)
 	t.peers.tenures = without(t.peers.tenures, t)

@@ -76,6 +76,8 @@ type departure struct {
 	uncommitted Span
 	pending     spanSet
 	episodes    []*episode
+	// mayRejoin is set until its connection closes, if it may have overrun its poll interval.
+	mayRejoin bool
 	// hangsUpBy is set if its records had waited a whole poll interval for a commit.
 	hangsUpBy time.Time
 }
@@ -124,7 +126,7 @@ func (m *model) noteDeparture(at time.Time, t *tenure, how ending) {
 // reviewStalled blames the stalled members that have left their groups and are still connected.
 func (m *model) reviewStalled(now time.Time) {
 	m.stalled = slices.DeleteFunc(m.stalled, func(d *departure) bool {
-		if !slices.Contains(m.leavers[d.connection], d) {
+		if !d.mayRejoin {
 			return true // it has hung up, or has been blamed
 		}
 		if now.Before(d.hangsUpBy) {
@@ -140,6 +142,7 @@ func (m *model) expectRejoin(d *departure) {
 		clear(m.leavers)
 	}
 	if len(m.leavers[d.connection]) < MaxTracked {
+		d.mayRejoin = true
 		m.leavers[d.connection] = append(m.leavers[d.connection], d)
 	}
 }
@@ -153,6 +156,7 @@ func (m *model) rejoined(e event.JoinRequested) {
 		if d.progress.Group != e.Group {
 			return false
 		}
+		d.mayRejoin = false
 		m.blame(d, Eviction, d.uncommitted.To, true)
 		return true
 	})

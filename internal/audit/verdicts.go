@@ -121,18 +121,18 @@ func (m *model) judgeMove(t *tenure, level doubt) {
 		c.passage = passage{}
 	}
 	if level < stray && t.search != nil && t.search.reason != reconnection {
-		m.noteStart(t, common)
+		m.noteStart(t, common, level == noDoubt && !common.inferred)
 	}
 	m.followCommit(p)
 }
 
 // noteStart records the position that an owner has found after an assignment.
-func (m *model) noteStart(t *tenure, passed passage) {
+func (m *model) noteStart(t *tenure, passed passage, isSure bool) {
 	p := t.progress
 	search := t.search
 	lowest := slices.MinFunc(t.candidates, byFrom)
 	if search.reason == assignment {
-		if !p.Started && p.Previous == nil {
+		if isSure && !p.Started && p.Previous == nil {
 			// A group is owed all from its first position on, which is no later than this.
 			first := slices.MaxFunc(t.candidates, byFrom).from
 			for _, l := range m.unusedListings(t) {

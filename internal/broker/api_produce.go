@@ -66,6 +66,8 @@ func (b *Broker) produce(t *sched.Task, c *call, req *kmsg.ProduceRequest) finis
 					Client: c.client, Partition: w.partition.Name(), ProducerID: w.producerID, Digests: w.digest,
 					FirstOffset: w.receipt.FirstOffset, LastOffset: w.receipt.LastOffset, Duplicate: w.receipt.Duplicate,
 				})
+			} else if len(w.digest) > 0 {
+				b.emit(event.WriteInDoubt{Partition: w.partition.Name(), ProducerID: w.producerID, Digests: w.digest})
 			}
 		}
 		switch {

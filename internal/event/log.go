@@ -13,6 +13,14 @@ type Written struct {
 	Digests []RecordDigest
 }
 
+// WriteInDoubt is a batch with digests that was answered with an error after it was appended.
+// It may be committed all the same, and its producer will try again.
+type WriteInDoubt struct {
+	Partition
+	ProducerID int64
+	Digests    []RecordDigest
+}
+
 // RecordDigest stands for a record. Content is a hash of its key, value and headers.
 type RecordDigest struct {
 	Content   uint64
@@ -74,6 +82,7 @@ type TopicDeleted struct{ Topic string }
 type Disconnected struct{ Client }
 
 func (Written) Kind() string      { return "written" }
+func (WriteInDoubt) Kind() string { return "write-in-doubt" }
 func (Fetching) Kind() string     { return "fetching" }
 func (TopicDeleted) Kind() string { return "topic-deleted" }
 func (Served) Kind() string       { return "served" }

@@ -701,10 +701,11 @@ components:
           type: array
           items:
             type: object
-            required: [group, topic, partitions, served, committed]
+            required: [group, topic, share_group, partitions, served, committed]
             properties:
               group: {type: string}
               topic: {type: string}
+              share_group: {type: boolean}
               partitions: {$ref: "#/components/schemas/Count"}
               served: {$ref: "#/components/schemas/Count"}
               committed: {$ref: "#/components/schemas/Count"}
@@ -712,17 +713,18 @@ components:
           type: array
           items:
             type: object
-            required: [topic, read, duplicate_writes]
+            required: [topic, read, duplicate_writes, writes_compared]
             properties:
               topic: {type: string}
               read: {type: boolean, description: "Records were served to anybody, in a group or not"}
               duplicate_writes: {type: boolean, description: They are looked for}
+              writes_compared: {type: boolean, description: A write has been compared with earlier ones}
     BlindSpot:
       description: Something that the audit could not see. An empty group or topic stands for all.
       type: object
       required: [cause, kinds, group, topic, explanation, fix]
       properties:
-        cause: {type: string, enum: [ambiguous-reader, interrupted, forgotten, node-down, switched-off, dropped]}
+        cause: {type: string, enum: [ambiguous-reader, interrupted, writes-unseen, forgotten, node-down, switched-off, dropped]}
         kinds: {type: array, items: {$ref: "#/components/schemas/FindingKind"}, description: Those of the findings that may be missing}
         group: {type: string}
         topic: {type: string}
@@ -733,7 +735,6 @@ components:
             partition: {type: integer}
             first_offset: {type: integer, format: int64}
             last_offset: {type: integer, format: int64}
-        topic_deleted: {type: boolean}
         node: {type: integer}
         explanation: {type: string}
         fix: {type: string}

@@ -11,24 +11,51 @@ import (
 	"github.com/weirmq/weir/test/bench/subject"
 )
 
-// The audit works for each request and not for each byte, so the second load is its worst case.
-const bulkAudit, singleAudit = "CPU that it adds, 1,000 records a round, %", "CPU that it adds, one record a round, %"
+// auditLoad is one row: what each broker is given to do, and how many turns it takes.
+type auditLoad struct {
+	row          string
+	nodes, turns int
+	start        func(context.Context, load.Broker) (turn func() error, err error)
+}
 
-var audit = suite{"audit", "The audit", measureAudit, []report.Target{under(bulkAudit, 3), under(singleAudit, 3)}}
+func echoes(records int) func(context.Context, load.Broker) (func() error, error) {
+	return func(ctx context.Context, b load.Broker) (func() error, error) { return load.Echo(ctx, b, records) }
+}
+
+func broadcasts(ctx context.Context, b load.Broker) (func() error, error) {
+	return load.Broadcast(ctx, b, 100)
+}
+
+// The audit works for each request and not for each byte, so the loads of one record are its worst cases.
+var auditLoads = []auditLoad{
+	{"CPU that it adds, 1,000 records a round, %", 1, 200, echoes(1000)},
+	{"CPU that it adds, one record a round, %", 1, 3000, echoes(1)},
+	{"CPU that it adds, 100 consumers, %", 1, 300, broadcasts},
+	{"CPU that it adds, 100 consumers on three nodes, %", 3, 150, broadcasts},
+}
+
+var audit = suite{"audit", "The audit", measureAudit, auditTargets()}
+
+func auditTargets() (targets []report.Target) {
+	for _, l := range auditLoads {
+		targets = append(targets, under(l.row, 3))
+	}
+	return targets
+}
 
 func measureAudit(ctx context.Context, table *report.Table) error {
-	for _, l := range []struct {
-		row             string
-		echoes, records int
-	}{{bulkAudit, 200, 1000}, {singleAudit, 3000, 1}} {
+	for _, l := range auditLoads {
 		for _, mode := range [][2]string{{weir, "always"}, {weirUnsynced, "never"}} {
+			if l.nodes > 1 && mode[1] == "never" {
+				continue // a cluster always syncs
+			}
 			for round := range *rounds {
 				with := round % 2 // which of the two brokers has the audit
 				kind := func(i int) subject.Kind {
-					return subject.Weir(1, "--fsync", mode[1], "--set", fmt.Sprint("weir.audit.enable=", i == with))
+					return subject.Weir(l.nodes, "--fsync", mode[1], "--set", fmt.Sprint("weir.audit.enable=", i == with))
 				}
 				err := subject.With(ctx, []subject.Kind{kind(0), kind(1)}, func(brokers []*subject.Broker) error {
-					err := echoInTurn(ctx, brokers, l.echoes, l.records)
+					err := l.playInTurn(ctx, brokers)
 					table.Add(l.row, mode[0], 100*(brokers[with].CPUTime().Seconds()/brokers[1-with].CPUTime().Seconds()-1))
 					return err
 				})
@@ -41,14 +68,14 @@ func measureAudit(ctx context.Context, table *report.Table) error {
 	return nil
 }
 
-func echoInTurn(ctx context.Context, brokers []*subject.Broker, echoes, records int) (err error) {
+func (l auditLoad) playInTurn(ctx context.Context, brokers []*subject.Broker) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	plays := make([]func() error, len(brokers))
 	for i := 0; i < len(brokers) && err == nil; i++ {
-		plays[i], err = load.Echo(ctx, brokers[i], records)
+		plays[i], err = l.start(ctx, brokers[i])
 	}
-	for i := 0; i < echoes*len(brokers) && err == nil; i++ {
+	for i := 0; i < l.turns*len(brokers) && err == nil; i++ {
 		err = plays[i%len(brokers)]()
 	}
 	return err
