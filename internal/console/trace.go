@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -78,7 +79,7 @@ func (c *Console) TraceOffset(ctx context.Context, topic string, partition int32
 		if int(partition) >= len(l.topics[topic].Partitions) {
 			return refusal(kerr.UnknownTopicOrPartition.Code, nil, place{topic, partition}.subject())
 		}
-		trace, err = c.trace(q, l, topic, []history.Position{{Partition: partition, Offset: offset}})
+		trace, err = q.trace(l, topic, []history.Position{{Partition: partition, Offset: offset}}, c.startFindings(ctx, topic))
 		return err
 	})
 	return trace, err
@@ -87,6 +88,7 @@ func (c *Console) TraceOffset(ctx context.Context, topic string, partition int32
 // TraceKey goes on with a search for about a second, and traces the latest records that the whole search has found.
 func (c *Console) TraceKey(ctx context.Context, topic string, query KeyQuery) (trace Trace, err error) {
 	err = c.scanning(ctx, topic, func(q *inquiry, l layout) error {
+		awaitFindings := c.startFindings(ctx, topic)
 		matches, search, err := q.searchKey(l, topic, query)
 		if err != nil {
 			return err
@@ -95,11 +97,25 @@ func (c *Console) TraceKey(ctx context.Context, topic string, query KeyQuery) (t
 		for i, match := range matches {
 			positions[i] = match.Position
 		}
-		trace, err = c.trace(q, l, topic, positions)
+		trace, err = q.trace(l, topic, positions, awaitFindings)
 		trace.Search = search
 		return err
 	})
 	return trace, err
+}
+
+// startFindings asks the audit while the log is read, as its report may wait for owners to settle, and for the disk.
+func (c *Console) startFindings(ctx context.Context, topic string) (await func() (FindingList, error)) {
+	var list FindingList
+	var err error
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		list, err = c.Findings(ctx, FindingQuery{Page: Page{Limit: math.MaxInt32}, Filter: audit.Filter{Topic: topic}})
+	})
+	return func() (FindingList, error) {
+		asking.Wait()
+		return list, err
+	}
 }
 
 // tracer puts a trace together from the log, the findings and the nodes' histories.
@@ -112,13 +128,13 @@ type tracer struct {
 	stories []history.Record
 }
 
-func (c *Console) trace(q *inquiry, l layout, topic string, positions []history.Position) (Trace, error) {
+func (q *inquiry) trace(l layout, topic string, positions []history.Position, awaitFindings func() (FindingList, error)) (Trace, error) {
 	t := &tracer{inquiry: q, layout: l, topic: topic}
 	if err := t.readRecords(positions); err != nil {
 		return Trace{}, err
 	}
 	// The findings come first, as asking for them makes the audit report its latest deliveries to the history.
-	findings, err := c.Findings(q.ctx, FindingQuery{Page: Page{Limit: math.MaxInt32}, Filter: audit.Filter{Topic: topic}})
+	findings, err := awaitFindings()
 	if err != nil {
 		return Trace{}, err
 	}

@@ -47,7 +47,9 @@ func (sc *scanner) peek(size int64) (batch.Batch, error) {
 	}
 	if sc.buffer == nil || position+size > sc.bufferAt+int64(len(sc.buffer.Bytes)) {
 		sc.close()
-		sc.buffer, sc.bufferAt = bufpool.Get(int(min(max(size, sc.chunkBytes), sc.limit-position))), position
+		// A batch that fills a chunk comes with the next header, or a whole chunk would be read for that alone.
+		wanted := max(size+batch.HeaderBytes, sc.chunkBytes)
+		sc.buffer, sc.bufferAt = bufpool.Get(int(min(wanted, sc.limit-position))), position
 		if err := sc.segment.data.readAt(sc.buffer.Bytes, position); err != nil {
 			sc.close()
 			return nil, err
