@@ -32,11 +32,26 @@ func (r Report) Record(index int) Record {
 		}
 	}
 	slices.SortStableFunc(joined.Steps, compareSteps)
+	joined.Steps = withoutLostWrites(joined.Steps)
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		slices.SortStableFunc(groups[name], compareSteps)
 		joined.Groups = append(joined.Groups, Group{Name: []byte(name), Steps: groups[name]})
 	}
 	return joined
+}
+
+// withoutLostWrites takes a record's own steps in the order of time. An offset is written twice only if the log
+// lost its first record, in a power cut or with a leader. The last write is then taken for the present record's.
+func withoutLostWrites(steps []Step) []Step {
+	isWrite := func(s Step) bool { return s.Kind == Written }
+	first := slices.IndexFunc(steps, isWrite)
+	for i, step := range slices.Backward(steps) {
+		if isWrite(step) && i > first {
+			steps[i].Inferred = true
+			return steps[i:]
+		}
+	}
+	return steps
 }
 
 // Decision gives the earliest that any node knows for the query's transaction with this index, or nil.
