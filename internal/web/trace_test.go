@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/console"
 	"github.com/weirmq/weir/internal/history"
 	"github.com/weirmq/weir/weirtest"
@@ -77,32 +78,86 @@ func TestATraceTellsHowEachTransactionEnded(t *testing.T) {
 	s.want("a marker", []any{marker.Record.Marker, len(marker.Steps)}, []any{"commit", 0})
 }
 
-func TestATraceTellsAShareGroupsAttemptsAndDeadLetter(t *testing.T) {
-	s, _ := newSite(t, weirtest.WithTopic("t", 1), weirtest.WithSetting("errors.deadletterqueue.auto.create.topics.enable", "true"))
+var withDeadLetterTopics = weirtest.WithSetting("errors.deadletterqueue.auto.create.topics.enable", "true")
+
+// deadLetter has the share group "workers" release and then reject a record of t, and returns its trace.
+func (s site) deadLetter() console.RecordTrace {
+	s.t.Helper()
 	altered, err := (&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "workers", Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{
 			{Name: "share.auto.offset.reset", Value: new("earliest")}, {Name: "errors.deadletterqueue.topic.name", Value: new("dlq.t")},
 		},
-	}}}).RequestWith(t.Context(), s.connect())
+	}}}).RequestWith(s.t.Context(), s.connect())
 	s.check(err)
 	s.want("the settings' error", altered.Resources[0].ErrorCode, int16(0))
 	s.produce(s.connect(), keyed("k", "poison"))
 	member := s.connect(kgo.ClientID("worker"), kgo.ShareGroup("workers"), kgo.ConsumeTopics("t"))
 	for _, verdict := range []kgo.AckStatus{kgo.AckRelease, kgo.AckReject} {
 		s.poll(member, 1)[0].Ack(verdict)
-		s.check(member.FlushAcks(t.Context()))
+		s.check(member.FlushAcks(s.t.Context()))
 	}
 	var traced console.RecordTrace
 	s.await("the dead letter", func() bool {
 		traced = s.traceAt("t", 0)
 		return len(traced.Groups[0].Steps) >= 6 && len(traced.Findings) > 0
 	})
+	return traced
+}
+
+func TestATraceTellsAShareGroupsAttemptsAndDeadLetter(t *testing.T) {
+	s, _ := newSite(t, weirtest.WithTopic("t", 1), withDeadLetterTopics)
+	traced := s.deadLetter()
 	s.want("the steps", texts(traced.Groups[0].Steps), []string{
 		`attempt 1: delivered to client "worker"`, "attempt 1: released, so it is available again",
 		`attempt 2: delivered to client "worker"`, "attempt 2: rejected, so it waits for a dead letter",
 		"its dead letter was written to dlq.t-0", "no longer waits for a dead letter, so it is archived",
 	})
 	s.want("the finding", fmt.Sprint(traced.Findings[0].Kind, "/", traced.Findings[0].Cause), "archived/rejected")
+}
+
+func TestATraceHidesADeadLetterTopicThatACLsDo(t *testing.T) {
+	base, _ := newSite(t, withUser("root"), withUser("ada"), weirtest.WithTopic("t", 1), withDeadLetterTopics,
+		weirtest.WithSetting("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"), weirtest.WithSetting("super.users", "User:root"))
+	root, ada := base.as("root"), base.as("ada")
+	acls := kadm.NewACLs().Topics("t").Groups("workers").Operations(kadm.OpRead).ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:ada")
+	_, err := kadm.NewClient(root.connect()).CreateACLs(t.Context(), acls)
+	root.check(err)
+
+	const letterStep = 4
+	root.want("what root is shown", root.deadLetter().Groups[0].Steps[letterStep].LetterTopic, "dlq.t")
+	ada.want("what ada is shown", ada.traceAt("t", 0).Groups[0].Steps[letterStep].Text, "its dead letter was written")
+	_, seen := ada.send(http.MethodGet, "/topics/t/trace?partition=0&offset=0", "")
+	if bytes.Contains(seen, []byte("dlq.t")) || bytes.Contains(seen, []byte("dead_letter_partition")) {
+		t.Errorf("ada is shown %s", seen)
+	}
+}
+
+func TestATraceTellsOfARetryThatWasNotStoredAgain(t *testing.T) {
+	s, b := newSite(t, weirtest.WithTopic("t", 1))
+	b.Inject(weirtest.Rule{Action: weirtest.DropResponse, API: "Produce", Count: 1})
+	s.produce(s.connect(kgo.ClientID("shop")), keyed("k", "a"))
+	trace := s.search("t", "k", 10)
+	s.want("the matches", trace.Search.Matches, int64(1))
+	s.want("the steps", texts(trace.Records[0].Steps), []string{`written by client "shop"`, `sent again by client "shop", and not stored again`})
+}
+
+func TestATraceShowsWhereTheAuditCouldNotSee(t *testing.T) {
+	s, b := newSite(t, weirtest.WithTopic("t", 1))
+	b.Seed("t", "seen")
+	// A static member keeps its partition when it closes, so for all the audit knows it reads on until the crash.
+	member := s.connect(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("t"), kgo.InstanceID("only"), kgo.SessionTimeout(10*time.Minute))
+	s.check(member.CommitRecords(t.Context(), s.poll(member, 1)...))
+	member.Close()
+	s.want("the blind spots before the crash", len(s.traceAt("t", 0).BlindSpots), 0)
+	b.Seed("t", "unseen")
+	b.Crash()
+	b.Restart()
+
+	s.want("those of a record that it saw served", len(s.traceAt("t", 0).BlindSpots), 0)
+	spots := s.traceAt("t", 1).BlindSpots
+	if len(spots) != 1 || spots[0].Cause != audit.Interrupted || spots[0].Group != "g" {
+		t.Errorf("the blind spots are %+v", spots)
+	}
 }
 
 func TestATraceTellsWhatRemovedARecord(t *testing.T) {
