@@ -91,6 +91,9 @@ func (f *flags) run(cmd *cobra.Command) error {
 	for _, spot := range firstFew(report.BlindSpots) {
 		printer.Warnf("%s", spot.Explanation)
 	}
+	if more := len(report.BlindSpots) - maxBlindSpotsShown; more > 0 {
+		printer.Warnf("--json lists %d more blind spots.", more)
+	}
 	if len(outcome.Failing) > 0 {
 		return fmt.Errorf("--fail-on %s matches %d of the findings", strings.Join(f.failOn, ","), len(outcome.Failing))
 	}
@@ -166,7 +169,9 @@ func setMark(cmd *cobra.Command) error {
 }
 
 func show(printer output.Printer, report audit.Report) {
-	if len(report.Findings) == 0 {
+	if len(report.Findings) == 0 && len(report.BlindSpots) > 0 {
+		printer.Linef("No findings in what the audit could see.")
+	} else if len(report.Findings) == 0 {
 		printer.Linef("No findings.")
 	}
 	for _, finding := range report.Findings {

@@ -211,11 +211,23 @@ export interface Finding {
   explanation: string;
   fix: string;
   scenario: string;
+  topic_deleted?: boolean;
+}
+
+/** Something that the audit could not see, so that findings of some kinds may be missing. */
+export interface BlindSpot {
+  cause: string;
+  kinds: Finding["kind"][];
+  offsets?: { partition: number };
+  explanation: string;
+  fix: string;
 }
 
 export interface FindingList {
   findings: Finding[];
   total: number;
+  covered: { groups: number; partitions: number; served: number; committed: number };
+  blind_spots: BlindSpot[];
   dropped: number;
   problems: Problem[];
 }

@@ -1,7 +1,7 @@
 import { Icon, type IconName } from "../views/icon";
-import { Badge, type Tone } from "../views/shell";
+import { Badge, Notice, type Tone } from "../views/shell";
 import type { RecordState } from "../views/states";
-import { type Finding, type FindingList, type Query, withQuery } from "./api";
+import { type BlindSpot, type Finding, type FindingList, type Query, withQuery } from "./api";
 import { counted, figure, localTime, name, span, visible } from "./format";
 import { useLive } from "./live";
 import { Heading, Loaded, Pager, pageSize } from "./parts";
@@ -17,11 +17,14 @@ export const findingKinds: Record<Finding["kind"], { label: string; tone: Tone; 
   "at-risk": { label: "at risk", tone: "warn", icon: "alert", state: "flagged" },
 };
 
+const maxBlindSpotsShown = 10;
+
 const keyOf = (finding: Finding) => finding.id || `${finding.topic} ${finding.partition} ${finding.group}`;
 
 function FindingCard({ finding }: { finding: Finding }) {
   const { label, icon, tone } = findingKinds[finding.kind];
   const { topic, partition, first_offset, last_offset } = finding;
+  const place = `${topic}-${partition} at ${finding.records > 0 ? span(first_offset, last_offset) : first_offset}`;
   return (
     <li class={`card finding ${finding.expected ? "plain" : tone}`}>
       <div class="row">
@@ -31,6 +34,7 @@ function FindingCard({ finding }: { finding: Finding }) {
         <code>{finding.cause}</code>
         {finding.certainty === "inferred" && <Badge>inferred</Badge>}
         {finding.expected && <Badge icon="check">expected</Badge>}
+        {finding.topic_deleted && <Badge>topic since deleted</Badge>}
         <span class="muted small end">{localTime(finding.at).slice(0, 19)}</span>
       </div>
       <p>{visible(finding.explanation)}</p>
@@ -44,9 +48,7 @@ function FindingCard({ finding }: { finding: Finding }) {
         </p>
       )}
       <p class="row small links">
-        <a href={offsetHref(topic, partition, first_offset)}>
-          {topic}-{partition} at {finding.records > 0 ? span(first_offset, last_offset) : first_offset}
-        </a>
+        {finding.topic_deleted ? <span class="muted">{place}</span> : <a href={offsetHref(topic, partition, first_offset)}>{place}</a>}
         {finding.group && <a href={groupHref(finding.group)}>Group {name(finding.group)}</a>}
         <a href={`/playground/${finding.scenario}`}>See why in the playground</a>
       </p>
@@ -94,10 +96,61 @@ export function SomeFindings({ about }: { about: Query }) {
   );
 }
 
+/** The API chooses blind spots only by group and topic. An empty kind or partition stands for all. */
+function spotsThatMatter(spots: BlindSpot[], kind: string, partition: string): BlindSpot[] {
+  const hidesKind = (spot: BlindSpot) => !kind || spot.kinds.some((hidden) => hidden === kind);
+  const reachesPartition = (spot: BlindSpot) => !partition || !spot.offsets || spot.offsets.partition === Number(partition);
+  return spots.filter((spot) => hidesKind(spot) && reachesPartition(spot));
+}
+
+function BlindSpots({ spots }: { spots: BlindSpot[] }) {
+  if (spots.length === 0) return null;
+  const more = spots.length - maxBlindSpotsShown;
+  return (
+    <Notice tone="warn">
+      <Icon name="alert" /> <b>The audit has {counted(spots.length, "blind spot")}, so findings may be missing.</b>
+      <ul aria-label="Blind spots">
+        {spots.slice(-maxBlindSpotsShown).map((spot, index) => (
+          <li key={index}>
+            <code>{spot.cause}</code> {visible(spot.explanation)} {spot.fix}
+          </li>
+        ))}
+      </ul>
+      {more > 0 && (
+        <div>
+          <code>weir audit --json</code> lists {figure(more)} more.
+        </div>
+      )}
+    </Notice>
+  );
+}
+
+/** An empty list is good news only if some group was followed, and the audit saw all that it did. */
+function NoFindings({ list, isBlind, isFiltered }: { list: FindingList; isBlind: boolean; isFiltered: boolean }) {
+  const nothing = isFiltered ? "nothing that matches" : "nothing";
+  if (isBlind || list.problems.length > 0) return <p class="card empty">In what it could see, the audit has found {nothing}.</p>;
+  if (list.covered.groups === 0) return <p class="card empty">No group has read yet, and the audit has found {nothing}.</p>;
+  return (
+    <p class="card empty">
+      <Icon name="check" /> The audit has found {nothing}.
+    </p>
+  );
+}
+
+function Covered({ covered }: Pick<FindingList, "covered">) {
+  return (
+    <p class="muted small">
+      Covered {counted(covered.groups, "group")} in {counted(covered.partitions, "partition")}: {counted(covered.served, "record")} served,{" "}
+      {figure(covered.committed)} committed.
+    </p>
+  );
+}
+
 export function FindingsPage({ query }: { query: URLSearchParams }) {
   const skip = numberIn(query, "skip") ?? 0;
   const about = Object.fromEntries(["group", "topic", "partition"].flatMap((key) => (query.get(key) ? [[key, query.get(key) ?? ""]] : [])));
   const kind = query.get("kind") ?? "";
+  const isFiltered = kind !== "" || Object.keys(about).length > 0;
   const live = useLive<FindingList>(withQuery("/audit", { ...about, kind, skip, limit: pageSize }));
   return (
     <>
@@ -123,20 +176,21 @@ export function FindingsPage({ query }: { query: URLSearchParams }) {
         The offsets that groups skipped or were served twice. The broker sees what it served, never what an application did with it.
       </p>
       <Loaded live={live}>
-        {({ findings, total, dropped }) => (
-          <>
-            {total === 0 && (
-              <p class="card empty">
-                <Icon name="check" /> The audit has found nothing{kind || Object.keys(about).length ? " that matches" : ""}.
-              </p>
-            )}
-            <FindingCards findings={findings} />
-            <Pager skip={skip} total={total} />
-            {dropped > 0 && (
-              <p class="muted small">The audit has forgotten {counted(dropped, "older finding")} to keep within its limits.</p>
-            )}
-          </>
-        )}
+        {(list) => {
+          const spots = spotsThatMatter(list.blind_spots, kind, query.get("partition") ?? "");
+          return (
+            <>
+              <BlindSpots spots={spots} />
+              {list.total === 0 && <NoFindings list={list} isBlind={spots.length > 0} isFiltered={isFiltered} />}
+              <FindingCards findings={list.findings} />
+              <Pager skip={skip} total={list.total} />
+              <Covered covered={list.covered} />
+              {list.dropped > 0 && (
+                <p class="muted small">The audit has forgotten {counted(list.dropped, "older finding")} to keep within its limits.</p>
+              )}
+            </>
+          );
+        }}
       </Loaded>
     </>
   );
