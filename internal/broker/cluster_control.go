@@ -18,6 +18,7 @@ func (c *cluster) control(t *sched.Task) {
 	c.replicas.Watch(&news)
 	defer c.replicas.Unwatch(&news)
 	defer b.metadataLog.watch(&news)()
+	news.Notify() // a node that founds a cluster alone may have had all its news before this task began
 	for t.Wait(&news, sched.Forever) == nil {
 		if _, err := b.controlledLog(); err != nil || !c.hasBusiness(b.Image()) {
 			continue
