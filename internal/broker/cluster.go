@@ -26,6 +26,8 @@ type ClusterOptions struct {
 	// Listener takes the connections of other nodes. The broker closes it.
 	Listener sys.Listener
 	Dial     func(*sched.Task, string) (sys.Conn, error)
+	// Locks are this node's. It does not join nodes that have more.
+	Locks peer.Locks
 }
 
 // cluster is a node's part in one.
@@ -66,12 +68,12 @@ func (b *Broker) newCluster(self identity, observer event.Observer) (*cluster, e
 		Scope: c.replicating, Logger: b.logger, Observer: observer, Node: b.nodeID,
 		Journal: b.journal, Network: c.network, Timeout: c.timeout, Policy: policy,
 	})
-	return c, nil
+	return c, c.loadGenerations()
 }
 
 func (c *cluster) hello(hasData bool) peer.Hello {
 	self := c.identity.Load()
-	return peer.Hello{Node: self.Node, Address: c.address, Cluster: self.Cluster, Disk: self.Disk, HasData: hasData}
+	return peer.Hello{Node: self.Node, Address: c.address, Cluster: self.Cluster, Disk: self.Disk, HasData: hasData, Locks: c.broker.options.Cluster.Locks}
 }
 
 // start connects to the other nodes, once every replica on the disk is open.

@@ -47,6 +47,9 @@ func (b *Broker) Join(t *sched.Task, listeners ...Listener) error {
 	}
 	var admitted admission
 	err := c.await(t, func() (waitingFor string, err error) {
+		if err := c.checkNotRestored(); err != nil {
+			return "", err
+		}
 		admitted, waitingFor, err = c.register(t, self)
 		return waitingFor, err
 	})
@@ -57,6 +60,7 @@ func (b *Broker) Join(t *sched.Task, listeners ...Listener) error {
 		return err
 	}
 	defer c.joined.Store(true)
+	b.background.Go("generations", c.raiseGenerations)
 	return c.await(t, func() (string, error) {
 		_, lagging := b.metadataLog.awaitEnacted(t, admitted.End, t.Now())
 		switch forming, awaited := b.Image().Forming(); {
@@ -148,6 +152,10 @@ func (c *cluster) findOrFound(t *sched.Task, self meta.Node) error {
 			switch hello, alive := c.network.Greeting(p.ID); {
 			case !alive:
 				missing = append(missing, p.ID)
+			case hello.Login && !b.options.Cluster.Locks.Login:
+				return "", fmt.Errorf("the clients of node %d must authenticate, and this one would serve anybody; give it the same listeners, or the same users", p.ID)
+			case hello.ACLs && !b.options.Cluster.Locks.ACLs:
+				return "", fmt.Errorf("ACLs restrict the clients of node %d, and this one would allow them everything; give it the same %s", p.ID, config.AuthorizerClass.Name())
 			case hello.Cluster != "" && hasData:
 				return "", fmt.Errorf("%s holds the data of a node that ran alone, and node %d already belongs to cluster %s; join with an empty directory",
 					b.options.Disk.Display("."), p.ID, hello.Cluster)

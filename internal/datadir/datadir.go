@@ -20,17 +20,18 @@ const Format = 1
 
 // The names at the top of a data directory.
 const (
-	FormatFile    = "weir.format"    // the format number in decimal, and a newline
-	LockFile      = "weir.lock"      // empty; held by the running process
-	ReserveFile   = "weir.reserve"   // room that is given up when the disk is full
-	NodeFile      = "weir.node"      // only in a node of a cluster
-	LoginFile     = "weir.login"     // empty; clients must log in, unless the settings choose a protocol
-	SalvagingFile = "weir.salvaging" // empty; a salvage of the metadata is under way
-	Audit         = "audit"
-	History       = "history" // may be absent
-	Salvaged      = "salvaged"
-	Topics        = "topics"
-	Metadata      = "metadata"
+	FormatFile      = "weir.format"      // the format number in decimal, and a newline
+	LockFile        = "weir.lock"        // empty; held by the running process
+	ReserveFile     = "weir.reserve"     // room that is given up when the disk is full
+	NodeFile        = "weir.node"        // only in a node of a cluster
+	LoginFile       = "weir.login"       // empty; clients must log in, unless the settings choose a protocol
+	SalvagingFile   = "weir.salvaging"   // empty; a salvage of the metadata is under way
+	GenerationsFile = "weir.generations" // only in a node of a cluster
+	Audit           = "audit"
+	History         = "history" // may be absent
+	Salvaged        = "salvaged"
+	Topics          = "topics"
+	Metadata        = "metadata"
 )
 
 // harmless are the names in a directory that still counts as empty: what file systems, storage servers and

@@ -50,6 +50,13 @@ type Hello struct {
 	Disk    int64  `json:"disk"`
 	// HasData marks a node that belongs to no cluster, and has run alone.
 	HasData bool `json:"has_data"`
+	Locks
+}
+
+// Locks says how a node restricts its clients.
+type Locks struct {
+	Login bool `json:"login,omitempty"`
+	ACLs  bool `json:"acls,omitempty"`
 }
 
 // greeting opens a connection, and comes back with a refusal or without.
@@ -58,6 +65,8 @@ type greeting struct {
 	Version int    `json:"version"`
 	To      int32  `json:"to"`
 	Refusal string `json:"refusal,omitempty"`
+	// Generation is that of the dialer's disk. It is nil from a release that has no [Generations].
+	Generation *int64 `json:"generation,omitempty"`
 }
 
 func writeGreeting(t *sched.Task, conn sys.Conn, g greeting) error {
@@ -143,6 +152,8 @@ func (n *Network) judge(theirs greeting) string {
 		return fmt.Sprintf("node %d looks for node %d at %s, where node %d is; correct its --peers", theirs.Node, theirs.To, self.Address, self.Node)
 	case theirs.Node < 0 || theirs.Node == self.Node || isAlive && present.Disk != theirs.Disk:
 		return Duplicate(theirs.Node)
+	case theirs.Generation != nil && *theirs.Generation < n.generationOf(theirs.Disk):
+		return Restored(theirs.Node)
 	case n.link(theirs.Node) == nil && len(*n.links.Load()) >= MaxNodes-1:
 		return fmt.Sprintf("a cluster has at most %d nodes", MaxNodes)
 	}

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"encoding/binary"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -104,7 +105,7 @@ func (l *link) ping(now time.Time) {
 		body[0] = 1
 	}
 	l.mu.Unlock()
-	l.send(pingFrame, body)
+	l.send(pingFrame, binary.AppendVarint(body, l.network.ownGeneration()))
 }
 
 // update makes a change under the lock, and draws the consequences.
@@ -154,7 +155,7 @@ func (l *link) dial(t *sched.Task) sys.Conn {
 	}
 	t.Scope().OnCancel(func() { _ = conn.Close() })
 	var answer greeting
-	if err = writeGreeting(t, conn, greeting{Hello: *self, To: l.node}); err == nil {
+	if err = writeGreeting(t, conn, greeting{Hello: *self, To: l.node, Generation: new(n.ownGeneration())}); err == nil {
 		answer, err = readGreeting(newFrameReader(t, conn))
 	}
 	if errors.Is(err, errNotAPeer) || errors.Is(err, ErrDistrust) {
@@ -238,6 +239,10 @@ func (l *link) listen(t *sched.Task, hello Hello, frames *frameReader) {
 		switch kind {
 		case pingFrame:
 			l.update(t.Now(), func() { l.hearsUs = len(body) > 0 && body[0] == 1 })
+			if len(body) > 1 {
+				generation, _ := binary.Varint(body[1:])
+				l.network.NoteGeneration(hello.Disk, generation)
+			}
 		case messageFrame:
 			handler.Receive(l.node, body)
 		case callFrame:

@@ -60,11 +60,15 @@ type Network struct {
 	refusals atomic.Pointer[[]string] // the last that were logged
 
 	mu sched.Mutex // for replacing links
+
+	generationsMu sched.Mutex
+	generations   Generations
 }
 
 // New returns a network that does nothing until it is started.
 func New(env Env, self Hello) *Network {
-	n := &Network{env: env, began: env.Scope.Host().Now()}
+	n := &Network{env: env, began: env.Scope.Host().Now(), generations: Generations{}}
+	n.generationsMu.Init(env.Scope.Host(), sched.RankLeaf)
 	n.mu.Init(env.Scope.Host(), sched.RankPeer)
 	env.Scope.OnCancel(func() { _ = env.Listener.Close() })
 	n.self.Store(&self)

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir"
 	"github.com/weirmq/weir/internal/certs/testca"
@@ -82,11 +82,13 @@ func TestOnlyNodesWithTheSecretJoin(t *testing.T) {
 	}
 	join(4, weir.Config{}).fails(t, "give this one its secret")
 	awaitText(t, join(5, weir.Config{ClusterSecret: testSecret + "?"}).log.String, "give every node the same cluster secret")
-	if brokers := must(kadm.NewClient(client).BrokerMetadata(patient(t))).Brokers; len(brokers) > 3 {
-		t.Errorf("the cluster has the nodes %v", brokers)
-	}
 	join(6, weir.Config{ClusterSecret: testSecret}).fails(t, "this one would serve anybody")
-	join(7, secured).serving(t)
+	join(7, weir.Config{ClusterSecret: testSecret, Users: ann}).fails(t, "would allow them everything")
+	describe := &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeFencedBrokers: true}
+	if members := must(describe.RequestWith(patient(t), client)).Brokers; len(members) != 3 {
+		t.Errorf("the cluster has the nodes %v", members)
+	}
+	join(8, secured).serving(t)
 }
 
 func TestOnlyTheListedCipherSuitesAreServed(t *testing.T) {

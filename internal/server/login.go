@@ -48,6 +48,7 @@ func rememberLogin(t *sched.Task, disk sys.FS) error {
 }
 
 // checkNotTheOpenDoor refuses to serve anybody, by default, in a protected cluster whose other nodes have chosen otherwise.
+// It is for a member that restarts without its settings. A new node is refused before it joins.
 func checkNotTheOpenDoor(node *broker.Broker) error {
 	isDefault := func(endpoint meta.Endpoint) bool { return endpoint.Listener == "PLAINTEXT" }
 	for _, other := range node.Image().Nodes() {

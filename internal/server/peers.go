@@ -38,6 +38,7 @@ func (s *Server) listenForPeers(
 		return nil, fmt.Errorf("cannot listen for other nodes on %s: %w; free that address, or give node %d another in --peers, apart from its port for clients", address, bindCause(err), self)
 	}
 	cluster := &broker.ClusterOptions{Peers: peers, Listener: listener.Listener, Dial: s.host.Dial}
+	cluster.Locks = peer.Locks{Login: authenticates(values, listeners), ACLs: config.AuthorizerClass.Get(values) != ""}
 	if protectsPeers(values, options) {
 		if err := s.protectPeers(cluster, values, options.ClusterSecret); err != nil {
 			return nil, err
