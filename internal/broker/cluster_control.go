@@ -18,8 +18,14 @@ func (c *cluster) control(t *sched.Task) {
 	c.replicas.Watch(&news)
 	defer c.replicas.Unwatch(&news)
 	defer b.metadataLog.watch(&news)()
-	news.Notify() // a node that founds a cluster alone may have had all its news before this task began
+	news.Notify()
 	for t.Wait(&news, sched.Forever) == nil {
+		// A node that founds a cluster alone can have had all its news before it counts as the controller.
+		if forming, _ := b.Image().Forming(); forming && c.metadata.Load() == nil {
+			news.Notify()
+			_ = t.Sleep(c.timeout / roundsPerTimeout)
+			continue
+		}
 		if _, err := b.controlledLog(); err != nil || !c.hasBusiness(b.Image()) {
 			continue
 		}
