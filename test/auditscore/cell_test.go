@@ -28,7 +28,7 @@ const (
 	neighbourGroup = "shipping" // a calm group with the same client id
 
 	handlingTime  = 20 * time.Millisecond // so that a client has prefetched records when it is disturbed
-	checkInterval = 50 * time.Millisecond
+	checkInterval = 100 * time.Millisecond
 	writeInterval = 1500 * time.Millisecond // longer than any client here waits to commit
 )
 
@@ -190,18 +190,38 @@ func (c *cell) await(what string, condition func() bool) {
 	}
 }
 
-// awaitUnderTraffic is await with count more records for each partition at every interval.
-func (c *cell) awaitUnderTraffic(what string, count int, interval time.Duration, condition func() bool) {
+// awaitUnderTraffic is await with one more record for each partition at every writeInterval.
+func (c *cell) awaitUnderTraffic(what string, condition func() bool) {
 	c.t.Helper()
 	var written time.Time
 	c.await(what, func() bool {
 		if !written.IsZero() && condition() {
 			return true
 		}
-		if time.Since(written) > interval {
-			c.write(count)
+		if time.Since(written) > writeInterval {
+			c.write(1)
 			written = time.Now()
 		}
+		return false
+	})
+}
+
+// awaitUnderBacklog is await while the service has records waiting. It writes more only when they
+// run low, so that a busy machine does not fall ever further behind.
+func (c *cell) awaitUnderBacklog(what string, condition func() bool) {
+	c.t.Helper()
+	const refill = 6
+	c.await(what, func() bool {
+		if condition() {
+			return true
+		}
+		for partition, end := range c.ends {
+			oldest := record{Partition: int32(partition), Offset: end - refill}
+			if end > 0 && !c.wasHanded(subjectGroup, oldest) {
+				return false
+			}
+		}
+		c.write(refill)
 		return false
 	})
 }
@@ -211,7 +231,7 @@ func (c *cell) awaitUnderTraffic(what string, count int, interval time.Duration,
 func (c *cell) catchUp(group string) {
 	c.t.Helper()
 	before := slices.Clone(c.ends)
-	c.awaitUnderTraffic(group+" has caught up", 1, writeInterval, func() bool {
+	c.awaitUnderTraffic(group+" has caught up", func() bool {
 		committed := map[int32]int64{}
 		for _, commit := range c.commitsOf(group) {
 			committed[commit.Partition] = commit.Offset

@@ -12,12 +12,14 @@ type client struct {
 	// commitsItsStart is set if the client commits the position that `latest` gave it, and so loses
 	// nothing in a gap.
 	commitsItsStart bool
-	// rejoinsAtOnce is set if an evicted member may be back before its handler has returned, and
-	// then repeats nothing.
+	// rejoinsAtOnce is set if an evicted member may find out before its handler has returned, and
+	// still get its commit accepted. It then repeats nothing.
 	rejoinsAtOnce bool
 	// commitsAfterLeaving is set if a member that has left commits as a tool would. An empty group
 	// accepts that, so nothing is repeated.
 	commitsAfterLeaving bool
+	// sharesItsID is set if the service itself has another reader with its client id, so it is never alone.
+	sharesItsID bool
 }
 
 // stall is what becomes of a member whose handler does not return.
@@ -62,7 +64,7 @@ var clients = []client{
 	},
 	{
 		name: "sarama-plain", title: "sarama, sharing its client", runtime: golang, library: "sarama-plain", protocol: "classic",
-		assignors: javaAssignors, stall: missesRebalance,
+		assignors: javaAssignors, stall: missesRebalance, sharesItsID: true,
 	},
 	{
 		name: "franz-go", title: "franz-go", runtime: golang, library: "franz-go", protocol: "classic",
@@ -79,6 +81,6 @@ var clients = []client{
 	{name: "kafka-python", title: "kafka-python", runtime: python, library: "kafka-python", protocol: "classic", assignors: javaAssignors},
 	{
 		name: "aiokafka", title: "aiokafka", runtime: python, library: "aiokafka", protocol: "classic",
-		assignors: []string{"roundrobin", "range", "sticky"}, commitsAfterLeaving: true,
+		assignors: []string{"roundrobin", "range", "sticky"}, rejoinsAtOnce: true, commitsAfterLeaving: true,
 	},
 }

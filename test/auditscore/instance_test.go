@@ -75,7 +75,7 @@ func (i *instance) launch() {
 		i.host = client.runtime.startHost(t)
 		t.Cleanup(i.host.Kill)
 	} else {
-		i.host = client.runtime.sharedHost(t)
+		i.host = client.runtime.sharedHost(t, client.library)
 	}
 	i.cell.startCompany(i.options.metadataAge)
 	i.logf("starts")

@@ -71,6 +71,7 @@ type tally struct {
 	lost, lostNamed         int // records
 	clean, cleanTripped     int // groups that must pass the gate
 	certain, certainFalse   int // findings
+	runs, runsBlind         int // cells, and those whose report has a blind spot
 }
 
 func (t *tally) add(other tally) {
@@ -82,6 +83,8 @@ func (t *tally) add(other tally) {
 	t.cleanTripped += other.cleanTripped
 	t.certain += other.certain
 	t.certainFalse += other.certainFalse
+	t.runs += other.runs
+	t.runsBlind += other.runsBlind
 }
 
 // verdict is the score of the audit for one group.

@@ -21,7 +21,7 @@ type runtime struct {
 	command func(t *testing.T) *exec.Cmd // installs what the program needs
 
 	mutex  sync.Mutex
-	shared *host // nil until a cell needs it
+	shared map[string]*host // by library, so that Python's do not all wait for one interpreter lock
 }
 
 var (
@@ -47,24 +47,27 @@ func (r *runtime) startHost(t *testing.T) *host {
 	return &host{process, input}
 }
 
-// sharedHost returns the process that all cells share.
-func (r *runtime) sharedHost(t *testing.T) *host {
+// sharedHost returns the process that all cells of a library share.
+func (r *runtime) sharedHost(t *testing.T, library string) *host {
 	t.Helper()
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.shared == nil {
-		r.shared = r.startHost(t)
+		r.shared = map[string]*host{}
 	}
-	return r.shared
+	if r.shared[library] == nil {
+		r.shared[library] = r.startHost(t)
+	}
+	return r.shared[library]
 }
 
 // endSharedHosts is called when no cell is running.
 func endSharedHosts() {
 	for _, r := range []*runtime{golang, python, node, jvm} {
-		if r.shared != nil {
-			r.shared.Kill()
-			r.shared = nil
+		for _, host := range r.shared {
+			host.Kill()
 		}
+		r.shared = nil
 	}
 }
 

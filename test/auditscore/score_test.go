@@ -22,10 +22,8 @@ var (
 	patience = flag.Duration("patience", fixture.Patience, "how long a cell waits for each of its steps")
 )
 
-// isQuick chooses the cells that run without -whole.
-func isQuick(client client, situation situation, company string) bool {
-	return situation.name == "calm" && company == "alone" && client.name != "sarama-plain"
-}
+// quickShare is how many cells there are for each that runs without -whole.
+const quickShare = 7
 
 func TestMain(m *testing.M) {
 	if os.Getenv(goServiceVariable) != "" {
@@ -43,35 +41,58 @@ func TestScore(t *testing.T) {
 			fmt.Print(scores.markdown())
 		}
 	})
-	for _, client := range clients {
-		for _, situation := range situationsOf(client) {
-			for _, company := range []string{"alone", "beside"} {
-				name := client.name + "/" + situation.name + "/" + company
-				if !*whole && !isQuick(client, situation, company) {
+	// Clients take turns, so that the cells that run together do not all crowd one process.
+	for column := range mostSituations() {
+		for row, client := range clients {
+			situations := situationsOf(client)
+			if column >= len(situations) {
+				continue
+			}
+			for layer, company := range []string{"alone", "beside"} {
+				// Diagonals give each client some situations, and each situation some clients.
+				if !*whole && (row+column+3*layer)%quickShare != 0 {
 					continue
 				}
-				t.Run(name, func(t *testing.T) {
+				t.Run(client.name+"/"+situations[column].name+"/"+company, func(t *testing.T) {
 					t.Parallel()
-					sharedID := company == "beside"
-					scores.add(client, sharedID, scoreCell(t, client, situation, sharedID))
+					beside := company == "beside"
+					sharedID := beside || client.sharesItsID
+					scores.add(client, sharedID, scoreCell(t, client, situations[column], beside))
 				})
 			}
 		}
 	}
 }
 
-func scoreCell(t *testing.T, client client, situation situation, sharedID bool) tally {
-	c := newCell(t, client, cmp.Or(situation.partitions, 2), sharedID)
+func mostSituations() int {
+	most := 0
+	for _, client := range clients {
+		most = max(most, len(situationsOf(client)))
+	}
+	return most
+}
+
+func scoreCell(t *testing.T, client client, situation situation, beside bool) tally {
+	sharedID := beside || client.sharesItsID
+	c := newCell(t, client, cmp.Or(situation.partitions, 2), beside)
 	defer c.keepLog()
 	situation.play(c)
 	groups := []string{subjectGroup}
-	if sharedID {
+	if beside {
 		groups = append(groups, neighbourGroup)
 	}
 	ends := c.finish(groups)
-	findings := c.findings()
+	report := c.report()
+	findings := report.Findings
 
-	var total tally
+	total := tally{runs: 1}
+	if len(report.BlindSpots) > 0 {
+		total.runsBlind = 1
+		if !sharedID {
+			c.logf("FAULT blind spots")
+			t.Errorf("the audit lost track of a service whose client id is its own: %s", report.BlindSpots)
+		}
+	}
 	for _, group := range groups {
 		truth := c.truthOf(group, ends)
 		truth.sharedID = sharedID
@@ -109,12 +130,16 @@ func (c *cell) finish(groups []string) []int64 {
 	return ends
 }
 
-func (c *cell) findings() []finding {
+// report is what the score uses of the audit's report.
+type report struct {
+	Findings   []finding         `json:"findings"`
+	Total      int               `json:"total"`
+	BlindSpots []json.RawMessage `json:"blind_spots"`
+}
+
+func (c *cell) report() report {
 	body := c.call(http.MethodGet, "audit", "")
-	var report struct {
-		Findings []finding `json:"findings"`
-		Total    int       `json:"total"`
-	}
+	var report report
 	fixture.Must(c.t, json.Unmarshal(body, &report))
 	if report.Total != len(report.Findings) {
 		c.t.Fatalf("the report has %d of %d findings", len(report.Findings), report.Total)
@@ -123,7 +148,7 @@ func (c *cell) findings() []finding {
 		c.logf("FINDING %v", f)
 	}
 	c.logf("REPORT %s", body)
-	return report.Findings
+	return report
 }
 
 func (c *cell) truthOf(group string, ends []int64) truth {

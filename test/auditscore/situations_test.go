@@ -128,7 +128,7 @@ func overrunWithPeer(c *cell) {
 	held := c.catchMidBatch()
 	peer := c.start(impatient)
 	if c.client.stall == staysMember {
-		c.awaitUnderTraffic("the peer is handed records", 1, writeInterval, peer.wasHandedAny)
+		c.awaitUnderTraffic("the peer is handed records", peer.wasHandedAny)
 	} else {
 		c.await("the peer is handed the held record", func() bool { return peer.wasHanded(held.record) })
 	}
@@ -139,11 +139,11 @@ func overrunWithPeer(c *cell) {
 func rollingRestart(c *cell, assignor string) {
 	join := func() *instance {
 		i := c.start(options{assignor: assignor})
-		c.awaitUnderTraffic(i.name+" is handed records", 5, 500*time.Millisecond, i.wasHandedAny)
+		c.awaitUnderBacklog(i.name+" is handed records", i.wasHandedAny)
 		return i
 	}
 	for _, old := range []*instance{join(), join()} {
-		c.write(10)
+		c.write(6)
 		old.stop()
 		join()
 	}

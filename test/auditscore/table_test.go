@@ -13,8 +13,7 @@ type table struct {
 }
 
 type row struct {
-	cells         int
-	alone, beside tally
+	ownID, sharedID tally
 }
 
 func (t *table) add(client client, sharedID bool, score tally) {
@@ -25,11 +24,10 @@ func (t *table) add(client client, sharedID bool, score tally) {
 	}
 	for _, title := range []string{client.title, "All"} {
 		row := t.rows[title]
-		row.cells++
 		if sharedID {
-			row.beside.add(score)
+			row.sharedID.add(score)
 		} else {
-			row.alone.add(score)
+			row.ownID.add(score)
 		}
 		t.rows[title] = row
 	}
@@ -37,7 +35,8 @@ func (t *table) add(client client, sharedID bool, score tally) {
 
 func (t *table) markdown() string {
 	var text strings.Builder
-	text.WriteString("| Client | Runs | Repeats named | with a shared id | Losses named | with a shared id | Correct services failed | Certain findings false |\n")
+	text.WriteString("| Client | Runs | Repeats named | Losses named, own id | Correct services failed " +
+		"| Certain findings false | Losses named, shared id | Runs with a blind spot, shared id |\n")
 	text.WriteString("|---|---|---|---|---|---|---|---|\n")
 	for _, client := range clients {
 		text.WriteString(t.line(client.title))
@@ -48,20 +47,20 @@ func (t *table) markdown() string {
 
 func (t *table) line(title string) string {
 	row := t.rows[title]
-	if row.cells == 0 {
+	both := row.ownID
+	both.add(row.sharedID)
+	if both.runs == 0 {
 		return ""
 	}
-	both := row.alone
-	both.add(row.beside)
 	columns := []string{
 		title,
-		fmt.Sprint(row.cells),
-		fraction(row.alone.repeatedNamed, row.alone.repeated),
-		fraction(row.beside.repeatedNamed, row.beside.repeated),
-		fraction(row.alone.lostNamed, row.alone.lost),
-		fraction(row.beside.lostNamed, row.beside.lost),
+		fmt.Sprint(both.runs),
+		fraction(both.repeatedNamed, both.repeated),
+		fraction(row.ownID.lostNamed, row.ownID.lost),
 		fraction(both.cleanTripped, both.clean),
 		fraction(both.certainFalse, both.certain),
+		fraction(row.sharedID.lostNamed, row.sharedID.lost),
+		fraction(row.sharedID.runsBlind, row.sharedID.runs),
 	}
 	return "| " + strings.Join(columns, " | ") + " |\n"
 }

@@ -24,7 +24,7 @@ func kafkaGoConfig(i instance) kafka.ReaderConfig {
 		SessionTimeout:         i.duration("session-ms"),
 		RebalanceTimeout:       i.duration("poll-ms"),
 		HeartbeatInterval:      heartbeatInterval,
-		MaxWait:                2 * fetchWait, // it is also the deadline of the read
+		MaxWait:                4 * fetchWait, // it is also the deadline of the read
 		JoinGroupBackoff:       time.Second,
 		WatchPartitionChanges:  true,
 		PartitionWatchInterval: i.duration("metadata-ms"),

@@ -58,6 +58,7 @@ def poll_once(instance: Instance, consumer: KafkaConsumer) -> None:
 
 def serve(instance: Instance) -> None:
     consumer = connect(instance.settings)
+    consumer.partitions_for_topic(instance.settings["topic"])  # or the topic's partitions are new after the first join
     while not instance.stopping.is_set():
         if instance.pause_is_over():
             consumer.resume(*consumer.paused())
