@@ -22,8 +22,8 @@ var (
 	patience = flag.Duration("patience", fixture.Patience, "how long a cell waits for each of its steps")
 )
 
-// quickShare is how many cells there are for each that runs without -whole.
-const quickShare = 7
+// Without -whole, one in quickShare of the cells runs in which the service has a client id of its own.
+const quickShare = 4
 
 func TestMain(m *testing.M) {
 	if os.Getenv(goServiceVariable) != "" {
@@ -48,15 +48,15 @@ func TestScore(t *testing.T) {
 			if column >= len(situations) {
 				continue
 			}
-			for layer, company := range []string{"alone", "beside"} {
+			for _, company := range []string{"alone", "beside"} {
+				beside := company == "beside"
+				sharedID := beside || client.sharesItsID
 				// Diagonals give each client some situations, and each situation some clients.
-				if !*whole && (row+column+3*layer)%quickShare != 0 {
+				if !*whole && (sharedID || (row+column)%quickShare != 0) {
 					continue
 				}
 				t.Run(client.name+"/"+situations[column].name+"/"+company, func(t *testing.T) {
 					t.Parallel()
-					beside := company == "beside"
-					sharedID := beside || client.sharesItsID
 					scores.add(client, sharedID, scoreCell(t, client, situations[column], beside))
 				})
 			}
