@@ -41,6 +41,11 @@ func (r *run) judge(halted *halt) *Result {
 		Group: r.group, Protocol: string(r.protocol), Client: r.client,
 		Story: []string{}, Findings: []string{}, Output: []string{}, Replay: r.replay(r.trial, r.firstNumber), habits: r.habits,
 	}
+	if r.escaped {
+		result.Struck = false
+		halted = &halt{DidNotStrike, "A process outside the command's process group stayed connected, so signals did not reach the application. " +
+			"Run the service itself, and not through a container or a daemon."}
+	}
 	t := r.count()
 	blind := r.whyBlind(t, unreadable, halted)
 	if blind != nil {
@@ -77,7 +82,7 @@ func (r *run) count() tally {
 	for _, e := range r.written {
 		effects := r.found.Counts[e.ID]
 		switch {
-		case effects == 0 && (r.skipped[e] || r.finished(e)):
+		case effects == 0 && !r.gaveUpOnRelay && (r.skipped[e] || r.finished(e)):
 			t.lost = append(t.lost, e)
 		case effects == 0:
 			t.owed = append(t.owed, e)
@@ -134,6 +139,9 @@ func (r *run) whyBlind(t tally, unreadable error, halted *halt) *halt {
 func (r *run) whyUnfinished(t tally) *halt {
 	if len(t.owed) == 0 {
 		return nil
+	}
+	if r.gaveUpOnRelay {
+		return &halt{NeverCaughtUp, fmt.Sprintf("%s had no effect within %v, and the application has unfinished records in another topic that it reads.", listIDs(t.owed), r.Timeout)}
 	}
 	return &halt{NeverCaughtUp, fmt.Sprintf("The application made no progress for %v. %s had no effect, and %s not committed either.",
 		r.Timeout, listIDs(t.owed), plural(len(t.owed), "was", "were"))}

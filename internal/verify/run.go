@@ -18,9 +18,11 @@ import (
 )
 
 const (
-	// scoutingLimit is how long the calm run waits for a first commit. It covers two of the
-	// automatic commits that clients make every 5 s by default.
-	scoutingLimit = 11 * time.Second
+	// scoutingLimit is how long the calm run waits for a first commit. It covers the slowest
+	// default, which is the 30 s of Kafka Streams.
+	scoutingLimit = 35 * time.Second
+	// uncommittedLull is how long an application that has done everything, and not committed it, must be quiet.
+	uncommittedLull = 11 * time.Second
 	// afterglow is how long nothing may happen, once every record has an effect, before duplicates are counted.
 	afterglow = 200 * time.Millisecond
 	maxNotes  = 10
@@ -46,6 +48,10 @@ type run struct {
 	restarts, fruitlessExits, progressAtExit int
 	// worstLag is the most by which a nap has overrun, which shows how busy the machine is.
 	worstLag time.Duration
+	// escaped is set if the application's connections outlived its process group.
+	escaped bool
+	// gaveUpOnRelay is set if records were still waiting in another of its topics when the run ended.
+	gaveUpOnRelay bool
 	// over stops supervision from restarting anything.
 	over bool
 
@@ -83,7 +89,10 @@ func (s *suite) try(ctx context.Context, t trial) (result *Result, err error) {
 		suite: s, trial: t, watch: newWatch(&s.Options), ctx: ctx, random: rand.New(rand.NewPCG(t.seed, name.Sum64())),
 		expired: map[transactor]bool{}, skipped: map[*entry]bool{},
 	}
-	defer func() { err = errors.Join(err, r.cleanUp()) }()
+	defer func() {
+		err = errors.Join(err, r.cleanUp())
+		r.removeDir(result)
+	}()
 	if err := r.open(); err != nil {
 		return nil, err
 	}
@@ -135,7 +144,15 @@ func (r *run) cleanUp() error {
 	if r.node != nil && r.node.server != nil {
 		err = r.node.server.Close()
 	}
-	return errors.Join(err, os.RemoveAll(r.dir))
+	return err
+}
+
+// removeDir makes a failure a note, so that it costs no verdict.
+func (r *run) removeDir(result *Result) {
+	err := os.RemoveAll(r.dir)
+	if err != nil && result != nil {
+		result.Notes = append(result.Notes, fmt.Sprintf("the run's directory could not be removed (%v)", err))
+	}
 }
 
 // play takes the application from its start to the end of its work.
@@ -183,7 +200,18 @@ func (r *run) runSetup() (err error) {
 }
 
 func (r *run) chooseRecords() error {
-	r.existing, _ = r.readEffects() // a table or a file may come only with the first effect
+	// An error may pass, as a lock does, or may last, as when a table comes only with the first effect.
+	const tries, pause = 3, 100 * time.Millisecond
+	for range tries {
+		existing, unreadable := r.readEffects()
+		r.existing = append(r.existing, existing...)
+		if unreadable == nil {
+			break
+		}
+		if _, err := r.awaitFor(pause, wait{until: func() bool { return false }}); err != nil {
+			return err
+		}
+	}
 	records, first, err := r.input.take(r.Records, r.existing)
 	r.firstNumber = first
 	r.body, r.tail, r.wholeTail = spread(records, r.Partitions).splitTail()
@@ -221,7 +249,7 @@ func (r *run) awaitCompletion() error {
 		case r.caughtUp() || r.wholeTail && !r.shares():
 			return r.quietFor(afterglow)
 		}
-		return r.quietFor(min(scoutingLimit, r.Timeout/2))
+		return r.quietFor(min(uncommittedLull, r.Timeout/2))
 	}
 	// A share consumer may drop records when it is disturbed, and leave their locks to lapse.
 	// That is brought forward once; more often would use up the deliveries of a slow one.
@@ -230,7 +258,8 @@ func (r *run) awaitCompletion() error {
 		stalled = r.shares() && r.strike != nil && !r.caughtUp() && r.quietFor(r.Settle)
 		return stalled || complete()
 	}
-	_, err := r.awaitProgress(wait{doing: "letting it finish", until: completeOrStalled, looking: true})
+	met, err := r.awaitProgress(wait{doing: "letting it finish", until: completeOrStalled, looking: true})
+	r.locked(func() { r.gaveUpOnRelay = !met && r.relaying() })
 	if err != nil || !stalled {
 		return err // if it has not finished, the records that it still owes make the run inconclusive
 	}
@@ -246,7 +275,7 @@ func (r *run) scout() error {
 	if !r.scouting {
 		return nil
 	}
-	_, err := r.awaitFor(scoutingLimit, wait{doing: "waiting for a commit", until: func() bool { return r.commits }})
+	_, err := r.awaitFor(min(scoutingLimit, r.Timeout), wait{doing: "waiting for a commit", until: func() bool { return r.commits }})
 	return err
 }
 

@@ -236,6 +236,7 @@ func (r *run) bury(l *life, how ending) error {
 			return err
 		}
 	}
+	r.escaped = r.escaped || r.isConnected(l)
 	return r.fireTimeouts()
 }
 

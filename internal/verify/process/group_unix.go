@@ -52,8 +52,15 @@ func startGroup(first *exec.Cmd, lifeline *os.File) (*systemGroup, error) {
 func (g *systemGroup) send(signal syscall.Signal) { _ = syscall.Kill(-g.id, signal) }
 
 func (g *systemGroup) terminate() { g.send(syscall.SIGTERM) }
-func (g *systemGroup) freeze()    { g.send(syscall.SIGSTOP) }
 func (g *systemGroup) thaw()      { g.send(syscall.SIGCONT) }
+
+// freeze leaves the guard awake, so that it can still end the group.
+func (g *systemGroup) freeze() {
+	g.send(syscall.SIGSTOP)
+	if g.guard != nil {
+		_ = g.guard.Process.Signal(syscall.SIGCONT)
+	}
+}
 
 func (g *systemGroup) kill() {
 	g.send(syscall.SIGKILL)
