@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/faultfs"
 	"github.com/weirmq/weir/internal/memfs"
 	"github.com/weirmq/weir/internal/partition"
@@ -183,5 +184,42 @@ func TestALogThatWasNeverWrittenToCanBeShipped(t *testing.T) {
 		r.stop(r.disk.PowerLoss(0))
 		r.must(r.open())
 		r.wantRecords(1)
+	})
+}
+
+func TestAStartClaimsNoImportThatAPowerCutCouldTakeBack(t *testing.T) {
+	s := ship(t)
+	withRig(t, 1, func(r *rig) {
+		r.fill(7)
+		old := r.describe()
+		var killed *memfs.FS
+		isComplete := false
+		r.fault = func(kind faultfs.Kind, path string) error {
+			if isComplete && killed == nil && kind == faultfs.SyncDir {
+				killed = r.disk.Kill()
+			}
+			isComplete = isComplete || kind == faultfs.Create && strings.HasSuffix(path, "/complete")
+			return nil
+		}
+		_ = r.Import(r.task, s.manifest, s.read) // the kill fails it
+		r.stop(killed)
+
+		var cut *memfs.FS
+		r.fault = func(kind faultfs.Kind, _ string) error {
+			if cut == nil && kind == faultfs.SyncDir {
+				// The kernel happened to write back the inventory, and nothing else.
+				entry, err := r.disk.Open(datadir.InventoryFile(dir))
+				r.must(err)
+				r.must(errors.Join(entry.Sync(r.task), entry.Close(), r.disk.SyncDir(r.task, datadir.Inventory), r.disk.SyncDir(r.task, ".")))
+				cut = r.disk.PowerLoss(0)
+			}
+			return nil
+		}
+		_ = r.open() // the power cut fails it
+		r.stop(cut)
+		r.must(r.open())
+		if got := r.describe(); got != old {
+			t.Errorf("left\n%s\nwant\n%s", got, old)
+		}
 	})
 }

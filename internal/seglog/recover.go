@@ -47,8 +47,12 @@ func Open(t *sched.Task, store *Store, dir string, state State, layout Layout) (
 	if err := r.scanFrom(t, firstUnscanned); err != nil {
 		return nil, err
 	}
+	if err := errors.Join(r.removeLeftovers(t, entries), h.keepOnly(t, copyNumber)); err != nil {
+		return r.Log, err
+	}
+	// Until keepOnly has synced an imported copy's name, a power cut could bring back the shorter log.
 	h.noteDurable(min(max(r.checkpointed, r.acknowledged), r.end()))
-	return r.Log, errors.Join(r.removeLeftovers(t, entries), h.keepOnly(t, copyNumber))
+	return r.Log, nil
 }
 
 func (r *recovery) exists(name string) bool {
