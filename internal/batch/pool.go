@@ -13,7 +13,7 @@ const OrdinaryBytes = 8 << 20
 //
 // A batch's size shows only once it is inflated. So several tasks at a time try within
 // OrdinaryBytes, and those that fail try again one at a time, where they hold up only each
-// other. Work that holds a turn must not ask for another, nor wait for a client.
+// other. Work that holds a turn must not ask for another, nor wait for a client or another node.
 type Pool struct {
 	ordinary, large *sched.Semaphore
 }

@@ -11,23 +11,14 @@ import (
 
 // appendWrite inflates and rewrites a client's batch within the node's pool.
 func (b *Broker) appendWrite(t *sched.Task, c *call, now time.Time, w *write) {
-	most, rewrites := b.connections.limits.inflatedBytes, w.partition.Config().Rewrites(w.batch)
-	if w.batch.Codec() == batch.None && !rewrites {
+	most := b.connections.limits.inflatedBytes
+	if w.batch.Codec() == batch.None && !w.partition.Config().Rewrites(w.batch) {
 		w.produce(now, most)
 		return
 	}
-	within := func(maxInflatedBytes int) func() error {
-		return func() error {
-			if rewrites && b.cluster != nil { // what Raft will hold may be far larger than the request
-				_ = b.cluster.replicas.AwaitRoom(t) // what has been read is applied, even if its client has gone
-			}
-			w.produce(now, maxInflatedBytes)
-			return w.err
-		}
-	}
 	pool := b.storage.Store.Inflating
 	if len(w.batch) <= batch.OrdinaryBytes {
-		w.err = pool.Ordinary(t, within(batch.OrdinaryBytes))
+		b.produceInTurn(t, pool.Ordinary, w, now, batch.OrdinaryBytes)
 		if !errors.Is(w.err, batch.ErrInflatesTooFar) {
 			return
 		}
@@ -36,9 +27,31 @@ func (b *Broker) appendWrite(t *sched.Task, c *call, now time.Time, w *write) {
 		c.connection.claim.expectProgress(t.Now())
 		defer c.connection.claim.excuse()
 	}
-	w.err = pool.Large(t, within(most))
+	b.produceInTurn(t, pool.Large, w, now, most)
 	if errors.Is(w.err, batch.ErrInflatesTooFar) {
 		b.counts.refusals[limitDecompressedSize].total.Add(1)
+	}
+}
+
+var errNoRoom = errors.New("too much waits for its commit")
+
+// produceInTurn appends a batch in a turn of the pool. A rewritten one may be far larger than its
+// request, so in a cluster it needs room in Raft. It gives up its turn to wait for that, or a slow
+// follower would hold up searches by time, compaction and the console too.
+func (b *Broker) produceInTurn(t *sched.Task, inTurn func(*sched.Task, func() error) error, w *write, now time.Time, maxInflatedBytes int) {
+	needsRoom := b.cluster != nil && w.partition.Config().Rewrites(w.batch)
+	for {
+		w.err = inTurn(t, func() error {
+			if needsRoom && !b.cluster.replicas.HasRoom() {
+				return errNoRoom
+			}
+			w.produce(now, maxInflatedBytes)
+			return w.err
+		})
+		if !errors.Is(w.err, errNoRoom) {
+			return
+		}
+		needsRoom = b.cluster.replicas.AwaitRoom(t) == nil // what has been read is applied, even if its client has gone
 	}
 }
 

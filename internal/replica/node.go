@@ -132,9 +132,12 @@ func (n *Node) register(g *Group) {
 	}
 }
 
+// HasRoom tells whether AwaitRoom would return at once.
+func (n *Node) HasRoom() bool { return n.uncommittedBytes.Load() <= maxUncommittedBytes }
+
 // AwaitRoom holds a writer back while too much waits for its commit.
 func (n *Node) AwaitRoom(t *sched.Task) error {
-	for n.uncommittedBytes.Load() > maxUncommittedBytes {
+	for !n.HasRoom() {
 		if err := t.Sleep(time.Millisecond); err != nil {
 			return err
 		}
