@@ -100,7 +100,8 @@ func (t *tenure) greatestDoubt() doubt {
 // isSureOf tells whether what a candidate is served is surely served to the owner.
 func (t *tenure) isSureOf(c *candidate) bool {
 	isSearching := t.search != nil && t.search.reason != reconnection
-	return len(t.candidates) == 1 && !isSearching && t.doubtOf(c) == noDoubt && !c.guessed && !c.entangled
+	hasRival := slices.ContainsFunc(c.tenures, func(other *tenure) bool { return other.progress != t.progress })
+	return len(t.candidates) == 1 && !isSearching && !hasRival && t.doubtOf(c) == noDoubt && !c.guessed && !c.entangled
 }
 
 // isContested tells whether other owners could account for every candidate, so that
@@ -291,6 +292,10 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	commit := move.To
 	if move.To > t.told {
 		t.told = -1
+	}
+	// Spring commits the position that it has reset to before it fetches there.
+	if t.search != nil && slices.ContainsFunc(m.unusedListings(t), func(l listing) bool { return l.offset == commit }) {
+		return
 	}
 	isExplained := func(c *candidate) bool { return c.explains(commit) }
 	if !slices.ContainsFunc(t.candidates, isExplained) {

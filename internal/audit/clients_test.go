@@ -382,3 +382,23 @@ func TestAnApplicationThatKeepsItsOwnOffsets(t *testing.T) {
 		s.want("redelivered handover 3-5 inferred expected")
 	})
 }
+
+func TestACommitOfAPositionDoesNotVouchForANamesake(t *testing.T) {
+	playScript(t, 3, func(s *script) {
+		spring, stranger := s.process().join("a"), s.process()
+		stranger.listEarliest()
+		stranger.fetch(0, 3)
+		spring.listLatest()
+		spring.commits(3)
+		spring.fetch(3, 3)
+		s.end = 6
+		spring.fetch(3, 6)
+		stranger.fetch(3, 6)
+		stranger.fetch(3, 6)
+		for _, f := range s.report(audit.Filter{}).Findings {
+			if f.Certainty == audit.Certain {
+				s.Errorf("the audit is certain of %s", summarize(f))
+			}
+		}
+	})
+}
