@@ -64,6 +64,9 @@ func scoreRandomRuns(t *testing.T, nodes int) {
 
 func scoreRun(t *testing.T, nodes int, seed uint64, given condition, total *score) {
 	tr := newTruth()
+	if nodes > 1 {
+		tr.relayTime = 100 * time.Millisecond
+	}
 	observer := func(at time.Time, e event.Event) {
 		tr.observe(at, e)
 		if *trace && e.Kind() != "request" {

@@ -20,7 +20,7 @@ const (
 	droppedKey         = "dropped"
 	droppedMarksKey    = "dropped-marks"
 	markKey            = "mark"
-	// closedKey is there only between an orderly stop and the next start.
+	// closedKey is true only between an orderly stop and the next start.
 	closedKey = "closed"
 )
 
@@ -109,10 +109,9 @@ func (a *Audit) load(t *sched.Task) error {
 	if err != nil {
 		return err
 	}
-	wasClosed := stored[closedKey] != nil
-	if wasClosed {
-		a.unsaved[closedKey] = nil
-	} else {
+	wasClosed := string(stored[closedKey]) == "true" || len(stored) == 0
+	a.unsaved[closedKey] = encode(false)
+	if !wasClosed {
 		a.model.crashedAt = t.Now()
 	}
 	for _, key := range slices.Sorted(maps.Keys(stored)) {

@@ -17,7 +17,9 @@ type groupPartition struct {
 
 // fate is what really happened to one group in one partition.
 type fate struct {
-	started          bool
+	started bool
+	// unheardBelow is where the records end that were written while the group's first join was being relayed.
+	unheardBelow     int64
 	owedFrom         int64
 	served, returned map[int64]int
 	returnedAt       map[int64]time.Time
@@ -32,8 +34,10 @@ type truth struct {
 	groupAt map[string]string // by host
 	ends    func(topic string) map[event.Partition]int64
 	kills   []time.Time
-	joined  map[[2]string]time.Time
-	fates   map[groupPartition]*fate
+	// relayTime is how long the news of a first join may take to reach a partition's leader.
+	relayTime time.Duration
+	joined    map[[2]string]time.Time
+	fates     map[groupPartition]*fate
 }
 
 func newTruth() *truth {
@@ -58,6 +62,13 @@ func (tr *truth) observe(at time.Time, e event.Event) {
 				for p, end := range tr.ends(topic) {
 					tr.fate(e.Group, p).owedFrom = end
 				}
+			}
+		}
+	case event.Written:
+		for key, f := range tr.fates {
+			joined := tr.joined[[2]string{key.group, key.Topic}]
+			if key.Partition == e.Partition && at.Sub(joined) < tr.relayTime {
+				f.unheardBelow = e.LastOffset + 1
 			}
 		}
 	case event.Served:
@@ -189,6 +200,7 @@ func (tr *truth) judge(report audit.Report, total *score) (falseAlarms, misses [
 				r.named++
 			case isBlind:
 				r.blind++
+			case record.offset < f.unheardBelow && !record.redelivered:
 			case !tr.isNearAKill(at) && !tr.isNearAKill(tr.joined[[2]string{key.group, key.Topic}]):
 				misses = append(misses, fmt.Sprintf("%s %s offset %d of partition %d", key.group, what, record.offset, key.Index))
 			}

@@ -54,7 +54,7 @@ func produced(want int16) func([]byte) error {
 			return err
 		}
 		if got := response.Topics[0].Partitions[0].ErrorCode; got != want {
-			return fmt.Errorf("the write gave %v, want %v", kerr.ErrorForCode(got), kerr.ErrorForCode(want))
+			return fmt.Errorf("the write gave code %d, want %d", got, want)
 		}
 		return nil
 	}
