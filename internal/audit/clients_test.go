@@ -402,3 +402,15 @@ func TestACommitOfAPositionDoesNotVouchForANamesake(t *testing.T) {
 		}
 	})
 }
+
+func TestAZombieThatRejoinsAndResetsToWhereItStands(t *testing.T) {
+	playScript(t, 0, func(s *script) {
+		a := s.process().join("a")
+		a.listLatest()
+		a.leaves(event.LeftSessionExpired)
+		s.end = 3
+		a.fetch(3, 3)
+		a.join("b").listLatest()
+		s.want("skipped reset-to-latest 0-2 inferred")
+	})
+}

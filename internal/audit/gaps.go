@@ -76,6 +76,9 @@ func (m *model) resign(now time.Time, name event.Partition) (final []*storedProg
 	return final
 }
 
+// deposedLeaderTime is how long after a change of leader a client may still be reading from the old one.
+const deposedLeaderTime = time.Minute
+
 // handoverTime is how far apart a leader's last word and its successor's start may be, for
 // nothing to have been served between them by a third.
 const handoverTime = 2 * time.Second
