@@ -91,9 +91,9 @@ func (m *model) applyCommit(at time.Time, p *progress, move Span, committer Memb
 		m.vouch(at, t, move)
 	}
 	m.learnCommit(at, p, move.From)
-	// A member that the audit does not know as the owner may have been served anything.
+	// In a cluster, a member that the audit does not know as the owner may be one that it never heard of.
 	isStrangers := committer.MemberID != "" && !isOwners
-	if isStrangers && (p.gaps > 0 || p.inherited) || t != nil && t.interrupted {
+	if isStrangers && m.inCluster || t != nil && t.interrupted {
 		m.trust(at, p, move.To)
 	}
 	p.Committed = move.To

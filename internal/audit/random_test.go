@@ -49,6 +49,11 @@ func TestADeposedLeadersReaderIsNotBlamed(t *testing.T) {
 	scoreRun(t, 3, 100053, conditions[4], new(score))
 }
 
+// In this run a new leader gets the commits of a member whose assignment it has not heard of.
+func TestAnUnknownMembersCommitIsNoSkip(t *testing.T) {
+	scoreRun(t, 3, 200171, conditions[5], new(score))
+}
+
 func scoreRandomRuns(t *testing.T, nodes int) {
 	count := *seeds
 	if testing.Short() {
