@@ -3,7 +3,10 @@
 package process
 
 import (
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"syscall"
@@ -13,13 +16,15 @@ import (
 const CanFreeze = true
 
 // guardScript kills its own process group when its input ends, as it does however the owner dies.
-const guardScript = `trap '' HUP INT TERM; read -r line; kill -s KILL 0`
+// It writes a line once it is safe from the signals that the group is sent.
+const guardScript = `trap '' HUP INT TERM; echo; read -r line; kill -s KILL 0`
 
-// systemGroup is a process group. Besides the command it holds a guard, which ends the group
-// if the owner is killed, and which keeps the group's id from being reused meanwhile.
+// systemGroup is a process group. Its leader is a guard, which ends the group if the owner is
+// killed, and which keeps the group's id from being reused meanwhile. The guard starts first,
+// so that the command never runs without it.
 type systemGroup struct {
 	id    int
-	guard *exec.Cmd // nil if it could not start
+	guard *exec.Cmd // nil in an image with no shell
 	input io.Closer
 }
 
@@ -31,21 +36,49 @@ func newCmd(command Command) *exec.Cmd {
 }
 
 func startGroup(first *exec.Cmd, lifeline *os.File) (*systemGroup, error) {
-	first.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	group := &systemGroup{}
+	if err := group.startGuard(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("start the shell that guards the process: %w", err)
+	}
+	first.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group.id}
 	first.ExtraFiles = []*os.File{lifeline}
 	if err := first.Start(); err != nil {
+		group.dismissGuard()
 		return nil, err
 	}
-	group := &systemGroup{id: first.Process.Pid}
-	guard := exec.Command("/bin/sh", "-c", guardScript)
-	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group.id}
-	input, err := guard.StdinPipe()
-	// There is no guard if the command has already ended, or in an image with no shell.
-	if err == nil && guard.Start() == nil {
-		group.guard = guard
-		group.input = input
+	if group.guard == nil {
+		group.id = first.Process.Pid
 	}
 	return group, nil
+}
+
+func (g *systemGroup) startGuard() error {
+	guard := exec.Command("/bin/sh", "-c", guardScript)
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	input, err := guard.StdinPipe()
+	if err != nil {
+		return err
+	}
+	output, err := guard.StdoutPipe()
+	if err != nil {
+		return errors.Join(err, input.Close())
+	}
+	if err := guard.Start(); err != nil {
+		return err
+	}
+	*g = systemGroup{id: guard.Process.Pid, guard: guard, input: input}
+	if _, err := output.Read(make([]byte, 1)); err != nil {
+		g.dismissGuard()
+		return err
+	}
+	return nil
+}
+
+func (g *systemGroup) dismissGuard() {
+	if g.guard != nil {
+		_ = g.input.Close()
+		_ = g.guard.Wait() // it ends by its own SIGKILL
+	}
 }
 
 // send ignores the error, which only says that the group is empty.
@@ -64,8 +97,5 @@ func (g *systemGroup) freeze() {
 
 func (g *systemGroup) kill() {
 	g.send(syscall.SIGKILL)
-	if g.guard != nil {
-		_ = g.input.Close()
-		_ = g.guard.Wait()
-	}
+	g.dismissGuard()
 }
