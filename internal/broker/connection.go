@@ -187,7 +187,7 @@ func (c *connection) send(t *sched.Task, j *job, response kmsg.Response) bool {
 		held += more
 		c.hold(t, more)
 	}
-	if pause(t, j.verdict.ResponseDelay) != nil || !j.verdict.HoldResponse.Wait(t) || j.verdict.DropResponse {
+	if pause(t, j.verdict.ResponseDelay) != nil || !j.verdict.HoldResponse.Wait(t, response) || j.verdict.DropResponse {
 		return false
 	}
 	if t.Err() == nil && frame.Send(t, c.conn, c.touch) != nil {

@@ -136,7 +136,7 @@ func (c *connection) dispatch(t *sched.Task, j *job, api *API, frame []byte) err
 		if err := pause(t, j.verdict.Delay); err != nil {
 			return err
 		}
-		if !j.verdict.HoldRequest.Wait(t) {
+		if !j.verdict.HoldRequest.Wait(t, nil) {
 			j.verdict.DropRequest = true
 		}
 	}

@@ -84,6 +84,19 @@ func TestShareLockTimeout(t *testing.T) {
 	})
 }
 
+func TestShareLocksOfOneMemberExpireAlone(t *testing.T) {
+	withQueue(t, node.Options{}, func(r *shareRig) {
+		r.fill("a", "b")
+		a, b := r.join("a"), r.join("b")
+		a.take(1, "0-0/1 =a")
+		b.take(1, "1-1/1 =b")
+		r.node.Broker.Shares().ExpireMemberLocks(r.task.Now(), "g", "a")
+		a.acknowledge(kerr.InvalidRecordState, ackOf(0, 0, window.Accept))
+		b.acknowledge(nil, ackOf(1, 1, window.Accept))
+		b.take(9, "0-0/2 =a")
+	})
+}
+
 func TestShareAcceptReleaseReject(t *testing.T) {
 	withQueue(t, node.Options{}, func(r *shareRig) {
 		r.fill("abc")

@@ -188,5 +188,13 @@ func (s *Service) ExpireLocks(now time.Time, group string) {
 	}
 }
 
+// ExpireMemberLocks is ExpireLocks for the locks of one member.
+func (s *Service) ExpireMemberLocks(now time.Time, group, member string) {
+	rules := s.settings(group).Rules
+	for _, q := range s.queuesOf(group) {
+		q.update(now, func() { q.window.ExpireMember(member, rules) })
+	}
+}
+
 // longestLock is beyond any share.record.lock.duration.ms.
 const longestLock = 24 * time.Hour

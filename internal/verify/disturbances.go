@@ -59,6 +59,10 @@ func (d *disturbance) closesConnections() bool {
 	return strings.HasPrefix(d.name, "lost-") || d.name == "broker-restart"
 }
 
+func (d *disturbance) startsSecondInstance() bool {
+	return d.name == "freeze" || d.name == "second-instance"
+}
+
 // catalogue lists the disturbances in the order in which they are tried.
 func catalogue() []*disturbance {
 	return []*disturbance{
@@ -72,7 +76,7 @@ func catalogue() []*disturbance {
 		{"kill-after-transaction", "kill -9 between a transaction's commit and its answer", []need{needsTransactions}, (*run).killAfterTransaction},
 		{"freeze", "frozen in mid-batch until another instance has taken over, then thawed", []need{needsGroup, needsFreezing}, (*run).freeze},
 		{"evict", "evicted from its group in mid-batch", []need{needsGroup}, (*run).evict},
-		{"second-instance", "a second instance joins and leaves, each time with work in hand", []need{needsGroup}, (*run).secondInstance},
+		{"second-instance", "a second instance joins while the first has work in hand, and then leaves", []need{needsGroup}, (*run).secondInstance},
 		{"lost-produce-answer", "a Produce is applied, and its answer is lost", []need{needsWrites}, (*run).loseProduceAnswer},
 		{"lost-commit-answer", "a commit or acknowledgement is applied, and its answer is lost", []need{needsCommits}, (*run).loseCommitAnswer},
 		{"lost-end-txn-answer", "a transaction is committed, and the answer is lost", []need{needsTransactions}, (*run).loseEndTxnAnswer},

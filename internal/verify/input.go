@@ -1,7 +1,7 @@
 package verify
 
 import (
-	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,8 +40,9 @@ type input struct {
 	fixed      []Record // nil with templates
 	key, value string
 
-	mu   sync.Mutex
-	next int64
+	mu      sync.Mutex
+	next    int64
+	skipped bool
 }
 
 func newInput(options Options) *input {
@@ -72,18 +73,17 @@ func (in *input) take(count int, existing []effects.Sequence) (records []Record,
 	return nil, 0, err
 }
 
-func checkFresh(records []Record, existing []effects.Sequence) error {
-	ids := make([]string, len(records))
-	for i, record := range records {
-		ids[i] = record.ID
+// skipFarAhead moves the numbering on by a random distance, to where no earlier invocation is
+// likely to have been. Once is enough, as no later run takes the same numbers.
+func (in *input) skipFarAhead() {
+	// The numbers still fit a 32-bit field of the application's.
+	const least, most = 100_000_000, 2_000_000_000
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !in.skipped {
+		in.next += least + rand.Int64N(most-least)
+		in.skipped = true
 	}
-	found := effects.Find(existing, ids)
-	for _, id := range ids {
-		if found.Counts[id] > 0 {
-			return &halt{StaleEffects, fmt.Sprintf("%s had an effect before it was written, so a loss could not be seen.", id)}
-		}
-	}
-	return nil
 }
 
 // entry is a record of one run, and its place in the input topic.
@@ -111,8 +111,8 @@ func spread(records []Record, partitions int) wave {
 
 // splitTail sets aside the last entry of each partition, as long as half are left. The tail is
 // written after the disturbance: once it has its effects, whatever was served again before it
-// has been dealt with too. That holds for every partition if whole is true.
-func (w wave) splitTail() (body, tail wave, whole bool) {
+// has been dealt with too.
+func (w wave) splitTail() (body, tail wave) {
 	last := map[int32]*entry{}
 	for _, e := range w {
 		last[e.partition] = e
@@ -124,7 +124,16 @@ func (w wave) splitTail() (body, tail wave, whole bool) {
 			body = append(body, e)
 		}
 	}
-	return body, tail, len(tail) == len(last)
+	return body, tail
+}
+
+// coversPartitionsOf reports whether it has an entry in each partition in which the other has one.
+func (w wave) coversPartitionsOf(other wave) bool {
+	covered := map[int32]bool{}
+	for _, e := range w {
+		covered[e.partition] = true
+	}
+	return len(other.where(func(e *entry) bool { return !covered[e.partition] })) == 0
 }
 
 func (w wave) ids() []string {

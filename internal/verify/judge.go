@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
@@ -21,8 +20,6 @@ type tally struct {
 	duplicated wave
 	// overtaken had their first effect after that of a later record of their partition.
 	overtaken wave
-	// unserved have an effect although the application was never given them.
-	unserved wave
 }
 
 // judge reads the effects for the last time, and gives the verdict. The application has stopped.
@@ -86,8 +83,6 @@ func (r *run) count() tally {
 			t.lost = append(t.lost, e)
 		case effects == 0:
 			t.owed = append(t.owed, e)
-		case len(r.fateOf(e).deliveries) == 0:
-			t.unserved = append(t.unserved, e)
 		case effects > 1:
 			t.duplicated = append(t.duplicated, e)
 		}
@@ -123,15 +118,17 @@ func (r *run) whyBlind(t tally, unreadable error, halted *halt) *halt {
 	switch {
 	case r.announced == 0 || stuck && len(r.found.Counts) == 0 && halted.cause != NeverCaughtUp:
 		return halted
+	case r.node.disk.full():
+		return tooMuchData()
+	case r.staleID != "":
+		return &halt{StaleEffects, fmt.Sprintf("%s had an effect before it was served to the application, so a loss could not be seen.", r.staleID)}
 	case unreadable != nil:
-		return &halt{EffectsUnreadable, fmt.Sprintf("The effects cannot be read: %s.", strings.ReplaceAll(unreadable.Error(), "\n", "; "))}
+		return &halt{EffectsUnreadable, fmt.Sprintf("The effects cannot be read: %v.", unreadable)}
 	case len(r.found.Counts) == 0 && len(r.missingFiles) > 0:
 		return &halt{EffectsUnreadable, fmt.Sprintf("The effects cannot be read: the file %s does not exist.", r.missingFiles[0])}
 	case len(r.found.Counts) == 0:
 		return &halt{NoEffects, fmt.Sprintf("None of the %d records had an effect that holds its id, such as %s. The application finished %d of them.",
 			r.announced, r.written[0].ID, len(r.written.where(r.finished)))}
-	case len(t.unserved) > 0:
-		return &halt{StaleEffects, fmt.Sprintf("%s has an effect, and was never served to the application.", t.unserved[0].ID)}
 	}
 	return nil
 }

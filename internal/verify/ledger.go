@@ -58,8 +58,9 @@ type fate struct {
 	finish *deed
 	// archived is why a share group gave up on it.
 	archived event.ShareCause
-	// holder has its lock in a share group.
-	holder *life
+	// holder has its lock in a share group, through the member holderID.
+	holder   *life
+	holderID string
 }
 
 func newLedger(topic string, partitions int) ledger {
@@ -227,6 +228,7 @@ func (w *watch) observeShares(at time.Time, e event.Event) {
 				f := w.partition(e.Partition).fate(offset)
 				f.deliver(deed{at, l})
 				f.holder = l
+				f.holderID = e.MemberID
 				l.served++
 			}
 		}

@@ -27,27 +27,36 @@ type sight struct {
 	lookedAt, nextLookAt time.Time
 	// missingFiles are those of --effects-file that did not exist.
 	missingFiles []string
+	// staleID is the first record that had an effect before it was served, or "".
+	staleID string
 }
 
-// readEffects returns all that can be read, and the errors of the sources that cannot.
-func (r *run) readEffects() ([]effects.Sequence, error) {
-	var sequences []effects.Sequence
-	var failures []error
+// sourceError is the failure to read one source of effects.
+type sourceError struct {
+	// source is the flag and its value.
+	source string
+	err    error
+}
+
+func (e *sourceError) Error() string { return fmt.Sprintf("%s: %v", e.source, e.err) }
+
+// readEffects returns all that can be read, and the failures of the sources that cannot.
+func (r *run) readEffects(bothInstances bool) (sequences []effects.Sequence, failures []*sourceError) {
 	add := func(source string, entries []string, err error) {
 		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", source, err))
+			failures = append(failures, &sourceError{source, err})
 		}
 		sequences = append(sequences, entries)
 	}
 	for _, line := range r.EffectsCommands {
-		for _, instance := range r.instancesIn(line) {
+		for _, instance := range instancesIn(line, bothInstances) {
 			entries, err := effects.FromCommand(r.ctx, r.shellCommand(line, instance), r.Timeout)
 			add("--effects-cmd "+quoteForShell(line), entries, err)
 		}
 	}
 	r.missingFiles = nil
 	for _, path := range r.EffectsFiles {
-		for _, instance := range r.instancesIn(path) {
+		for _, instance := range instancesIn(path, bothInstances) {
 			entries, err := effects.FromFile(r.expand(path, tools, instance))
 			if errors.Is(err, fs.ErrNotExist) { // as a file of dead letters does, until there is one
 				r.missingFiles = append(r.missingFiles, path)
@@ -66,12 +75,12 @@ func (r *run) readEffects() ([]effects.Sequence, error) {
 		})
 		add("--effects-topic "+topic, nil, err)
 	}
-	return sequences, errors.Join(failures...)
+	return sequences, failures
 }
 
-// instancesIn lists the instances for which a source is read: each that has run, if the source tells them apart.
-func (r *run) instancesIn(source string) []int {
-	if r.current[secondInstance] != nil && (strings.Contains(source, "{instance}") || strings.Contains(source, "WEIR_INSTANCE")) {
+// instancesIn lists the instances for which a source is read. One that cannot tell them apart is read once.
+func instancesIn(source string, both bool) []int {
+	if both && (strings.Contains(source, "{instance}") || strings.Contains(source, "WEIR_INSTANCE")) {
 		return []int{firstInstance, secondInstance}
 	}
 	return []int{firstInstance}
@@ -91,12 +100,13 @@ func (r *run) glance() { _ = r.look() }
 
 func (r *run) look() error {
 	began := time.Now()
-	sequences, err := r.readEffects()
+	sequences, failures := r.readEffects(r.current[secondInstance] != nil)
 	r.lookedAt = began
 	// Reading takes at most a third of the time.
 	r.nextLookAt = time.Now().Add(max(lookInterval, 2*time.Since(began)))
-	if err != nil {
-		return err
+	r.detectStale(sequences)
+	if len(failures) > 0 {
+		return failures[0]
 	}
 	var ids []string
 	r.locked(func() { ids = r.written.ids() })

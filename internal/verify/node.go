@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,6 +15,7 @@ import (
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/memfs"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/server"
@@ -34,23 +36,43 @@ type node struct {
 	options   server.Options
 	settings  []config.Assignment
 	addresses []string // by listener
+	disk      *meteredDisk
 	server    *server.Server
 }
 
 func startNode(ctx context.Context, options *Options, w *watch) (*node, error) {
-	const anyPort = "127.0.0.1:0"
-	n := &node{
-		settings:  options.Settings,
-		addresses: slices.Repeat([]string{anyPort}, len(listenerNames)),
-		options: server.Options{
-			Disk: memfs.New(), HTTP: anyPort, NoFsync: true, Logger: slog.New(slog.DiscardHandler),
-			Observer: w.observe, Faults: w.intercept,
-		},
+	n := &node{settings: options.Settings, disk: &meteredDisk{FS: memfs.New()}}
+	intercept := func(request fault.Request) fault.Verdict {
+		if n.disk.full() {
+			return fault.Verdict{DropRequest: true}
+		}
+		return w.intercept(request)
 	}
+	n.options = server.Options{Disk: n.disk, NoFsync: true, Logger: slog.New(slog.DiscardHandler), Observer: w.observe, Faults: intercept}
 	for _, topic := range append([]string{options.Topic}, options.EffectsTopics...) {
 		n.options.Topics = append(n.options.Topics, server.Topic{Name: topic, Partitions: options.Partitions})
 	}
-	return n, n.start(ctx)
+	return n, n.startOnNewPorts(ctx)
+}
+
+func (n *node) startOnNewPorts(ctx context.Context) error {
+	const anyPort = "127.0.0.1:0"
+	n.addresses = slices.Repeat([]string{anyPort}, len(listenerNames))
+	n.options.HTTP = anyPort
+	return n.start(ctx)
+}
+
+// resume starts a broker that was closed, at the addresses that it had. Another program may have
+// taken one of them meanwhile. If that lasts, the broker moves, so that the run can still be wound up.
+func (n *node) resume(ctx context.Context) (moved bool, err error) {
+	const tries, pause = 10, 100 * time.Millisecond
+	for range tries {
+		if n.start(ctx) == nil {
+			return false, nil
+		}
+		time.Sleep(pause)
+	}
+	return true, n.startOnNewPorts(ctx)
 }
 
 func (n *node) start(ctx context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/meta"
@@ -28,6 +29,7 @@ func (g Guarantee) forbidsDuplicates() bool { return g != AtLeastOnce }
 const (
 	MaxRecords     = 10_000
 	MaxRecordBytes = 512 << 10
+	maxInputBytes  = 64 << 20
 	maxPartitions  = 1000
 	maxRepeat      = 1000
 	maxJobs        = 64
@@ -68,7 +70,7 @@ type Options struct {
 
 // Validate names the first option that is wrong.
 func (o *Options) Validate() error {
-	for _, check := range []func() error{o.checkRequired, o.checkRanges, o.checkNames, o.checkTemplates} {
+	for _, check := range []func() error{o.checkRequired, o.checkRanges, o.checkNames, o.checkTemplates, o.checkInput} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -156,8 +158,46 @@ func (o *Options) checkTemplates() error {
 	if !strings.Contains(o.Key, "{n}") || strings.ContainsAny(o.Key, "\r\n") {
 		return fmt.Errorf("--key must be one line that holds {n}, as the key is each record's id, and %q is not", o.Key)
 	}
-	if fromTemplates(o.Key, o.Value, maxFirst).Bytes() > MaxRecordBytes {
+	if err := CheckID(fromTemplates(o.Key, o.Value, o.First).ID); err != nil {
+		return fmt.Errorf("--key: %w; write it as in 'order-{n}', or if it must be a number add --first 100000000", err)
+	}
+	recordBytes := fromTemplates(o.Key, o.Value, maxFirst).Bytes()
+	if recordBytes > MaxRecordBytes {
 		return fmt.Errorf("--key and --value make a record of more than %d KiB", MaxRecordBytes>>10)
+	}
+	if int64(recordBytes)*int64(o.Records) > maxInputBytes {
+		return fmt.Errorf("%d such records come to more than the limit of %d MiB; give fewer --records", o.Records, maxInputBytes>>20)
+	}
+	return nil
+}
+
+// checkInput refuses runs side by side that could see each other's effects, as they write the same ids.
+func (o *Options) checkInput() error {
+	if o.Input == nil || o.Jobs == 1 {
+		return nil
+	}
+	for _, source := range slices.Concat(o.EffectsCommands, o.EffectsFiles) {
+		if !startsEmpty(source) {
+			return fmt.Errorf("with --input and --jobs, one run's effects in %q would hide another's losses; keep them in {dir}, or drop --jobs", source)
+		}
+	}
+	return nil
+}
+
+// CheckID refuses an id that a line could hold by chance, as it does a count, an amount or part of a time.
+func CheckID(id string) error {
+	const safeDigits = 9
+	digits := 0
+	for _, character := range id {
+		if unicode.IsLetter(character) {
+			return nil
+		}
+		if unicode.IsDigit(character) {
+			digits++
+		}
+	}
+	if digits < safeDigits {
+		return fmt.Errorf("the id %q would also match amounts and times among the effects, as it has no letter and fewer than %d digits", id, safeDigits)
 	}
 	return nil
 }

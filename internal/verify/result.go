@@ -48,6 +48,7 @@ const (
 	EffectsUnreadable Cause = "effects-unreadable"
 	NoEffects         Cause = "no-effects"
 	StaleEffects      Cause = "stale-effects"
+	TooMuchData       Cause = "too-much-data"
 	DidNotStrike      Cause = "did-not-strike"
 )
 

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io/fs"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -46,8 +48,7 @@ type run struct {
 	// expired has the transactions whose timeouts have been fired.
 	expired                                  map[transactor]bool
 	restarts, fruitlessExits, progressAtExit int
-	// worstLag is the most by which a nap has overrun, which shows how busy the machine is.
-	worstLag time.Duration
+	lag                                      wakeUpLag
 	// escaped is set if the application's connections outlived its process group.
 	escaped bool
 	// gaveUpOnRelay is set if records were still waiting in another of its topics when the run ended.
@@ -149,6 +150,13 @@ func (r *run) cleanUp() error {
 
 // removeDir makes a failure a note, so that it costs no verdict.
 func (r *run) removeDir(result *Result) {
+	// The application may have made directories that cannot be written to. RemoveAll reports what remains.
+	_ = filepath.WalkDir(r.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
 	err := os.RemoveAll(r.dir)
 	if err != nil && result != nil {
 		result.Notes = append(result.Notes, fmt.Sprintf("the run's directory could not be removed (%v)", err))
@@ -197,25 +205,6 @@ func (r *run) runSetup() (err error) {
 		return &halt{SetupFailed, fmt.Sprintf("--setup failed (%s).", r.setup.Status())}
 	}
 	return nil
-}
-
-func (r *run) chooseRecords() error {
-	// An error may pass, as a lock does, or may last, as when a table comes only with the first effect.
-	const tries, pause = 3, 100 * time.Millisecond
-	for range tries {
-		existing, unreadable := r.readEffects()
-		r.existing = append(r.existing, existing...)
-		if unreadable == nil {
-			break
-		}
-		if _, err := r.awaitFor(pause, wait{until: func() bool { return false }}); err != nil {
-			return err
-		}
-	}
-	records, first, err := r.input.take(r.Records, r.existing)
-	r.firstNumber = first
-	r.body, r.tail, r.wholeTail = spread(records, r.Partitions).splitTail()
-	return err
 }
 
 func (r *run) write(entries wave) error {

@@ -9,9 +9,6 @@ import (
 	"github.com/weirmq/weir/internal/event"
 )
 
-// maxTopUps bounds the records that are added to keep an application busy, in halves of --records.
-const maxTopUps = 50
-
 func missed(format string, values ...any) error {
 	return &halt{DidNotStrike, "The disturbance did not strike: " + fmt.Sprintf(format, values...) + "."}
 }
@@ -115,34 +112,6 @@ func (r *run) commitBeyond(count int) func(request) bool {
 	return func(q request) bool { return q.finishes > 0 && r.finishedAfter(q) > count }
 }
 
-// keepBusy adds records whenever the application is about to run out, until a trap has taken
-// a commit. One that commits by a timer would otherwise be idle by then.
-func (r *run) keepBusy(t *trap) error {
-	lowWater := 0
-	for topUps := 0; r.Input == nil && topUps < maxTopUps; topUps++ {
-		runningOut := func() bool { return t.taken != nil || r.awaited() <= lowWater }
-		if err := r.await("get through the records", wait{doing: "waiting for a commit", until: runningOut, looking: true}); err != nil {
-			return err
-		}
-		taken := false
-		r.locked(func() {
-			taken = t.taken != nil
-			if r.awaited() == 0 { // a commit of only what it has done so far would show nothing
-				t.match = r.commitBeyond(r.announced)
-			}
-		})
-		if taken {
-			return nil
-		}
-		r.note("records were added to keep the application busy until it committed")
-		lowWater = max(r.Records/2, 1)
-		if err := r.writeMore(lowWater); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (r *run) awaitCommit(t *trap) error { return r.awaitSprung("a commit or acknowledgement", t) }
 
 func (r *run) awaitSprung(what string, t *trap) error {
@@ -155,7 +124,7 @@ func (r *run) awaitSprung(what string, t *trap) error {
 		return err
 	}
 	if !sprung {
-		return missed("the application did not send %s", what)
+		return missed("the application did not send %s, or none that the broker accepted", what)
 	}
 	return nil
 }

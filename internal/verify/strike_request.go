@@ -102,8 +102,13 @@ func (r *run) restartBroker() error {
 		r.brokerStopped()
 		fetches = victim.fetches
 	})
-	if err := r.node.start(r.ctx); err != nil {
+	moved, err := r.node.resume(r.ctx)
+	if err != nil {
 		return err
+	}
+	if moved {
+		r.strike = nil
+		return missed("another program took one of the broker's ports while it was down")
 	}
 	back := func() bool { return victim.fetches > fetches || victim.state == gone }
 	if err := r.await("fetch again after the broker's restart", wait{doing: "waiting until it reconnects", until: back, looking: true}); err != nil {

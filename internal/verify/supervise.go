@@ -6,10 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/verify/process"
 )
 
@@ -149,6 +146,9 @@ func (r *run) awaitGone(l *life) error {
 // supervise does what has fallen due: it restarts a process that has exited, kills one that
 // is slow to stop, and fires the timeouts of those that are dead or frozen.
 func (r *run) supervise() error {
+	if r.node.disk.full() && !r.over {
+		return tooMuchData()
+	}
 	for _, l := range r.current {
 		var err error
 		switch {
@@ -247,60 +247,4 @@ func (r *run) isConnected(l *life) (connected bool) {
 		}
 	})
 	return connected
-}
-
-// fireTimeouts ends the sessions, transactions and share locks of processes that are dead or
-// frozen. It must be called again and again: a session does not expire while the member's
-// JoinGroup is waiting, and a waiting ShareFetch takes new locks.
-func (r *run) fireTimeouts() error {
-	var sessions []memberKey
-	var transactions []string
-	var lockedGroup string
-	absent := func(l *life) bool { return l != nil && (l.state == gone || l.state == frozen) }
-	r.locked(func() {
-		for key, m := range r.members {
-			if absent(m.owner) {
-				sessions = append(sessions, key)
-			}
-			if absent(m.owner) && !m.admitted { // no event will tell of its end
-				delete(r.members, key)
-			}
-		}
-		for id, l := range r.transactors {
-			if absent(l) && !r.expired[transactor{id, l, l.state}] {
-				transactions = append(transactions, id)
-				r.expired[transactor{id, l, l.state}] = true
-			}
-		}
-		if r.shares() && len(r.written.where(func(e *entry) bool { return absent(r.fateOf(e).holder) })) > 0 {
-			lockedGroup = r.group
-		}
-	})
-	if len(sessions)+len(transactions) == 0 && lockedGroup == "" {
-		return nil
-	}
-	return r.node.call(r.ctx, func(b *broker.Broker, t *sched.Task) error {
-		for _, id := range transactions {
-			if err := b.ExpireTransaction(t, id); err != nil {
-				return fmt.Errorf("cannot end the transaction of %q: %w", id, err)
-			}
-		}
-		for _, key := range sessions {
-			if err := b.ExpireSession(t, key.group, key.id); err != nil {
-				return fmt.Errorf("cannot end the session of %q: %w", key.id, err)
-			}
-		}
-		if lockedGroup == "" {
-			return nil
-		}
-		_, err := b.Intervene(t, fault.Intervention{Verb: fault.ExpireLocks, Group: lockedGroup})
-		return err
-	})
-}
-
-// transactor is a transactional id whose holder has frozen or died.
-type transactor struct {
-	id     string
-	holder *life
-	state  lifeState
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
+	"github.com/weirmq/weir/internal/wire"
 )
 
 // maxFetchWaitMillis cuts long polls short, as a broker may. Clients wait for theirs before they
@@ -27,6 +28,7 @@ type action int
 
 const (
 	holdRequest action = iota
+	// holdResponse passes over a request that the broker refuses.
 	holdResponse
 	refuse
 )
@@ -117,15 +119,36 @@ func (w *watch) spring(t *trap, r request) fault.Verdict {
 		t.sprung = true
 		return fault.Verdict{Response: fault.Refusal(r.body, t.refusal(r))}
 	}
-	hold := fault.NewHold(func() {
-		w.locked(func() { t.sprung = true })
-		w.notify()
+	var hold *fault.Hold
+	hold = fault.NewHold(func(response kmsg.Response) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		defer w.notify()
+		if !isRefusal(response) {
+			t.sprung = true
+			return
+		}
+		// The broker did not apply the request, so this is not the moment. The trap waits for the next.
+		t.taken = nil
+		hold.Release()
+		if t.freeze {
+			r.from.processes.Thaw()
+		}
 	})
 	t.holds = append(t.holds, heldRequest{r.from, hold})
 	if t.action == holdResponse {
 		return fault.Verdict{HoldResponse: hold}
 	}
 	return fault.Verdict{HoldRequest: hold}
+}
+
+// isRefusal reports whether any part of a response is an error. It is false for nil.
+func isRefusal(response kmsg.Response) bool {
+	refused := false
+	if response != nil {
+		wire.EachError(response, func(int16) { refused = true })
+	}
+	return refused
 }
 
 // note learns from a request what no event tells.

@@ -60,7 +60,8 @@ func TestTheTailHasTheLastRecordOfEachPartition(t *testing.T) {
 		{entries(0, 1, 2, 3), "cd", "ab", false},
 		{entries(0), "a", "", false},
 	} {
-		body, tail, whole := c.all.splitTail()
+		body, tail := c.all.splitTail()
+		whole := tail.coversPartitionsOf(body)
 		if strings.Join(body.ids(), "") != c.body || strings.Join(tail.ids(), "") != c.tail || whole != c.whole {
 			t.Errorf("%v gives %v, %v and %t", c.all.ids(), body.ids(), tail.ids(), whole)
 		}

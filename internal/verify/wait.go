@@ -24,6 +24,19 @@ type wait struct {
 	looking bool
 }
 
+// wakeUpLag is how late the run's timers have fired, which shows how busy the machine is.
+type wakeUpLag struct {
+	total time.Duration
+	count int
+}
+
+func (l *wakeUpLag) add(lag time.Duration) {
+	l.total += lag
+	l.count++
+}
+
+func (l *wakeUpLag) mean() time.Duration { return l.total / time.Duration(max(l.count, 1)) }
+
 // nap returns when something may have changed.
 func (r *run) nap() error {
 	changed := r.changed
@@ -35,8 +48,8 @@ func (r *run) nap() error {
 	case <-r.ctx.Done():
 	case <-changed:
 	case <-time.After(tick):
+		r.lag.add(time.Since(began) - tick)
 	}
-	r.worstLag = max(r.worstLag, time.Since(began)-tick)
 	return r.ctx.Err()
 }
 
@@ -44,6 +57,12 @@ func (r *run) nap() error {
 func (r *run) awaitFor(limit time.Duration, w wait) (met bool, err error) {
 	deadline := time.Now().Add(limit)
 	return r.poll(w, func() bool { return time.Now().After(deadline) })
+}
+
+// pause lets some time pass.
+func (r *run) pause(length time.Duration) error {
+	_, err := r.awaitFor(length, wait{until: func() bool { return false }})
+	return err
 }
 
 // awaitProgress waits for as long as records keep being done, and --timeout more.

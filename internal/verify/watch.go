@@ -33,7 +33,6 @@ type watch struct {
 	transactors map[string]*life // by transactional id
 	traps       []*trap
 
-	rebalances int
 	// activeAt is when the application last read, wrote, committed or changed its effects.
 	activeAt time.Time
 	moments  []moment
@@ -146,10 +145,6 @@ func (w *watch) observeMembers(at time.Time, e event.Event) {
 		w.assigned(at, e)
 	case event.MemberLeft:
 		w.left(at, e)
-	case event.RebalanceStarted:
-		if e.Group == w.group {
-			w.rebalances++
-		}
 	}
 }
 

@@ -103,11 +103,11 @@ func keepBusy(t *testing.T, cores int) {
 // BenchmarkDefaultSet times every disturbance on cured services that spend 50 ms on a record. The
 // Python ones differ in how they commit: after each record, or through auto commit.
 func BenchmarkDefaultSet(b *testing.B) {
-	timed := []string{"confluent-kafka/not-idempotent", "confluent-kafka/stored-offsets", "spring/workers"}
-	for _, service := range slices.Concat(examples, others) {
-		if !slices.Contains(timed, service.name) {
-			continue
-		}
+	named := func(name string) service {
+		return examples[slices.IndexFunc(examples, func(s service) bool { return s.name == name })]
+	}
+	autoCommit := service{name: "confluent-kafka/auto-commit", install: inPython, flags: toLog, command: "python confluent.py stored-offsets" + withLog}
+	for _, service := range []service{named("confluent-kafka/not-idempotent"), autoCommit, named("spring/workers")} {
 		b.Run(service.name, func(b *testing.B) {
 			installed := service.install(b)
 			for b.Loop() {

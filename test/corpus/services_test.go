@@ -97,8 +97,9 @@ var others = []service{
 		install: inPython, flags: toLog, command: "python confluent.py latest" + withLog,
 	},
 	{
+		// The slow order comes after the 12 that a run may let through before it waits for a commit.
 		name: "confluent-kafka/stored-offsets", bug: storedOffsets, quick: true,
-		install: inPython, flags: toLog, command: "python confluent.py stored-offsets" + withLog,
+		install: inPython, flags: toLog, command: "python confluent.py stored-offsets --slow-order 15" + withLog,
 	},
 	{
 		name: "confluent-kafka/swallowed-error", bug: swallowedError,

@@ -36,11 +36,12 @@ type run struct {
 	Fix         string   `json:"fix"`
 	Replay      string   `json:"replay"`
 	Seconds     float64  `json:"seconds"`
+	Output      []string `json:"output"`
 }
 
 func (r run) String() string {
-	return fmt.Sprintf("%s: %s %s, %d lost, %d duplicated\n  %s\n  %s",
-		r.Disturbance, r.Verdict, r.Cause, len(r.Lost), len(r.Duplicated), r.Explanation, r.Replay)
+	return fmt.Sprintf("%s: %s %s, %d lost, %d duplicated\n  %s\n  %s\n  %s",
+		r.Disturbance, r.Verdict, r.Cause, len(r.Lost), len(r.Duplicated), r.Explanation, r.Replay, strings.Join(r.Output, "\n  "))
 }
 
 // String lists the runs that did not pass.

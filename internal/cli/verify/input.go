@@ -77,6 +77,9 @@ func parseRecord(line string) (record verify.Record, err error) {
 	case record.Bytes() > verify.MaxRecordBytes:
 		return record, fmt.Errorf("the record is larger than the limit of %d KiB", verify.MaxRecordBytes>>10)
 	}
+	if err := verify.CheckID(record.ID); err != nil {
+		return record, fmt.Errorf(`%w; give the record an "id" such as "order-1" that its effects hold`, err)
+	}
 	return record, nil
 }
 

@@ -2,10 +2,13 @@
 package verify
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -63,10 +66,12 @@ func run(cmd *cobra.Command, f *flags, arguments []string) error {
 	}
 
 	display := newDisplay(cmd.ErrOrStderr())
-	report, err := verify.Run(cmd.Context(), options, display.update)
+	ctx, stop := surviveTerminal(cmd.Context())
+	defer stop()
+	report, err := verify.Run(ctx, options, display.update)
 	display.clear()
 	switch {
-	case err != nil && cmd.Context().Err() != nil:
+	case err != nil && ctx.Err() != nil:
 		return command.Uncheckedf("interrupted, so there is no verdict")
 	case err != nil:
 		return command.Uncheckedf("%w", err)
@@ -85,6 +90,17 @@ func run(cmd *cobra.Command, f *flags, arguments []string) error {
 		return command.Uncheckedf("%s", summary(report))
 	}
 	return nil
+}
+
+// surviveTerminal keeps a closed terminal or pipe from ending the process before its runs have
+// cleaned up. SIGHUP cancels the context, unless nohup has it ignored. SIGPIPE only fails the
+// write, as it also comes from the sockets of an application that was killed.
+func surviveTerminal(parent context.Context) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(parent)
+	}
+	return signal.NotifyContext(parent, syscall.SIGHUP)
 }
 
 // checkWritable finds a wrong path before the runs, and not after them.

@@ -159,6 +159,11 @@ func (w *Window) Expire(now time.Time, rules Rules) {
 	w.giveBackAll(event.ShareLimitLowered, rules, func(r *Range) bool { return r.State == Available && r.Deliveries >= rules.DeliveryLimit })
 }
 
+// ExpireMember ends a member's locks, as if their time had run out.
+func (w *Window) ExpireMember(member string, rules Rules) {
+	w.giveBackAll(event.ShareLockExpired, rules, func(r *Range) bool { return r.State == Acquired && r.Owner.Member == member })
+}
+
 // NextExpiry is when the first lock lapses, or the zero time if none is held.
 func (w *Window) NextExpiry() time.Time {
 	var first time.Time

@@ -26,6 +26,7 @@ type systemGroup struct {
 	id    int
 	guard *exec.Cmd // nil in an image with no shell
 	input io.Closer
+	first *os.Process
 }
 
 func newCmd(command Command) *exec.Cmd {
@@ -46,6 +47,7 @@ func startGroup(first *exec.Cmd, lifeline *os.File) (*systemGroup, error) {
 		group.dismissGuard()
 		return nil, err
 	}
+	group.first = first.Process
 	if group.guard == nil {
 		group.id = first.Process.Pid
 	}
@@ -81,8 +83,14 @@ func (g *systemGroup) dismissGuard() {
 	}
 }
 
-// send ignores the error, which only says that the group is empty.
-func (g *systemGroup) send(signal syscall.Signal) { _ = syscall.Kill(-g.id, signal) }
+// send also reaches a group that the command has made for itself, as timeout and setsid do.
+// That id is the command's own only while it lives. An error only says that a group is empty.
+func (g *systemGroup) send(signal syscall.Signal) {
+	if g.first.Pid != g.id && g.first.Signal(syscall.Signal(0)) == nil {
+		_ = syscall.Kill(-g.first.Pid, signal)
+	}
+	_ = syscall.Kill(-g.id, signal)
+}
 
 func (g *systemGroup) terminate() { g.send(syscall.SIGTERM) }
 func (g *systemGroup) thaw()      { g.send(syscall.SIGCONT) }

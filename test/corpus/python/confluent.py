@@ -50,12 +50,17 @@ def latest(arguments: Namespace) -> None:
 
 
 def stored_offsets(arguments: Namespace) -> None:
-    """By default poll() stores a record's offset, and a background thread commits it while the work goes on."""
+    """By default poll() stores a record's offset, and a background thread commits it while the work goes on.
+
+    With --slow-order, one order takes longer than the commit interval, so a commit is sure to fall within its work.
+    """
     settings = {"auto.offset.reset": "earliest"}
     if not arguments.faulty:
         settings["enable.auto.offset.store"] = "false"
     with subscribe(settings) as consumer:
-        for message in orders(consumer):
+        for count, message in enumerate(orders(consumer), start=1):
+            if count == arguments.slow_order:
+                shop.stall_once(arguments.log.with_suffix(".stalled"))
             shop.handle(arguments.log, message.key())
             if not arguments.faulty:
                 consumer.store_offsets(message)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 BROKER = os.environ["KAFKA_BOOTSTRAP_SERVERS"]
 WORK_SECONDS = 0.05
+STALL_SECONDS = 7  # auto commit comes every 5
 
 
 def parse_arguments(services: Iterable[str]) -> argparse.Namespace:
@@ -15,6 +16,7 @@ def parse_arguments(services: Iterable[str]) -> argparse.Namespace:
     parser.add_argument("service", choices=list(services))
     parser.add_argument("--log", type=Path, help="the file that gets a line for each order")
     parser.add_argument("--instance", default="0", help="which copy of the service this is")
+    parser.add_argument("--slow-order", type=int, help="which of a process's orders stalls, counted from 1")
     parser.add_argument("--faulty", action="store_true", help="run with the bug, in place of its cure")
     return parser.parse_args()
 
@@ -27,6 +29,13 @@ def record(log: Path, order: bytes | None) -> None:
 def handle(log: Path, order: bytes | None) -> None:
     time.sleep(WORK_SECONDS)
     record(log, order)
+
+
+def stall_once(marker: Path) -> None:
+    """Waits for a remote service that is slow only the first time, as the marker file remembers."""
+    if not marker.exists():
+        marker.touch()
+        time.sleep(STALL_SECONDS)
 
 
 class Gateway:

@@ -1,0 +1,100 @@
+package verify
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// librdkafka's background commit is ahead by only the record in hand. A kill after that commit
+// races with the work on that record, and shows nothing if the work ends first. Each further
+// kill costs one commit interval, so it is made only if that is short, or a miss is still likely.
+const (
+	maxKills = 5
+	// shortInterval is a wait for a commit that is cheap enough to repeat in any case.
+	shortInterval = 2 * time.Second
+	// acceptableMiss is the chance, that every kill came too late, at which the run stops trying.
+	acceptableMiss = 0.05
+	// signalDelay is how long a commit takes to arrive and its sender to be stopped, on an idle machine.
+	signalDelay = 500 * time.Microsecond
+)
+
+// maxTopUps bounds the records that are added to keep an application busy, in halves of --records.
+const maxTopUps = 50
+
+func (r *run) killAfterCommit() error {
+	held := &trap{action: holdResponse, freeze: true}
+	if err := r.armForCommit(held); err != nil {
+		return err
+	}
+	began := time.Now()
+	allMissed := 1.0
+	for kills := 1; ; kills++ {
+		if err := r.keepBusy(held); err != nil {
+			return err
+		}
+		if err := r.awaitCommit(held); err != nil {
+			return err
+		}
+		elapsed := time.Since(began)
+		if err := r.killAndRevive(held, "just after "+r.commitName()+" was applied"); err != nil {
+			return err
+		}
+		perRecord := elapsed / time.Duration(max(len(r.found.Counts), 1))
+		allMissed *= missChance(perRecord, r.lag.mean())
+		if !r.mayHaveLostRace(held) || allMissed <= acceptableMiss && elapsed > shortInterval {
+			return nil
+		}
+		if kills == maxKills {
+			if allMissed > acceptableMiss {
+				r.note("all %d kills may have come after the record in hand was done; a slower handler or a calmer machine gives a surer result", kills)
+			}
+			return nil
+		}
+		held = r.arm(&trap{action: holdResponse, freeze: true, match: r.commitBeyond(0)})
+	}
+}
+
+// missChance estimates how likely a record's work is to end between a commit and the kill.
+// Two threads must be woken in between: the client's that sends, and the broker's that reads.
+func missChance(perRecord, wakeUpLag time.Duration) float64 {
+	return min(float64(signalDelay+2*wakeUpLag)/float64(perRecord), 1)
+}
+
+// mayHaveLostRace reports whether a kill followed a background commit of librdkafka's, and lost nothing.
+func (r *run) mayHaveLostRace(held *trap) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	inBackground := r.client == librdkafka && held.taken.is(kmsg.OffsetCommit) && held.taken.finishes > 1
+	lost := r.written.where(r.finished).where(r.lacksEffect)
+	unfinished := r.announced - len(r.written.where(r.finished))
+	return inBackground && len(lost) == 0 && unfinished > 1 && r.Input == nil
+}
+
+// keepBusy adds records whenever the application is about to run out, until a trap has taken
+// a commit. One that commits by a timer would otherwise be idle by then.
+func (r *run) keepBusy(t *trap) error {
+	lowWater := 0
+	for topUps := 0; r.Input == nil && topUps < maxTopUps; topUps++ {
+		runningOut := func() bool { return t.taken != nil || r.awaited() <= lowWater }
+		if err := r.await("get through the records", wait{doing: "waiting for a commit", until: runningOut, looking: true}); err != nil {
+			return err
+		}
+		taken := false
+		r.locked(func() {
+			taken = t.taken != nil
+			if r.awaited() == 0 { // a commit of only what it has done so far would show nothing
+				t.match = r.commitBeyond(r.announced)
+			}
+		})
+		if taken {
+			return nil
+		}
+		r.note("records were added to keep the application busy until it committed")
+		lowWater = max(r.Records/2, 1)
+		if err := r.writeMore(lowWater); err != nil {
+			return err
+		}
+	}
+	return nil
+}
