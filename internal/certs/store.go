@@ -5,12 +5,12 @@ package certs
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
-	"io"
 	"os"
+
+	"github.com/weirmq/weir/internal/textfile"
 )
 
-const maxFileBytes = 8 << 20
+const maxFileMiB = 8
 
 // Store says where certificates, or a certificate and its key, are.
 type Store struct {
@@ -70,15 +70,7 @@ func readFile(path string) (string, error) {
 	if path == "" {
 		return "", nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
-	}
+	data, err := textfile.ReadFile(os.Open, path, maxFileMiB)
 	return string(data), err
 }
 

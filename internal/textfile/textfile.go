@@ -1,4 +1,4 @@
-// Package textfile turns the bytes of a file that a person saved into text, and parses Java properties text.
+// Package textfile reads a file that a person saved, turns its bytes into text, and parses Java properties text.
 package textfile
 
 import (

@@ -1,12 +1,14 @@
 package setup
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/textfile"
 )
 
 // ownDataDir is within the volume of Weir's image.
@@ -63,7 +65,7 @@ func (r *reader) readContainer() {
 // dataDirOnVolume keeps the data where a compose file that was written for another image has put its volume.
 func (r *reader) dataDirOnVolume() string {
 	const mountPointField = 4
-	table, _ := readFile(filepath.Join(r.root, "proc/self/mountinfo")) // without it, no mount is known
+	table, _ := textfile.ReadFile(os.Open, filepath.Join(r.root, "proc/self/mountinfo"), maxFileMiB) // without it, no mount is known
 	var mountPoints []string
 	for line := range strings.Lines(string(table)) {
 		if fields := strings.Fields(line); len(fields) > mountPointField {

@@ -2,12 +2,14 @@ package setup
 
 import (
 	"cmp"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/configprovider"
+	"github.com/weirmq/weir/internal/textfile"
 )
 
 // usualReference matches a reference to a provider under the name that Kafka's examples give it.
@@ -18,7 +20,7 @@ func (r *reader) resolveProviders() {
 	providers := configprovider.Declared(configprovider.Sources{
 		Setting:  func(name, fallback string) string { return cmp.Or(r.lookUp(name).Value, fallback) },
 		Variable: r.givenVariable,
-		File:     readFile,
+		File:     func(path string) ([]byte, error) { return textfile.ReadFile(os.Open, path, maxFileMiB) },
 	})
 	for _, layer := range []*[]config.Assignment{&r.defaults, &r.file, &r.environment, &r.explicit} {
 		*layer = slices.DeleteFunc(*layer, func(a config.Assignment) bool { return strings.HasPrefix(a.Name, configprovider.Setting) })

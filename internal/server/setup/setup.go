@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -18,7 +17,7 @@ import (
 	"github.com/weirmq/weir/internal/textfile"
 )
 
-const maxFileBytes = 1 << 20
+const maxFileMiB = 1
 
 // Sources are the places where an operator describes a broker.
 type Sources struct {
@@ -108,7 +107,7 @@ func (r *reader) readProperties(path string) {
 	if path == "" {
 		return
 	}
-	data, err := readFile(path)
+	data, err := textfile.ReadFile(os.Open, path, maxFileMiB)
 	if err != nil {
 		r.fail("cannot read the configuration: %w", err)
 		return
@@ -121,7 +120,7 @@ func (r *reader) readProperties(path string) {
 
 // readText returns the text of a file that a variable names.
 func (r *reader) readText(variable, path string) string {
-	data, err := readFile(path)
+	data, err := textfile.ReadFile(os.Open, path, maxFileMiB)
 	if err != nil {
 		r.fail("cannot read the file that %s names: %w", variable, err)
 		return ""
@@ -131,19 +130,6 @@ func (r *reader) readText(variable, path string) string {
 		r.fail("%s, which %s names, %w", path, variable, err)
 	}
 	return text
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB; check that it is the right file", path, maxFileBytes>>20)
-	}
-	return data, err
 }
 
 // firstThatExists returns "" if none does. A path that may not be looked at counts, so that reading it names the cause.
