@@ -232,8 +232,19 @@ func TestTheUsualSingleBrokersOfZooKeeperStart(t *testing.T) {
 	c := newContainer(t)
 	const listener = "\nKAFKA_LISTENERS=PLAINTEXT://127.0.0.1:0"
 	c.run(0, oneCopy+"KAFKA_BROKER_ID=0\nKAFKA_ZOOKEEPER_CONNECT=localhost:2181"+listener).serving(t)
-	c.run(0, oneCopy+"KAFKA_ZOOKEEPER_CONNECT=localhost:2181"+listener).serving(t)
-	c.run(0, "KAFKA_CFG_ZOOKEEPER_CONNECT=zookeeper:2181"+listener).serving(t)
+	c.run(0, "KAFKA_CFG_BROKER_ID=1\nKAFKA_CFG_ZOOKEEPER_CONNECT=zookeeper:2181"+listener).serving(t)
+}
+
+func TestABrokerOfZooKeeperWithoutAnIDMayBeOneOfManyCopies(t *testing.T) {
+	c := newContainer(t)
+	for _, environment := range []string{
+		oneCopy + "KAFKA_ZOOKEEPER_CONNECT=localhost:2181",
+		oneCopy + "KAFKA_ZOOKEEPER_CONNECT=zookeeper:2181",
+		oneCopy + "KAFKA_BROKER_ID=-1\nKAFKA_ZOOKEEPER_CONNECT=zookeeper:2181",
+		"KAFKA_CFG_ZOOKEEPER_CONNECT=zookeeper:2181",
+	} {
+		c.run(0, environment+"\nKAFKA_LISTENERS=PLAINTEXT://127.0.0.1:0").fails(t, "cannot be told from copies of it. Start every node with\n\n    --peers ")
+	}
 }
 
 func TestPeersBeatTheQuorumSettings(t *testing.T) {

@@ -10,13 +10,14 @@ import (
 // whyZooKeeperHasOthers returns what suggests that a broker with zookeeper.connect is one of several, or "".
 //
 // Only ZooKeeper knew for sure. So a broker passes only if it is written as single ones usually are, and of
-// several that have ids and share a ZooKeeper, no two can pass.
+// several that share a ZooKeeper, no two can pass. That takes an id: without one, a broker's
+// settings are the same whether it runs once or is scaled to many.
 func whyZooKeeperHasOthers(values config.Values, given []config.Assignment) string {
 	servers, _, _ := strings.Cut(config.ZooKeeperConnect.Get(values), "/")
 	if servers == "" {
 		return ""
 	}
-	// Kafka's sample file has the id 0 and a ZooKeeper on loopback. The images' examples have the id 1, or none.
+	// Kafka's sample file has the id 0 and a ZooKeeper on loopback. The images' examples have the id 1.
 	usualID := 1
 	if isLoopback(servers) {
 		usualID = 0
@@ -29,7 +30,9 @@ func whyZooKeeperHasOthers(values config.Values, given []config.Assignment) stri
 	switch {
 	case strings.Contains(servers, ","):
 		return "it lists several servers"
-	case hasID && config.NodeID.Get(values) != usualID:
+	case !hasID:
+		return "without a broker.id, this broker cannot be told from copies of it"
+	case config.NodeID.Get(values) != usualID:
 		return "this broker's id suggests that it knows others"
 	case config.DefaultReplicationFactor.Get(values) > 1:
 		return "default.replication.factor is above 1"
