@@ -31,6 +31,9 @@ func (p *Partition) committer() committer {
 
 // pageCacheCommit holds a batch safe once the kernel has it. One that reaches the topic's
 // FlushMessages waits for a sync, and those behind it wait for the same sync and no other.
+//
+// So does a log's first batch. Only a sync enters the log in the inventory, and without that
+// entry a log that has vanished would pass for one that was never written to.
 type pageCacheCommit Partition
 
 func (c *pageCacheCommit) propose(now time.Time, b batch.Batch) error {
@@ -41,7 +44,7 @@ func (c *pageCacheCommit) propose(now time.Time, b batch.Batch) error {
 	config, flusher, end := p.Config(), &p.flusher, b.NextOffset()
 	flusher.unjournaled = end
 	switch {
-	case config.FlushMessages > 0 && end-flusher.flushPoint >= config.FlushMessages:
+	case flusher.flushPoint == 0, config.FlushMessages > 0 && end-flusher.flushPoint >= config.FlushMessages:
 		flusher.flushPoint = end
 		flusher.syncUpTo(end)
 	case p.committed < flusher.flushPoint:

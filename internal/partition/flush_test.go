@@ -25,8 +25,8 @@ func (r *rig) endAfterPowerCut() int64 {
 	return r.Bounds().End
 }
 
-func TestFlushMessagesSyncsEveryTenthRecordBeforeItIsAcknowledged(t *testing.T) {
-	for written, want := range map[int]int64{9: 0, 10: 10, 19: 10, 20: 20, 25: 20} {
+func TestFlushMessagesSyncsEveryTenthRecordAfterTheFirstBeforeItIsAcknowledged(t *testing.T) {
+	for written, want := range map[int]int64{1: 1, 10: 1, 11: 11, 20: 11, 21: 21, 25: 21} {
 		withRig(t, 1, func(r *rig) {
 			r.config.Sync, r.config.FlushMessages = false, 10
 			r.writeRecords(written)
@@ -40,21 +40,22 @@ func TestFlushMessagesSyncsEveryTenthRecordBeforeItIsAcknowledged(t *testing.T) 
 func TestWritesBehindAFlushWaitForItAndAreThenCommitted(t *testing.T) {
 	withRig(t, 1, func(r *rig) {
 		r.config.Sync, r.config.FlushMessages = false, 3
+		r.writeRecords(1)
 		var last partition.Receipt
 		for range 5 {
 			var err error
 			last, err = r.Produce(r.task.Now(), batch.Build(batch.Anonymous, batch.None, batch.Record{}), partition.Guard{})
 			r.must(err)
 		}
-		if got := r.Bounds().HighWatermark; got != 2 {
-			t.Errorf("before the sync the high watermark is %d, want 2", got)
+		if got := r.Bounds().HighWatermark; got != 3 {
+			t.Errorf("before the sync the high watermark is %d, want 3", got)
 		}
 		r.must(r.AwaitCommit(r.task, last, sched.Forever))
 	})
 }
 
 func TestFlushMillisSyncsAnIdleLog(t *testing.T) {
-	for pause, want := range map[time.Duration]int64{time.Second: 0, time.Minute: 3} {
+	for pause, want := range map[time.Duration]int64{time.Second: 1, time.Minute: 3} {
 		withRig(t, 1, func(r *rig) {
 			r.config.Sync, r.config.FlushMillis = false, 30_000
 			r.writeRecords(3)

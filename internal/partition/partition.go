@@ -91,6 +91,9 @@ func Open(t *sched.Task, env Env, spec Spec, config *Config) (*Partition, error)
 	}
 	if !config.Sync {
 		p.flusher.unjournaled = p.state.end
+		if p.state.end > 0 && !log.IsInventoried() {
+			_ = p.Sync(t) // it reports for itself, and a disk that fails must still be read
+		}
 	} else if journaled < p.state.end {
 		if _, err := log.Sync(t); err != nil {
 			return nil, err

@@ -32,6 +32,21 @@ func TestCheckAndStartBothNameWhatHasVanished(t *testing.T) {
 	}
 }
 
+func TestBeforeAnyStartTheJournalShowsThatAReplicaIsMissing(t *testing.T) {
+	t.Parallel()
+	root, cluster := t.TempDir(), samples[len(samples)-1]
+	unpack(t, must(os.ReadFile(filepath.Join(formatDir(1), cluster.name)))(t), root)
+	for i, node := range newRig(t, openedAt, len(cluster.endings)).nodes {
+		directory := filepath.Join(root, nodeDir(i))
+		if damages := damagesIn(t, directory); len(damages) > 0 {
+			t.Fatalf("a sound node has damage: %+v", damages)
+		}
+		ledger := must(filepath.Glob(filepath.Join(directory, "topics", "ledger-0.*")))(t)[0]
+		check(t, os.RemoveAll(ledger))
+		expectNamedOnceRemoved(t, node, directory, "ledger-0")
+	}
+}
+
 func TestAfterAStartEvenOneReplicaIsMissed(t *testing.T) {
 	t.Parallel()
 	if testing.Short() {

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -152,58 +151,4 @@ func (g *Group) reportDiskFault(err error) {
 	if last := g.node.diskFault.Swap(&text); last == nil || *last != text {
 		g.node.env.Logger.Error("this node cannot store its replicas; others lead where they can, and it keeps trying", "error", err)
 	}
-}
-
-// recover reads the group's records, and tells whether there were any.
-//
-// A base is written before the segments that it describes are synced, and the records
-// before it are kept until they are. So the log resumes from the last base that the
-// segments reach.
-func (g *Group) recover() (found bool, err error) {
-	if g.node.started.Load() {
-		return false, nil
-	}
-	var bases []base
-	log := &g.log
-	err = g.node.env.Journal.Recovered(g.key.inJournal(), func(payload []byte) error {
-		r, err := decodeRecord(&kbin.Reader{Src: bytes.Clone(payload)})
-		if err != nil || r.id != g.id {
-			return err
-		}
-		encoded, entries := r.base, r.entries
-		found, log.votes = true, r.votes
-		if len(encoded) > 0 {
-			at, err := decodeBase(encoded)
-			if err != nil {
-				return err
-			}
-			if term, err := log.Term(at.index); err != nil || term != at.term {
-				log.restartAt(at.index, at.term)
-				bases = nil
-			}
-			log.cutAfter(at.index)
-			bases = append(bases, at)
-		}
-		// What comes before the first base is what trimming has left of older records.
-		if len(bases) > 0 && len(entries) > 0 {
-			if first := entries[0].GetIndex(); first <= log.droppedIndex || first > log.last()+1 {
-				return fmt.Errorf("entry %d does not follow entry %d", first, log.last())
-			}
-			log.append(entries)
-		}
-		return nil
-	})
-	if err != nil || !found {
-		return found, err
-	}
-	end := g.partition.Bounds().HighWatermark
-	for _, at := range slices.Backward(bases) {
-		if at.end <= end {
-			log.applied = at
-			log.dropThrough(at.index)
-			log.votes.commit = min(max(log.votes.commit, at.index), log.last())
-			return true, nil
-		}
-	}
-	return true, fmt.Errorf("its segments end at offset %d, before what the journal says that they hold", end)
 }

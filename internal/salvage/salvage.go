@@ -16,6 +16,7 @@ import (
 	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/journal"
 	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/replica"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/seglog"
 	"github.com/weirmq/weir/internal/sys"
@@ -36,6 +37,8 @@ type inspection struct {
 	topicsMissing bool
 
 	spares         map[datadir.PartitionID][]batch.Batch // from the journal
+	needs          replica.Needs
+	reached        map[string]int64 // by directory: what a replica's Raft log rests on
 	journalDamaged bool
 	repairs        []*seglog.Examination
 	metadata       metadata
@@ -83,7 +86,7 @@ func inspect(t *sched.Task, disk sys.FS, toSalvage bool) (*inspection, error) {
 	in := &inspection{
 		Report: Report{Damages: []Damage{}, Notes: []string{}},
 		disk:   disk, store: seglog.NewStore(t.Scope().Host(), disk, slog.New(slog.DiscardHandler), maxOpenFiles),
-		spares: map[datadir.PartitionID][]batch.Batch{},
+		spares: map[datadir.PartitionID][]batch.Batch{}, needs: replica.Needs{}, reached: map[string]int64{},
 	}
 	defer in.store.Close()
 	if err := in.readJournal(); err != nil {
@@ -125,6 +128,7 @@ func (in *inspection) readNode() {
 
 func (in *inspection) readJournal() error {
 	damages, err := journal.Examine(in.disk, func(key journal.Key, payload []byte) {
+		in.needs.Follow(key, payload)
 		if b, _, err := batch.Split(payload); key.Kind == journal.KindBatches && err == nil {
 			id := datadir.PartitionID{Topic: key.Topic, Index: key.Index}
 			in.spares[id] = append(in.spares[id], b)
@@ -154,6 +158,9 @@ func (in *inspection) readPartitions(t *sched.Task) error {
 		return err
 	}
 	dirs := map[string]bool{}
+	for _, dir := range in.findNeededReplicas() {
+		dirs[dir] = true
+	}
 	for _, dir := range inventoried {
 		if in.keeps(dir) {
 			dirs[dir] = true
@@ -183,6 +190,24 @@ func (in *inspection) readPartitions(t *sched.Task) error {
 	return nil
 }
 
+// findNeededReplicas returns the directories of the replicas whose Raft logs rest on segments, and notes how far.
+func (in *inspection) findNeededReplicas() (dirs []string) {
+	image := in.metadata.state.Image()
+	for topic := range image.Topics() {
+		for index, placement := range topic.Placements {
+			own, kept := placement.On(in.node.Node)
+			id := datadir.PartitionID{Topic: topic.ID, Index: int32(index)}
+			end := in.needs.End(replica.Key{Topic: id.Topic, Index: id.Index}, replica.NewID(own.Node, image.SerialOf(own)))
+			if kept && end > 0 {
+				dir := datadir.ReplicaDir(datadir.PartitionDir(topic.Name, id), own.Serial, placement.Born)
+				in.reached[dir] = end
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
+}
+
 // keeps tells whether a start would open a partition's directory. The entry of one that was removed can outlast a power cut.
 func (in *inspection) keeps(dir string) bool {
 	_, id, _ := datadir.ParsePartitionDir(dir)
@@ -210,7 +235,7 @@ func lastRunStart(spares []batch.Batch) int64 {
 
 // readLog reports damage in the image of template, and tells whether offsets are lost.
 func (in *inspection) readLog(t *sched.Task, dir string, template Damage, spares []batch.Batch, visit func(batch.Batch) error) (lost bool, err error) {
-	evidence := seglog.Evidence{Spares: spares, OpenTransactions: partition.OpenTransactions}
+	evidence := seglog.Evidence{Reached: in.reached[dir], Spares: spares, OpenTransactions: partition.OpenTransactions}
 	if len(spares) > 0 && in.journalDamaged {
 		evidence.Reached = spares[len(spares)-1].NextOffset() // no start will replay them
 	} else if len(spares) > 0 {

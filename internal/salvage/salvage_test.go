@@ -41,7 +41,13 @@ type rig struct {
 
 func withRig(t *testing.T, seed uint64, test func(*rig)) {
 	t.Helper()
-	options := node.Options{SegmentBytes: 700, Settings: map[string]string{"log.index.interval.bytes": "100", "weir.audit.enable": "false"}}
+	withRigOf(t, seed, node.Options{}, test)
+}
+
+func withRigOf(t *testing.T, seed uint64, options node.Options, test func(*rig)) {
+	t.Helper()
+	options.SegmentBytes = 700
+	options.Settings = map[string]string{"log.index.interval.bytes": "100", "weir.audit.enable": "false"}
 	err := node.Play(simhost.Options{Seed: seed}, options, func(task *sched.Task, n *node.Node) {
 		r := &rig{T: t, task: task, node: n, random: rand.New(rand.NewPCG(seed, 0))}
 		r.must(n.Broker.EnsureTopics(task, []broker.NewTopic{{Name: "plain", Partitions: 1}}))

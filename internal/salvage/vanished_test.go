@@ -13,6 +13,7 @@ import (
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/salvage"
 	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sys"
 )
 
@@ -86,6 +87,34 @@ func TestWhateverIsRemovedCheckAndStartAgree(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestWithoutSyncsALogIsMissedFromItsFirstAcknowledgement(t *testing.T) {
+	for name, afterTheKill := range map[string]func(*rig){
+		"at once": func(*rig) {},
+		"after a start on a directory without an inventory": func(r *rig) {
+			r.remove(datadir.Inventory)
+			r.remove(path.Join(path.Dir(r.find("topics/plain")[0]), "synced"))
+			r.must(r.node.Start(r.task))
+			r.node.Kill()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRigOf(t, 1, node.Options{NoFsync: true}, func(r *rig) {
+				r.write("plain", batch.Anonymous, 1)
+				r.node.Kill()
+				afterTheKill(r)
+				dir := path.Dir(r.find("topics/plain")[0])
+				r.remove(dir)
+				if damages := r.check().Damages; !strings.Contains(fmt.Sprint(damages), dir) {
+					t.Errorf("the check gives %+v", damages)
+				}
+				if refusal := r.node.Start(r.task); !strings.Contains(fmt.Sprint(refusal), dir) {
+					t.Errorf("the start gives %v", refusal)
+				}
+			})
+		})
 	}
 }
 

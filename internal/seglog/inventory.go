@@ -17,6 +17,13 @@ func (h *home) noteDurable(offset int64) {
 	}
 }
 
+// IsInventoried tells whether a start would miss the log, if it vanished.
+func (l *Log) IsInventoried() bool {
+	l.home.inventoryMu.Lock()
+	defer l.home.inventoryMu.Unlock()
+	return l.home.inventoried > 0
+}
+
 // lowerInventory durably takes back what the entry claims past an offset. Only recovery may call it.
 func (h *home) lowerInventory(t *sched.Task, offset int64) error {
 	if h.inventoried <= offset {

@@ -51,6 +51,7 @@ func TestATransactionThatItsCoordinatorForgotIsAborted(t *testing.T) {
 	inBothProtocols(t, func(t *testing.T, protocol txn.Protocol) {
 		for _, lost := range []string{"the id", "the transaction", "a partition"} {
 			playUnsynced(t, func(s *stage) {
+				s.newProducer("first", protocol) // a log's first batch is always synced
 				lose := map[string]func(){"the id": s.markTail(meta.TransactionsTopic, 0)}
 				p := s.newProducer("p", protocol)
 				lose["the transaction"] = s.markTail(meta.TransactionsTopic, 0)
