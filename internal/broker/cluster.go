@@ -43,6 +43,9 @@ type cluster struct {
 	identity atomic.Pointer[identity]
 	metadata atomic.Pointer[replica.Group] // nil until the node is a member
 	joined   atomic.Bool
+
+	// These wake the tasks of control and keepGenerations.
+	controllerNews, generationNews sched.Signal
 }
 
 // newCluster starts nothing.
@@ -59,6 +62,7 @@ func (b *Broker) newCluster(self identity, observer event.Observer) (*cluster, e
 	c.identity.Store(&self)
 	c.network = peer.New(peer.Env{
 		Scope: c.networking, Logger: b.logger, Listener: options.Listener, Dial: options.Dial, Timeout: c.timeout, Handler: peerHandler{c},
+		GenerationRose: &c.generationNews,
 	}, c.hello(false))
 	policy := replica.Policy{MaxLag: config.ReplicaLagTimeMax.Get(settings)}
 	if config.AutoLeaderRebalance.Get(settings) {

@@ -13,19 +13,12 @@ import (
 // brought about. They move replicas by themselves, as the metadata says.
 func (c *cluster) control(t *sched.Task) {
 	const roundsPerTimeout = 50 // however fast the news comes
-	b := c.broker
-	var news sched.Signal
-	c.replicas.Watch(&news)
-	defer c.replicas.Unwatch(&news)
-	defer b.metadataLog.watch(&news)()
+	b, news := c.broker, &c.controllerNews
+	c.replicas.Watch(news)
+	defer c.replicas.Unwatch(news)
+	defer b.metadataLog.watch(news)()
 	news.Notify()
-	for t.Wait(&news, sched.Forever) == nil {
-		// A node that founds a cluster alone can have had all its news before it counts as the controller.
-		if forming, _ := b.Image().Forming(); forming && c.metadata.Load() == nil {
-			news.Notify()
-			_ = t.Sleep(c.timeout / roundsPerTimeout)
-			continue
-		}
+	for t.Wait(news, sched.Forever) == nil {
 		if _, err := b.controlledLog(); err != nil || !c.hasBusiness(b.Image()) {
 			continue
 		}

@@ -10,13 +10,15 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/journal"
 	"github.com/weirmq/weir/internal/peer"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sys"
 )
 
-// generationInterval is how old a copy of a running node's directory may be, and still pass for the directory itself.
-const generationInterval = time.Minute
+// generationInterval is the least time between two writes of the generations. A copy of a busy
+// node's directory from so shortly before its end can still pass for the directory itself.
+const generationInterval = time.Second
 
 // loadGenerations takes a file that is missing or damaged for the oldest copy, which the other nodes then refuse.
 func (c *cluster) loadGenerations() error {
@@ -32,20 +34,32 @@ func (c *cluster) loadGenerations() error {
 	return nil
 }
 
-// raiseGenerations runs once the node has joined. If it ran before, an old copy could catch up by being started again.
-func (c *cluster) raiseGenerations(t *sched.Task) {
-	disk := c.identity.Load().Disk
-	for {
-		generations := c.network.Generations()
-		generations[disk]++
+// keepGenerations raises this node's generation at its start and whenever its journal has taken a vote
+// or an entry, and stores what it has heard of the others'. An idle cluster writes nothing.
+//
+// It runs once the node has joined. If it ran before, an old copy could catch up by being started again.
+func (c *cluster) keepGenerations(t *sched.Task) {
+	b, disk := c.broker, c.identity.Load().Disk
+	b.journal.WatchSyncs(&c.generationNews)
+	c.generationNews.Notify()
+	var stored peer.Generations
+	raisedAt := journal.Position(-1)
+	for t.Wait(&c.generationNews, sched.Forever) == nil {
+		generations, synced := c.network.Generations(), b.journal.Synced()
+		if synced > raisedAt {
+			generations[disk]++
+		}
+		if maps.Equal(generations, stored) {
+			continue
+		}
 		text, _ := json.Marshal(generations) // numbers cannot fail
-		// A disk that cannot be written keeps its generation. The logs report that fault.
-		if sys.ReplaceFile(t, c.broker.options.Disk, datadir.GenerationsFile, append(text, '\n')) == nil {
-			c.network.NoteGeneration(disk, generations[disk])
+		if sys.ReplaceFile(t, b.options.Disk, datadir.GenerationsFile, append(text, '\n')) == nil {
+			stored, raisedAt = generations, synced
+			c.network.AnnounceGeneration(generations[disk])
+		} else {
+			c.generationNews.Notify() // the logs report the disk's fault
 		}
-		if t.Sleep(generationInterval) != nil {
-			return
-		}
+		_ = t.Sleep(generationInterval) // the next wait sees a cancellation too
 	}
 }
 

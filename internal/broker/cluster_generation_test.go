@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/simhost"
 	"github.com/weirmq/weir/internal/sys"
@@ -20,6 +21,7 @@ func (r *clusterRig) backUp(id int32) *simhost.Disk {
 		contents[name] = string(content)
 	})
 	backup := r.world.NewDisk()
+	r.ok(backup.Files().MkdirAll(datadir.Topics)) // which may be empty
 	for _, name := range names {
 		r.ok(backup.Files().MkdirAll(path.Dir(name)))
 		r.ok(sys.ReplaceFile(r.task, backup.Files(), name, []byte(contents[name])))
@@ -34,7 +36,7 @@ func TestOneNodeThatIsRestoredFromABackupIsRefused(t *testing.T) {
 		r.awaitHeld(3, "[0,1)=a")
 		snapshot := r.backUp(3)
 		r.write(0, "b")
-		r.ok(r.task.Sleep(130 * time.Second))
+		r.ok(r.task.Sleep(2500 * time.Millisecond))
 		r.ok(r.cluster.Stop(r.task)) // the others remember across a restart
 
 		restored := r.machine(3)
@@ -50,6 +52,34 @@ func TestOneNodeThatIsRestoredFromABackupIsRefused(t *testing.T) {
 		restored.LoseDisk()
 		r.ok(restored.Start(r.task))
 		r.awaitHeld(3, "[0,2)=ab")
+	})
+}
+
+func TestABackupThatLacksOneWriteIsRefusedMomentsLater(t *testing.T) {
+	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) {
+		r.ok(r.task.Sleep(10 * time.Second))
+		restored, snapshot := r.machine(3), r.backUp(3)
+		r.write(0, "a")
+		r.ok(r.task.Sleep(200 * time.Millisecond))
+		restored.Kill()
+		restored.Disk = snapshot
+		if err := restored.Start(r.task); err == nil || !strings.Contains(err.Error(), "is an older copy") {
+			t.Fatalf("the start gave %v", err)
+		}
+	})
+}
+
+func TestAnIdleNodeKeepsItsGeneration(t *testing.T) {
+	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) {
+		later := func() string {
+			r.ok(r.task.Sleep(20 * time.Second))
+			text, err := sys.ReadFile(r.machine(1).Disk.Files(), datadir.GenerationsFile)
+			r.ok(err)
+			return string(text)
+		}
+		if first, second := later(), later(); first != second {
+			t.Errorf("the generations went from %s to %s", first, second)
+		}
 	})
 }
 

@@ -60,7 +60,7 @@ func (b *Broker) Join(t *sched.Task, listeners ...Listener) error {
 		return err
 	}
 	defer c.joined.Store(true)
-	b.background.Go("generations", c.raiseGenerations)
+	b.background.Go("generations", c.keepGenerations)
 	return c.await(t, func() (string, error) {
 		_, lagging := b.metadataLog.awaitEnacted(t, admitted.End, t.Now())
 		switch forming, awaited := b.Image().Forming(); {
@@ -264,6 +264,8 @@ func (c *cluster) openReplicas(t *sched.Task) error {
 		return err
 	}
 	c.metadata.Store(group)
+	// A node that founds a cluster alone can have had all its news before it counts as the controller.
+	c.controllerNews.Notify()
 	c.noteImage(nil, b.Image())
 	if self.Started {
 		return nil

@@ -28,6 +28,11 @@ type clusterRig struct {
 // withMachines starts nothing.
 func withMachines(t *testing.T, size int, options node.Options, test func(*clusterRig)) {
 	t.Helper()
+	withMachinesIn(t, simhost.New(simhost.Jittery(1)), size, options, test)
+}
+
+func withMachinesIn(t *testing.T, world *simhost.World, size int, options node.Options, test func(*clusterRig)) {
+	t.Helper()
 	settings := map[string]string{"offsets.topic.num.partitions": "1", "auto.leader.rebalance.enable": "false"}
 	maps.Copy(settings, options.Settings)
 	var log strings.Builder
@@ -37,7 +42,6 @@ func withMachines(t *testing.T, size int, options node.Options, test func(*clust
 			t.Log(log.String())
 		}
 	})
-	world := simhost.New(simhost.Jittery(1))
 	cluster, err := node.NewCluster(world, size, options)
 	if err == nil {
 		err = world.Run(func(task *sched.Task) {

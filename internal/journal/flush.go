@@ -108,6 +108,9 @@ func (j *Journal) noteSynced(through Position) {
 	}
 	clear(j.waiters[len(waiting):])
 	j.waiters = waiting
+	if j.watcher != nil {
+		j.watcher.Notify()
+	}
 	j.mu.Unlock()
 	if healed {
 		j.env.Logger.Info("the journal can be written again")

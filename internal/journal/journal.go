@@ -77,6 +77,7 @@ type Journal struct {
 	sizeHint int             // of the last frame, as the next is likely to be alike
 	progress
 	waiters []waiter
+	watcher *sched.Signal // hears of every sync; may be nil
 	failure error
 	found   *index // nil once started
 }
@@ -168,6 +169,20 @@ func (j *Journal) Await(p Position, s *sched.Signal) (synced bool, err error) {
 	}
 	j.want(p)
 	return false, j.failure
+}
+
+// Synced returns how far the journal is synced.
+func (j *Journal) Synced() Position {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.synced
+}
+
+// WatchSyncs has s notified after every sync, in place of any earlier signal.
+func (j *Journal) WatchSyncs(s *sched.Signal) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.watcher = s
 }
 
 // Sync is Await for a caller that can wait. It does the flusher's work itself.

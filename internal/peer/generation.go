@@ -7,7 +7,7 @@ import (
 
 // Generations has, by the id of a node's disk, the highest generation that the node is known to have reached.
 //
-// A node raises its own generation now and then, stores it, and only then announces it, in greetings and pings. So a
+// A node raises its own generation as it writes, stores it, and only then announces it, in greetings and pings. So a
 // node that greets with a lower one than it has announced runs on an old copy of its disk. It has forgotten votes and
 // entries that others count on, and is refused before it can send a message.
 type Generations map[int64]int64
@@ -25,11 +25,22 @@ func (n *Network) Generations() Generations {
 	return maps.Clone(n.generations)
 }
 
-// NoteGeneration records that a disk has reached a generation. For this node's own, that announces it.
+// NoteGeneration records that a disk has reached a generation.
 func (n *Network) NoteGeneration(disk, generation int64) {
 	n.generationsMu.Lock()
 	defer n.generationsMu.Unlock()
-	n.generations[disk] = max(n.generations[disk], generation)
+	if generation > n.generations[disk] {
+		n.generations[disk] = generation
+		n.env.GenerationRose.Notify()
+	}
+}
+
+// AnnounceGeneration tells the other nodes at once of a generation that this node has stored.
+func (n *Network) AnnounceGeneration(generation int64) {
+	n.NoteGeneration(n.self.Load().Disk, generation)
+	for _, l := range *n.links.Load() {
+		l.ping(n.env.Scope.Host().Now())
+	}
 }
 
 func (n *Network) generationOf(disk int64) int64 {

@@ -48,6 +48,8 @@ type Env struct {
 	// Timeout is how long a node may be silent before it counts as down.
 	Timeout time.Duration
 	Handler Handler
+	// GenerationRose is notified when [Network.Generations] has changed.
+	GenerationRose *sched.Signal
 }
 
 // Network is one node's links to the others. It is safe for concurrent use.

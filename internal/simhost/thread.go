@@ -59,6 +59,19 @@ func (p *Process) Spawn(name string, run func(sched.Thread)) {
 	})
 	t.element = p.threads.PushBack(t)
 	w.runnable = append(w.runnable, t)
+	if w.options.HeadStart != nil {
+		w.holdUpSpawner(w.options.HeadStart(name))
+	}
+}
+
+// holdUpSpawner stops the running task for a while, as a busy machine may. One that holds a lock goes on.
+func (w *World) holdUpSpawner(d time.Duration) {
+	t := w.current
+	if t == nil || len(t.held) > 0 || d == 0 {
+		return
+	}
+	w.delay(d)
+	t.token = true // for an Unpark that this wait may have used up
 }
 
 func (t *thread) resume() {

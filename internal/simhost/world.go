@@ -46,6 +46,8 @@ type Options struct {
 	MaxTime time.Duration
 	// Check, if set, is asked after each step, and its error ends the run.
 	Check func() error
+	// HeadStart, if set, says for how long a new task of that name runs before the task that started it goes on.
+	HeadStart func(task string) time.Duration
 	// Loopback gives processes addresses in 127.0.0.0/8, as clients on one machine have.
 	Loopback bool
 }
