@@ -25,9 +25,12 @@ type Audit struct {
 	env  Env
 	wake sched.Signal
 	made metrics.Tally[string] // by countKey
+	// offAtMark is the mark that was in force when the node last ran without an audit, if it ever did.
+	offAtMark *int64
 
 	mu       sched.Mutex // guards this group
-	model    model
+	model    model       // use lockModel to reach it
+	backlog  []sighted
 	awake    bool // a flush is coming
 	outboxes []*outbox
 	relayed  sched.Watchers
@@ -102,7 +105,10 @@ func (a *Audit) observe(seen sighting, e event.Event) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.model.fold(seen, e)
+	a.backlog = append(a.backlog, sighted{seen, e})
+	if len(a.backlog) == maxBacklog || !isRoutine(e) {
+		a.foldBacklog()
+	}
 	if seen.origin == ownNode && a.env.Cluster != nil {
 		a.relayEvent(seen.at, e)
 	}
@@ -165,7 +171,7 @@ func (a *Audit) flush(t *sched.Task, everything bool) (more bool, err error) {
 	defer a.flushing.Release(1)
 	now := t.Now()
 
-	a.mu.Lock()
+	a.lockModel()
 	m := &a.model
 	a.awake = false
 	a.mark = m.mark
@@ -208,7 +214,7 @@ func (a *Audit) digest(t *sched.Task, yielded yield) {
 // Close stores all that is known. The node must have stopped serving.
 func (a *Audit) Close(t *sched.Task) error {
 	now := t.Now()
-	a.mu.Lock()
+	a.lockModel()
 	var all []*progress
 	a.model.eachProgress(func(p *progress) { all = append(all, p) })
 	for _, p := range all {

@@ -240,7 +240,10 @@ func (m *model) awaitsMove(t *tenure) bool {
 func (m *model) unusedListings(t *tenure) []listing {
 	all := t.search.listings
 	isUsed := func(l listing) bool {
-		return slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.from == l.offset })
+		return slices.ContainsFunc(t.candidates, func(c *candidate) bool {
+			beganEarlier := c.provenance == fresh && c.startedAt.Before(l.at)
+			return c.from == l.offset && !beganEarlier
+		})
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(l listing) bool {
 		return m.connections[l.connection] == nil || slices.ContainsFunc(all, func(o listing) bool { return o.connection == l.connection && isUsed(o) })

@@ -50,7 +50,7 @@ func (a *Audit) catchUpWithNodes(t *sched.Task) {
 		return
 	}
 	behind := a.env.Cluster.CatchUp(t)
-	a.mu.Lock()
+	a.lockModel()
 	defer a.mu.Unlock()
 	for _, node := range behind {
 		a.model.loseTouchWith(node)
@@ -69,7 +69,7 @@ func (a *Audit) discountIfCutOff(t *sched.Task, suspicions []suspicion) {
 	}
 	a.catchUpWithNodes(t)
 	isCutOff := make([]bool, len(suspicions))
-	a.mu.Lock()
+	a.lockModel()
 	for i, s := range suspicions {
 		isCutOff[i] = s.progress != nil && s.progress.gaps != s.gaps
 	}

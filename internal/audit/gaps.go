@@ -43,6 +43,7 @@ func (m *model) lead(now time.Time, name event.Partition, end int64) {
 		if owner.isOutOfTouch && p != nil && p.tenure != nil {
 			continue
 		}
+		m.subscribe(owner.Group, []string{name.Topic}, nil) // it has none if the topic has been created again
 		m.give(now, name, owner, true)
 		if p := m.progressOf(owner.Group, name); p != nil && owner.isOutOfTouch {
 			m.interrupt(p)

@@ -173,7 +173,7 @@ func (a *Audit) publish(f *Finding) {
 	f.explain()
 	a.unsaved[findingKey(f.ID)] = encode(f)
 	if a.env.Cluster != nil {
-		a.mu.Lock()
+		a.lockModel()
 		a.relay(item{Finding: new(*f)}, prompt)
 		a.mu.Unlock()
 	}

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"container/list"
-	"maps"
 	"slices"
 	"time"
 
@@ -34,6 +33,8 @@ type model struct {
 	assignees     map[event.Partition][]*member
 	connections   map[uint64]*connection
 	subscriptions map[subscriptionKey]*subscription
+	// orphans has the members that owned a partition when its topic was deleted.
+	orphans map[event.Partition][]*member
 	// tracked holds each *progress and *subscription, least recently changed first.
 	tracked list.List
 	streams int
@@ -72,6 +73,7 @@ func newModel(topicID func(string) string) model {
 		logs:          map[event.Partition]*logModel{},
 		members:       map[memberKey]*member{},
 		assignees:     map[event.Partition][]*member{},
+		orphans:       map[event.Partition][]*member{},
 		connections:   map[uint64]*connection{},
 		subscriptions: map[subscriptionKey]*subscription{},
 		leavers:       map[uint64][]*departure{},
@@ -153,6 +155,8 @@ func (m *model) fold(seen sighting, e event.Event) {
 		m.log(e.Partition).learn(Span{From: e.LogStart})
 	case event.OffsetListed:
 		m.offsetListed(seen.at, e)
+	case event.FetchSessionClosed:
+		m.sessionClosed(e.Connection)
 	case event.Disconnected:
 		m.disconnected(seen.at, e.Connection)
 	case event.JoinRequested:
@@ -248,28 +252,4 @@ func later(a, b time.Time) time.Time {
 		return b
 	}
 	return a
-}
-
-// forgetTopic lets nothing of a deleted topic be held against one of the same name.
-// Its findings stay.
-func (m *model) forgetTopic(topic string) {
-	for element := m.tracked.Front(); element != nil; {
-		entry := element.Value.(tracked)
-		element = element.Next()
-		if entry.topicName() == topic {
-			m.untrack(entry)
-		}
-	}
-	maps.DeleteFunc(m.logs, func(name event.Partition, log *logModel) bool {
-		if name.Topic != topic {
-			return false
-		}
-		m.closeStreams(log)
-		m.rememberedWrites -= log.writes.records
-		return true
-	})
-	for _, c := range m.connections { // unordered: each is changed alike
-		c.forgetTopic(topic)
-	}
-	m.urgent = true
 }

@@ -115,7 +115,7 @@ func firstConnectionOf(node int32) uint64 { return 1<<63 | uint64(node)<<connect
 // Receive takes what another node's audit has sent.
 func (a *Audit) Receive(t *sched.Task, from int32, parcel Parcel) {
 	seen := sighting{at: t.Now(), origin: from}
-	a.mu.Lock()
+	a.lockModel()
 	a.model.mark = max(a.model.mark, parcel.Mark)
 	if parcel.AfterGap {
 		a.model.loseTouchWith(from)
@@ -152,7 +152,7 @@ func (a *Audit) catchUp(seen sighting, present []event.Assigned) {
 		a.observe(seen, foreign(&present[i], &present[i].Client, seen.origin))
 		groups = append(groups, present[i].Group)
 	}
-	a.mu.Lock()
+	a.lockModel()
 	defer a.mu.Unlock()
 	a.model.regainTouchWith(seen.at, seen.origin, slices.Compact(groups))
 	a.wakeUp()
@@ -163,7 +163,7 @@ func (a *Audit) inherit(now time.Time, stored storedProgress, isFinal bool) {
 	if a.env.Logs.Log(stored.Partition) == nil || stored.TopicID != a.env.Logs.TopicID(stored.Topic) {
 		return
 	}
-	a.mu.Lock()
+	a.lockModel()
 	defer a.mu.Unlock()
 	a.model.inherit(now, stored, isFinal)
 	a.wakeUp()

@@ -145,7 +145,7 @@ func (o *outbox) hurry() {
 
 // NodeChanged says that another node has come up or gone down.
 func (a *Audit) NodeChanged(node int32, alive bool) {
-	a.mu.Lock()
+	a.lockModel()
 	defer a.mu.Unlock()
 	if o := a.outboxFor(node); o != nil {
 		o.scope.Cancel()
@@ -260,7 +260,7 @@ func (a *Audit) awaitDelivered(t *sched.Task, o *outbox, count int64, deadline t
 
 // Lead says that this node has begun to lead a partition that ends at end.
 func (a *Audit) Lead(now time.Time, name event.Partition, end int64) {
-	a.mu.Lock()
+	a.lockModel()
 	defer a.mu.Unlock()
 	a.model.lead(now, name, end)
 	if a.model.hasWorkDue() {
@@ -270,7 +270,7 @@ func (a *Audit) Lead(now time.Time, name event.Partition, end int64) {
 
 // Resign says that this node no longer leads a partition, and relays where its audit stands.
 func (a *Audit) Resign(now time.Time, name event.Partition) {
-	a.mu.Lock()
+	a.lockModel()
 	defer a.mu.Unlock()
 	for _, final := range a.model.resign(now, name) {
 		a.relay(item{Progress: final, IsFinal: true}, prompt)

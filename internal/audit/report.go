@@ -95,6 +95,11 @@ func BlindSpotOfSwitchedOff(node int32) BlindSpot {
 	}
 }
 
+var blindSpotOfSkippedRun = BlindSpot{
+	Cause: SwitchedOff, Kinds: Kinds, Fix: fixMark,
+	Explanation: "A node has run with the audit off, so findings from that time are missing.",
+}
+
 func blindSpotOfDropped(kind Kind) BlindSpot {
 	spot := BlindSpot{
 		Cause: Dropped, Kinds: []Kind{kind}, Fix: fixMark,
@@ -142,7 +147,7 @@ func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
 	if err := a.store(t); err != nil { // another flush may have come between, and failed
 		return Report{}, err
 	}
-	a.mu.Lock()
+	a.lockModel()
 	present := a.model.presentStates(filter)
 	covered := a.model.coverage(filter)
 	a.mu.Unlock()
@@ -167,13 +172,16 @@ func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
 			report.BlindSpots = append(report.BlindSpots, blindSpotOfDropped(kind))
 		}
 	}
+	if a.offAtMark != nil && *a.offAtMark >= filter.Since {
+		report.BlindSpots = append(report.BlindSpots, blindSpotOfSkippedRun)
+	}
 	return report, nil
 }
 
 // judgeAll waits until all that has happened can be judged, and stores the result.
 func (a *Audit) judgeAll(t *sched.Task) error {
 	a.catchUpWithNodes(t)
-	a.mu.Lock()
+	a.lockModel()
 	settled := a.model.settledAt()
 	a.mu.Unlock()
 	if settled.After(t.Now()) {
@@ -254,7 +262,7 @@ func ParseMark(text string) (int64, error) {
 
 // Mark returns the last mark that was set, or 0.
 func (a *Audit) Mark() int64 {
-	a.mu.Lock()
+	a.lockModel()
 	defer a.mu.Unlock()
 	return a.model.mark
 }
@@ -268,7 +276,7 @@ func (a *Audit) SetMark(t *sched.Task, mark int64) error {
 	if err := a.judgeAll(t); err != nil {
 		return err
 	}
-	a.mu.Lock()
+	a.lockModel()
 	a.model.mark = max(a.model.mark, mark)
 	a.mu.Unlock()
 	_, err := a.flush(t, false)

@@ -51,6 +51,7 @@ type search struct {
 type listing struct {
 	connection        uint64
 	timestamp, offset int64
+	at                time.Time
 	isPrompt          bool
 }
 
@@ -205,7 +206,7 @@ func (m *model) offerListing(at time.Time, t *tenure, e event.OffsetListed) {
 	if s == nil || s.reason == assignment && !s.hasAsked {
 		return
 	}
-	s.listings = appendBounded(s.listings, listing{e.Connection, e.Timestamp, e.Offset, t.isPrompt(at)}, maxListings)
+	s.listings = appendBounded(s.listings, listing{e.Connection, e.Timestamp, e.Offset, at, t.isPrompt(at)}, maxListings)
 	if !s.mustReset || e.Timestamp != latestTimestamp {
 		return
 	}
@@ -320,7 +321,11 @@ func (m *model) startedAfterAssignment(at time.Time, t *tenure, s *stream) *cand
 	listed := search.listingOf(s.start)
 	isReset := search.mustReset && listed != nil
 	isPrompt := t.isPrompt(at) || isReset && listed.isPrompt
+	// An owner that announces its reader does so once it knows where to start.
+	isEarlierReader := s.wasAnnounced() && s.announcedAt.Before(search.since) && (!isReset || s.awaitsAnother)
 	switch {
+	case isEarlierReader && !c.exact:
+		c.doubt = stray
 	case !search.hasAsked: // an application that keeps its offsets itself seeks at once, and never asks
 		c.doubt = stray
 		if isPrompt && !t.hasNamesakes(s) {

@@ -22,6 +22,10 @@ const (
 	markKey            = "mark"
 	// closedKey is true only between an orderly stop and the next start.
 	closedKey = "closed"
+	// skippedRunKey is set by a run without the audit. The next run with it stores
+	// the mark that was in force under offAtMarkKey.
+	skippedRunKey = "skipped-run"
+	offAtMarkKey  = "off-at-mark"
 )
 
 func findingKey(id int64) string { return fmt.Sprintf("%s%019d", findingPrefix, id) }
@@ -104,6 +108,11 @@ func (a *Audit) store(t *sched.Task) error {
 	return nil
 }
 
+// NoteSkippedRun is for a node that starts without an audit, though an earlier run kept one in the store.
+func NoteSkippedRun(t *sched.Task, store Store) error {
+	return store.Save(t, map[string][]byte{skippedRunKey: encode(true), closedKey: encode(false)})
+}
+
 func (a *Audit) load(t *sched.Task) error {
 	stored, err := a.env.Store.Load(t)
 	if err != nil {
@@ -125,6 +134,11 @@ func (a *Audit) load(t *sched.Task) error {
 			a.ledger.dropped.note(findingClass{kind: kind}, 0, 0)
 		}
 	}
+	if stored[skippedRunKey] != nil {
+		a.offAtMark = new(a.mark)
+		a.unsaved[offAtMarkKey] = encode(a.mark)
+		a.unsaved[skippedRunKey] = nil
+	}
 	a.model.mark = a.mark
 	a.saved.mark = a.mark
 	a.model.urgent = false
@@ -138,6 +152,8 @@ func (a *Audit) restore(now time.Time, key string, value []byte, wasClosed bool)
 		return json.Unmarshal(value, &a.ledger.dropped.Findings)
 	case key == droppedMarksKey:
 		return json.Unmarshal(value, &a.ledger.dropped.Marks)
+	case key == offAtMarkKey:
+		return json.Unmarshal(value, &a.offAtMark)
 	case key == markKey:
 		return json.Unmarshal(value, &a.mark)
 	case strings.HasPrefix(key, findingPrefix):

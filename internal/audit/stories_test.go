@@ -414,3 +414,23 @@ func TestAWriteJustAfterACrashCannotBeCompared(t *testing.T) {
 		}
 	})
 }
+
+func TestARunWithoutTheAuditIsABlindSpotUntilTheNextMark(t *testing.T) {
+	play(t, 0, node.Options{}, func(s *stage) {
+		for _, isOn := range []string{"false", "true", "true"} {
+			s.ok(s.node.Stop(s.task))
+			s.ok(s.node.Configure(map[string]string{"weir.audit.enable": isOn}))
+			s.ok(s.node.Start(s.task))
+		}
+		if spots := s.report().BlindSpots; len(spots) != 1 || spots[0].Cause != audit.SwitchedOff {
+			s.Errorf("the blind spots are %+v", spots)
+		}
+		mark, err := s.node.Broker.MarkAudit(s.task)
+		s.ok(err)
+		report, err := s.node.Broker.Audit(s.task, audit.Filter{Since: mark})
+		s.ok(err)
+		if len(report.BlindSpots) > 0 {
+			s.Errorf("since a mark, the blind spots are %+v", report.BlindSpots)
+		}
+	})
+}

@@ -77,7 +77,8 @@ type lane struct {
 	topic                        string
 	streams                      []*stream
 	listedEarliest, listedLatest bool
-	announced                    int
+	// announced has the times of the announcements whose readers have yet to start, oldest first.
+	announced []time.Time
 }
 
 // stream is one reader going through one partition over one connection, without a jump.
@@ -90,11 +91,15 @@ type stream struct {
 	closed             bool
 	// wentOutOfRange is set once its reader has sought below the log's start, so that its next fetch follows a reset.
 	wentOutOfRange bool
-	// wasAnnounced is set if its client listed both ends of the log first.
-	wasAnnounced bool
+	// announcedAt is set if its client listed both ends of the log first, and awaitsAnother if it
+	// had by then announced one more reader.
+	announcedAt   time.Time
+	awaitsAnother bool
 	// entangled is set once it has stood at the same offset as another stream of its lane.
 	// From then on, either may be the other.
 	entangled bool
+	// hasSignedOff is set once its client has closed its fetch session, as one does that stops in order.
+	hasSignedOff bool
 	// superseded is set while its reader is thought to have stopped, on a lane that never says so.
 	superseded bool
 
@@ -109,6 +114,8 @@ type stream struct {
 	uncommitted             Span // served under read_uncommitted
 	abortedRead             *episode
 }
+
+func (s *stream) wasAnnounced() bool { return !s.announcedAt.IsZero() }
 
 // resumesAt tells whether a fetch over a new connection could go on from this stream.
 // The client may never have had the last response.
@@ -187,6 +194,7 @@ func (m *model) position(at time.Time, client event.Client, name event.Partition
 	}
 	s.asked = offset
 	s.superseded = false
+	s.hasSignedOff = false
 	if len(s.formerOwners) > len(s.tenures) {
 		m.offerFormer(at, s)
 	}
@@ -198,12 +206,17 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 	if m.streams >= maxStreams && len(l.streams) == 0 {
 		return nil
 	}
+	m.adoptOrphans(at, name)
 	peers := m.log(name).namesakesOf(identityOf(client))
 	s := &stream{
-		client: client, peers: peers, startedAt: at, wasAnnounced: l.announced > 0,
+		client: client, peers: peers, startedAt: at,
 		start: offset, asked: offset, next: offset, delivered: offset,
 	}
-	l.announced = max(l.announced-1, 0)
+	if len(l.announced) > 0 {
+		s.announcedAt = l.announced[0]
+		l.announced = l.announced[1:]
+		s.awaitsAnother = len(l.announced) > 0
+	}
 	peers.hasRead = true
 	peers.streams = append(peers.streams, s)
 	m.streams++
@@ -211,7 +224,7 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 	var movedFrom *stream
 	if len(l.streams) > 0 {
 		last := l.streams[len(l.streams)-1]
-		if s.wasAnnounced && last.wasAnnounced {
+		if s.wasAnnounced() && last.wasAnnounced() {
 			peers.shareConnections = true
 		}
 		if !peers.shareConnections {
@@ -287,7 +300,7 @@ func (m *model) offsetListed(at time.Time, e event.OffsetListed) {
 	if log != nil && e.Timestamp == earliestTimestamp {
 		log.learn(Span{From: e.Offset})
 	}
-	m.noteListing(e)
+	m.noteListing(at, e)
 	if log == nil {
 		return
 	}
@@ -299,7 +312,7 @@ func (m *model) offsetListed(at time.Time, e event.OffsetListed) {
 }
 
 // noteListing counts the readers that are announced on a lane.
-func (m *model) noteListing(e event.OffsetListed) {
+func (m *model) noteListing(at time.Time, e event.OffsetListed) {
 	if e.Timestamp != latestTimestamp && e.Timestamp != earliestTimestamp {
 		return
 	}
@@ -309,7 +322,7 @@ func (m *model) noteListing(e event.OffsetListed) {
 	if l.listedLatest && l.listedEarliest {
 		l.listedLatest = false
 		l.listedEarliest = false
-		l.announced = min(l.announced+1, maxStreamsOfALane)
+		l.announced = appendBounded(l.announced, at, maxStreamsOfALane)
 	}
 }
 
@@ -350,6 +363,18 @@ func (m *model) breakOff(at time.Time, s *stream) {
 	m.closeStream(s)
 	for _, t := range slices.Clone(s.tenures) {
 		m.streamBroke(at, t, s)
+	}
+}
+
+func (m *model) sessionClosed(id uint64) {
+	c := m.connections[id]
+	if c == nil {
+		return
+	}
+	for _, l := range c.order {
+		for _, s := range l.streams {
+			s.hasSignedOff = true
+		}
 	}
 }
 

@@ -36,6 +36,7 @@ func (m *model) newSuspicion(kind Kind, cause Cause, group string, where event.P
 // suspicionOf is newSuspicion for one that rests on what the audit knows of a group.
 func (m *model) suspicionOf(p *progress, kind Kind, cause Cause, offsets Span, at time.Time, members ...Member) suspicion {
 	s := m.newSuspicion(kind, cause, p.Group, p.Partition, offsets, at, members...)
+	s.TopicID = p.TopicID // the topic may have gone since the event
 	s.progress = p
 	s.gaps = p.gaps
 	return s
@@ -84,6 +85,7 @@ func (m *model) blindSpot(p *progress, reason Cause, offsets Span, at time.Time)
 		return
 	}
 	s := m.newSuspicion(unseen, reason, p.Group, p.Partition, offsets, at)
+	s.TopicID = p.TopicID
 	s.episode = &p.blindEpisode
 	m.suspect(s)
 }

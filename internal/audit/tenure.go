@@ -113,6 +113,7 @@ func (m *model) end(at time.Time, t *tenure, how ending) {
 	p := t.progress
 	m.conclude(at, t)
 	m.reportSetBack(p)
+	how.evicted = how.evicted && !m.hasSignedOff(t)
 	m.noteDeparture(at, t, how)
 
 	isReading := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return !c.closed })

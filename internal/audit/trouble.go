@@ -86,6 +86,20 @@ func (t *tenure) asPreviousOwner(at time.Time) Member {
 	return memberOf(PreviousOwner, t.owner.GroupMember, at)
 }
 
+// hasSignedOff tells an owner that stopped in order from one that died. Static members and
+// Kafka Streams send no LeaveGroup, but close their fetch sessions.
+func (m *model) hasSignedOff(t *tenure) bool {
+	hasAny := false
+	for _, c := range t.candidates {
+		isNamesakes := !c.closed && !m.isAlive(t)
+		if !c.hasSignedOff && !isNamesakes {
+			return false
+		}
+		hasAny = hasAny || c.hasSignedOff
+	}
+	return hasAny
+}
+
 func (m *model) noteDeparture(at time.Time, t *tenure, how ending) {
 	p := t.progress
 	who := t.asPreviousOwner(at)

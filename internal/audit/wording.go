@@ -74,7 +74,7 @@ var Wordings = []Wording{
 var blindSpotWordings = []Wording{
 	{unseen, AmbiguousReader, "{group} could not be followed through {records}, as its reader could not be told from others with its client id and address.",
 		"Give each application a client.id of its own."},
-	{unseen, Interrupted, "{group} could not be followed through {records}, as a node crashed, was out of reach or took the partition over.", fixMark},
+	{unseen, Interrupted, "{group} could not be followed through {records}, as a node crashed, was out of reach or took the partition over, or the topic was created again.", fixMark},
 	{unseen, WritesUnseen, "The write of {records} could not be compared with earlier ones, as a node had just crashed or taken the partition over.", fixMark},
 	{unseen, Forgotten, "{group} could not be followed from {records} on, as there are more pairs of a group and a partition than the audit keeps.",
 		"Test with fewer groups or partitions on one broker."},

@@ -51,6 +51,9 @@ func (b *Broker) fetch(t *sched.Task, c *call, req *kmsg.FetchRequest) kmsg.Resp
 		}
 		b.reportPosition(c, &parts[i])
 	}
+	if req.SessionID != 0 && req.SessionEpoch == epochNoSession {
+		defer b.emit(event.FetchSessionClosed{Client: c.client})
+	}
 	b.awaitRecords(t, c, req, parts)
 	for i := range parts {
 		// A deposed leader lacks what its successor has, and must not make a consumer reset.

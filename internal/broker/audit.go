@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -39,12 +40,16 @@ func (b *Broker) observeForAudit() {
 }
 
 func (b *Broker) openAudit(t *sched.Task) error {
-	if !config.AuditEnable.Get(b.options.Settings) {
+	isOn := config.AuditEnable.Get(b.options.Settings)
+	if _, err := b.options.Disk.List(datadir.Audit); !isOn && errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	store, err := b.openOwnLog(t, datadir.Audit, !b.options.NoFsync)
 	if err != nil {
 		return err
+	}
+	if !isOn {
+		return audit.NoteSkippedRun(t, locallog.Store{Log: store})
 	}
 	b.audit, err = audit.Open(t, audit.Env{
 		Scope: b.background, Logger: b.logger, Logs: auditedLogs{b}, Store: locallog.Store{Log: store}, Cluster: b.auditCluster(),

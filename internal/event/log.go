@@ -78,16 +78,20 @@ type Compacted struct {
 // TopicDeleted is the end of a topic, whose name another may take.
 type TopicDeleted struct{ Topic string }
 
+// FetchSessionClosed is a client's word that it will fetch no more over a connection.
+type FetchSessionClosed struct{ Client }
+
 // Disconnected is the end of a client's connection.
 type Disconnected struct{ Client }
 
-func (Written) Kind() string      { return "written" }
-func (WriteInDoubt) Kind() string { return "write-in-doubt" }
-func (Fetching) Kind() string     { return "fetching" }
-func (TopicDeleted) Kind() string { return "topic-deleted" }
-func (Served) Kind() string       { return "served" }
-func (OutOfRange) Kind() string   { return "out-of-range" }
-func (OffsetListed) Kind() string { return "offset-listed" }
-func (Trimmed) Kind() string      { return "trimmed" }
-func (Compacted) Kind() string    { return "compacted" }
-func (Disconnected) Kind() string { return "disconnected" }
+func (Written) Kind() string            { return "written" }
+func (WriteInDoubt) Kind() string       { return "write-in-doubt" }
+func (Fetching) Kind() string           { return "fetching" }
+func (TopicDeleted) Kind() string       { return "topic-deleted" }
+func (Served) Kind() string             { return "served" }
+func (OutOfRange) Kind() string         { return "out-of-range" }
+func (OffsetListed) Kind() string       { return "offset-listed" }
+func (Trimmed) Kind() string            { return "trimmed" }
+func (Compacted) Kind() string          { return "compacted" }
+func (FetchSessionClosed) Kind() string { return "fetch-session-closed" }
+func (Disconnected) Kind() string       { return "disconnected" }

@@ -37,6 +37,7 @@ type Env struct {
 // A failure of the store never stops the node. What it loses becomes a Gap, which every answer shows.
 type History struct {
 	env       Env
+	commits   commitBacklog
 	pending   pending
 	deletions deletions
 
@@ -59,6 +60,7 @@ type History struct {
 // New returns a history that can observe. It touches its store only from Start on.
 func New(env Env) *History {
 	h := &History{env: env, turn: sched.NewSemaphore(1), numbers: map[string]int{}}
+	h.commits.mu.Init(env.Host, sched.RankBacklog)
 	h.pending.init(env.Host)
 	h.deletions.mu.Init(env.Host, sched.RankLeaf)
 	return h
@@ -83,7 +85,7 @@ func Interrupt(t *sched.Task, env Env) {
 
 func (h *History) keepStoring(t *sched.Task) {
 	for t.Err() == nil {
-		if h.pending.bytes.Load() == 0 {
+		if h.pending.bytes.Load() == 0 && h.commits.isEmpty() {
 			_ = t.Wait(&h.pending.begun, sched.Forever) // the loop sees a cancellation
 		} else if err := t.Wait(&h.pending.filling, t.Now().Add(storeInterval)); !errors.Is(err, sched.ErrCanceled) {
 			h.flush(t, false)
@@ -96,7 +98,7 @@ func (h *History) flush(t *sched.Task, last bool) {
 		return
 	}
 	defer h.turn.Release(1)
-	taken, dropped := h.pending.take()
+	taken, dropped := h.takePending()
 	h.store(t, taken, dropped, last)
 }
 
@@ -106,7 +108,7 @@ func (h *History) snapshot(t *sched.Task) ([]Segment, []Gap, error) {
 		return nil, nil, err
 	}
 	defer h.turn.Release(1)
-	taken, dropped := h.pending.take()
+	taken, dropped := h.takePending()
 	if len(taken) > 0 || !dropped.From.IsZero() {
 		h.store(t, taken, dropped, false)
 	}

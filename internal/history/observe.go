@@ -7,9 +7,9 @@ import (
 	"github.com/weirmq/weir/internal/sched"
 )
 
-// Observe is an event.Observer. It encodes nothing, and takes only a lock that few partitions share.
-func (h *History) Observe(at time.Time, e event.Event) {
-	switch e := e.(type) {
+// Observe is an event.Observer. It encodes nothing, and holds its locks briefly.
+func (h *History) Observe(at time.Time, observed event.Event) {
+	switch e := observed.(type) {
 	case event.Written:
 		action := Action{Kind: Written, ClientID: e.ID, Host: e.Host, ProducerID: e.ProducerID}
 		if e.Duplicate {
@@ -19,7 +19,7 @@ func (h *History) Observe(at time.Time, e event.Event) {
 	case event.Delivered:
 		h.observeDelivery(e)
 	case event.Committed:
-		h.observeCommit(at, e)
+		h.deferCommit(at, observed)
 	case event.CommitDecided:
 		h.observeDecidedCommit(at, e)
 	case event.OffsetRemoved:
@@ -41,6 +41,7 @@ func (h *History) Observe(at time.Time, e event.Event) {
 		}
 	case event.TopicDeleted:
 		h.deletions.add(e.Topic, at)
+		h.commits.forgetTopic(e.Topic)
 	default:
 		h.observeShare(at, e)
 	}

@@ -15,6 +15,7 @@ const (
 	RankLog       Rank = 50
 	RankReplicas  Rank = 52 // the table of Raft groups and their leaders
 	RankPeer      Rank = 54 // a link to another node
+	RankBacklog   Rank = 56 // events that an observer has yet to take in
 	RankLeaf      Rank = 60 // nothing is locked under it
 )
 

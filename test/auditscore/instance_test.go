@@ -27,6 +27,7 @@ type options struct {
 	group       string // the default is the cell's own
 	assignor    string
 	latest      bool
+	static      bool // only the JVM's services heed it
 	ownProcess  bool
 	session     time.Duration
 	poll        time.Duration
@@ -100,6 +101,7 @@ func (i *instance) settings(controlPort int) string {
 		"group=" + i.options.group,
 		"client-id=" + clientID,
 		"reset=" + reset,
+		"static=" + fmt.Sprint(i.options.static),
 		"session-ms=" + milliseconds(i.options.session),
 		"poll-ms=" + milliseconds(i.options.poll),
 		"metadata-ms=" + milliseconds(i.options.metadataAge),

@@ -39,6 +39,9 @@ func situationsOf(client client) []situation {
 		alone := demands{disturbed: true, mustRepeat: !client.commitsAfterLeaving}
 		situations = append(situations, situation{name: "overrun", play: overrun, demands: alone})
 	}
+	if client.runtime == jvm {
+		situations = append(situations, situation{name: "static-restart", play: staticRestart})
+	}
 	for _, assignor := range client.assignors {
 		play := func(c *cell) { rollingRestart(c, assignor) }
 		situations = append(situations, situation{name: "rolling-" + assignor, partitions: 4, play: play})
@@ -78,6 +81,14 @@ func stopWhilePaused(c *cell) {
 	time.Sleep(interval + 2*time.Second)
 	first.stop()
 	c.start(options{})
+}
+
+// staticRestart stops a static member in order while it has records that it was not handed. It sends no LeaveGroup.
+func staticRestart(c *cell) {
+	first := c.startAndCommit(options{static: true})
+	c.catchMidBatch().answer <- "pause"
+	first.stop()
+	c.start(options{static: true})
 }
 
 func seekToRetry(c *cell) {

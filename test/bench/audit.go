@@ -45,6 +45,9 @@ func auditTargets() (targets []report.Target) {
 
 func measureAudit(ctx context.Context, table *report.Table) error {
 	for _, l := range auditLoads {
+		if !loadPattern.MatchString(l.row) {
+			continue
+		}
 		for _, mode := range [][2]string{{weir, "always"}, {weirUnsynced, "never"}} {
 			if l.nodes > 1 && mode[1] == "never" {
 				continue // a cluster always syncs

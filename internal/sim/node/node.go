@@ -66,20 +66,32 @@ type Node struct {
 func New(w *simhost.World, options Options) (*Node, error) { return newNode(w, "broker", options) }
 
 func newNode(w *simhost.World, name string, options Options) (*Node, error) {
-	var assignments []config.Assignment
-	for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
-		assignments = append(assignments, config.Assignment{Name: name, Value: options.Settings[name], Origin: "the broker's settings"})
-	}
-	settings, ignored, err := config.Load(assignments)
-	if err != nil {
+	n := &Node{World: w, name: name, options: options}
+	if err := n.Configure(options.Settings); err != nil {
 		return nil, err
-	} else if len(ignored) > 0 {
-		return nil, fmt.Errorf("these broker settings would have no effect: %v", ignored)
 	}
-	n := &Node{World: w, Disk: w.NewDisk(), Process: w.Start(name), name: name, options: options, settings: settings}
+	n.Disk = w.NewDisk()
+	n.Process = w.Start(name)
 	n.Faults = fault.NewRules(n.Process, options.Observer)
 	n.Process.Kill() // it has only claimed the address
 	return n, nil
+}
+
+// Configure replaces the settings with which the broker next starts.
+func (n *Node) Configure(settings map[string]string) error {
+	var assignments []config.Assignment
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		assignments = append(assignments, config.Assignment{Name: name, Value: settings[name], Origin: "the broker's settings"})
+	}
+	values, ignored, err := config.Load(assignments)
+	if err != nil {
+		return err
+	}
+	if len(ignored) > 0 {
+		return fmt.Errorf("these broker settings would have no effect: %v", ignored)
+	}
+	n.settings = values
+	return nil
 }
 
 // Play runs test in a new world, once a node has started there.

@@ -122,6 +122,9 @@ final class Instance {
         config.put("key.deserializer", StringDeserializer.class);
         config.put("value.deserializer", StringDeserializer.class);
         config.put("metric.reporters", ""); // JMX wants each client id once in a JVM
+        if (Boolean.parseBoolean(settings.get("static"))) {
+            config.put("group.instance.id", "the-only-one");
+        }
         if (settings.get("protocol").equals("consumer")) {
             config.put("group.remote.assignor", settings.get("assignor"));
         } else {

@@ -1,0 +1,107 @@
+package audit_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/event"
+)
+
+// These scripts are how real clients were seen to start and stop among namesakes.
+
+// announces is how a sarama consumer starts.
+func (p *process) announces() {
+	p.listLatest()
+	p.listEarliest()
+}
+
+func TestAPlainConsumerThatWasAnnouncedFirstIsNotTheOwner(t *testing.T) {
+	playScript(t, 8, func(s *script) {
+		a := s.readsFromStart(8)
+		a.commits(8)
+		a.leaves(event.LeftOnRequest)
+		a.hangsUp()
+		s.end = 9
+		sarama := s.process()
+		sarama.announces() // the plain consumer
+		sarama.join("b").announces()
+		sarama.fetch(0, 9)
+		s.wait(2 * time.Second) // the owner's fetch waits behind the other's
+		sarama.fetch(8, 9)
+		sarama.commits(9)
+		s.want()
+	})
+}
+
+func TestACommitBetweenAskingAndStartingDoesNotPointAtANamesake(t *testing.T) {
+	playScript(t, 6, func(s *script) {
+		a := s.readsFromStart(6)
+		a.commits(1)
+		s.wait(time.Second)
+		s.process().fetch(0, 6)
+		s.wait(time.Second)
+		a.hangsUp()
+		a.leaves(event.LeftSessionExpired)
+		kafkaGo := s.process().join("b")
+		kafkaGo.commits(2)
+		kafkaGo.fetch(1, 6)
+		s.want("redelivered rewind 1-5")
+	})
+}
+
+func TestAListingIsNotUsedByAReaderThatStartedBeforeIt(t *testing.T) {
+	playScript(t, 3, func(s *script) {
+		kafkaGo := s.process().join("a")
+		s.process().fetch(0, 3)
+		kafkaGo.listEarliest()
+		kafkaGo.listLatest()
+		s.wait(2 * time.Second)
+		kafkaGo.fetch(3, 3)
+		s.wait(time.Second)
+		kafkaGo.leaves(event.LeftOnRequest)
+		kafkaGo.hangsUp()
+		s.end = 5
+		b := s.process().join("b")
+		b.listLatest()
+		b.fetch(5, 5)
+		s.wait(time.Second)
+		if first := s.report(audit.Filter{}).Findings[0]; first.Kind != audit.Skipped || first.FirstOffset != 3 {
+			s.Errorf("the audit found %s, but only 3-4 were owed", summarize(first))
+		}
+	})
+}
+
+func TestAMemberThatGoesWithoutLeavingDiedOnlyIfItsFetchSessionWasOpen(t *testing.T) {
+	for closes, want := range map[bool]string{true: "redelivered handover 1-3 expected", false: "redelivered takeover 1-3"} {
+		playScript(t, 4, func(s *script) {
+			static := s.readsFromStart(4)
+			static.commits(1)
+			if closes {
+				s.emit(event.FetchSessionClosed{Client: static.fetcher})
+			}
+			static.hangsUp()
+			static.leaves(event.LeftSessionExpired)
+			s.process().join("b").fetch(1, 4)
+			s.want(want)
+		})
+	}
+}
+
+func TestAGroupThatReadsOnInATopicThatWasCreatedAgain(t *testing.T) {
+	for resumesAt, want := range map[int64]string{0: "redelivered rewind 0-5 inferred", 4: "blind interrupted"} {
+		playScript(t, 4, func(s *script) {
+			a := s.readsFromStart(4)
+			a.commits(4)
+			s.emit(event.TopicDeleted{Topic: orders.Topic})
+			s.end, s.commit = 6, -1
+			a.fetch(resumesAt, 6)
+			a.commits(6)
+			if resumesAt == 0 {
+				s.want()
+				a.fetch(0, 6)
+			}
+			s.want(want)
+		})
+	}
+}
