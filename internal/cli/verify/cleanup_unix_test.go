@@ -6,6 +6,8 @@ import (
 	"bufio"
 	"io"
 	"os"
+	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -32,9 +34,12 @@ func lifeline(t *testing.T) (path string, reader *os.File) {
 }
 
 func TestNoProcessOutlivesVerify(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
-		t.Run(signal.String(), func(t *testing.T) {
+	for _, sent := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
+		t.Run(sent.String(), func(t *testing.T) {
 			t.Parallel()
+			if sent == syscall.SIGHUP && signal.Ignored(sent) {
+				t.Skip("under nohup, weir verify ignores SIGHUP too")
+			}
 			path, reader := lifeline(t)
 			own, err := os.OpenFile(path, os.O_WRONLY, 0) // or the pipe would end before they have opened it
 			if err != nil {
@@ -43,7 +48,7 @@ func TestNoProcessOutlivesVerify(t *testing.T) {
 			// Both --setup and the application leave a child that ignores SIGTERM.
 			stubborn := `exec 4>` + path + `; trap '' TERM INT; sleep 300 & echo up >&4`
 			cmd := prepare(t, "--topic", "t", "--effects-topic", "u", "--setup", stubborn, "--", "sh", "-c", stubborn+"; wait")
-			if signal == syscall.SIGKILL { // which leaves no chance to remove the directory
+			if sent == syscall.SIGKILL { // which leaves no chance to remove the directory
 				cmd.Env = append(cmd.Env, "TMPDIR="+filepath.Dir(path))
 			}
 			if err := cmd.Start(); err != nil {
@@ -56,9 +61,9 @@ func TestNoProcessOutlivesVerify(t *testing.T) {
 				}
 			}
 			_ = own.Close()
-			_ = cmd.Process.Signal(signal)
+			_ = cmd.Process.Signal(sent)
 			_ = cmd.Wait()
-			if status := cmd.ProcessState.ExitCode(); signal != syscall.SIGKILL && status != 3 {
+			if status := cmd.ProcessState.ExitCode(); sent != syscall.SIGKILL && status != 3 {
 				t.Errorf("the exit status is %d", status)
 			}
 			if _, err := io.ReadAll(lines); err != nil {
@@ -82,4 +87,53 @@ func TestAnApplicationThatIgnoresSIGTERMIsKilled(t *testing.T) {
 	got := weirVerify(t, "--topic", "orders", "--records", "4", "--effects-file", "{dir}/done", "--disturb", "none", "--grace", "200ms",
 		"--json", "--", "sh", "-c", `trap '' TERM; "$0" service; sleep 300`, self(t))
 	wantText(t, strings.Join(reportOf(t, verify.Pass, got).Runs[0].Notes, "\n"), "did not stop within 200ms")
+}
+
+// The test's own cleanup finds a directory that is left behind.
+func TestAClosedPipeAndAReadOnlyDirectoryLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = reader.Close()
+	defer writer.Close()
+	readOnly := "mkdir {dir}/cache && touch {dir}/cache/file && chmod 500 {dir}/cache"
+	cmd := prepare(t, serviceLine(t, []string{"--setup", readOnly, "--disturb", "sigterm", "--repeat", "2", "--jobs", "2"}, "")...)
+	cmd.Stderr = writer
+	if err := cmd.Run(); err != nil {
+		t.Error(err)
+	}
+}
+
+// The test binary can also stand for a launcher such as docker, whose child is in no reach of signals.
+// That child ends when the lifeline of the test does.
+func init() {
+	if len(os.Args) < 3 {
+		return
+	}
+	switch os.Args[1] {
+	case "launcher":
+		child := exec.Command(os.Args[0], "detached", os.Args[2])
+		child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		_ = child.Run()
+		os.Exit(0)
+	case "detached":
+		go runService(nil)
+		pipe, err := os.OpenFile(os.Args[2], os.O_WRONLY|syscall.O_NONBLOCK, 0)
+		for err == nil {
+			time.Sleep(100 * time.Millisecond)
+			_, err = pipe.WriteString(".")
+		}
+		os.Exit(0)
+	}
+}
+
+func TestAnApplicationThatSignalsDoNotReachDoesNotPass(t *testing.T) {
+	t.Parallel()
+	path, _ := lifeline(t)
+	got := weirVerify(t, "--topic", "orders", "--records", "4", "--effects-file", "{dir}/done", "--disturb", "none", "--grace", "200ms",
+		"--json", "--", self(t), "launcher", path)
+	run := reportOf(t, verify.Inconclusive, got).Runs[0]
+	wantText(t, string(run.Cause)+run.Explanation, "did-not-strike", "outside the command's process group")
 }

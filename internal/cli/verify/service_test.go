@@ -16,12 +16,14 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // service is the application under test. It reads "orders", and is correct unless it is given a bug.
 type service struct {
 	kind, bug, path string
 	work            time.Duration
+	refused         bool
 	options         []kgo.Opt
 }
 
@@ -32,6 +34,8 @@ func runService(arguments []string) {
 	flags.StringVar(&s.bug, "bug", "", "")
 	flags.StringVar(&s.path, "out", filepath.Join(os.Getenv("WEIR_RUN_DIR"), "done"), "")
 	flags.DurationVar(&s.work, "work", 5*time.Millisecond, "")
+	flags.BoolVar(&s.refused, "refused", false, "begin each batch with a Produce and a commit that the broker refuses")
+	firstFetch := flags.Duration("first-fetch", 0, "pause after the first Fetch")
 	_ = flags.Parse(arguments)
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
@@ -42,6 +46,7 @@ func runService(arguments []string) {
 		kgo.HeartbeatInterval(200 * time.Millisecond), kgo.MetadataMinAge(50 * time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
 	}
+	s.options = append(s.options, kgo.WithHooks(&fetchPause{length: *firstFetch}))
 	if s.bug == "latest" {
 		s.options = append(s.options, kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))
 	}
@@ -54,6 +59,29 @@ func runService(arguments []string) {
 		s.commitByTimer(ctx)
 	default:
 		s.consume(ctx)
+	}
+}
+
+type fetchPause struct {
+	length time.Duration
+	once   sync.Once
+}
+
+func (p *fetchPause) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+	if key == kmsg.Fetch.Int16() {
+		p.once.Do(func() { time.Sleep(p.length) })
+	}
+}
+
+func sendRefusedRequests(client *kgo.Client, records []*kgo.Record) {
+	garbage := kmsg.ProduceRequestTopic{Topic: "orders", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: []byte("no batch")}}}
+	_, _ = client.Request(context.Background(), &kmsg.ProduceRequest{Acks: -1, Topics: []kmsg.ProduceRequestTopic{garbage}})
+	asStranger := kgo.PreCommitFnContext(context.Background(), func(request *kmsg.OffsetCommitRequest) error {
+		request.MemberID = "stranger"
+		return nil
+	})
+	if client.CommitRecords(asStranger, records...) == nil {
+		log.Fatal("a stranger's commit was accepted")
 	}
 }
 
@@ -104,6 +132,10 @@ func (s *service) consume(ctx context.Context) {
 		options = nil
 	case s.kind == "848":
 		options = append(options, kgo.ServerSideBalancer())
+	case s.bug == "put-off":
+		options = append(options, kgo.ConsumeTopics("orders", "invoices"))
+	case s.bug == "flood":
+		options = append(options, kgo.ProducerBatchCompression(kgo.NoCompression()))
 	case s.bug == "no-idempotence":
 		options = append(options, kgo.DisableIdempotentWrite())
 	}
@@ -120,6 +152,14 @@ func (s *service) consume(ctx context.Context) {
 	}
 	for ctx.Err() == nil {
 		records := client.PollRecords(ctx, 4).Records()
+		// What the bug put-off has written is never taken up again.
+		records = slices.DeleteFunc(records, func(record *kgo.Record) bool { return record.Topic != "orders" })
+		if s.refused && len(records) > 0 {
+			sendRefusedRequests(client, records)
+		}
+		for s.bug == "flood" && len(records) > 0 && ctx.Err() == nil {
+			client.ProduceSync(ctx, &kgo.Record{Value: make([]byte, 900<<10)})
+		}
 		if s.bug == "commit-first" {
 			commit(records)
 		}
@@ -132,9 +172,12 @@ func (s *service) consume(ctx context.Context) {
 				<-ctx.Done()
 				return
 			}
-			if s.kind == "forward" {
+			switch {
+			case s.bug == "put-off" && string(record.Key) == "order-3":
+				client.ProduceSync(context.Background(), &kgo.Record{Value: []byte("try again later")})
+			case s.kind == "forward":
 				client.ProduceSync(context.Background(), &kgo.Record{Key: record.Key})
-			} else {
+			default:
 				s.handle(record)
 			}
 		}

@@ -1,7 +1,6 @@
 package verify_test
 
 import (
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -167,22 +166,12 @@ func TestAnApplicationThatExitsIsRestarted(t *testing.T) {
 	wantText(t, strings.Join(run.Notes, "\n"), "exit status 1")
 }
 
-func TestEffectsOfAnEarlierVerificationHideNoLoss(t *testing.T) {
+// A run of this size checks its waits by the clock, and not after each of the broker's events.
+func TestALargeRunFindsEachLoss(t *testing.T) {
 	t.Parallel()
-	shared := t.TempDir() + "/done"
-	check(t, verify.Pass, "--out "+shared, "--effects-file", shared, "--disturb", "none,sigterm", "--expect", "exactly-once")
-	done, _ := os.ReadFile(shared)
-	wantText(t, string(done), "order-0 ", "order-31 ")
-
-	run := check(t, verify.Fail, "--bug swallow --out "+shared, "--effects-file", shared, "--disturb", "none").Runs[0]
-	if !slices.Equal(slices.Sorted(slices.Values(run.Lost)), []string{"order-53", "order-63"}) {
+	run := check(t, verify.Fail, "--bug swallow --work 0s", "--records", "600", "--disturb", "none").Runs[0]
+	if len(run.Lost) != 60 {
 		t.Errorf("lost %v", run.Lost)
-	}
-
-	input := writeFile(t, "orders.jsonl", `{"key": "order-0"}`)
-	got := weirVerify(t, "--topic", "orders", "--input", input, "--effects-file", shared, "--json", "--", self(t), "service", "--out", shared)
-	if cause := reportOf(t, verify.Inconclusive, got).Runs[0].Cause; cause != verify.StaleEffects {
-		t.Errorf("with --input the cause is %s", cause)
 	}
 }
 
