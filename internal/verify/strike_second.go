@@ -129,13 +129,15 @@ func (r *run) admitSecond(door *trap, entries wave) error {
 // terminateSecond writes entries, and sends the second instance SIGTERM when it has some in hand.
 // They may all go to the first instance, as they do if there is only one partition.
 func (r *run) terminateSecond(entries wave) error {
-	defer r.release(r.holdCommits(secondInstance))
+	commit := r.holdCommits(secondInstance)
+	defer r.release(commit)
 	if err := r.write(entries); err != nil {
 		return err
 	}
 	inHand := false
 	decided := func() bool {
-		inHand = r.hasInHand(secondInstance, entries)
+		// A commit that is held may be of earlier records, and keep it from fetching these.
+		inHand = commit.sprung || r.hasInHand(secondInstance, entries)
 		unserved := entries.where(func(e *entry) bool { return len(r.fateOf(e).deliveries) == 0 && !r.passed(e) })
 		return inHand || len(unserved) == 0
 	}
