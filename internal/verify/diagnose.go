@@ -11,32 +11,32 @@ const (
 	probeLimit = 2 * time.Second
 )
 
-// account is why one record failed.
-type account struct {
+// diagnosis is why one record failed.
+type diagnosis struct {
 	cause Cause
 	story string
 }
 
 // explainLoss goes from what the broker saw for certain to what is only likely.
-func (r *run) explainLoss(e *entry, lostInAll int) account {
-	f := r.fateOf(e)
+func (r *run) explainLoss(e *entry, lostInAll int) diagnosis {
+	history := r.historyOf(e)
 	story := r.newStory(e)
 	jump := r.resetPast(e)
-	abort := r.abortBeforeFinish(f)
+	abort := r.abortBeforeFinish(history)
 	switch {
 	case jump != nil:
 		story.add(jump.at, "was passed over at %s, when the group had no offset there and started at the end, offset %d", r.clock(jump.at), jump.offset)
-		return account{ResetToLatest, story.tell("")}
-	case f.finish == nil || f.finish.by == nil && f.archived == "" || !f.servedTo(f.finish.by) && !r.shares():
+		return diagnosis{ResetToLatest, story.tell("")}
+	case history.finish == nil || history.finish.by == nil && history.archived == "" || !history.servedTo(history.finish.by) && !r.shares():
 		story.addFinish()
-		return account{Skipped, story.tell("had no effect, as the application moved past it unread")}
-	case f.archived != "":
-		story.add(f.finish.at, "was archived at %s (%s)", r.clock(f.finish.at), f.archived)
-		return account{Archived, story.tell("had no effect")}
+		return diagnosis{Skipped, story.tell("had no effect, as the application moved past it unread")}
+	case history.archived != "":
+		story.add(history.finish.at, "was archived at %s (%s)", r.clock(history.finish.at), history.archived)
+		return diagnosis{Archived, story.tell("had no effect")}
 	case !abort.IsZero():
 		story.add(abort, "was in hand when a transaction was aborted at %s", r.clock(abort))
 		story.addFinish()
-		return account{AbortWithoutRewind, story.tell("was never served again")}
+		return diagnosis{AbortWithoutRewind, story.tell("was never served again")}
 	}
 
 	story.addFinish()
@@ -44,14 +44,14 @@ func (r *run) explainLoss(e *entry, lostInAll int) account {
 	// the broker nothing of a transaction that it aborts before its first write has been sent.
 	atomic := r.transacts && !r.commitsOutsideTransactions && len(r.EffectsCommands)+len(r.EffectsFiles) == 0
 	if atomic && r.client == librdkafka {
-		return account{AbortWithoutRewind, story.tell("had no effect in the transaction that committed it")}
+		return diagnosis{AbortWithoutRewind, story.tell("had no effect in the transaction that committed it")}
 	}
 	if atomic {
-		return account{SwallowedError, story.tell("had no effect in the transaction that committed it")}
+		return diagnosis{SwallowedError, story.tell("had no effect in the transaction that committed it")}
 	}
-	interruption := r.interruptionAfter(*f.finish)
+	interruption := r.interruptionAfter(*history.finish)
 	if interruption == "" {
-		return account{SwallowedError, story.tell("had no effect, although the process ran on")}
+		return diagnosis{SwallowedError, story.tell("had no effect, although the process ran on")}
 	}
 	cause := CommitBeforeProcessing
 	switch {
@@ -64,60 +64,60 @@ func (r *run) explainLoss(e *entry, lostInAll int) account {
 	case r.worksWhileCommitting:
 		cause = CommitAheadOfWorkers
 	}
-	return account{cause, story.tell("had no effect when " + interruption)}
+	return diagnosis{cause, story.tell("had no effect when " + interruption)}
 }
 
-func (f *fate) servedTo(l *life) bool {
-	return slices.ContainsFunc(f.deliveries, func(d deed) bool { return d.by == l })
+func (history *offsetHistory) servedTo(inc *incarnation) bool {
+	return slices.ContainsFunc(history.deliveries, func(d occurrence) bool { return d.by == inc })
 }
 
-// abortBeforeFinish returns when the life that committed a record aborted a transaction
+// abortBeforeFinish returns when the incarnation that committed a record aborted a transaction
 // between the record's last delivery and that commit, or the zero time.
-func (r *run) abortBeforeFinish(f *fate) time.Time {
-	if f.finish == nil || f.finish.by == nil || len(f.deliveries) == 0 {
+func (r *run) abortBeforeFinish(history *offsetHistory) time.Time {
+	if history.finish == nil || history.finish.by == nil || len(history.deliveries) == 0 {
 		return time.Time{}
 	}
-	served := f.deliveries[len(f.deliveries)-1].at
-	for _, at := range f.finish.by.abortedAt {
-		if at.After(served) && at.Before(f.finish.at) {
+	served := history.deliveries[len(history.deliveries)-1].at
+	for _, at := range history.finish.by.abortedAt {
+		if at.After(served) && at.Before(history.finish.at) {
 			return at
 		}
 	}
 	return time.Time{}
 }
 
-// interruptionAfter says what kept a life from finishing work that it had committed, or "" if nothing did.
-func (r *run) interruptionAfter(commit deed) string {
-	l := commit.by
+// interruptionAfter says what kept an incarnation from finishing work that it had committed, or "" if nothing did.
+func (r *run) interruptionAfter(commit occurrence) string {
+	inc := commit.by
 	switch {
-	case l == nil || r.lostWhileCalm:
+	case inc == nil || r.lostWhileCalm:
 		return ""
-	case !l.sawTheEnd && l.state == gone:
-		return "the process " + string(l.ending) + " at " + r.clock(l.endedAt)
-	case l.interruptedAt.After(commit.at):
-		return "the process lost its partitions at " + r.clock(l.interruptedAt)
+	case !inc.ranToTheEnd && inc.state == gone:
+		return "the process " + string(inc.ending) + " at " + r.clock(inc.endedAt)
+	case inc.interruptedAt.After(commit.at):
+		return "the process lost its partitions at " + r.clock(inc.interruptedAt)
 	}
 	return ""
 }
 
-func (r *run) explainDuplicate(e *entry) account {
-	f := r.fateOf(e)
+func (r *run) explainDuplicate(e *entry) diagnosis {
+	history := r.historyOf(e)
 	story := r.newStory(e)
 	story.addFinish()
 	cause := NotIdempotent
 	switch {
-	case len(f.deliveries) == 1 && r.unsequenced && r.disturbance.closesConnections():
+	case len(history.deliveries) == 1 && r.unsequenced && r.disturbance.closesConnections():
 		cause = ProducerWithoutIdempotence
-	case len(f.deliveries) == 1:
+	case len(history.deliveries) == 1:
 		cause = RepeatedEffect
 	case r.transacts && r.commitsOutsideTransactions:
 		cause = OffsetsOutsideTransaction
 	}
-	return account{cause, story.tell("had " + countOf(r.found.Counts[e.ID], "effect"))}
+	return diagnosis{cause, story.tell("had " + countOf(r.found.Counts[e.ID], "effect"))}
 }
 
-func (r *run) explainDisorder(e *entry) account {
-	return account{OutOfOrder, r.newStory(e).tell("had its first effect after that of a later record of its partition")}
+func (r *run) explainDisorder(e *entry) diagnosis {
+	return diagnosis{OutOfOrder, r.newStory(e).tell("had its first effect after that of a later record of its partition")}
 }
 
 // probeCommits tells two causes of a loss apart that look alike on the wire. It writes a few more
@@ -127,7 +127,7 @@ func (r *run) probeCommits() error {
 	needed := false
 	r.locked(func() {
 		needed = !r.shares() && !r.transacts && r.caughtUp() && slices.ContainsFunc(r.written, func(e *entry) bool {
-			finish := r.fateOf(e).finish
+			finish := r.historyOf(e).finish
 			return r.lacksEffect(e) && finish != nil && r.resetPast(e) == nil && r.interruptionAfter(*finish) != ""
 		})
 	})

@@ -19,7 +19,7 @@ type disturbance struct {
 }
 
 // need returns why a disturbance cannot apply to an application, or "".
-type need func(habits) string
+type need func(usage) string
 
 func unless(met bool, reason string) string {
 	if met {
@@ -28,23 +28,23 @@ func unless(met bool, reason string) string {
 	return reason
 }
 
-func needsCommits(h habits) string { return unless(h.commits, "the application made no commit") }
-func needsGroup(h habits) string   { return unless(h.protocol != "", "the application joins no group") }
-func needsWrites(h habits) string {
+func needsCommits(h usage) string { return unless(h.commits, "the application made no commit") }
+func needsGroup(h usage) string   { return unless(h.protocol != "", "the application joins no group") }
+func needsWrites(h usage) string {
 	return unless(h.produces, "the application writes nothing to Kafka")
 }
-func needsOffsets(h habits) string { return unless(!h.shares(), "a share group commits no offsets") }
-func needsLocks(h habits) string {
+func needsOffsets(h usage) string { return unless(!h.shares(), "a share group commits no offsets") }
+func needsLocks(h usage) string {
 	return unless(h.shares(), "the application is not in a share group")
 }
-func needsTransactions(h habits) string {
+func needsTransactions(h usage) string {
 	return unless(h.transacts, "the application uses no transactions")
 }
-func needsFreezing(habits) string {
+func needsFreezing(usage) string {
 	return unless(process.CanFreeze, "this system cannot freeze a process")
 }
 
-func (d *disturbance) whyNot(h habits) string {
+func (d *disturbance) whyNot(h usage) string {
 	for _, need := range d.needs {
 		reason := need(h)
 		if reason != "" {
@@ -54,7 +54,7 @@ func (d *disturbance) whyNot(h habits) string {
 	return ""
 }
 
-// closesConnections reports whether the disturbance cuts off a process that lives on.
+// closesConnections reports whether the disturbance cuts off a process that runs on.
 func (d *disturbance) closesConnections() bool {
 	return strings.HasPrefix(d.name, "lost-") || d.name == "broker-restart"
 }

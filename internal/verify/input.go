@@ -94,31 +94,31 @@ type entry struct {
 	offset int64
 }
 
-// wave is entries that are written together.
-type wave []*entry
+// entryList is entries in the order in which they are written.
+type entryList []*entry
 
 // spread gives each record the partition that Kafka's default partitioner would.
-func spread(records []Record, partitions int) wave {
-	w := make(wave, len(records))
+func spread(records []Record, partitions int) entryList {
+	list := make(entryList, len(records))
 	for i, record := range records {
-		w[i] = &entry{Record: record, partition: int32(i % partitions)}
+		list[i] = &entry{Record: record, partition: int32(i % partitions)}
 		if record.Key != nil {
-			w[i].partition = client.PartitionForKey(record.Key, partitions)
+			list[i].partition = client.PartitionForKey(record.Key, partitions)
 		}
 	}
-	return w
+	return list
 }
 
 // splitTail sets aside the last entry of each partition, as long as half are left. The tail is
 // written after the disturbance: once it has its effects, whatever was served again before it
 // has been dealt with too.
-func (w wave) splitTail() (body, tail wave) {
+func (list entryList) splitTail() (body, tail entryList) {
 	last := map[int32]*entry{}
-	for _, e := range w {
+	for _, e := range list {
 		last[e.partition] = e
 	}
-	for _, e := range w {
-		if last[e.partition] == e && len(tail) < len(w)/2 {
+	for _, e := range list {
+		if last[e.partition] == e && len(tail) < len(list)/2 {
 			tail = append(tail, e)
 		} else {
 			body = append(body, e)
@@ -128,26 +128,26 @@ func (w wave) splitTail() (body, tail wave) {
 }
 
 // coversPartitionsOf reports whether it has an entry in each partition in which the other has one.
-func (w wave) coversPartitionsOf(other wave) bool {
+func (list entryList) coversPartitionsOf(other entryList) bool {
 	covered := map[int32]bool{}
-	for _, e := range w {
+	for _, e := range list {
 		covered[e.partition] = true
 	}
 	return len(other.where(func(e *entry) bool { return !covered[e.partition] })) == 0
 }
 
-func (w wave) ids() []string {
-	ids := make([]string, len(w))
-	for i, e := range w {
+func (list entryList) ids() []string {
+	ids := make([]string, len(list))
+	for i, e := range list {
 		ids[i] = e.ID
 	}
 	return ids
 }
 
 // where returns the entries that pass a test.
-func (w wave) where(test func(*entry) bool) wave {
-	var chosen wave
-	for _, e := range w {
+func (list entryList) where(test func(*entry) bool) entryList {
+	var chosen entryList
+	for _, e := range list {
 		if test(e) {
 			chosen = append(chosen, e)
 		}
@@ -156,12 +156,12 @@ func (w wave) where(test func(*entry) bool) wave {
 }
 
 // batches groups the entries by partition, in order, within the size that a topic takes by default.
-func (w wave) batches() []wave {
+func (list entryList) batches() []entryList {
 	const overheadBytes = 32
-	var batches []wave
+	var batches []entryList
 	filling := map[int32]int{} // the index of each partition's last batch
 	room := map[int32]int{}
-	for _, e := range w {
+	for _, e := range list {
 		size := e.Bytes() + overheadBytes
 		if size > room[e.partition] {
 			filling[e.partition] = len(batches)

@@ -16,27 +16,27 @@ const outputLines = 20
 // tally sorts a run's entries by what became of them.
 type tally struct {
 	// lost have no effect and never will. Those that are owed have none, but would be served again.
-	lost, owed wave
-	duplicated wave
+	lost, owed entryList
+	duplicated entryList
 	// overtaken had their first effect after that of a later record of their partition.
-	overtaken wave
+	overtaken entryList
 }
 
 // judge reads the effects for the last time, and gives the verdict. The application has stopped.
 func (r *run) judge(halted *halt) *Result {
 	var unreadable error
-	if r.announced > 0 {
-		unreadable = r.look()
+	if r.inputCount > 0 {
+		unreadable = r.refreshEffects()
 	}
 	findings, _ := r.node.server.Audit(r.ctx, audit.Filter{Topic: r.Topic}) // there are none if --set has switched it off
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	result := &Result{
-		Disturbance: r.disturbance.name, Seed: r.seed, Verdict: Pass, Struck: r.strike != nil, Records: r.announced,
+		Disturbance: r.disturbance.name, Seed: r.seed, Verdict: Pass, Struck: r.strike != nil, Records: r.inputCount,
 		Restarts: r.restarts, Seconds: math.Round(time.Since(r.began).Seconds()*100) / 100,
 		Group: r.group, Protocol: string(r.protocol), Client: r.client,
-		Story: []string{}, Findings: []string{}, Output: []string{}, Replay: r.replay(r.trial, r.firstNumber), habits: r.habits,
+		Story: []string{}, Findings: []string{}, Output: []string{}, Replay: r.replay(r.trial, r.firstNumber), usage: r.usage,
 	}
 	if r.escaped {
 		result.Struck = false
@@ -70,7 +70,7 @@ func (r *run) judge(halted *halt) *Result {
 		r.note("the effects file %s did not exist, and counted as empty", r.missingFiles[0])
 	}
 	result.Notes = append([]string{}, r.notes...)
-	result.Trace = r.film(result, t)
+	result.Trace = r.buildTrace(result, t)
 	return result
 }
 
@@ -79,7 +79,7 @@ func (r *run) count() tally {
 	for _, e := range r.written {
 		effects := r.found.Counts[e.ID]
 		switch {
-		case effects == 0 && !r.gaveUpOnRelay && (r.skipped[e] || r.finished(e)):
+		case effects == 0 && !r.gaveUpOnRelay && (r.passedAtStop[e] || r.finished(e)):
 			t.lost = append(t.lost, e)
 		case effects == 0:
 			t.owed = append(t.owed, e)
@@ -94,7 +94,7 @@ func (r *run) count() tally {
 }
 
 // overtaken compares only first effects, as records that are served again repeat their order.
-func overtaken(written wave, orders [][]string) wave {
+func overtaken(written entryList, orders [][]string) entryList {
 	byID := map[string]*entry{}
 	for _, e := range written {
 		byID[e.ID] = e
@@ -116,7 +116,7 @@ func (r *run) whyBlind(t tally, unreadable error, halted *halt) *halt {
 	// An application that was stuck or kept exiting explains the lack of effects better than they do.
 	stuck := halted != nil && halted.cause != DidNotStrike && len(t.lost) == 0
 	switch {
-	case r.announced == 0 || stuck && len(r.found.Counts) == 0 && halted.cause != NeverCaughtUp:
+	case r.inputCount == 0 || stuck && len(r.found.Counts) == 0 && halted.cause != NeverCaughtUp:
 		return halted
 	case r.node.disk.full():
 		return tooMuchData()
@@ -128,7 +128,7 @@ func (r *run) whyBlind(t tally, unreadable error, halted *halt) *halt {
 		return &halt{EffectsUnreadable, fmt.Sprintf("The effects cannot be read: the file %s does not exist.", r.missingFiles[0])}
 	case len(r.found.Counts) == 0:
 		return &halt{NoEffects, fmt.Sprintf("None of the %d records had an effect that holds its id, such as %s. The application finished %d of them.",
-			r.announced, r.written[0].ID, len(r.written.where(r.finished)))}
+			r.inputCount, r.written[0].ID, len(r.written.where(r.finished)))}
 	}
 	return nil
 }
@@ -145,17 +145,17 @@ func (r *run) whyUnfinished(t tally) *halt {
 }
 
 // breach returns the entries that break the guarantee, with the worst kind first, and the way to explain each.
-func (r *run) breach(t tally) (wave, func(*entry) account) {
+func (r *run) breach(t tally) (entryList, func(*entry) diagnosis) {
 	switch {
 	case r.Expect.forbidsLoss() && len(t.lost) > 0:
-		return t.lost, func(e *entry) account { return r.explainLoss(e, len(t.lost)) }
+		return t.lost, func(e *entry) diagnosis { return r.explainLoss(e, len(t.lost)) }
 	case r.Expect.forbidsDuplicates() && len(t.duplicated) > 0:
 		return t.duplicated, r.explainDuplicate
 	}
 	return t.overtaken, r.explainDisorder
 }
 
-func findingsOn(report audit.Report, failed wave) []string {
+func findingsOn(report audit.Report, failed entryList) []string {
 	names := []string{}
 	for _, f := range report.Findings {
 		covers := func(e *entry) bool {

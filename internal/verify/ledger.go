@@ -17,12 +17,12 @@ type ledger struct {
 	partitions     map[event.Partition]*partitionState
 
 	// written is the entries whose offsets are known, and writing those of the batch on its way.
-	written, writing wave
-	// announced counts the entries of all waves that have begun to be written.
-	announced int
+	written, writing entryList
+	// inputCount counts the entries that are written, or about to be.
+	inputCount int
 
-	// pending has, by producer id, the life whose open transaction holds offsets.
-	pending     map[int64]*life
+	// pending has, by producer id, the incarnation whose open transaction holds offsets.
+	pending     map[int64]*incarnation
 	committedAt time.Time
 	// unsequenced is set once the application has written without idempotence.
 	unsequenced bool
@@ -35,41 +35,41 @@ type partitionState struct {
 	assigned     bool
 	shareStarted bool
 	// The rest is kept only for the input.
-	fates  map[int64]*fate
-	resets []reset
+	histories map[int64]*offsetHistory
+	resets    []reset
 }
 
-// deed is something that a life did, or that was done for it.
-type deed struct {
+// occurrence is when something was done, and by or for which incarnation.
+type occurrence struct {
 	at time.Time
-	by *life
+	by *incarnation
 }
 
 // reset is a reader's start at an offset above 0 with no commit to go by.
 type reset struct {
-	deed
+	occurrence
 	offset int64
 }
 
-// fate is what happened to one offset of the input.
-type fate struct {
-	deliveries []deed
-	// finish is the first commit past it, or the end of its life in a share group. It is nil until then.
-	finish *deed
+// offsetHistory is what happened to one offset of the input.
+type offsetHistory struct {
+	deliveries []occurrence
+	// finish is the first commit past it, or its acknowledgement or archiving in a share group. It is nil until then.
+	finish *occurrence
 	// archived is why a share group gave up on it.
 	archived event.ShareCause
 	// holder has its lock in a share group, through the member holderID.
-	holder   *life
+	holder   *incarnation
 	holderID string
 }
 
 func newLedger(topic string, partitions int) ledger {
-	return ledger{topic: topic, partitionCount: partitions, partitions: map[event.Partition]*partitionState{}, pending: map[int64]*life{}}
+	return ledger{topic: topic, partitionCount: partitions, partitions: map[event.Partition]*partitionState{}, pending: map[int64]*incarnation{}}
 }
 
 func (l *ledger) partition(name event.Partition) *partitionState {
 	if l.partitions[name] == nil {
-		l.partitions[name] = &partitionState{committed: -1, fates: map[int64]*fate{}}
+		l.partitions[name] = &partitionState{committed: -1, histories: map[int64]*offsetHistory{}}
 	}
 	return l.partitions[name]
 }
@@ -78,17 +78,19 @@ func (l *ledger) inputPartition(index int32) *partitionState {
 	return l.partition(event.Partition{Topic: l.topic, Index: index})
 }
 
-func (p *partitionState) fate(offset int64) *fate {
-	if p.fates[offset] == nil {
-		p.fates[offset] = new(fate)
+func (p *partitionState) historyAt(offset int64) *offsetHistory {
+	if p.histories[offset] == nil {
+		p.histories[offset] = new(offsetHistory)
 	}
-	return p.fates[offset]
+	return p.histories[offset]
 }
 
-func (l *ledger) fateOf(e *entry) *fate { return l.inputPartition(e.partition).fate(e.offset) }
+func (l *ledger) historyOf(e *entry) *offsetHistory {
+	return l.inputPartition(e.partition).historyAt(e.offset)
+}
 
-func (f *fate) deliver(d deed) {
-	f.deliveries = append(f.deliveries[:min(len(f.deliveries), maxDeliveries-1)], d)
+func (history *offsetHistory) deliver(d occurrence) {
+	history.deliveries = append(history.deliveries[:min(len(history.deliveries), maxDeliveries-1)], d)
 }
 
 func (w *watch) observeLog(at time.Time, e event.Event) {
@@ -96,26 +98,26 @@ func (w *watch) observeLog(at time.Time, e event.Event) {
 	case event.Written:
 		w.wrote(at, e)
 	case event.OffsetFetched:
-		l := w.ownerOf(e.Client)
-		if l != nil && e.Topic == w.topic && !e.All && e.Offset < 0 {
-			l.resetting[e.Index] = true
+		inc := w.ownerOf(e.Client)
+		if inc != nil && e.Topic == w.topic && !e.All && e.Offset < 0 {
+			inc.resetting[e.Index] = true
 		}
 	case event.Fetching:
-		l := w.ownerOf(e.Client)
-		if l != nil && e.Topic == w.topic {
-			w.positioned(deed{at, l}, e)
+		inc := w.ownerOf(e.Client)
+		if inc != nil && e.Topic == w.topic {
+			w.positioned(occurrence{at, inc}, e)
 		}
 	case event.Served:
-		l := w.ownerOf(e.Client)
-		if l == nil {
+		inc := w.ownerOf(e.Client)
+		if inc == nil {
 			return
 		}
 		p := w.partition(e.Partition)
 		p.end = max(p.end, e.LastOffset+1)
-		w.remember(at, l, e)
+		w.remember(at, inc, e)
 		for offset := e.FetchOffset; e.Topic == w.topic && offset <= e.LastOffset; offset++ {
-			p.fate(offset).deliver(deed{at, l})
-			l.served++
+			p.historyAt(offset).deliver(occurrence{at, inc})
+			inc.served++
 		}
 	}
 }
@@ -123,9 +125,9 @@ func (w *watch) observeLog(at time.Time, e event.Event) {
 func (w *watch) wrote(at time.Time, e event.Written) {
 	p := w.partition(e.Partition)
 	p.end = max(p.end, e.LastOffset+1)
-	l := w.ownerOf(e.Client)
+	inc := w.ownerOf(e.Client)
 	switch {
-	case l != nil && l.served > 0: // what it writes as it starts is no part of its work
+	case inc != nil && inc.served > 0: // what it writes as it starts is no part of its work
 		w.produces = true
 		w.unsequenced = w.unsequenced || e.ProducerID < 0
 		w.activeAt = time.Now()
@@ -139,7 +141,7 @@ func (w *watch) wrote(at time.Time, e event.Written) {
 	}
 }
 
-func (w *watch) positioned(d deed, e event.Fetching) {
+func (w *watch) positioned(d occurrence, e event.Fetching) {
 	if d.by.resetting[e.Index] && e.Offset > 0 {
 		p := w.partition(e.Partition)
 		p.resets = append(p.resets, reset{d, e.Offset})
@@ -152,50 +154,50 @@ func (w *watch) positioned(d deed, e event.Fetching) {
 func (w *watch) observeCommits(at time.Time, e event.Event) {
 	switch e := e.(type) {
 	case event.Committed:
-		l := w.ownerOf(e.Client)
-		if w.group == "" && l != nil && e.Topic == w.topic {
+		inc := w.ownerOf(e.Client)
+		if w.group == "" && inc != nil && e.Topic == w.topic {
 			w.group = e.Group
 		}
 		if e.ProducerID >= 0 {
-			w.pending[e.ProducerID] = l
+			w.pending[e.ProducerID] = inc
 			return
 		}
-		if w.commit(deed{at, l}, e.Group, e.Partition, e.Offset) {
+		if w.commit(occurrence{at, inc}, e.Group, e.Partition, e.Offset) {
 			w.commitsOutsideTransactions = true
 		}
 	case event.CommitDecided:
 		if !e.Aborted && !e.Superseded {
-			w.commit(deed{at, w.pending[e.ProducerID]}, e.Group, e.Partition, e.Offset)
+			w.commit(occurrence{at, w.pending[e.ProducerID]}, e.Group, e.Partition, e.Offset)
 		}
 	case event.TransactionDecided:
-		l := w.transactors[e.TransactionalID]
-		if l == nil {
+		inc := w.transactors[e.TransactionalID]
+		if inc == nil {
 			return
 		}
 		w.transacts = true
 		if !e.Commit {
-			l.abortedAt = append(l.abortedAt, at)
-			w.remember(at, l, e)
+			inc.abortedAt = append(inc.abortedAt, at)
+			w.remember(at, inc, e)
 		}
 	}
 }
 
 // commit reports whether the application has thereby finished records of the input.
-func (w *watch) commit(d deed, group string, name event.Partition, offset int64) (progress bool) {
+func (w *watch) commit(d occurrence, group string, name event.Partition, offset int64) (progress bool) {
 	p := w.partition(name)
 	if name.Topic == w.topic && group != w.group || offset == p.committed {
 		return false
 	}
 	from := max(p.committed, 0)
 	p.committed = offset
-	w.remember(d.at, d.by, committing{name, offset})
+	w.remember(d.at, d.by, commitStep{name, offset})
 	if name.Topic != w.topic || d.by == nil {
 		return false
 	}
 	for passed := from; passed < min(offset, p.end); passed++ {
-		f := p.fate(passed)
-		if f.finish == nil {
-			f.finish = &d
+		history := p.historyAt(passed)
+		if history.finish == nil {
+			history.finish = &d
 		}
 		progress = true
 	}
@@ -218,18 +220,18 @@ func (w *watch) observeShares(at time.Time, e event.Event) {
 			w.startShare(at, e.Partition, e.Offset)
 		}
 	case event.ShareAcquired:
-		l := w.ownerOf(e.Client)
-		if l == nil || !follows(e.SharePartition) {
+		inc := w.ownerOf(e.Client)
+		if inc == nil || !follows(e.SharePartition) {
 			return
 		}
-		w.remember(at, l, e)
+		w.remember(at, inc, e)
 		for _, acquired := range e.Ranges {
 			for offset := acquired.FirstOffset; offset <= acquired.LastOffset; offset++ {
-				f := w.partition(e.Partition).fate(offset)
-				f.deliver(deed{at, l})
-				f.holder = l
-				f.holderID = e.MemberID
-				l.served++
+				history := w.partition(e.Partition).historyAt(offset)
+				history.deliver(occurrence{at, inc})
+				history.holder = inc
+				history.holderID = e.MemberID
+				inc.served++
 			}
 		}
 	case event.ShareChanged:
@@ -243,22 +245,22 @@ func (w *watch) startShare(at time.Time, name event.Partition, offset int64) {
 	p := w.partition(name)
 	p.shareStarted = true
 	if offset > 0 {
-		p.resets = append(p.resets, reset{deed{at: at}, offset})
+		p.resets = append(p.resets, reset{occurrence{at: at}, offset})
 	}
 }
 
 func (w *watch) shareChanged(at time.Time, e event.ShareChanged) {
 	p := w.partition(e.Partition)
-	w.remember(at, p.fate(e.FirstOffset).holder, e)
+	w.remember(at, p.historyAt(e.FirstOffset).holder, e)
 	for offset := e.FirstOffset; offset <= e.LastOffset; offset++ {
-		f := p.fate(offset)
-		if e.State != "available" && f.finish == nil {
-			f.finish = &deed{at, f.holder}
+		history := p.historyAt(offset)
+		if e.State != "available" && history.finish == nil {
+			history.finish = &occurrence{at, history.holder}
 			if e.Cause != event.ShareAccepted {
-				f.archived = e.Cause
+				history.archived = e.Cause
 			}
 		}
-		f.holder = nil
+		history.holder = nil
 	}
 	if e.Cause == event.ShareAccepted || e.Cause == event.ShareRejected {
 		w.commits = true
@@ -269,7 +271,7 @@ func (w *watch) shareChanged(at time.Time, e event.ShareChanged) {
 // finished reports whether the group has committed or acknowledged an entry.
 func (w *watch) finished(e *entry) bool {
 	if w.shares() {
-		return w.fateOf(e).finish != nil
+		return w.historyOf(e).finish != nil
 	}
 	return w.inputPartition(e.partition).committed > e.offset
 }
@@ -284,21 +286,21 @@ func (w *watch) passed(e *entry) bool {
 		return w.resetPast(e) != nil
 	}
 	beyond := false
-	for _, l := range w.present() {
-		if w.fateOf(e).servedTo(l) {
+	for _, inc := range w.present() {
+		if w.historyOf(e).servedTo(inc) {
 			return false
 		}
-		beyond = beyond || l.positions[e.partition] > e.offset
+		beyond = beyond || inc.positions[e.partition] > e.offset
 	}
 	return beyond
 }
 
 // resetPast returns the reset that jumped over an entry, or nil.
 func (w *watch) resetPast(e *entry) *reset {
-	f := w.fateOf(e)
+	history := w.historyOf(e)
 	for _, r := range w.inputPartition(e.partition).resets {
-		servedSince := slices.ContainsFunc(f.deliveries, func(d deed) bool { return d.at.After(r.at) })
-		finishedBefore := f.finish != nil && f.finish.at.Before(r.at)
+		servedSince := slices.ContainsFunc(history.deliveries, func(d occurrence) bool { return d.at.After(r.at) })
+		finishedBefore := history.finish != nil && history.finish.at.Before(r.at)
 		if r.offset > e.offset && !servedSince && !finishedBefore {
 			return &r
 		}
@@ -307,7 +309,7 @@ func (w *watch) resetPast(e *entry) *reset {
 }
 
 // caughtUp reports whether the group has passed all that was written.
-func (w *watch) caughtUp() bool { return len(w.written.where(w.passed)) == w.announced }
+func (w *watch) caughtUp() bool { return len(w.written.where(w.passed)) == w.inputCount }
 
 // relaying reports whether the application has yet to finish records in another topic that it
 // reads, such as one for retries or for repartitioning.

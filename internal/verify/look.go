@@ -20,8 +20,8 @@ const (
 	commitLull = 200 * time.Millisecond
 )
 
-// sight is the latest reading of the effects. Only the run's goroutine uses it.
-type sight struct {
+// effectsView is the latest reading of the effects. Only the run's goroutine uses it.
+type effectsView struct {
 	found effects.Found
 	// lookedAt is when the latest reading began, and nextLookAt when another may.
 	lookedAt, nextLookAt time.Time
@@ -94,11 +94,12 @@ func (r *run) lookIsDue() (due bool) {
 	return due
 }
 
-// glance is a look while the application runs, when a source may be locked or not exist yet.
-// The last look reports an error that has not gone by then.
-func (r *run) glance() { _ = r.look() }
+// sampleEffects reads the effects while the application runs, when a source may be locked or not exist yet.
+// The last reading reports an error that has not gone by then.
+func (r *run) sampleEffects() { _ = r.refreshEffects() }
 
-func (r *run) look() error {
+// refreshEffects reads all sources, and updates what the run has found unless one of them fails.
+func (r *run) refreshEffects() error {
 	began := time.Now()
 	sequences, failures := r.readEffects(r.current[secondInstance] != nil)
 	r.lookedAt = began
@@ -122,7 +123,7 @@ func (r *run) look() error {
 	return nil
 }
 
-// awaited counts the records that have no effect yet. The caller holds the watch's mutex.
-func (r *run) awaited() int { return r.announced - len(r.found.Counts) }
+// countWithoutEffect counts the records that have no effect yet. The caller holds the watch's mutex.
+func (r *run) countWithoutEffect() int { return r.inputCount - len(r.found.Counts) }
 
 func (r *run) lacksEffect(e *entry) bool { return r.found.Counts[e.ID] == 0 }

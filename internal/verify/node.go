@@ -105,7 +105,7 @@ func (n *node) call(ctx context.Context, work func(*broker.Broker, *sched.Task) 
 }
 
 // appendBatch writes entries of one partition as one batch.
-func (n *node) appendBatch(ctx context.Context, topic string, entries wave) error {
+func (n *node) appendBatch(ctx context.Context, topic string, entries entryList) error {
 	return n.call(ctx, func(b *broker.Broker, t *sched.Task) error {
 		records := make([]batch.Record, len(entries))
 		for i, e := range entries {

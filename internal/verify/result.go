@@ -101,7 +101,7 @@ type Result struct {
 	// Trace is the run for the playground's player.
 	Trace *trace.Trace `json:"-"`
 
-	habits habits
+	usage usage
 }
 
 // Worst returns the first run that failed, or else the first that was inconclusive, or else the last.

@@ -20,53 +20,61 @@ import (
 )
 
 const (
-	// scoutingLimit is how long the calm run waits for a first commit. It covers the slowest
+	// firstCommitLimit is how long the calm run waits for a first commit. It covers the slowest
 	// default, which is the 30 s of Kafka Streams.
-	scoutingLimit = 35 * time.Second
+	firstCommitLimit = 35 * time.Second
 	// uncommittedLull is how long an application that has done everything, and not committed it, must be quiet.
 	uncommittedLull = 11 * time.Second
-	// afterglow is how long nothing may happen, once every record has an effect, before duplicates are counted.
-	afterglow = 200 * time.Millisecond
-	maxNotes  = 10
+	// duplicateLull is how long nothing may happen, once every record has an effect, before duplicates are counted.
+	duplicateLull = 200 * time.Millisecond
+	maxNotes      = 10
 )
 
-// run is one trial under way. Its own fields belong to the goroutine that drives it.
+// run is one trial under way.
+//
+// One goroutine drives it, and owns its fields and its effectsView. The embedded suite is shared
+// with other runs, and only read. The embedded watch is shared with the broker's tasks, so it is
+// used under its mutex: within locked, or in a wait's until, or in a trap's match.
 type run struct {
 	*suite
 	trial
 	*watch
-	sight
+	effectsView
 
 	ctx    context.Context
 	random *rand.Rand
 	dir    string
 	node   *node
 
-	setup  *process.Group // nil without --setup
-	lives  []*life
-	output process.Tail
+	setup        *process.Group // nil without --setup
+	incarnations []*incarnation
+	output       process.Tail
 	// expired has the transactions whose timeouts have been fired.
-	expired                                  map[transactor]bool
+	expired map[transactor]bool
+	// restarts counts the times that the application exited unasked. Of those, the last fruitlessExits
+	// came with no record done in between. progressAtExit is measureProgress at the latest.
 	restarts, fruitlessExits, progressAtExit int
 	lag                                      wakeUpLag
 	// escaped is set if the application's connections outlived its process group.
 	escaped bool
 	// gaveUpOnRelay is set if records were still waiting in another of its topics when the run ended.
 	gaveUpOnRelay bool
-	// over stops supervision from restarting anything.
-	over bool
+	// windingUp stops supervision from restarting anything.
+	windingUp bool
 
 	// existing is the effects that were there before the first record.
-	existing    []effects.Sequence
+	existing []effects.Sequence
+	// firstNumber is the {n} of the first record.
 	firstNumber int64
 	// body is written around the disturbance, and tail after it. See splitTail.
-	body, tail wave
-	wholeTail  bool
+	body, tail entryList
+	// wholeTail is set if the tail has an entry in every partition that the body uses.
+	wholeTail bool
 
 	// strike is nil until the disturbance has struck.
 	strike *strike
-	// skipped has the entries that the group had passed when the application was stopped.
-	skipped map[*entry]bool
+	// passedAtStop has the entries that the group had passed when the application was stopped.
+	passedAtStop map[*entry]bool
 	// worksWhileCommitting is what probeCommits found.
 	worksWhileCommitting bool
 	notes                []string
@@ -88,7 +96,7 @@ func (s *suite) try(ctx context.Context, t trial) (result *Result, err error) {
 	_, _ = name.Write([]byte(t.disturbance.name))
 	r := &run{
 		suite: s, trial: t, watch: newWatch(&s.Options), ctx: ctx, random: rand.New(rand.NewPCG(t.seed, name.Sum64())),
-		expired: map[transactor]bool{}, skipped: map[*entry]bool{},
+		expired: map[transactor]bool{}, passedAtStop: map[*entry]bool{},
 	}
 	defer func() {
 		err = errors.Join(err, r.cleanUp())
@@ -135,8 +143,8 @@ func (r *run) open() (err error) {
 }
 
 func (r *run) cleanUp() error {
-	for _, l := range r.lives {
-		l.processes.Close()
+	for _, inc := range r.incarnations {
+		inc.processes.Close()
 	}
 	if r.setup != nil {
 		r.setup.Close()
@@ -174,7 +182,7 @@ func (r *run) play() error {
 		func() error { return r.write(r.tail) },
 		r.awaitCompletion,
 		r.probeCommits,
-		r.scout,
+		r.awaitFirstCommit,
 	} {
 		if err := step(); err != nil {
 			return err
@@ -207,8 +215,8 @@ func (r *run) runSetup() (err error) {
 	return nil
 }
 
-func (r *run) write(entries wave) error {
-	r.locked(func() { r.announced += len(entries) })
+func (r *run) write(entries entryList) error {
+	r.locked(func() { r.inputCount += len(entries) })
 	for _, batch := range entries.batches() {
 		r.locked(func() { r.writing = batch })
 		if err := r.node.appendBatch(r.ctx, r.Topic, batch); err != nil {
@@ -229,23 +237,12 @@ func (r *run) writeMore(count int) error {
 
 // awaitCompletion waits until the verdict can no longer change.
 func (r *run) awaitCompletion() error {
-	complete := func() bool {
-		switch {
-		case r.awaited() > 0:
-			return r.caughtUp() && !r.relaying() && r.quietFor(r.Settle)
-		case !r.Expect.forbidsDuplicates():
-			return true
-		case r.caughtUp() || r.wholeTail && !r.shares():
-			return r.quietFor(afterglow)
-		}
-		return r.quietFor(min(uncommittedLull, r.Timeout/2))
-	}
 	// A share consumer may drop records when it is disturbed, and leave their locks to lapse.
 	// That is brought forward once; more often would use up the deliveries of a slow one.
 	stalled := false
 	completeOrStalled := func() bool {
 		stalled = r.shares() && r.strike != nil && !r.caughtUp() && r.quietFor(r.Settle)
-		return stalled || complete()
+		return stalled || r.isComplete()
 	}
 	met, err := r.awaitProgress(wait{doing: "letting it finish", until: completeOrStalled, looking: true})
 	r.locked(func() { r.gaveUpOnRelay = !met && r.relaying() })
@@ -255,39 +252,52 @@ func (r *run) awaitCompletion() error {
 	if err := r.intervene(fault.ExpireLocks); err != nil {
 		return err
 	}
-	_, err = r.awaitProgress(wait{until: complete, looking: true})
+	_, err = r.awaitProgress(wait{until: r.isComplete, looking: true})
 	return err
 }
 
-// scout gives an application that commits by a timer the time to show it.
-func (r *run) scout() error {
-	if !r.scouting {
+// isComplete reports whether no further effect is to be expected that could change the verdict.
+func (r *run) isComplete() bool {
+	switch {
+	case r.countWithoutEffect() > 0: // those records are lost if they are passed, and nothing more happens
+		return r.caughtUp() && !r.relaying() && r.quietFor(r.Settle)
+	case !r.Expect.forbidsDuplicates():
+		return true
+	case r.caughtUp() || r.wholeTail && !r.shares(): // so nothing is left to be served again
+		return r.quietFor(duplicateLull)
+	}
+	return r.quietFor(min(uncommittedLull, r.Timeout/2))
+}
+
+// awaitFirstCommit gives an application that commits by a timer the time to show it.
+func (r *run) awaitFirstCommit() error {
+	if !r.awaitsFirstCommit {
 		return nil
 	}
-	_, err := r.awaitFor(min(scoutingLimit, r.Timeout), wait{doing: "waiting for a commit", until: func() bool { return r.commits }})
+	_, err := r.awaitFor(min(firstCommitLimit, r.Timeout), wait{doing: "waiting for a commit", until: func() bool { return r.commits }})
 	return err
 }
 
 func (r *run) stopAll() error {
-	r.over = true
+	r.windingUp = true
 	var traps []*trap
 	r.locked(func() {
 		traps = slices.Clone(r.traps)
 		for _, e := range r.written {
-			r.skipped[e] = r.passed(e)
+			r.passedAtStop[e] = r.passed(e)
 		}
 	})
 	for _, t := range traps {
 		r.release(t)
 	}
-	for _, l := range r.current {
-		if l != nil && l.state != gone {
-			l.sawTheEnd = true
-			r.terminate(l)
+	for _, inc := range r.current {
+		if inc != nil && inc.state != gone {
+			inc.ranToTheEnd = true
+			r.terminate(inc)
 		}
 	}
-	for _, l := range r.lives {
-		if err := r.awaitGone(l); err != nil {
+	for _, inc := range r.incarnations {
+		if err := r.awaitGone(inc); err != nil {
 			return err
 		}
 	}

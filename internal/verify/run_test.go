@@ -19,9 +19,9 @@ func idleRun(t *testing.T) *run {
 func TestTheCalmRunOutwaitsTheCommitIntervalOfKafkaStreams(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := idleRun(t)
-		r.scouting = true
+		r.awaitsFirstCommit = true
 		time.AfterFunc(30*time.Second, func() { r.locked(func() { r.commits = true }) })
-		err := r.scout()
+		err := r.awaitFirstCommit()
 		if waited := time.Since(r.began).Truncate(time.Second); err != nil || waited != 30*time.Second {
 			t.Errorf("it waited for %v, and ended with %v", waited, err)
 		}
@@ -34,9 +34,9 @@ func TestALossWithinATransactionIsPutDownToAnAbortOnlyIfThatCanBeUnseen(t *testi
 		r.client = client
 		r.transacts = true
 		lost := &entry{Record: Record{ID: "order-0"}}
-		killedLater := &life{state: gone, ending: killed}
-		r.fateOf(lost).deliver(deed{r.began, killedLater})
-		r.fateOf(lost).finish = &deed{r.began.Add(time.Second), killedLater}
+		killedLater := &incarnation{state: gone, ending: killed}
+		r.historyOf(lost).deliver(occurrence{r.began, killedLater})
+		r.historyOf(lost).finish = &occurrence{r.began.Add(time.Second), killedLater}
 		if got := r.explainLoss(lost, 1); got.cause != want {
 			t.Errorf("%s gives %+v, want %s", client, got, want)
 		}
@@ -50,11 +50,11 @@ func TestOnlyTheLocksOfAnAbsentProcessLapse(t *testing.T) {
 	input := event.SharePartition{Group: "billing", Partition: event.Partition{Topic: "orders"}}
 	for i, holder := range []struct {
 		member string
-		state  lifeState
+		state  processState
 	}{{"asleep", frozen}, {"awake", running}} {
 		offset := int64(i)
 		client := event.Client{Connection: uint64(i + 1)}
-		r.connections[client.Connection] = &connection{owner: &life{state: holder.state}}
+		r.connections[client.Connection] = &connection{owner: &incarnation{state: holder.state}}
 		r.written = append(r.written, &entry{offset: offset})
 		r.observe(r.began, event.ShareAcquired{
 			Client: client, SharePartition: input, MemberID: holder.member, Ranges: []event.ShareRange{{FirstOffset: offset, LastOffset: offset}},

@@ -83,10 +83,10 @@ func checkFresh(records []Record, existing []effects.Sequence) error {
 
 // detectStale remembers a record that has an effect in a reading although it has not been served.
 func (r *run) detectStale(sequences []effects.Sequence) {
-	var all, served wave
+	var all, served entryList
 	r.locked(func() {
 		all = slices.Concat(r.written, r.body, r.tail)
-		served = r.written.where(func(e *entry) bool { return len(r.fateOf(e).deliveries) > 0 })
+		served = r.written.where(func(e *entry) bool { return len(r.historyOf(e).deliveries) > 0 })
 	})
 	found := effects.Find(sequences, all.ids())
 	for _, e := range served {

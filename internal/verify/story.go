@@ -30,7 +30,7 @@ type clause struct {
 func (r *run) newStory(e *entry) *story {
 	const mostDeliveries = 3
 	s := &story{run: r, entry: e}
-	deliveries := r.fateOf(e).deliveries
+	deliveries := r.historyOf(e).deliveries
 	if len(deliveries) == 0 {
 		s.add(r.began, "was never served")
 	}
@@ -52,7 +52,7 @@ func (s *story) add(at time.Time, format string, values ...any) {
 }
 
 func (s *story) addFinish() {
-	finish := s.run.fateOf(s.entry).finish
+	finish := s.run.historyOf(s.entry).finish
 	switch {
 	case finish == nil:
 	case s.run.shares():
@@ -80,7 +80,7 @@ func (s *story) tell(outcome string) string {
 }
 
 // explainFailure takes the cause that most of the failed records have, and tells of those.
-func (r *run) explainFailure(result *Result, failed wave, explain func(*entry) account) {
+func (r *run) explainFailure(result *Result, failed entryList, explain func(*entry) diagnosis) {
 	stories := map[Cause][]string{}
 	for _, e := range failed {
 		told := explain(e)
@@ -103,7 +103,7 @@ func (r *run) explainFailure(result *Result, failed wave, explain func(*entry) a
 		circumstance = fmt.Sprintf("After %s, at %s", r.strike.what, r.clock(r.strike.at))
 	}
 	lesson := lessons[result.Cause]
-	result.Explanation = fmt.Sprintf("%s, %d of %s %s %s: %s. %s %s", circumstance, len(failed), countOf(r.announced, "record"),
+	result.Explanation = fmt.Sprintf("%s, %d of %s %s %s: %s. %s %s", circumstance, len(failed), countOf(r.inputCount, "record"),
 		plural(len(failed), "was", "were"), outcome, listIDs(failed), lesson.reason, result.Story[0])
 	result.Fix = cureFor(result.Cause, r.client)
 	result.Scenario = lesson.scenario
@@ -133,7 +133,7 @@ func (r *run) explainDoubt(result *Result, doubt *halt) {
 
 func firstOf(ids []string) string { return cmp.Or(ids...) }
 
-func listIDs(entries wave) string {
+func listIDs(entries entryList) string {
 	text := strings.Join(entries[:min(len(entries), maxNamed)].ids(), ", ")
 	if len(entries) > maxNamed {
 		text += fmt.Sprintf(" and %d more", len(entries)-maxNamed)

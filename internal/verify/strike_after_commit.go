@@ -37,7 +37,7 @@ func (r *run) killAfterCommit() error {
 			return err
 		}
 		elapsed := time.Since(began)
-		if err := r.killAndRevive(held, "just after "+r.commitName()+" was applied"); err != nil {
+		if err := r.killAndRelaunch(held, "just after "+r.commitName()+" was applied"); err != nil {
 			return err
 		}
 		perRecord := elapsed / time.Duration(max(len(r.found.Counts), 1))
@@ -67,7 +67,7 @@ func (r *run) mayHaveLostRace(held *trap) bool {
 	defer r.mu.Unlock()
 	inBackground := r.client == librdkafka && held.taken.is(kmsg.OffsetCommit) && held.taken.finishes > 1
 	lost := r.written.where(r.finished).where(r.lacksEffect)
-	unfinished := r.announced - len(r.written.where(r.finished))
+	unfinished := r.inputCount - len(r.written.where(r.finished))
 	return inBackground && len(lost) == 0 && unfinished > 1 && r.Input == nil
 }
 
@@ -76,15 +76,15 @@ func (r *run) mayHaveLostRace(held *trap) bool {
 func (r *run) keepBusy(t *trap) error {
 	lowWater := 0
 	for topUps := 0; r.Input == nil && topUps < maxTopUps; topUps++ {
-		runningOut := func() bool { return t.taken != nil || r.awaited() <= lowWater }
+		runningOut := func() bool { return t.taken != nil || r.countWithoutEffect() <= lowWater }
 		if err := r.await("get through the records", wait{doing: "waiting for a commit", until: runningOut, looking: true}); err != nil {
 			return err
 		}
 		taken := false
 		r.locked(func() {
 			taken = t.taken != nil
-			if r.awaited() == 0 { // a commit of only what it has done so far would show nothing
-				t.match = r.commitBeyond(r.announced)
+			if r.countWithoutEffect() == 0 { // a commit of only what it has done so far would show nothing
+				t.match = r.commitBeyond(r.inputCount)
 			}
 		})
 		if taken {

@@ -36,11 +36,11 @@ func (r *run) evict() error {
 	return r.awaitReading()
 }
 
-// rejoining returns a test of whether a life has asked to join its group again from now on, or has ended.
-func (r *run) rejoining(l *life) func() bool {
+// rejoining returns a test of whether an incarnation has asked to join its group again from now on, or has ended.
+func (r *run) rejoining(inc *incarnation) func() bool {
 	var joins int
-	r.locked(func() { joins = l.joins })
-	return func() bool { return l.joins > joins || l.state == gone }
+	r.locked(func() { joins = inc.joins })
+	return func() bool { return inc.joins > joins || inc.state == gone }
 }
 
 func (r *run) addPartition() error {
@@ -57,7 +57,7 @@ func (r *run) addPartition() error {
 		if r.ctx.Err() != nil {
 			return r.ctx.Err()
 		}
-		return missed("a partition cannot be added: %v", err)
+		return didNotStrike("a partition cannot be added: %v", err)
 	}
 	r.locked(func() { r.partitionCount++ })
 	r.struck("partition %d was added", r.Partitions)
@@ -85,24 +85,24 @@ func (r *run) addPartition() error {
 // hintAtPartition spares the five minutes after which a classic member asks for metadata by itself.
 // Clients ask when they lose a connection, and some then need a rebalance to act on the answer.
 func (r *run) hintAtPartition() error {
-	l := r.current[firstInstance]
+	inc := r.current[firstInstance]
 	var asked int
 	var classic bool
 	r.locked(func() {
-		asked = l.metadataRequests
+		asked = inc.metadataRequests
 		classic = r.protocol == event.ClassicProtocol
 	})
 	if !classic {
 		return nil
 	}
-	rejoined := r.rejoining(l)
+	rejoined := r.rejoining(inc)
 	fetch := r.arm(&trap{action: holdRequest, match: func(q request) bool { return q.is(kmsg.Fetch) }})
 	_, err := r.awaitFor(heartbeatLimit, wait{until: fetch.hasSprung})
 	r.drop(fetch)
 	if err != nil {
 		return err
 	}
-	if _, err := r.awaitFor(heartbeatLimit, wait{until: func() bool { return l.metadataRequests > asked || rejoined() }}); err != nil {
+	if _, err := r.awaitFor(heartbeatLimit, wait{until: func() bool { return inc.metadataRequests > asked || rejoined() }}); err != nil {
 		return err
 	}
 	acted, err := r.awaitFor(reactionLimit, wait{until: rejoined})

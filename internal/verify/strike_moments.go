@@ -9,7 +9,7 @@ import (
 	"github.com/weirmq/weir/internal/event"
 )
 
-func missed(format string, values ...any) error {
+func didNotStrike(format string, values ...any) error {
 	return &halt{DidNotStrike, "The disturbance did not strike: " + fmt.Sprintf(format, values...) + "."}
 }
 
@@ -17,9 +17,9 @@ func missed(format string, values ...any) error {
 //
 // An application may get through them before the run can act. So the commit that would finish
 // them is held, and the caller disposes of the trap once it has struck.
-func (r *run) untilMidBatch(entries wave) (*trap, error) {
+func (r *run) untilMidBatch(entries entryList) (*trap, error) {
 	last := r.arm(&trap{action: holdRequest, match: func(q request) bool {
-		return q.from.instance == firstInstance && q.finishes > 0 && r.finishedAfter(q) >= r.announced
+		return q.from.instance == firstInstance && q.finishes > 0 && r.finishedAfter(q) >= r.inputCount
 	}})
 	target := 1 + r.random.IntN(max(len(entries)/2, 1))
 	began := time.Now()
@@ -43,7 +43,7 @@ func (r *run) untilMidBatch(entries wave) (*trap, error) {
 	}
 
 	// A commit that comes ahead of the work is the start of the batch, and must be let through.
-	r.glance()
+	r.sampleEffects()
 	if len(entries.where(r.lacksEffect)) > 0 {
 		r.release(last)
 		_, err = r.awaitFor(r.Settle, wait{until: r.caughtUp})
@@ -53,12 +53,12 @@ func (r *run) untilMidBatch(entries wave) (*trap, error) {
 
 // leadIn writes the first few records of the body, as many as the seed says, and lets the
 // application deal with them. It returns how many there were, and the rest.
-func (r *run) leadIn() (count int, rest wave, err error) {
+func (r *run) leadIn() (count int, rest entryList, err error) {
 	count = r.random.IntN(len(r.body)/3 + 1)
 	if err := r.write(r.body[:count]); err != nil {
 		return 0, nil, err
 	}
-	done := func() bool { return r.awaited() == 0 || r.caughtUp() }
+	done := func() bool { return r.countWithoutEffect() == 0 || r.caughtUp() }
 	_, err = r.awaitFor(r.Settle, wait{doing: "leading in", until: done, looking: true})
 	return count, r.body[count:], err
 }
@@ -84,7 +84,7 @@ func (r *run) untilCommit(t *trap) error {
 	// An automatic commit is also made when partitions are revoked, which may be sooner than its timer.
 	idle := false
 	sprungOrIdle := func() bool {
-		idle = t.taken == nil && r.awaited() == 0 && r.quietFor(afterglow) && r.protocol == event.ClassicProtocol
+		idle = t.taken == nil && r.countWithoutEffect() == 0 && r.quietFor(duplicateLull) && r.protocol == event.ClassicProtocol
 		return idle || t.taken != nil
 	}
 	if _, err := r.awaitFor(heartbeatLimit, wait{doing: "waiting for a commit", until: sprungOrIdle, looking: true}); err != nil {
@@ -124,7 +124,7 @@ func (r *run) awaitSprung(what string, t *trap) error {
 		return err
 	}
 	if !sprung {
-		return missed("the application did not send %s, or none that the broker accepted", what)
+		return didNotStrike("the application did not send %s, or none that the broker accepted", what)
 	}
 	return nil
 }
@@ -144,9 +144,9 @@ func (r *run) commitName() (name string) {
 // shown if it was not among those chosen.
 func (r *run) require(needs ...need) error {
 	var reason string
-	r.locked(func() { reason = (&disturbance{needs: needs}).whyNot(r.habits) })
+	r.locked(func() { reason = (&disturbance{needs: needs}).whyNot(r.usage) })
 	if reason != "" {
-		return missed("%s", reason)
+		return didNotStrike("%s", reason)
 	}
 	return nil
 }

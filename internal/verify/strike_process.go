@@ -14,30 +14,30 @@ func (r *run) sigterm() error {
 	if err := r.awaitGone(victim); err != nil {
 		return err
 	}
-	return r.revive()
+	return r.relaunch()
 }
 
 // kill ends the first instance with SIGKILL, which also drops whatever it has in a trap.
 func (r *run) kill(when string) error {
 	r.struck("the process was killed %s", when)
-	return r.bury(r.current[firstInstance], killed)
+	return r.reap(r.current[firstInstance], killed)
 }
 
-// revive starts the first instance again, and waits until it reads.
-func (r *run) revive() error {
-	r.glance() // so that the history shows which process had which effects
+// relaunch starts the first instance again, and waits until it reads.
+func (r *run) relaunch() error {
+	r.sampleEffects() // so that the history shows which process had which effects
 	if err := r.launch(firstInstance); err != nil {
 		return err
 	}
 	return r.awaitReading()
 }
 
-func (r *run) killAndRevive(held *trap, when string) error {
+func (r *run) killAndRelaunch(held *trap, when string) error {
 	if err := r.kill(when); err != nil {
 		return err
 	}
 	r.drop(held)
-	return r.revive()
+	return r.relaunch()
 }
 
 func (r *run) killBeforeFirstCommit() error {
@@ -47,7 +47,7 @@ func (r *run) killBeforeFirstCommit() error {
 	if err := r.write(r.body); err != nil {
 		return err
 	}
-	return r.revive()
+	return r.relaunch()
 }
 
 func (r *run) killMidBatch() error {
@@ -55,7 +55,7 @@ func (r *run) killMidBatch() error {
 	if err != nil {
 		return err
 	}
-	return r.killAndRevive(held, "in the middle of a batch")
+	return r.killAndRelaunch(held, "in the middle of a batch")
 }
 
 func (r *run) killBeforeCommit() error {
@@ -63,7 +63,7 @@ func (r *run) killBeforeCommit() error {
 	if err := r.untilCommit(held); err != nil {
 		return err
 	}
-	return r.killAndRevive(held, "just before "+r.commitName()+" was applied")
+	return r.killAndRelaunch(held, "just before "+r.commitName()+" was applied")
 }
 
 func (r *run) killInTransaction() error {
@@ -71,7 +71,7 @@ func (r *run) killInTransaction() error {
 	if err := r.untilSprung("a write in a transaction", held); err != nil {
 		return err
 	}
-	return r.killAndRevive(held, "inside a transaction")
+	return r.killAndRelaunch(held, "inside a transaction")
 }
 
 func (r *run) killAfterTransaction() error {
@@ -79,5 +79,5 @@ func (r *run) killAfterTransaction() error {
 	if err := r.untilSprung("the commit of a transaction", held); err != nil {
 		return err
 	}
-	return r.killAndRevive(held, "between a transaction's commit and its answer")
+	return r.killAndRelaunch(held, "between a transaction's commit and its answer")
 }

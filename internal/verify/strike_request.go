@@ -81,7 +81,7 @@ func (r *run) intervene(verb fault.Verb) error {
 	_, err := r.node.server.Intervene(r.ctx, intervention)
 	if err != nil && r.ctx.Err() == nil {
 		r.strike = nil
-		return missed("%v", err)
+		return didNotStrike("%v", err)
 	}
 	return err
 }
@@ -108,7 +108,7 @@ func (r *run) restartBroker() error {
 	}
 	if moved {
 		r.strike = nil
-		return missed("another program took one of the broker's ports while it was down")
+		return didNotStrike("another program took one of the broker's ports while it was down")
 	}
 	back := func() bool { return victim.fetches > fetches || victim.state == gone }
 	if err := r.await("fetch again after the broker's restart", wait{doing: "waiting until it reconnects", until: back, looking: true}); err != nil {

@@ -2,27 +2,27 @@ package verify
 
 import "github.com/twmb/franz-go/pkg/kmsg"
 
-// standBy starts the second instance, and holds it at the door of the group. However long it
+// startSecondHeld starts the second instance, and holds its request to join the group. However long it
 // takes to start, it can then join at an exact moment.
-func (r *run) standBy() (*trap, error) {
-	door := r.arm(&trap{action: holdRequest, every: true, match: func(q request) bool {
+func (r *run) startSecondHeld() (*trap, error) {
+	join := r.arm(&trap{action: holdRequest, every: true, match: func(q request) bool {
 		return q.from.instance == secondInstance && takesOver(q)
 	}})
 	if err := r.launch(secondInstance); err != nil {
 		return nil, err
 	}
-	arrived, err := r.awaitFor(r.Timeout, wait{doing: "starting a second instance", until: door.hasSprung})
+	arrived, err := r.awaitFor(r.Timeout, wait{doing: "starting a second instance", until: join.hasSprung})
 	if err == nil && !arrived {
-		return nil, missed("a second instance did not ask to join the group within %v", r.Timeout)
+		return nil, didNotStrike("a second instance did not ask to join the group within %v", r.Timeout)
 	}
-	return door, err
+	return join, err
 }
 
 func (r *run) freeze() error {
 	if err := r.require(needsGroup, needsFreezing); err != nil {
 		return err
 	}
-	door, err := r.standBy()
+	join, err := r.startSecondHeld()
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (r *run) freeze() error {
 	if err := r.fireTimeouts(); err != nil {
 		return err
 	}
-	r.release(door)
+	r.release(join)
 
 	// The effects are not read meanwhile, as the frozen process may hold a lock on them.
 	if err := r.awaitReading(); err != nil {
@@ -63,16 +63,16 @@ func (r *run) secondInstance() error {
 	if err := r.require(needsGroup); err != nil {
 		return err
 	}
-	door, err := r.standBy()
+	join, err := r.startSecondHeld()
 	if err != nil {
 		return err
 	}
 	half := (len(r.body) + 1) / 2
-	if err := r.admitSecond(door, r.body[:half]); err != nil {
+	if err := r.admitSecond(join, r.body[:half]); err != nil {
 		return err
 	}
 
-	second := func() *life { return r.current[secondInstance] }
+	second := func() *incarnation { return r.current[secondInstance] }
 	assigned := func() bool { return second().assignments > 0 }
 	if err := r.await("let a second instance join", wait{doing: "rebalancing", until: assigned, looking: true}); err != nil {
 		return err
@@ -96,7 +96,7 @@ func (r *run) secondInstance() error {
 //
 // A member hears of a rebalance through a heartbeat. So that it hears at once, one is held too,
 // unless the client then fetches nothing, as those with a single connection do not.
-func (r *run) admitSecond(door *trap, entries wave) error {
+func (r *run) admitSecond(join *trap, entries entryList) error {
 	heartbeat := r.arm(&trap{action: holdRequest, match: func(q request) bool {
 		return q.from.instance == firstInstance && q.is(kmsg.Heartbeat, kmsg.ConsumerGroupHeartbeat, kmsg.ShareGroupHeartbeat)
 	}})
@@ -121,14 +121,14 @@ func (r *run) admitSecond(door *trap, entries wave) error {
 	}
 
 	r.struck("a second instance joined, and later left")
-	r.release(door)
+	r.release(join)
 	joined := func() bool { return r.hasJoined(r.current[secondInstance]) }
 	return r.await("let a second instance join", wait{doing: "rebalancing", until: joined})
 }
 
 // terminateSecond writes entries, and sends the second instance SIGTERM when it has some in hand.
 // They may all go to the first instance, as they do if there is only one partition.
-func (r *run) terminateSecond(entries wave) error {
+func (r *run) terminateSecond(entries entryList) error {
 	commit := r.holdCommits(secondInstance)
 	defer r.release(commit)
 	if err := r.write(entries); err != nil {
@@ -138,7 +138,7 @@ func (r *run) terminateSecond(entries wave) error {
 	decided := func() bool {
 		// A commit that is held may be of earlier records, and keep it from fetching these.
 		inHand = commit.sprung || r.hasInHand(secondInstance, entries)
-		unserved := entries.where(func(e *entry) bool { return len(r.fateOf(e).deliveries) == 0 && !r.passed(e) })
+		unserved := entries.where(func(e *entry) bool { return len(r.historyOf(e).deliveries) == 0 && !r.passed(e) })
 		return inHand || len(unserved) == 0
 	}
 	if err := r.await("fetch the records", wait{doing: "waiting until it has records", until: decided, looking: true}); err != nil {
@@ -159,15 +159,15 @@ func (r *run) holdCommits(instance int) *trap {
 }
 
 // hasInHand reports whether an instance has been served one of the entries, and has not finished it.
-func (w *watch) hasInHand(instance int, entries wave) bool {
-	inHand := entries.where(func(e *entry) bool { return w.fateOf(e).servedTo(w.current[instance]) && !w.finished(e) })
+func (w *watch) hasInHand(instance int, entries entryList) bool {
+	inHand := entries.where(func(e *entry) bool { return w.historyOf(e).servedTo(w.current[instance]) && !w.finished(e) })
 	return len(inHand) > 0
 }
 
-// hasJoined reports whether the group has taken in a member of a life's.
-func (w *watch) hasJoined(l *life) bool {
+// hasJoined reports whether the group has taken in one of an incarnation's members.
+func (w *watch) hasJoined(inc *incarnation) bool {
 	for key, m := range w.members {
-		if key.group == w.group && m.owner == l && m.admitted {
+		if key.group == w.group && m.owner == inc && m.admitted {
 			return true
 		}
 	}

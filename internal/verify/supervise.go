@@ -17,16 +17,16 @@ const (
 	disconnectLimit = 5 * time.Second
 )
 
-type lifeState int
+type processState int
 
 const (
-	running lifeState = iota
+	running processState = iota
 	frozen
 	stopping
 	gone
 )
 
-// ending is how a life ended, in words that follow "the process".
+// ending is how an incarnation ended, in words that follow "the process".
 type ending string
 
 const (
@@ -36,18 +36,18 @@ const (
 	exited     ending = "exited"
 )
 
-// life is one start of the application's command. The watch's mutex guards it, but
+// incarnation is one start of the application's command. The watch's mutex guards it, but
 // only the run's goroutine changes the fields of the first block, and may read them freely.
-type life struct {
+type incarnation struct {
 	instance  int
 	processes *process.Group
-	state     lifeState
-	// stopBy is when a life that is stopping is killed.
+	state     processState
+	// stopBy is when an incarnation that is stopping is killed.
 	stopBy  time.Time
 	ending  ending
 	endedAt time.Time
-	// sawTheEnd marks a life that was still running when the run was over.
-	sawTheEnd bool
+	// ranToTheEnd marks an incarnation that was still running when the run was over.
+	ranToTheEnd bool
 
 	connected                                             bool
 	joins, assignments, fetches, metadataRequests, served int
@@ -61,7 +61,7 @@ type life struct {
 	abortedAt     []time.Time
 }
 
-func (l *life) name() string { return "instance-" + strconv.Itoa(l.instance) }
+func (inc *incarnation) name() string { return "instance-" + strconv.Itoa(inc.instance) }
 
 // expand replaces the placeholders in a command or a path.
 func (r *run) expand(text string, listener, instance int) string {
@@ -91,8 +91,8 @@ func (r *run) launch(instance int) error {
 	for _, word := range r.Command {
 		command.Args = append(command.Args, r.expand(word, instance, instance))
 	}
-	l := &life{instance: instance, protocols: map[string]event.GroupProtocol{}, positions: map[int32]int64{}, resetting: map[int32]bool{}}
-	r.mark("%s starts", l.name())
+	inc := &incarnation{instance: instance, protocols: map[string]event.GroupProtocol{}, positions: map[int32]int64{}, resetting: map[int32]bool{}}
+	r.mark("%s starts", inc.name())
 
 	// Its first request must find it complete.
 	r.mu.Lock()
@@ -101,10 +101,10 @@ func (r *run) launch(instance int) error {
 	if err != nil {
 		return &halt{CannotStart, fmt.Sprintf("The command cannot be started: %v.", err)}
 	}
-	l.processes = processes
-	r.current[instance] = l
-	r.lives = append(r.lives, l)
-	r.remember(time.Now(), l, running)
+	inc.processes = processes
+	r.current[instance] = inc
+	r.incarnations = append(r.incarnations, inc)
+	r.remember(time.Now(), inc, running)
 	return nil
 }
 
@@ -113,53 +113,53 @@ func (r *run) mark(format string, values ...any) {
 	_, _ = fmt.Fprintf(&r.output, "[weir verify, %s: %s]\n", r.clock(time.Now()), fmt.Sprintf(format, values...))
 }
 
-func (r *run) setState(l *life, state lifeState) {
+func (r *run) setState(inc *incarnation, state processState) {
 	r.locked(func() {
-		l.state = state
-		r.remember(time.Now(), l, state)
+		inc.state = state
+		r.remember(time.Now(), inc, state)
 	})
 }
 
 // terminate sends SIGTERM. Supervision sees to the rest.
-func (r *run) terminate(l *life) {
-	l.stopBy = time.Now().Add(r.Grace)
-	r.setState(l, stopping)
-	l.processes.Terminate()
-	l.processes.Thaw()
+func (r *run) terminate(inc *incarnation) {
+	inc.stopBy = time.Now().Add(r.Grace)
+	r.setState(inc, stopping)
+	inc.processes.Terminate()
+	inc.processes.Thaw()
 }
 
 // stop terminates an instance, and waits until it is gone.
 func (r *run) stop(instance int) error {
-	l := r.current[instance]
-	if l == nil || l.state == gone {
+	inc := r.current[instance]
+	if inc == nil || inc.state == gone {
 		return nil
 	}
-	r.terminate(l)
-	return r.awaitGone(l)
+	r.terminate(inc)
+	return r.awaitGone(inc)
 }
 
-func (r *run) awaitGone(l *life) error {
-	_, err := r.awaitFor(r.Grace+time.Minute, wait{doing: "stopping", until: func() bool { return l.state == gone }})
+func (r *run) awaitGone(inc *incarnation) error {
+	_, err := r.awaitFor(r.Grace+time.Minute, wait{doing: "stopping", until: func() bool { return inc.state == gone }})
 	return err
 }
 
 // supervise does what has fallen due: it restarts a process that has exited, kills one that
 // is slow to stop, and fires the timeouts of those that are dead or frozen.
 func (r *run) supervise() error {
-	if r.node.disk.full() && !r.over {
+	if r.node.disk.full() && !r.windingUp {
 		return tooMuchData()
 	}
-	for _, l := range r.current {
+	for _, inc := range r.current {
 		var err error
 		switch {
-		case l == nil:
-		case l.state == stopping && isClosed(l.processes.Ended()):
-			err = r.bury(l, terminated)
-		case l.state == stopping && time.Now().After(l.stopBy):
-			r.note("%s did not stop within %v of SIGTERM, and was killed", l.name(), r.Grace)
-			err = r.bury(l, overdue)
-		case l.state == running && isClosed(l.processes.Exited()):
-			err = r.restart(l)
+		case inc == nil:
+		case inc.state == stopping && isClosed(inc.processes.Ended()):
+			err = r.reap(inc, terminated)
+		case inc.state == stopping && time.Now().After(inc.stopBy):
+			r.note("%s did not stop within %v of SIGTERM, and was killed", inc.name(), r.Grace)
+			err = r.reap(inc, overdue)
+		case inc.state == running && isClosed(inc.processes.Exited()):
+			err = r.restart(inc)
 		}
 		if err != nil {
 			return err
@@ -177,11 +177,11 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-func (r *run) restart(l *life) error {
-	if err := r.bury(l, exited); err != nil {
+func (r *run) restart(inc *incarnation) error {
+	if err := r.reap(inc, exited); err != nil {
 		return err
 	}
-	if r.over {
+	if r.windingUp {
 		return nil
 	}
 	progress := r.measureProgress()
@@ -191,17 +191,17 @@ func (r *run) restart(l *life) error {
 	r.progressAtExit = progress
 	r.fruitlessExits++
 	if r.fruitlessExits >= maxFruitlessExits {
-		return r.keepsExiting(l)
+		return r.keepsExiting(inc)
 	}
 	r.restarts++
-	r.note("%s ended by itself (%s), and was restarted", l.name(), l.processes.Status())
-	return r.launch(l.instance)
+	r.note("%s ended by itself (%s), and was restarted", inc.name(), inc.processes.Status())
+	return r.launch(inc.instance)
 }
 
-func (r *run) keepsExiting(l *life) error {
-	status := l.processes.Status()
+func (r *run) keepsExiting(inc *incarnation) error {
+	status := inc.processes.Status()
 	switch {
-	case l.instance == secondInstance:
+	case inc.instance == secondInstance:
 		return &halt{KeepsExiting, fmt.Sprintf("A second instance ended %d times in a row (%s). Two may not be able to share a port, a directory or a transactional id.", maxFruitlessExits, status)}
 	case !r.everConnected():
 		return &halt{NeverConnected, fmt.Sprintf("The application ended %d times (%s) without connecting to the broker.", maxFruitlessExits, status)}
@@ -211,39 +211,39 @@ func (r *run) keepsExiting(l *life) error {
 
 func (r *run) everConnected() (connected bool) {
 	r.locked(func() {
-		for _, l := range r.lives {
-			connected = connected || l.connected
+		for _, inc := range r.incarnations {
+			connected = connected || inc.connected
 		}
 	})
 	return connected
 }
 
-// bury kills what is left of a life. It returns when the broker has dealt with the life's last
+// reap kills what is left of an incarnation. It returns when the broker has dealt with the incarnation's last
 // request, and has ended its sessions and transactions.
-func (r *run) bury(l *life, how ending) error {
+func (r *run) reap(inc *incarnation, how ending) error {
 	at := time.Now()
-	l.processes.Close()
+	inc.processes.Close()
 	r.locked(func() {
-		l.state = gone
-		l.ending = how
-		l.endedAt = at
-		r.remember(at, l, how)
-		r.dropHoldsOf(l)
+		inc.state = gone
+		inc.ending = how
+		inc.endedAt = at
+		r.remember(at, inc, how)
+		r.dropHoldsOf(inc)
 	})
-	r.mark("%s %s", l.name(), how)
-	for deadline := at.Add(disconnectLimit); r.isConnected(l) && time.Now().Before(deadline); {
-		if err := r.nap(); err != nil {
+	r.mark("%s %s", inc.name(), how)
+	for deadline := at.Add(disconnectLimit); r.isConnected(inc) && time.Now().Before(deadline); {
+		if err := r.sleepUntilChange(); err != nil {
 			return err
 		}
 	}
-	r.escaped = r.escaped || r.isConnected(l)
+	r.escaped = r.escaped || r.isConnected(inc)
 	return r.fireTimeouts()
 }
 
-func (r *run) isConnected(l *life) (connected bool) {
+func (r *run) isConnected(inc *incarnation) (connected bool) {
 	r.locked(func() {
 		for _, c := range r.connections {
-			connected = connected || c.owner == l && c.open
+			connected = connected || c.owner == inc && c.open
 		}
 	})
 	return connected

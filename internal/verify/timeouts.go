@@ -11,12 +11,12 @@ import (
 // transactor is a transactional id whose holder has frozen or died.
 type transactor struct {
 	id     string
-	holder *life
-	state  lifeState
+	holder *incarnation
+	state  processState
 }
 
-// isAbsent reports whether a life is dead or frozen. It is false for nil.
-func isAbsent(l *life) bool { return l != nil && (l.state == gone || l.state == frozen) }
+// isAbsent reports whether an incarnation is dead or frozen. It is false for nil.
+func isAbsent(inc *incarnation) bool { return inc != nil && (inc.state == gone || inc.state == frozen) }
 
 // fireTimeouts ends the sessions, transactions and share locks of processes that are dead or
 // frozen. It must be called again and again: a session does not expire while the member's
@@ -83,9 +83,9 @@ func (w *watch) absentLockHolders() []memberKey {
 	}
 	var keys []memberKey
 	for _, e := range w.written {
-		f := w.fateOf(e)
-		key := memberKey{w.group, f.holderID}
-		if isAbsent(f.holder) && !slices.Contains(keys, key) {
+		history := w.historyOf(e)
+		key := memberKey{w.group, history.holderID}
+		if isAbsent(history.holder) && !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}
 	}

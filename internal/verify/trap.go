@@ -17,7 +17,7 @@ const maxFetchWaitMillis = 100
 
 // request is one of the application's, as a trap sees it.
 type request struct {
-	from *life
+	from *incarnation
 	body kmsg.Request
 	// finishes is how many more records of the input it would commit or acknowledge.
 	finishes int
@@ -33,7 +33,10 @@ const (
 	refuse
 )
 
-// trap acts on the first request that matches, or on every one. The watch's mutex guards it.
+// trap is a breakpoint in the broker. It acts on the first request that matches, or on every one.
+//
+// The run arms it, waits until it has sprung, strikes, and then releases or drops what it holds.
+// A held request also holds up all that follow it on its connection. The watch's mutex guards a trap.
 type trap struct {
 	match  func(request) bool
 	action action
@@ -51,7 +54,7 @@ type trap struct {
 }
 
 type heldRequest struct {
-	from *life
+	from *incarnation
 	hold *fault.Hold
 }
 
@@ -78,10 +81,10 @@ func (w *watch) disarm(t *trap, decide func(*fault.Hold)) {
 }
 
 // dropHoldsOf lets the connections of a dead process end. The caller holds the mutex.
-func (w *watch) dropHoldsOf(l *life) {
+func (w *watch) dropHoldsOf(inc *incarnation) {
 	for _, t := range w.traps {
 		for _, held := range t.holds {
-			if held.from == l {
+			if held.from == inc {
 				held.hold.Drop()
 			}
 		}
@@ -101,7 +104,7 @@ func (w *watch) intercept(incoming fault.Request) fault.Verdict {
 		w.connections[incoming.Client.Connection] = &connection{owner: w.current[instance], open: true}
 	}
 	r := request{from: w.ownerOf(incoming.Client), body: incoming.Body, finishes: w.countFinishes(incoming)}
-	w.note(r, incoming.Client.ID)
+	w.learnFrom(r, incoming.Client.ID)
 	for _, t := range w.traps {
 		if (t.every || t.taken == nil) && r.from.state != gone && t.match(r) {
 			return w.spring(t, r)
@@ -151,8 +154,8 @@ func isRefusal(response kmsg.Response) bool {
 	return refused
 }
 
-// note learns from a request what no event tells.
-func (w *watch) note(r request, clientID string) {
+// learnFrom takes from a request what no event tells. It also shortens a long poll.
+func (w *watch) learnFrom(r request, clientID string) {
 	r.from.connected = true
 	software := ""
 	switch body := r.body.(type) {
@@ -231,7 +234,7 @@ func (w *watch) countFinishes(incoming fault.Request) int {
 	return count
 }
 
-// settles reports whether acknowledgements end the life of a record, as a release or a renewal does not.
+// settles reports whether acknowledgements finish a record, as a release or a renewal does not.
 func settles(types []int8) bool {
 	const accept, reject = 1, 3
 	return slices.Contains(types, accept) || slices.Contains(types, reject)

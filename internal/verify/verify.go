@@ -2,16 +2,21 @@
 // application a fresh broker, writes numbered records, disturbs it once at a moment that the
 // broker chooses, and compares what the application did with what was written.
 //
+// An instance is one of the two copies of the application that a run may have. An incarnation is one
+// start of an instance's command, until it ends. A record is finished once the group has committed
+// or acknowledged it, and an effect is what the application did for it.
+//
 // One goroutine drives each run, and the files follow its parts:
 //
-//	run.go, wait.go              the steps of a run, and how it waits
-//	node.go, supervise.go        the broker, and the application's processes
-//	input.go, look.go            the records that go in, and the effects that come out
-//	watch.go, ledger.go          what the broker's events say of members and records
-//	trap.go                      stopping a request at an exact moment
-//	disturbances.go, strike*.go  the disturbances, and the moments at which they strike
-//	judge.go, diagnose.go        the verdict, and its cause
-//	story.go, cures.go, film.go  a failure in words, its cure, and its trace for the player
+//	run.go, wait.go               the steps of a run, and how it waits
+//	node.go, disk.go              the broker
+//	supervise.go, timeouts.go     the application's processes, and what follows their death
+//	input.go, look.go, stale.go   the records that go in, and the effects that come out
+//	watch.go, ledger.go           what the broker's events say of members and records
+//	trap.go                       stopping a request at an exact moment
+//	disturbances.go, strike*.go   the disturbances, and the moments at which they strike
+//	judge.go, diagnose.go         the verdict, and its cause
+//	story.go, cures.go, trace.go  a failure in words, its cure, and its trace for the player
 package verify
 
 import (
@@ -49,8 +54,8 @@ type trial struct {
 	disturbance  *disturbance
 	seed         uint64
 	index, total int
-	// scouting has the run wait to see how the application commits, as other runs depend on it.
-	scouting bool
+	// awaitsFirstCommit has the run wait to see how the application commits, as other runs depend on it.
+	awaitsFirstCommit bool
 }
 
 // Run makes all the runs that the options ask for. An error means that verification itself
@@ -107,8 +112,8 @@ func Run(ctx context.Context, options Options, progress func(Update)) (*Report, 
 func (s *suite) tryCalm(ctx context.Context, chosen []*disturbance) (*Result, error) {
 	t := trial{disturbance: chosen[0], seed: s.Seed}
 	result, err := s.try(ctx, t)
-	if err == nil && result.Verdict == Pass && dependsOnCommits(chosen, result.habits) {
-		t.scouting = true
+	if err == nil && result.Verdict == Pass && dependsOnCommits(chosen, result.usage) {
+		t.awaitsFirstCommit = true
 		result, err = s.try(ctx, t)
 	}
 	if err == nil {
@@ -118,7 +123,7 @@ func (s *suite) tryCalm(ctx context.Context, chosen []*disturbance) (*Result, er
 }
 
 // dependsOnCommits reports whether a disturbance would be left out only because no commit was seen.
-func dependsOnCommits(chosen []*disturbance, seen habits) bool {
+func dependsOnCommits(chosen []*disturbance, seen usage) bool {
 	committing := seen
 	committing.commits = true
 	return slices.ContainsFunc(chosen, func(d *disturbance) bool { return d.whyNot(seen) != "" && d.whyNot(committing) == "" })
@@ -139,7 +144,7 @@ func choose(names []string) []*disturbance {
 func applicable(chosen []*disturbance, first *Result) (kept []*disturbance, leftOut []LeftOut) {
 	leftOut = []LeftOut{}
 	for _, d := range chosen {
-		reason := d.whyNot(first.habits)
+		reason := d.whyNot(first.usage)
 		if first.Verdict == Inconclusive {
 			reason = "the calm run was inconclusive"
 		}

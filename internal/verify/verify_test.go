@@ -44,15 +44,15 @@ func TestClientsAreRecognised(t *testing.T) {
 }
 
 func TestTheTailHasTheLastRecordOfEachPartition(t *testing.T) {
-	entries := func(partitions ...int32) wave {
-		var w wave
+	entries := func(partitions ...int32) entryList {
+		var w entryList
 		for i, partition := range partitions {
 			w = append(w, &entry{Record: Record{ID: string(rune('a' + i))}, partition: partition})
 		}
 		return w
 	}
 	for _, c := range []struct {
-		all        wave
+		all        entryList
 		body, tail string
 		whole      bool
 	}{
@@ -69,7 +69,7 @@ func TestTheTailHasTheLastRecordOfEachPartition(t *testing.T) {
 }
 
 func TestOnlyFirstEffectsWithinOnePartitionAndSequenceMustBeInOrder(t *testing.T) {
-	written := wave{
+	written := entryList{
 		{Record: Record{ID: "a"}, partition: 0, offset: 0}, {Record: Record{ID: "b"}, partition: 0, offset: 1},
 		{Record: Record{ID: "x"}, partition: 1, offset: 0}, {Record: Record{ID: "y"}, partition: 1, offset: 1},
 	}

@@ -37,8 +37,8 @@ func (l *wakeUpLag) add(lag time.Duration) {
 
 func (l *wakeUpLag) mean() time.Duration { return l.total / time.Duration(max(l.count, 1)) }
 
-// nap returns when something may have changed.
-func (r *run) nap() error {
+// sleepUntilChange returns when something may have changed.
+func (r *run) sleepUntilChange() error {
 	changed := r.changed
 	if r.Records > manyRecords {
 		changed = nil
@@ -107,8 +107,8 @@ func (r *run) poll(w wait, expired func() bool) (met bool, err error) {
 			return met, nil
 		}
 		if w.looking && r.lookIsDue() {
-			r.glance()
-		} else if err := r.nap(); err != nil {
+			r.sampleEffects()
+		} else if err := r.sleepUntilChange(); err != nil {
 			return false, err
 		}
 	}
@@ -136,12 +136,12 @@ func (r *run) awaitReading() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	unread := r.unread()
-	if r.announced > 0 {
+	if r.inputCount > 0 {
 		return &halt{NeverCaughtUp, fmt.Sprintf("The application did not go back to reading partitions %v of %s within %v.", unread, r.Topic, r.Timeout)}
 	}
 	explanation := fmt.Sprintf("The application connected, and did not begin to read partitions %v of %s within %v.", unread, r.Topic, r.Timeout)
-	for _, l := range r.lives {
-		for group := range l.protocols {
+	for _, inc := range r.incarnations {
+		for group := range inc.protocols {
 			if r.protocol == "" {
 				return &halt{NeverRead, explanation + fmt.Sprintf(" It joined the group %q.", group)}
 			}

@@ -14,7 +14,7 @@ const maxMoments = 50_000
 // watch is what the broker has seen of the application in one run.
 //
 // The broker's tasks write it, through observe and intercept, and the run's goroutine reads it.
-// One mutex guards it all, with the lives and traps that it refers to. The broker calls in under
+// One mutex guards it all, with the incarnations and traps that it refers to. The broker calls in under
 // its own locks, so whoever holds this mutex must not call the broker.
 type watch struct {
 	mu sync.Mutex
@@ -23,14 +23,14 @@ type watch struct {
 	began   time.Time
 
 	ledger
-	habits
+	usage
 
-	// current has the latest life of each instance, or nil.
-	current [tools]*life
+	// current has the latest incarnation of each instance, or nil.
+	current [tools]*incarnation
 	// connections keeps closed ones too, as a coordinator may report a request after its connection has gone.
 	connections map[uint64]*connection
 	members     map[memberKey]*member
-	transactors map[string]*life // by transactional id
+	transactors map[string]*incarnation // by transactional id
 	traps       []*trap
 
 	// activeAt is when the application last read, wrote, committed or changed its effects.
@@ -38,8 +38,8 @@ type watch struct {
 	moments  []moment
 }
 
-// habits is how the application uses Kafka, which decides the disturbances that apply and the cures.
-type habits struct {
+// usage is how the application uses Kafka, which decides the disturbances that apply and the cures.
+type usage struct {
 	group string
 	// protocol is empty for an application that assigns itself its partitions.
 	protocol event.GroupProtocol
@@ -49,34 +49,34 @@ type habits struct {
 	produces, transacts                 bool
 }
 
-func (h habits) shares() bool { return h.protocol == event.ShareProtocol }
+func (h usage) shares() bool { return h.protocol == event.ShareProtocol }
 
 type connection struct {
-	owner *life
+	owner *incarnation
 	open  bool
 }
 
 type memberKey struct{ group, id string }
 
 type member struct {
-	owner *life
+	owner *incarnation
 	// admitted is false for a classic member that has only been told its id.
 	admitted bool
 	// partitions is what it owns of the input, in the group that is followed.
 	partitions []int32
 }
 
-// moment is one step of the run's history: an event of the broker's, or one of those in film.go.
+// moment is one step of the run's history: an event of the broker's, or one of those in trace.go.
 type moment struct {
-	at   time.Time
-	life *life
-	what any
+	at          time.Time
+	incarnation *incarnation
+	what        any
 }
 
 func newWatch(options *Options) *watch {
 	w := &watch{
 		changed: make(chan struct{}, 1), began: time.Now(), ledger: newLedger(options.Topic, options.Partitions),
-		connections: map[uint64]*connection{}, members: map[memberKey]*member{}, transactors: map[string]*life{},
+		connections: map[uint64]*connection{}, members: map[memberKey]*member{}, transactors: map[string]*incarnation{},
 	}
 	w.group = options.Group
 	return w
@@ -96,15 +96,15 @@ func (w *watch) notify() {
 	}
 }
 
-func (w *watch) remember(at time.Time, l *life, what any) {
+func (w *watch) remember(at time.Time, inc *incarnation, what any) {
 	w.activeAt = time.Now()
 	if len(w.moments) < maxMoments {
-		w.moments = append(w.moments, moment{at, l, what})
+		w.moments = append(w.moments, moment{at, inc, what})
 	}
 }
 
 // ownerOf is nil for a client that is not the application.
-func (w *watch) ownerOf(client event.Client) *life {
+func (w *watch) ownerOf(client event.Client) *incarnation {
 	c := w.connections[client.Connection]
 	if c == nil {
 		return nil
@@ -187,7 +187,7 @@ func (w *watch) assigned(at time.Time, e event.Assigned) {
 	}
 	m.partitions = partitions
 	m.owner.assignments++
-	w.remember(at, m.owner, owning{w.ownedBy(m.owner)})
+	w.remember(at, m.owner, assignmentStep{w.ownedBy(m.owner)})
 }
 
 func (w *watch) left(at time.Time, e event.MemberLeft) {
@@ -208,11 +208,11 @@ func (w *watch) left(at time.Time, e event.MemberLeft) {
 	}
 }
 
-// ownedBy lists the partitions of the input that a life's members own, in order.
-func (w *watch) ownedBy(l *life) []int32 {
+// ownedBy lists the partitions of the input that an incarnation's members own, in order.
+func (w *watch) ownedBy(inc *incarnation) []int32 {
 	var owned []int32
 	for _, m := range w.members {
-		if m.owner == l {
+		if m.owner == inc {
 			owned = append(owned, m.partitions...)
 		}
 	}
@@ -220,29 +220,29 @@ func (w *watch) ownedBy(l *life) []int32 {
 	return slices.Compact(owned)
 }
 
-// present lists the lives that are running.
-func (w *watch) present() []*life {
-	var lives []*life
-	for _, l := range w.current {
-		if l != nil && l.state == running {
-			lives = append(lives, l)
+// present lists the incarnations that are running.
+func (w *watch) present() []*incarnation {
+	var incarnations []*incarnation
+	for _, inc := range w.current {
+		if inc != nil && inc.state == running {
+			incarnations = append(incarnations, inc)
 		}
 	}
-	return lives
+	return incarnations
 }
 
 // unread lists the partitions of the input in which no running process has taken up a position.
 func (w *watch) unread() []int32 {
 	read := map[int32]bool{}
-	for _, l := range w.present() {
-		owned := w.ownedBy(l)
+	for _, inc := range w.present() {
+		owned := w.ownedBy(inc)
 		for index := range int32(w.partitionCount) {
-			_, positioned := l.positions[index]
+			_, positioned := inc.positions[index]
 			if w.shares() {
-				positioned = l.fetches > 0 && w.inputPartition(index).shareStarted
+				positioned = inc.fetches > 0 && w.inputPartition(index).shareStarted
 			}
 			// With no protocol the application assigns itself its partitions, unless --group says otherwise.
-			owns := slices.Contains(owned, index) || w.protocol == "" && len(l.protocols) == 0
+			owns := slices.Contains(owned, index) || w.protocol == "" && len(inc.protocols) == 0
 			read[index] = read[index] || positioned && owns
 		}
 	}
@@ -261,8 +261,8 @@ func (w *watch) reading() bool { return len(w.unread()) == 0 }
 func (w *watch) brokerStopped() {
 	clear(w.connections)
 	for _, p := range w.partitions {
-		for _, f := range p.fates {
-			f.holder = nil
+		for _, history := range p.histories {
+			history.holder = nil
 		}
 	}
 }

@@ -13,40 +13,40 @@ import (
 	"github.com/weirmq/weir/internal/sim/verdict"
 )
 
-// Besides the broker's events, a run's history has a wave that was written, a lifeState, an
+// Besides the broker's events, a run's history has an entryList that was written, a processState, an
 // ending, the *strike, and these.
 type (
-	// owning is all that a life now owns of the input.
-	owning struct{ partitions []int32 }
-	// committing is a commit that has taken effect.
-	committing struct {
+	// assignmentStep is all that an incarnation now owns of the input.
+	assignmentStep struct{ partitions []int32 }
+	// commitStep is a commit that has taken effect.
+	commitStep struct {
 		event.Partition
 		offset int64
 	}
-	// affecting is the sight of an entry's effect, after so many earlier ones.
-	affecting struct {
+	// effectStep is an entry's effect as it is first seen, after so many earlier ones.
+	effectStep struct {
 		entry   *entry
 		earlier int
 	}
 )
 
-// rememberEffect credits an effect to the life that was last served the record. It is dated
-// when it was seen, or at that life's end if that came first.
+// rememberEffect credits an effect to the incarnation that was last served the record. It is dated
+// when it was seen, or at that incarnation's end if that came first.
 func (r *run) rememberEffect(e *entry, earlier int) {
 	at := time.Now()
-	var by *life
-	deliveries := r.fateOf(e).deliveries
+	var by *incarnation
+	deliveries := r.historyOf(e).deliveries
 	if len(deliveries) > 0 {
 		by = deliveries[len(deliveries)-1].by
 		if by.state == gone {
 			at = by.endedAt.Add(-time.Nanosecond)
 		}
 	}
-	r.remember(at, by, affecting{e, earlier})
+	r.remember(at, by, effectStep{e, earlier})
 }
 
-// projector turns a run's history into the events of a trace.
-type projector struct {
+// traceBuilder turns a run's history into the events of a trace.
+type traceBuilder struct {
 	run   *run
 	trace *trace.Trace
 	group string
@@ -57,9 +57,9 @@ type projector struct {
 	shareDone   map[verdict.Place]bool
 }
 
-// film is the run as the playground's player takes it. The caller holds the watch's mutex.
-func (r *run) film(result *Result, t tally) *trace.Trace {
-	p := &projector{run: r, group: r.group, patch: trace.State{}, shareStarts: map[int32]int64{}, shareDone: map[verdict.Place]bool{}}
+// buildTrace returns the run as the playground's player takes it. The caller holds the watch's mutex.
+func (r *run) buildTrace(result *Result, t tally) *trace.Trace {
+	p := &traceBuilder{run: r, group: r.group, patch: trace.State{}, shareStarts: map[int32]int64{}, shareDone: map[verdict.Place]bool{}}
 	if p.group == "" {
 		p.group = "application"
 	}
@@ -73,7 +73,8 @@ func (r *run) film(result *Result, t tally) *trace.Trace {
 	p.step(0, "The application starts", "It has a fresh broker. Times are real. Each effect is shown when it was first seen, which may be after its commit.")
 	moments := slices.Clone(r.moments)
 	slices.SortStableFunc(moments, func(a, b moment) int { return a.at.Compare(b.at) })
-	for _, p.now = range moments {
+	for _, next := range moments {
+		p.now = next
 		p.showProcess()
 		p.showRecords()
 	}
@@ -93,7 +94,7 @@ func (r *run) film(result *Result, t tally) *trace.Trace {
 }
 
 func (r *run) outcome(t tally) *verdict.Group {
-	places := func(entries wave) []verdict.Place {
+	places := func(entries entryList) []verdict.Place {
 		list := []verdict.Place{}
 		for _, e := range entries {
 			list = append(list, verdict.Place{Topic: r.Topic, Partition: e.partition, Offset: e.offset})
@@ -102,7 +103,7 @@ func (r *run) outcome(t tally) *verdict.Group {
 	}
 	group := &verdict.Group{Lost: places(t.lost), Duplicated: places(t.duplicated), Waiting: places(t.owed), Reasons: []verdict.Reason{}}
 	group.Once = len(r.found.Counts) - len(t.duplicated)
-	explain := func(kind string, e *entry, told account) {
+	explain := func(kind string, e *entry, told diagnosis) {
 		group.Reasons = append(group.Reasons, verdict.Reason{
 			Kind: kind, Cause: string(told.cause), Topic: r.Topic, Partition: e.partition,
 			FirstOffset: e.offset, LastOffset: e.offset, Explanation: strings.TrimSuffix(told.story, "."),
@@ -117,7 +118,7 @@ func (r *run) outcome(t tally) *verdict.Group {
 	return group
 }
 
-func (p *projector) setStage() {
+func (p *traceBuilder) setStage() {
 	r := p.run
 	actorType, groupType := scenario.Consumer, "consumer"
 	if r.shares() {
@@ -125,10 +126,10 @@ func (p *projector) setStage() {
 	}
 	p.set("running", "broker", "status")
 	p.set(groupType, "groups", p.group, "type")
-	for _, l := range r.current {
-		if l != nil {
-			p.trace.Actors = append(p.trace.Actors, trace.Actor{Name: l.name(), Type: actorType, Group: p.group, Topics: []string{r.Topic}, Config: scenario.Settings{}})
-			p.set("waiting", "actors", l.name(), "status")
+	for _, inc := range r.current {
+		if inc != nil {
+			p.trace.Actors = append(p.trace.Actors, trace.Actor{Name: inc.name(), Type: actorType, Group: p.group, Topics: []string{r.Topic}, Config: scenario.Settings{}})
+			p.set("waiting", "actors", inc.name(), "status")
 		}
 	}
 	for index := range int32(r.Partitions) {
@@ -138,16 +139,16 @@ func (p *projector) setStage() {
 	p.patch = trace.State{}
 }
 
-func (p *projector) showPartition(index int32, end int64) {
+func (p *traceBuilder) showPartition(index int32, end int64) {
 	p.set(trace.State{"topic": p.run.Topic, "partition": index, "start_offset": 0, "high_watermark": end, "last_stable_offset": end}, "partitions", p.name(index))
 }
 
-func (p *projector) name(index int32) string {
+func (p *traceBuilder) name(index int32) string {
 	return trace.Name(event.Partition{Topic: p.run.Topic, Index: index})
 }
 
 // set changes the state with the next event.
-func (p *projector) set(value any, path ...string) {
+func (p *traceBuilder) set(value any, path ...string) {
 	level := p.patch
 	for _, name := range path[:len(path)-1] {
 		if level[name] == nil {
@@ -158,15 +159,15 @@ func (p *projector) set(value any, path ...string) {
 	level[path[len(path)-1]] = value
 }
 
-func (p *projector) setCursor(index int32, value any, path ...string) {
+func (p *traceBuilder) setCursor(index int32, value any, path ...string) {
 	p.set(value, append([]string{"groups", p.group, "partitions", p.name(index)}, path...)...)
 }
 
-func (p *projector) millis() int64 { return p.now.at.Sub(p.run.began).Milliseconds() }
+func (p *traceBuilder) millis() int64 { return p.now.at.Sub(p.run.began).Milliseconds() }
 
-func (p *projector) emit(e trace.Event) {
-	if e.Actor == "" && p.now.life != nil {
-		e.Actor = p.now.life.name()
+func (p *traceBuilder) emit(e trace.Event) {
+	if e.Actor == "" && p.now.incarnation != nil {
+		e.Actor = p.now.incarnation.name()
 	}
 	if e.Partition != nil {
 		e.Topic = p.run.Topic
@@ -178,65 +179,65 @@ func (p *projector) emit(e trace.Event) {
 	p.trace.Events = append(p.trace.Events, e)
 }
 
-func (p *projector) step(atMillis int64, title, text string) {
+func (p *traceBuilder) step(atMillis int64, title, text string) {
 	p.trace.Steps = append(p.trace.Steps, trace.Step{AtMillis: atMillis, Title: title, Text: text})
 }
 
-func (p *projector) showProcess() {
-	l := p.now.life
+func (p *traceBuilder) showProcess() {
+	inc := p.now.incarnation
 	switch what := p.now.what.(type) {
 	case *strike:
 		p.emit(trace.Event{Kind: "disturbance", Actor: "verify", Text: "strikes: " + what.what})
 		p.step(p.millis(), "The disturbance", strings.ToUpper(what.what[:1])+what.what[1:]+".")
-	case lifeState:
-		shown := map[lifeState]struct{ kind, status, text string }{
+	case processState:
+		shown := map[processState]struct{ kind, status, text string }{
 			running: {"start", "running", "runs"}, frozen: {"pause", "paused", "is frozen"}, stopping: {"signal", "running", "is sent SIGTERM"},
 		}[what]
-		p.set(shown.status, "actors", l.name(), "status")
+		p.set(shown.status, "actors", inc.name(), "status")
 		p.emit(trace.Event{Kind: shown.kind, Text: shown.text})
 	case ending:
 		kind, status := "crash", "crashed"
 		if what == terminated {
 			kind, status = "stop", "stopped"
 		}
-		p.set(trace.State{"status": status, "assigned": nil, "positions": nil}, "actors", l.name())
+		p.set(trace.State{"status": status, "assigned": nil, "positions": nil}, "actors", inc.name())
 		p.emit(trace.Event{Kind: kind, Text: string(what)})
-	case owning:
+	case assignmentStep:
 		names := []string{}
 		for _, index := range what.partitions {
 			names = append(names, p.name(index))
 		}
-		p.set(names, "actors", l.name(), "assigned")
+		p.set(names, "actors", inc.name(), "assigned")
 		p.emit(trace.Event{Kind: "assign", Group: p.group, Text: fmt.Sprintf("is assigned [%s]", strings.Join(names, ", "))})
 	case event.MemberLeft:
 		if what.Reason == event.LeftOnRequest || what.Reason == event.LeftForNow {
 			p.emit(trace.Event{Kind: "leave", Group: p.group, Text: "leaves the group"})
 			return
 		}
-		p.emit(trace.Event{Kind: "evict", Actor: scenario.Broker, Group: p.group, Text: fmt.Sprintf("removes a member of %s from the group: %s", l.name(), what.Reason)})
+		p.emit(trace.Event{Kind: "evict", Actor: scenario.Broker, Group: p.group, Text: fmt.Sprintf("removes a member of %s from the group: %s", inc.name(), what.Reason)})
 	case event.TransactionDecided:
 		p.emit(trace.Event{Kind: "transaction-aborted", Text: fmt.Sprintf("has its transaction aborted, by the %s", what.By)})
 	}
 }
 
-func (p *projector) showRecords() {
+func (p *traceBuilder) showRecords() {
 	switch what := p.now.what.(type) {
-	case wave:
+	case entryList:
 		p.showWritten(what)
 	case event.Fetching:
-		p.set(what.Offset, "actors", p.now.life.name(), "positions", p.name(what.Index))
+		p.set(what.Offset, "actors", p.now.incarnation.name(), "positions", p.name(what.Index))
 		p.emit(trace.Event{Kind: "position", Partition: &what.Index, Offset: &what.Offset, Text: fmt.Sprintf("finds no commit, and starts at offset %d of %s", what.Offset, p.name(what.Index))})
 	case event.Served:
 		if what.Topic == p.run.Topic {
-			p.set(what.LastOffset+1, "actors", p.now.life.name(), "positions", p.name(what.Index))
+			p.set(what.LastOffset+1, "actors", p.now.incarnation.name(), "positions", p.name(what.Index))
 			p.showServed(what.Index, span(what.FetchOffset, what.LastOffset))
 		}
-	case committing:
+	case commitStep:
 		if what.Topic == p.run.Topic {
 			p.setCursor(what.Index, what.offset, "committed")
 			p.emit(trace.Event{Kind: "commit", Partition: &what.Index, Offset: &what.offset, Text: fmt.Sprintf("commits %d on %s", what.offset, p.name(what.Index))})
 		}
-	case affecting:
+	case effectStep:
 		e := what.entry
 		text := "has an effect for " + e.ID
 		if what.earlier > 0 {
@@ -247,7 +248,7 @@ func (p *projector) showRecords() {
 	case event.ShareAcquired:
 		var offsets []int64
 		for _, acquired := range what.Ranges {
-			p.setShares(what.Index, acquired, "acquired", p.now.life.name())
+			p.setShares(what.Index, acquired, "acquired", p.now.incarnation.name())
 			p.setCursor(what.Index, acquired.LastOffset, "end_offset")
 			offsets = append(offsets, span(acquired.FirstOffset, acquired.LastOffset)...)
 		}
@@ -262,7 +263,7 @@ func (p *projector) showRecords() {
 	}
 }
 
-func (p *projector) showWritten(batch wave) {
+func (p *traceBuilder) showWritten(batch entryList) {
 	const shownRunes = 80
 	index := batch[0].partition
 	offsets := span(batch[0].offset, batch[len(batch)-1].offset)
@@ -273,11 +274,11 @@ func (p *projector) showWritten(batch wave) {
 	p.emit(trace.Event{Kind: "append", Actor: "verify", Partition: &index, Offsets: offsets, Text: fmt.Sprintf("writes %s to %s", countOf(len(batch), "record"), p.name(index))})
 }
 
-func (p *projector) showServed(index int32, offsets []int64) {
+func (p *traceBuilder) showServed(index int32, offsets []int64) {
 	p.emit(trace.Event{Kind: "poll", Partition: &index, Offsets: offsets, Text: fmt.Sprintf("is served offsets %s of %s", trace.Ranges(offsets), p.name(index))})
 }
 
-func (p *projector) setShares(index int32, records event.ShareRange, state string, owner any) {
+func (p *traceBuilder) setShares(index int32, records event.ShareRange, state string, owner any) {
 	place := func(offset int64) verdict.Place { return verdict.Place{Partition: index, Offset: offset} }
 	for _, offset := range span(records.FirstOffset, records.LastOffset) {
 		p.setCursor(index, trace.State{"state": state, "deliveries": records.DeliveryCount, "owner": owner}, "records", number(offset))
