@@ -2,8 +2,12 @@ module github.com/weirmq/weir
 
 go 1.26.0
 
+// Java takes a certificate whose serial number is negative, and old authorities issued them.
+godebug x509negativeserial=1
+
 require (
 	github.com/agnivade/levenshtein v1.2.2
+	github.com/go-asn1-ber/asn1-ber v1.5.8
 	github.com/goccy/go-yaml v1.19.2
 	github.com/gofrs/flock v0.13.2
 	github.com/google/go-cmp v0.7.0

@@ -9,6 +9,7 @@ import (
 	"crypto/des"
 	"crypto/md5"
 	"crypto/pbkdf2"
+	"crypto/rc4"
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -65,6 +66,7 @@ var (
 		"1.2.840.113549.1.12.1.5": {16, makeRC2},
 		"1.2.840.113549.1.12.1.6": {5, makeRC2},
 	}
+	rc4KeyBytes = map[string]int{"1.2.840.113549.1.12.1.1": 16, "1.2.840.113549.1.12.1.2": 5}
 )
 
 func errUnsupported(oid string) error {
@@ -80,7 +82,7 @@ func decrypt(algorithm element, password string, data []byte) ([]byte, error) {
 	case oidJKSKey:
 		return decryptJKSKey(password, data)
 	}
-	salt := parameters.at(0).bytes()
+	salt := parameters.at(0).content()
 	iterations, err := iterationsOf(parameters.at(1))
 	if err != nil {
 		return nil, err
@@ -89,6 +91,8 @@ func decrypt(algorithm element, password string, data []byte) ([]byte, error) {
 	case isPKCS12:
 		key := derivePKCS12(sha1.New, purposeKey, password, salt, iterations, chosen.keyBytes)
 		return decryptCBC(chosen.make, key, derivePKCS12(sha1.New, purposeIV, password, salt, iterations, des.BlockSize), data)
+	case rc4KeyBytes[scheme] > 0:
+		return decryptRC4(derivePKCS12(sha1.New, purposeKey, password, salt, iterations, rc4KeyBytes[scheme]), data)
 	case scheme == oidMD5AndDES:
 		derived := repeatHash(md5.New, slices.Concat([]byte(password), salt), nil, iterations)
 		return decryptCBC(des.NewCipher, derived[:des.BlockSize], derived[des.BlockSize:], data)
@@ -119,7 +123,7 @@ func decryptPBES2(parameters element, password string, data []byte) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	return decryptCBC(chosen.make, key, encryption.at(1).bytes(), data)
+	return decryptCBC(chosen.make, key, encryption.at(1).content(), data)
 }
 
 // derivePBKDF2 reads the parameters: a salt, a count, perhaps a length, and perhaps an HMAC other than SHA-1's.
@@ -139,7 +143,7 @@ func derivePBKDF2(algorithm element, password string, keyBytes int) ([]byte, err
 			return nil, errUnsupported(named)
 		}
 	}
-	return pbkdf2.Key(newHash, password, parameters.at(0).bytes(), iterations, keyBytes)
+	return pbkdf2.Key(newHash, password, parameters.at(0).content(), iterations, keyBytes)
 }
 
 func decryptCBC(newBlock func([]byte) (cipher.Block, error), key, iv, data []byte) ([]byte, error) {
@@ -157,6 +161,17 @@ func decryptCBC(newBlock func([]byte) (cipher.Block, error), key, iv, data []byt
 	if padding == 0 || !padded {
 		return nil, errWrongPassword
 	}
+	return plain, nil
+}
+
+// decryptRC4 cannot tell a wrong password, as a stream has no padding.
+func decryptRC4(key, data []byte) ([]byte, error) {
+	stream, err := rc4.NewCipher(key) //nolint:gosec // only to read
+	if err != nil {
+		return nil, err
+	}
+	plain := make([]byte, len(data))
+	stream.XORKeyStream(plain, data)
 	return plain, nil
 }
 

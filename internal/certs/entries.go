@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"slices"
 )
 
@@ -40,7 +39,7 @@ func parseCertificates(encoded [][]byte) ([]*x509.Certificate, error) {
 	var parsed []*x509.Certificate
 	failure := errors.New("it holds no certificate")
 	for _, der := range encoded {
-		certificate, err := x509.ParseCertificate(der)
+		certificate, err := parseCertificate(der)
 		if err != nil {
 			failure = err
 			continue
@@ -89,31 +88,16 @@ func (k storedKey) open(passwords []string) (crypto.Signer, error) {
 		return nil, err
 	}
 	for _, password := range passwords {
-		plain, err := decrypt(info.at(0), password, info.at(1).bytes())
+		plain, err := decrypt(info.at(0), password, info.at(1).content())
 		if err != nil && !errors.Is(err, errWrongPassword) {
 			return nil, err
 		}
 		// One wrong password in a few hundred gives the right padding, but not a sequence too.
-		if decrypted, err := parseBER(plain); err == nil && decrypted.tag == tagSequence {
+		if decrypted, err := parseBER(plain); err == nil && decrypted.isSequence() {
 			return parseKey(plain)
 		}
 	}
 	return nil, errors.New("its key is encrypted, and the password for it is missing or wrong")
-}
-
-func parseKey(der []byte) (crypto.Signer, error) {
-	if key, err := x509.ParsePKCS1PrivateKey(der); err == nil {
-		return key, nil
-	}
-	if key, err := x509.ParseECPrivateKey(der); err == nil {
-		return key, nil
-	}
-	key, err := x509.ParsePKCS8PrivateKey(der)
-	signer, signs := key.(crypto.Signer)
-	if !signs {
-		return nil, fmt.Errorf("its key is not RSA, ECDSA or Ed25519, as from 'keytool -keyalg RSA': %w", cmp.Or(err, errors.ErrUnsupported))
-	}
-	return signer, nil
 }
 
 // chainOf puts the key's own certificate first, wherever the store has it.

@@ -3,11 +3,13 @@ package certs
 import (
 	"bytes"
 	"crypto/sha1" //nolint:gosec // the format's own
-	"errors"
 	"slices"
 
 	"golang.org/x/crypto/cryptobyte"
 )
+
+// JKS is read here because the library for it knows no JCEKS, no password beyond Latin-1, and no trust store that is
+// opened without its password.
 
 // JKS and JCEKS differ in their first bytes, and in how a key is encrypted.
 func isJKS(data []byte) bool {
@@ -18,6 +20,7 @@ func isJKS(data []byte) bool {
 const (
 	jksPrivateKey  = 1
 	jksCertificate = 2
+	jksSecretKey   = 3
 )
 
 // jksDigestSalt is part of the format.
@@ -70,8 +73,10 @@ func readJKS(data []byte, password string) (found entries, err error) {
 			found.keys = append(found.keys, key)
 			// Java trusts a key's own certificate, and not the rest of its chain.
 			found.trusted = append(found.trusted, key.chain[:min(len(key.chain), 1)]...)
-		case !r.broken:
-			return found, errors.New("it holds a secret key, which is a Java object; 'keytool -importkeystore' writes the store as PKCS12")
+		case kind == jksSecretKey:
+			r.skipSealedKey()
+		default:
+			r.broken = true
 		}
 	}
 	signed := data[:len(data)-len(r.rest)]

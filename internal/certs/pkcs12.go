@@ -22,6 +22,7 @@ const (
 
 // isPKCS12 looks for a long ASN.1 sequence, with which no text begins.
 func isPKCS12(data []byte) bool {
+	const tagSequence = 0x30
 	return len(data) > 1 && data[0] == tagSequence && data[1] >= 0x80 && data[1] <= 0x84
 }
 
@@ -34,9 +35,9 @@ func readPKCS12(data []byte, password string) (found entries, err error) {
 	if store.at(0).integer() != version || store.at(1, 0).oid() != oidData {
 		return found, errors.New("it is binary, and no PKCS12 store; if it is a certificate, 'openssl x509 -inform DER' makes PEM of it")
 	}
-	signed := store.at(1, 1).bytes()
+	signed := store.at(1, 1).content()
 	// As in Java, a store that is opened without a password is not checked.
-	if mac := store.at(2); mac.tag != 0 && password != "" {
+	if mac := store.at(2); mac.isSequence() && password != "" {
 		if err := checkMAC(mac, password, signed); err != nil {
 			return found, err
 		}
@@ -45,12 +46,12 @@ func readPKCS12(data []byte, password string) (found entries, err error) {
 	if err != nil {
 		return found, err
 	}
-	for _, safe := range safes.children {
+	for _, safe := range safes.children() {
 		bags, err := openSafe(safe, password)
 		if err != nil {
 			return found, err
 		}
-		for _, bag := range bags.children {
+		for _, bag := range bags.children() {
 			found.addBag(bag)
 		}
 	}
@@ -61,7 +62,7 @@ func readPKCS12(data []byte, password string) (found entries, err error) {
 }
 
 func checkMAC(mac element, password string, signed []byte) error {
-	algorithm, want := mac.at(0, 0), mac.at(0, 1).bytes()
+	algorithm, want := mac.at(0, 0), mac.at(0, 1).content()
 	usesPBKDF2 := algorithm.at(0).oid() == oidPBMAC1
 	digest := algorithm.at(0).oid()
 	if usesPBKDF2 {
@@ -84,7 +85,7 @@ func checkMAC(mac element, password string, signed []byte) error {
 			return err
 		}
 	} else {
-		key = derivePKCS12(newHash, purposeMAC, password, mac.at(1).bytes(), iterations, newHash().Size())
+		key = derivePKCS12(newHash, purposeMAC, password, mac.at(1).content(), iterations, newHash().Size())
 	}
 	got := hmac.New(newHash, key)
 	got.Write(signed)
@@ -98,16 +99,16 @@ func checkMAC(mac element, password string, signed []byte) error {
 func openSafe(safe element, password string) (element, error) {
 	switch kind := safe.at(0).oid(); kind {
 	case oidData:
-		return parseBER(safe.at(1).bytes())
+		return parseBER(safe.at(1).content())
 	case oidEncryptedData:
 		encrypted := safe.at(1, 0, 1)
-		plain, err := decrypt(encrypted.at(1), password, encrypted.at(2).bytes())
+		plain, err := decrypt(encrypted.at(1), password, encrypted.at(2).content())
 		if err != nil {
-			return element{}, err
+			return absent(), err
 		}
 		return parseBER(plain)
 	default:
-		return element{}, errUnsupported(kind)
+		return absent(), errUnsupported(kind)
 	}
 }
 
@@ -116,14 +117,14 @@ func (e *entries) addBag(bag element) {
 	value := bag.at(1, 0)
 	switch bag.at(0).oid() {
 	case oidKeyBag:
-		e.keys = append(e.keys, storedKey{encoded: value.encode()})
+		e.keys = append(e.keys, storedKey{encoded: value.Bytes()})
 	case oidHiddenKeyBag:
-		e.keys = append(e.keys, storedKey{encoded: value.encode(), encrypted: true})
+		e.keys = append(e.keys, storedKey{encoded: value.Bytes(), encrypted: true})
 	case oidCertBag:
 		has := func(oid string) bool {
-			return slices.ContainsFunc(bag.at(2).children, func(attribute element) bool { return attribute.at(0).oid() == oid })
+			return slices.ContainsFunc(bag.at(2).children(), func(attribute element) bool { return attribute.at(0).oid() == oid })
 		}
-		certificate := value.at(1).bytes()
+		certificate := value.at(1).content()
 		if has(oidLocalKeyID) {
 			// It is a key's own, and so comes before any older certificate of that key.
 			e.certificates = slices.Insert(e.certificates, 0, certificate)

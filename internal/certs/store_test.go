@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/asn1"
 	"errors"
 	"log/slog"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	ber "github.com/go-asn1-ber/asn1-ber"
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
 )
@@ -65,16 +67,20 @@ func servedBy(t *testing.T, keys Store, host string) (string, error) {
 
 // openEnded writes an element as Bouncy Castle does, with no length on what is constructed.
 func openEnded(e element) []byte {
-	if e.tag&constructed == 0 {
-		if e.tag != 4 || len(e.content) < 1000 {
-			return e.encode()
+	const constructed, pieceBytes = 0x20, 500
+	whole := e.Bytes()
+	encoded := []byte{whole[0] | constructed, 0x80}
+	switch {
+	case e.TagType == ber.TypeConstructed:
+		for _, child := range e.children() {
+			encoded = append(encoded, openEnded(child)...)
 		}
-		e = element{tag: 4 | constructed, children: []element{{tag: 4, content: e.content[:500]}, {tag: 4, content: e.content[500:]}}}
-		return slices.Concat([]byte{e.tag, 0x80}, e.at(0).encode(), e.at(1).encode(), []byte{0, 0})
-	}
-	encoded := []byte{e.tag, 0x80}
-	for _, child := range e.children {
-		encoded = append(encoded, openEnded(child)...)
+	case e.Tag == ber.TagOctetString && len(whole) > 2*pieceBytes:
+		for piece := range slices.Chunk(e.content(), pieceBytes) {
+			encoded = append(encoded, must(asn1.Marshal(piece))...)
+		}
+	default:
+		return whole
 	}
 	return append(encoded, 0, 0)
 }
@@ -90,7 +96,10 @@ func TestEveryKindOfKeyStoreServesItsLeaf(t *testing.T) {
 		"BER":                   saved(t, openEnded(must(parseBER(must(os.ReadFile("testdata/java8.p12"))))), storePassword),
 		"PEM with escaped ends": {Text: strings.ReplaceAll(string(must(os.ReadFile("testdata/authority-first.pem"))), "\n", `\n`)},
 	}
-	for _, name := range []string{"authority-first.p12", "java8.p12", "openssl.p12", "plain.p12", "two-keys.p12", "both.jks", "both.jceks", "authority-first.pem"} {
+	for _, name := range []string{
+		"authority-first.p12", "java8.p12", "openssl.p12", "plain.p12", "two-keys.p12", "both.jks", "both.jceks", "authority-first.pem",
+		"rc4.p12", "rc4-40.p12", "secret-keys.jceks", "negative-serial.p12",
+	} {
 		stores[name] = stored(name, storePassword)
 	}
 	for _, name := range []string{"encrypted-aes.pem", "encrypted-3des.pem", "encrypted-des.pem"} {
@@ -116,6 +125,8 @@ func TestATrustStoreTrustsWhatJavaDoes(t *testing.T) {
 		stored("trust-openssl.p12", storePassword):   true,
 		stored("authority-first.p12", storePassword): true,
 		stored("java8.p12", storePassword):           true,
+		stored("rc4.p12", storePassword):             true,
+		stored("secret-keys.jceks", storePassword):   true,
 		stored("both.jks", ""):                       true,
 		stored("both.jceks", storePassword):          true,
 		// These have it only in a key's chain.
@@ -130,6 +141,14 @@ func TestATrustStoreTrustsWhatJavaDoes(t *testing.T) {
 		if _, err := signed.Verify(x509.VerifyOptions{Roots: pool}); (err == nil) != trustsTheAuthority {
 			t.Errorf("%s: verifying gave %v", store.File, err)
 		}
+	}
+}
+
+func TestAnAuthorityWithAnRSAPSSKeyIsTrusted(t *testing.T) {
+	source := must(NewSource(stored("signed-by-pss.p12", storePassword), stored("RSASSA-PSS.p12", storePassword), slog.Default()))
+	mutual := source.Server(&tls.Config{ClientAuth: tls.RequireAndVerifyClientCert})
+	if got, err := shake(t, mutual, source.Client("leaf.test")); got != "leaf" || err != nil {
+		t.Errorf("served by %q, %v", got, err)
 	}
 }
 
@@ -150,6 +169,9 @@ func TestAStoreThatCannotServeIsRefused(t *testing.T) {
 		stored("key-password.jks", "pässwörd-密"):                                        "the password for it is missing or wrong",
 		stored("encrypted-aes.pem", ""):                                                 "the password for it is missing or wrong",
 		stored("trust.p12", storePassword):                                              "holds no private key",
+		stored("DSA.p12", storePassword):                                                "a DSA key, which Weir's TLS cannot sign with; make an RSA",
+		stored("RSASSA-PSS.p12", storePassword):                                         "an RSASSA-PSS key, which Weir's TLS cannot sign with; make an RSA",
+		stored("Ed448.p12", storePassword):                                              "an Ed448 key, which Weir's TLS cannot sign with; make an RSA",
 		saved(t, authority.Raw, ""):                                                     "no PKCS12 store",
 	} {
 		if _, err := NewSource(store, Store{}, slog.Default()); err == nil || !strings.Contains(err.Error(), want) {
@@ -159,7 +181,7 @@ func TestAStoreThatCannotServeIsRefused(t *testing.T) {
 }
 
 func TestAStoreThatIsCutShortOrChangedIsRefused(t *testing.T) {
-	for _, name := range []string{"plain.p12", "both.jks"} {
+	for _, name := range []string{"plain.p12", "both.jks", "secret-keys.jceks"} {
 		whole := must(os.ReadFile("testdata/" + name))
 		for at := 4; at < len(whole)-32; at += 7 {
 			changed := slices.Clone(whole)

@@ -38,6 +38,24 @@ keytool -genseckey -alias aes -keyalg AES -keysize 128 -keystore two-keys.p12 -s
 keytool -importcert -alias caroot -file ca.pem -keystore trust.p12 -storepass $pass
 keytool -importcert -alias caroot -file ca.pem -keystore trust-open.p12 -storepass $pass \
 	-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE -J-Dkeystore.pkcs12.macAlgorithm=NONE
+for cipher in RC4_128:rc4 RC4_40:rc4-40; do
+	convert "${cipher#*:}.p12" PKCS12 -deststorepass $pass \
+		-J-Dkeystore.pkcs12.keyProtectionAlgorithm="PBEWithSHA1And${cipher%:*}" -J-Dkeystore.pkcs12.certProtectionAlgorithm="PBEWithSHA1And${cipher%:*}"
+done
+cp both.jceks secret-keys.jceks
+for alias in a m z; do
+	keytool -genseckey -alias $alias -keyalg AES -keysize 128 -keystore secret-keys.jceks -storetype JCEKS -storepass $pass -keypass $pass
+done
+for algorithm in DSA RSASSA-PSS Ed448; do
+	keytool -genkeypair -alias own -keyalg $algorithm -dname "CN=$algorithm" -ext bc=ca:true -validity 36500 -keystore $algorithm.p12 -storepass $pass
+done
+with_leaf_key() { openssl pkcs12 -export -inkey "$work/leaf.key" -in "$work/other.crt" -passout pass:$pass -out "$1"; }
+openssl req -new -key "$work/leaf.key" -subj /CN=leaf -out "$work/leaf.csr"
+keytool -gencert -alias own -keystore RSASSA-PSS.p12 -storepass $pass -infile "$work/leaf.csr" -outfile "$work/other.crt" -rfc -validity 36500 -ext san=dns:leaf.test
+with_leaf_key signed-by-pss.p12
+echo subjectAltName=DNS:leaf.test >"$work/extensions"
+openssl x509 -req -in "$work/leaf.csr" -extfile "$work/extensions" -CA ca.pem -CAkey "$work/ca.key" -set_serial -5 -days 36500 -out "$work/other.crt"
+with_leaf_key negative-serial.p12
 
 cp "$work/leaf.p12" openssl.p12
 openssl pkcs12 -export -inkey "$work/leaf.key" -in "$work/leaf.crt" -certfile ca.pem -passout pass: -out empty-password.p12
