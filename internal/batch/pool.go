@@ -46,10 +46,43 @@ func (p *Pool) Do(t *sched.Task, work func(maxInflatedBytes int) error) error {
 	return p.Large(t, func() error { return work(MaxDecompressedBytes) })
 }
 
+// Afford runs work, which may inflate b without a bound, in the smallest turn that b fits. To learn
+// which that is, it inflates b once itself.
+func (p *Pool) Afford(t *sched.Task, b Batch, work func() error) error {
+	if b.Codec() == None {
+		return work()
+	}
+	var tooLarge bool
+	err := p.Ordinary(t, func() error {
+		tooLarge = errors.Is(b.EachWithin(OrdinaryBytes, func(*Record) bool { return false }), ErrInflatesTooFar)
+		if tooLarge {
+			return nil
+		}
+		return work()
+	})
+	if tooLarge {
+		return p.Large(t, work)
+	}
+	return err
+}
+
 // Each is b.Each within the pool.
 func (p *Pool) Each(t *sched.Task, b Batch, visit func(*Record) bool) error {
 	if b.Codec() == None {
 		return b.Each(visit)
 	}
 	return p.Do(t, func(maxInflatedBytes int) error { return b.EachWithin(maxInflatedBytes, visit) })
+}
+
+// EachWithin is b.EachWithin in the turn that its bound calls for.
+func (p *Pool) EachWithin(t *sched.Task, b Batch, maxInflatedBytes int, visit func(*Record) bool) error {
+	work := func() error { return b.EachWithin(maxInflatedBytes, visit) }
+	switch {
+	case b.Codec() == None:
+		return work()
+	case maxInflatedBytes <= OrdinaryBytes:
+		return p.Ordinary(t, work)
+	default:
+		return p.Large(t, work)
+	}
 }

@@ -98,8 +98,8 @@ type Broker struct {
 	fetchSessions fetchSessionCache
 	counts        counts
 
-	passwordChecks    *sched.Semaphore
-	coordinatorMemory *partition.Budget
+	passwordChecks *sched.Semaphore
+	budgets        budgets
 }
 
 // Open recovers a node from its disk. The caller then has it Join, and Serve.

@@ -36,9 +36,9 @@ func (b *Broker) addCoordinator(c *coordinator) {
 	b.coordinators = append(b.coordinators, c)
 }
 
-func (b *Broker) coordinatorEnv() coord.Env {
+func (b *Broker) coordinatorEnv(memory coord.Memory) coord.Env {
 	catchUp := func(t *sched.Task) error { return b.catchUp(t, sched.Forever) }
-	return coord.Env{Scope: b.background, Logger: b.logger, Observer: b.options.Observer, CatchUp: catchUp, Memory: b.coordinatorMemory}
+	return coord.Env{Scope: b.background, Logger: b.logger, Observer: b.options.Observer, CatchUp: catchUp, Memory: memory}
 }
 
 func (b *Broker) coordinatorOf(topic *meta.Topic) *coordinator {

@@ -17,7 +17,7 @@ const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 
 	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 
 func (b *Broker) addGroupCoordinator() {
-	b.groups = coord.NewRuntime(b.coordinatorEnv(), func(int32) *group.Machine { return group.NewMachine(b.Image, b.localBounds) })
+	b.groups = coord.NewRuntime(b.coordinatorEnv(b.budgets.groups), func(int32) *group.Machine { return group.NewMachine(b.Image, b.localBounds) })
 	b.addCoordinator(&coordinator{topic: meta.OffsetsTopic, layout: offsetsTopicLayout, lead: b.groups.Lead})
 	b.deletionHooks = append(b.deletionHooks, b.removeOffsetsOfDeletedTopics)
 }

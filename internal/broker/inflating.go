@@ -4,8 +4,11 @@ import (
 	"errors"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/sched"
 )
 
@@ -23,15 +26,23 @@ func (b *Broker) appendWrite(t *sched.Task, c *call, now time.Time, w *write) {
 			return
 		}
 	}
-	if c.connection != nil { // a queue of these must not keep the memory that others' frames wait for
-		c.connection.claim.expectProgress(t.Now())
-		defer c.connection.claim.excuse()
+	if c.connection != nil {
+		if !c.connection.claim.park() {
+			w.partition.NoteAttempt(now, w.batch)
+			w.err = errTooManyLargeWrites
+			return
+		}
+		defer c.connection.claim.unpark()
 	}
 	b.produceInTurn(t, pool.Large, w, now, most)
 	if errors.Is(w.err, batch.ErrInflatesTooFar) {
 		b.counts.refusals[limitDecompressedSize].total.Add(1)
 	}
 }
+
+// errTooManyLargeWrites has a code that every client retries.
+var errTooManyLargeWrites = errcode.New(kerr.RequestTimedOut,
+	"too many batches that inflate past %d MiB wait for their turn, so this one was not stored; send it again, or send smaller batches", batch.OrdinaryBytes>>20)
 
 var errNoRoom = errors.New("too much waits for its commit")
 

@@ -65,6 +65,7 @@ func (b *Broker) replayMetadata(t *sched.Task) (metadataChanges, error) {
 	defer m.mu.Unlock()
 	if changes.all {
 		m.state = meta.NewState(b.options.Settings)
+		m.state.LimitTables(b.options.tableBytes())
 	}
 	for _, record := range records {
 		if err := m.state.Replay(record); err != nil {

@@ -30,6 +30,7 @@ type lane struct {
 
 	mu               sched.Mutex
 	used             int64
+	parked           int64     // of used; see park
 	holders, waiting list.List // of *frameClaim
 	// The oldest and the newest waiter take turns. The first starves nobody, and the
 	// second lets a client in past a backlog of senders that have stalled.
@@ -111,6 +112,31 @@ func (c *frameClaim) release() {
 		l.waiting.Remove(c.entry)
 	}
 	l.grant()
+}
+
+// park asks to keep the frame through a long wait that is the broker's doing. Such frames get half
+// of a lane, or one of them all that it needs, so that their queue leaves room for other clients.
+func (c *frameClaim) park() bool {
+	if c == nil {
+		return true
+	}
+	l := c.lane
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.parked > 0 && l.parked+c.bytes > l.capacity/2 {
+		return false
+	}
+	l.parked += c.bytes
+	return true
+}
+
+func (c *frameClaim) unpark() {
+	if c == nil {
+		return
+	}
+	c.lane.mu.Lock()
+	defer c.lane.mu.Unlock()
+	c.lane.parked -= c.bytes
 }
 
 // expectProgress starts the time after which the claim counts as slow.

@@ -34,7 +34,7 @@ type shares struct {
 func (b *Broker) Shares() *share.Service { return b.shares.Service }
 
 func (b *Broker) addShareCoordinator() {
-	runtime := coord.NewRuntime(b.coordinatorEnv(), func(int32) *state.Machine { return state.NewMachine(b.Image, b.remindOfLetters) })
+	runtime := coord.NewRuntime(b.coordinatorEnv(b.budgets.shares), func(int32) *state.Machine { return state.NewMachine(b.Image, b.remindOfLetters) })
 	b.shares.Service = share.NewService(share.Env{
 		Scope: b.background, Logger: b.logger, Observer: b.options.Observer, Image: b.Image, State: runtime, Peers: sharePeers{b},
 		MaxBatchBytes: func(topic *meta.Topic) int64 {

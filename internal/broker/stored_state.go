@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/metrics"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
@@ -27,24 +28,51 @@ func (o *Options) fittedSettings() config.Values {
 	return config.CapDefault(values, config.CleanerDedupeBufferBytes, o.memoryBytes()/16)
 }
 
+// budgets gives each kind of state its own share of the memory, so that a flood of one kind leaves room for the others.
+type budgets struct{ groups, transactions, shares coord.Memory }
+
+// tableBytes is the share of each of the metadata's tables: ACLs, users and settings.
+func (o *Options) tableBytes() int64 { return o.memoryBytes() / 32 }
+
 func (b *Broker) makeBudgets() {
-	b.storage.Producers = partition.NewBudget(b.options.memoryBytes() / 4)
-	b.coordinatorMemory = partition.NewBudget(b.options.memoryBytes() / 8)
+	memory := b.options.memoryBytes()
+	b.storage.Producers = partition.NewBudget(memory/4, "producer ids", "reuse producers, lower producer.id.expiration.ms")
+	b.budgets.groups = coord.Memory{
+		Stored: partition.NewBudget(memory/8, "groups and offsets", "delete unused groups"),
+		Live:   partition.NewBudget(memory/16, "members of groups", "stop some consumers"),
+	}
+	b.budgets.transactions = coord.Memory{
+		Stored: partition.NewBudget(memory/16, "transactional ids", "reuse ids, lower transactional.id.expiration.ms"),
+		Live:   partition.NewBudget(memory/32, "partitions in open transactions", "end some transactions"),
+	}
+	b.budgets.shares.Stored = partition.NewBudget(memory/32, "partitions of share groups", "delete unused share groups")
 }
 
 var (
 	_ = collect((*Broker).collectStoredState)
 
-	stateMemory      = metrics.Gauge("weir_state_memory_bytes", "Memory charged to producer ids (producers), and to groups, offsets, transactional ids and share state (coordinators).", "pool")
+	stateMemory = metrics.Gauge("weir_state_memory_bytes",
+		"Memory charged to each pool of stored state: acls, groups, members, open_transactions, producers, settings, share_state, transactional_ids and users.", "pool")
 	stateMemoryLimit = metrics.Gauge("weir_state_memory_limit_bytes", "The size of each pool of state memory. At it, new state is refused.", "pool")
 )
 
 func (b *Broker) collectStoredState(_ *sched.Task, s *metrics.Scrape) {
-	add := func(pool string, budget *partition.Budget) {
-		used, limit := budget.Usage()
+	add := func(pool string, used, limit int64) {
 		s.Add(stateMemory, used, pool)
 		s.Add(stateMemoryLimit, limit, pool)
 	}
-	add("coordinators", b.coordinatorMemory)
-	add("producers", b.storage.Producers)
+	addBudget := func(pool string, budget *partition.Budget) {
+		used, limit := budget.Usage()
+		add(pool, used, limit)
+	}
+	tables := b.Image().TableBytes()
+	add("acls", tables.ACLs, b.options.tableBytes())
+	addBudget("groups", b.budgets.groups.Stored)
+	addBudget("members", b.budgets.groups.Live)
+	addBudget("open_transactions", b.budgets.transactions.Live)
+	addBudget("producers", b.storage.Producers)
+	add("settings", tables.Settings, b.options.tableBytes())
+	addBudget("share_state", b.budgets.shares.Stored)
+	addBudget("transactional_ids", b.budgets.transactions.Stored)
+	add("users", tables.Users, b.options.tableBytes())
 }

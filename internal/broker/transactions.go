@@ -17,7 +17,7 @@ import (
 
 func (b *Broker) addTransactionCoordinator() {
 	b.transactions = txn.New(txn.Env{
-		Env: b.coordinatorEnv(), Image: b.Image, NewProducerID: b.newProducerID, Markers: markerWriter{b}, HighWatermark: b.highWatermark,
+		Env: b.coordinatorEnv(b.budgets.transactions), Image: b.Image, NewProducerID: b.newProducerID, Markers: markerWriter{b}, HighWatermark: b.highWatermark,
 		Replicated: b.options.Cluster != nil,
 	})
 	b.addCoordinator(&coordinator{

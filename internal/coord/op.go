@@ -15,12 +15,9 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // MaxOperationBytes bounds the keys and values that one operation writes. They make one
@@ -49,6 +46,13 @@ type Transactional interface {
 type Sized interface {
 	// StateBytes estimates what it holds. It is asked after every operation.
 	StateBytes() int64
+}
+
+// Busy is a Machine that also holds state only while clients are at work, such as the members of groups. That has
+// a budget of its own, so that what is merely stored stops nobody's work. It calls Op.CheckLiveRoom before it takes on more.
+type Busy interface {
+	// LiveBytes estimates that state. It is asked after every operation.
+	LiveBytes() int64
 }
 
 // Entry is one record of a coordinator's log. A nil Value is a tombstone.
@@ -139,10 +143,8 @@ func (op *Op) NewID() [16]byte { return sched.NewID(op.run.scope.Host()) }
 // LeaderEpoch is the epoch of the shard's partition: the coordinator epoch.
 func (op *Op) LeaderEpoch() int32 { return op.run.log.LeaderEpoch() }
 
-// CheckRoom refuses new state once the node's coordinators hold their share of its memory.
-func (op *Op) CheckRoom() error {
-	if op.run.memory.Spent() {
-		return errcode.New(kerr.PolicyViolation, "the node holds as many groups, offsets and transactional ids as its memory allows; delete unused groups, or give Weir more memory")
-	}
-	return nil
-}
+// CheckRoom refuses new state once the coordinator's shards on this node hold their share of its memory.
+func (op *Op) CheckRoom() error { return op.run.memory.Stored.CheckRoom() }
+
+// CheckLiveRoom is CheckRoom for the state of a [Busy] machine.
+func (op *Op) CheckLiveRoom() error { return op.run.memory.Live.CheckRoom() }

@@ -16,8 +16,9 @@ type run struct {
 	scope    *sched.Scope
 	observer event.Observer
 
-	memory       *partition.Budget
-	chargedBytes int64
+	memory Memory
+	// What is charged to it.
+	storedBytes, liveBytes int64
 
 	written int64 // the log's end; the shard is its only writer
 	held    []heldEffects
@@ -49,9 +50,7 @@ func (r *run) execute(now time.Time, operation func(*Op)) {
 		r.fail(op.failure)
 		return
 	}
-	if sized, ok := r.machine.(Sized); ok {
-		r.charge(sized.StateBytes())
-	}
+	r.charge(weigh(r.machine))
 	if len(op.effects) > 0 {
 		r.held = append(r.held, heldEffects{until: r.written, effects: op.effects})
 	}
@@ -60,10 +59,21 @@ func (r *run) execute(now time.Time, operation func(*Op)) {
 	}
 }
 
+func weigh(machine Machine) (storedBytes, liveBytes int64) {
+	if sized, ok := machine.(Sized); ok {
+		storedBytes = sized.StateBytes()
+	}
+	if busy, ok := machine.(Busy); ok {
+		liveBytes = busy.LiveBytes()
+	}
+	return storedBytes, liveBytes
+}
+
 // charge says what the machine holds now.
-func (r *run) charge(bytes int64) {
-	r.memory.Charge(bytes - r.chargedBytes)
-	r.chargedBytes = bytes
+func (r *run) charge(storedBytes, liveBytes int64) {
+	r.memory.Stored.Charge(storedBytes - r.storedBytes)
+	r.memory.Live.Charge(liveBytes - r.liveBytes)
+	r.storedBytes, r.liveBytes = storedBytes, liveBytes
 }
 
 // release runs the effects that are committed, and tells whether all writes are.

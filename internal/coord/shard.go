@@ -31,8 +31,13 @@ type Env struct {
 	// CatchUp, if it is set, runs between the start of a term and the load of its shard. It
 	// brings what machines read outside their log up to what earlier leaders saw.
 	CatchUp func(*sched.Task) error
-	// Memory pays for what Sized machines hold.
-	Memory *partition.Budget
+	Memory  Memory
+}
+
+// Memory pays for what one coordinator's machines hold. No other coordinator shares it.
+type Memory struct {
+	// Stored is for a [Sized] machine, and Live for a [Busy] one.
+	Stored, Live *partition.Budget
 }
 
 // Shard runs one machine over one partition, of which it must be the only writer.
@@ -125,7 +130,7 @@ func (s *Shard[M]) serve(t *sched.Task, r *run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.current, s.refusal = nil, kerr.NotCoordinator
-	r.charge(0)
+	r.charge(0, 0)
 	if r.failure != nil {
 		if bug, ok := errors.AsType[*sched.PanicError](r.failure); ok {
 			s.env.Logger.Error("reloading a coordinator; please report this", "error", bug, "stack", bug.Stack)

@@ -2,6 +2,7 @@ package group
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -59,6 +60,9 @@ func (s *step) join(j *joinRequest) error {
 	if err := j.read(s.settings()); err != nil {
 		return err
 	}
+	if err := s.checkRoomToJoin(j); err != nil {
+		return err
+	}
 	switch g := s.group(j.Group).(type) {
 	case *classicGroup:
 		return g.join(s, j)
@@ -87,6 +91,21 @@ func (s *step) join(j *joinRequest) error {
 	s.groups.Set(g.id, g)
 	g.store(s)
 	return g.join(s, j)
+}
+
+// checkRoomToJoin refuses, when the members' memory is spent, a new member or one that would grow large.
+func (s *step) checkRoomToJoin(j *joinRequest) error {
+	switch g := s.group(j.Group).(type) {
+	case *classicGroup:
+		if member := cmp.Or(g.member(j.MemberID), g.instances[orEmpty(j.InstanceID)]); member != nil {
+			return s.checkGrowth(sizeOf(member.protocols), sizeOf(j.protocols))
+		}
+	case *consumerGroup:
+		if member := cmp.Or(g.member(j.MemberID), g.instances[orEmpty(j.InstanceID)]); member != nil {
+			return s.checkGrowth(detailsBytes(member.details), sizeOf(j.protocols))
+		}
+	}
+	return s.CheckLiveRoom()
 }
 
 // read checks the request, and copies what outlives its frame.
@@ -217,6 +236,7 @@ func (g *classicGroup) invite(s *step, j *joinRequest) {
 		g.uninvite(s, id)
 		g.completeJoinIfReady(s)
 	})
+	s.weigh(g, id, 0)
 	j.announce(s, id)
 	j.ticket.Answer(s.Op, RefuseJoin(id, kerr.MemberIDRequired))
 }
@@ -250,6 +270,7 @@ func (g *classicGroup) rejoin(s *step, j *joinRequest, member *classicMember) {
 		return
 	}
 	g.park(s, j, member)
+	s.weigh(g, member.id, member.bytes())
 	g.rebalance(s, j.reason("rejoined", member.id))
 }
 

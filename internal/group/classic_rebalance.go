@@ -135,8 +135,11 @@ func (g *classicGroup) expireAfter(s *step, member *classicMember, timeout time.
 		if member.isNew || member.join == nil && member.sync == nil {
 			g.remove(s, member, g.who(member), event.LeftSessionExpired)
 			g.rebalance(s, "the session of member "+member.id+" expired")
+		} else {
+			g.renewSession(s, member) // which keeps it in the ledger
 		}
 	})
+	s.weigh(g, member.id, member.bytes())
 }
 
 // remove takes a member out and fails its parked requests. The caller sees to the rebalance.

@@ -93,6 +93,9 @@ func (g *classicGroup) syncClassic(s *step, client event.Client, req *kmsg.SyncG
 	case slices.ContainsFunc(req.GroupAssignment, func(a kmsg.SyncGroupRequestGroupAssignment) bool { return len(a.MemberAssignment) > maxMemberBytes }):
 		return kerr.InvalidRequest
 	}
+	if err := g.checkRoomToAssign(s, req.GroupAssignment); err != nil {
+		return err
+	}
 	g.answerSync(s, member, RefuseSync(kerr.RebalanceInProgress))
 	g.excuseSync(s, member)
 	member.sync, member.client.Connection = ticket, client.Connection
@@ -103,6 +106,21 @@ func (g *classicGroup) syncClassic(s *step, client event.Client, req *kmsg.SyncG
 		g.assign(s, req.GroupAssignment)
 	}
 	return nil
+}
+
+// checkRoomToAssign judges the average member, since a rebalance moves partitions between them.
+func (g *classicGroup) checkRoomToAssign(s *step, assignments []kmsg.SyncGroupRequestGroupAssignment) error {
+	if len(assignments) == 0 {
+		return nil
+	}
+	var formerBytes, bytes int
+	for _, member := range g.members.Values() {
+		formerBytes += len(member.assignment)
+	}
+	for _, given := range assignments {
+		bytes += len(given.MemberAssignment)
+	}
+	return s.checkGrowth(formerBytes/g.members.Len(), bytes/g.members.Len())
 }
 
 // assign stores the leader's assignment, which makes the group stable.
@@ -120,6 +138,7 @@ func (g *classicGroup) assign(s *step, assignments []kmsg.SyncGroupRequestGroupA
 	g.store(s)
 	s.Emit(event.RebalanceCompleted{Group: g.id, Generation: g.generation, Members: len(members)})
 	for _, member := range members {
+		s.weigh(g, member.id, member.bytes())
 		if member.sync != nil {
 			g.deliverAssignment(s, member)
 		}

@@ -31,6 +31,9 @@ func (m *Machine) ConsumerHeartbeat(
 	if err := s.checkHeartbeat(req); err != nil {
 		return nil, err
 	}
+	if err := s.checkRoomForHeartbeat(req); err != nil {
+		return nil, err
+	}
 	if req.MemberEpoch == joinEpoch {
 		return s.joinConsumerGroup(client, req)
 	}
@@ -95,6 +98,19 @@ func (s *step) checkHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) error {
 	}
 	if offered := config.ConsumerAssignors.Get(s.settings()); req.ServerAssignor != nil && !slices.Contains(offered, *req.ServerAssignor) {
 		return errcode.New(kerr.UnsupportedAssignor, "there is no assignor %q; choose from %s", *req.ServerAssignor, strings.Join(offered, ", "))
+	}
+	return nil
+}
+
+// checkRoomForHeartbeat refuses, when the members' memory is spent, a new member or one that would grow large.
+func (s *step) checkRoomForHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) error {
+	if g, ok := s.group(req.Group).(*consumerGroup); ok && req.MemberEpoch >= joinEpoch {
+		if member := cmp.Or(g.member(req.MemberID), g.instances[orEmpty(req.InstanceID)]); member != nil {
+			return s.checkGrowth(detailsBytes(member.details), bytesOfSubscription(req.SubscribedTopicNames, req.SubscribedTopicRegex, req.RackID))
+		}
+	}
+	if req.MemberEpoch == joinEpoch {
+		return s.CheckLiveRoom()
 	}
 	return nil
 }

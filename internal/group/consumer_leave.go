@@ -73,6 +73,7 @@ func (g *consumerGroup) renewSession(s *step, member *consumerMember) {
 		timeout = millis(member.details.Classic.SessionTimeoutMillis)
 	}
 	g.dismissAfter(s, timeout, sessionTimer, member)
+	s.weigh(g, member.id, member.bytes())
 }
 
 // watchRevocation gives a member its rebalance timeout to give up partitions.

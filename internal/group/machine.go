@@ -61,6 +61,7 @@ type Machine struct {
 	loaded       bool
 	groups       btree.Map[string, group]
 	offsets      offsetTable
+	sessions     sessionLedger
 	// notedEnds is by group and topic. It is not stored.
 	notedEnds map[string]map[string]notedEnds
 	// unswept has, for each deleted topic, the key from which its offsets are still to be removed. It is not stored.
@@ -72,7 +73,7 @@ func NewMachine(image func() *meta.Image, localBounds LocalBounds) *Machine {
 	return &Machine{currentImage: image, localBounds: localBounds, offsets: newOffsetTable(), notedEnds: map[string]map[string]notedEnds{}}
 }
 
-// StateBytes implements coord.Sized. Members are left out, as they go when their sessions end.
+// StateBytes implements coord.Sized.
 func (m *Machine) StateBytes() int64 {
 	const groupBytes = 512
 	return int64(m.groups.Len())*groupBytes + m.offsets.bytes

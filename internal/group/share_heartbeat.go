@@ -24,6 +24,9 @@ func (m *Machine) ShareHeartbeat(op *coord.Op, client event.Client, req *kmsg.Sh
 		return nil, err
 	}
 	s := m.begin(op)
+	if err := s.checkRoomForShareHeartbeat(req); err != nil {
+		return nil, err
+	}
 	if req.MemberEpoch == joinEpoch {
 		return s.joinShareGroup(client, req)
 	}
@@ -67,6 +70,19 @@ func checkShareHeartbeat(req *kmsg.ShareGroupHeartbeatRequest) error {
 		return nil
 	}
 	return errcode.New(kerr.InvalidRequest, "%s", problem)
+}
+
+// checkRoomForShareHeartbeat refuses, when the members' memory is spent, a new member or one that would grow large.
+func (s *step) checkRoomForShareHeartbeat(req *kmsg.ShareGroupHeartbeatRequest) error {
+	if g, ok := s.group(req.GroupID).(*shareGroup); ok && req.MemberEpoch >= joinEpoch {
+		if member := g.member(req.MemberID); member != nil {
+			return s.checkGrowth(member.bytes(), bytesOfSubscription(req.SubscribedTopicNames, req.RackID))
+		}
+	}
+	if req.MemberEpoch == joinEpoch {
+		return s.CheckLiveRoom()
+	}
+	return nil
 }
 
 func (s *step) joinShareGroup(client event.Client, req *kmsg.ShareGroupHeartbeatRequest) (*kmsg.ShareGroupHeartbeatResponse, error) {
@@ -186,4 +202,5 @@ func (g *shareGroup) renewSession(s *step, member *shareMember) {
 	s.after(config.ShareSessionTimeout.Get(s.image.GroupValues(g.id)), sessionTimer, g, member.id, func(s *step) {
 		g.dismiss(s, event.MemberLeft{GroupMember: g.who(member), Reason: event.LeftSessionExpired})
 	})
+	s.weigh(g, member.id, member.bytes())
 }

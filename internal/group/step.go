@@ -53,8 +53,9 @@ func timerKey(kind timerKind, groupID, memberID string) string {
 
 // after sets or moves a timer. It does not fire if g has been removed or converted.
 func (s *step) after(delay time.Duration, kind timerKind, g group, memberID string, fire func(*step)) {
-	m := s.Machine
-	s.Schedule(timerKey(kind, g.groupID(), memberID), s.Now.Add(delay), func(op *coord.Op) {
+	m, key := s.Machine, timerKey(kind, g.groupID(), memberID)
+	s.Schedule(key, s.Now.Add(delay), func(op *coord.Op) {
+		m.sessions.remove(key)
 		if m.group(g.groupID()) == g {
 			fire(m.begin(op))
 		}
@@ -63,7 +64,9 @@ func (s *step) after(delay time.Duration, kind timerKind, g group, memberID stri
 
 func (s *step) cancel(g group, memberID string, kinds ...timerKind) {
 	for _, kind := range kinds {
-		s.Cancel(timerKey(kind, g.groupID(), memberID))
+		key := timerKey(kind, g.groupID(), memberID)
+		s.Cancel(key)
+		s.sessions.remove(key)
 	}
 }
 

@@ -23,6 +23,9 @@ func (d *Draft) CreateACL(binding acl.Binding) error {
 	if d.acls.Len() >= MaxACLs {
 		return errcode.New(kerr.PolicyViolation, "the cluster has %d ACLs, which is the limit; delete some, or cover many names with one prefixed pattern", MaxACLs)
 	}
+	if err := d.checkTableRoom(d.tableBytes.ACLs, "ACLs"); err != nil {
+		return err
+	}
 	d.write(Record{aclKey(binding), newValue()})
 	return nil
 }
@@ -57,10 +60,12 @@ func (im *Image) applyACL(name *kbin.Reader, deleted bool) error {
 	switch {
 	case !name.Ok() || len(name.Src) > 0 || binding.Check() != nil:
 		return errDamaged
-	case deleted:
+	case deleted && im.acls.Has(binding):
 		im.acls.Remove(binding)
-	default:
+		im.tableBytes.ACLs -= aclBytes(binding)
+	case !deleted && !im.acls.Has(binding):
 		im.acls.Add(binding)
+		im.tableBytes.ACLs += aclBytes(binding)
 	}
 	return nil
 }

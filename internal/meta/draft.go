@@ -183,6 +183,12 @@ func (im *Image) CheckConfigs(resource Resource, configs config.Overrides) error
 	if err := im.valuesWith(resource, configs).Validate(resource.Scope); err != nil {
 		return errcode.New(code, "%w", err)
 	}
+	// A setting that exists may gain a few digits, and the coordinators must get their topics.
+	const slackBytes = 64
+	grows := settingsBytes(resource.Name, configs) > settingsBytes(resource.Name, im.Configs(resource))+slackBytes
+	if grows && (resource.Scope != config.Topic || !IsInternal(resource.Name)) {
+		return im.checkTableRoom(im.tableBytes.Settings, "settings of topics and groups")
+	}
 	return nil
 }
 

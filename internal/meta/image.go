@@ -35,6 +35,9 @@ type Image struct {
 
 	users *btree.Map[string, []credential.Credential]
 	acls  acl.Set
+
+	tableBytes    TableBytes
+	maxTableBytes int64 // 0 for no limit
 }
 
 func newImage(static config.Values) *Image {

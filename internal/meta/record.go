@@ -149,6 +149,7 @@ func (im *Image) addTopic(topic *Topic) {
 	im.byID.Set(string(topic.ID[:]), topic)
 	im.byFoldedName.Set(foldName(topic.Name), topic)
 	im.partitions += int(topic.Partitions)
+	im.tableBytes.Settings += settingsBytes(topic.Name, topic.Configs)
 	im.moving += topic.movingPartitions()
 }
 
@@ -160,16 +161,19 @@ func (im *Image) removeTopic(name string) {
 	im.byID.Delete(string(topic.ID[:]))
 	im.byFoldedName.Delete(foldName(name))
 	im.partitions -= int(topic.Partitions)
+	im.tableBytes.Settings -= settingsBytes(topic.Name, topic.Configs)
 	im.moving -= topic.movingPartitions()
 }
 
 func (im *Image) setConfigs(resource Resource, value *kbin.Reader) {
+	im.tableBytes.Settings -= settingsBytes(resource.Name, im.Configs(resource))
 	var overrides config.Overrides
 	if value.Src == nil {
 		im.configTree(resource.Scope).Delete(resource.Name)
 	} else {
 		overrides = readConfigs(resource.Scope, value)
 		im.configTree(resource.Scope).Set(resource.Name, overrides)
+		im.tableBytes.Settings += settingsBytes(resource.Name, overrides)
 	}
 	if resource.Scope == config.Broker {
 		im.values = im.valuesWith(resource, overrides)

@@ -76,6 +76,9 @@ func (d *Draft) SetCredential(user string, c credential.Credential) error {
 	if d.Credentials(user) == nil && d.users.Len() >= MaxUsers {
 		return errcode.New(kerr.PolicyViolation, "there are %d users, which is the limit; delete those that are not used", d.users.Len())
 	}
+	if err := d.checkTableRoom(d.tableBytes.Users, "users"); err != nil && d.Credentials(user) == nil {
+		return err
+	}
 	d.write(encodeUser(user, append(d.credentialsBut(user, c.Mechanism), c)))
 	return nil
 }
@@ -108,6 +111,7 @@ func encodeUser(user string, credentials []credential.Credential) Record {
 }
 
 func (im *Image) setUser(user string, value *kbin.Reader) {
+	im.tableBytes.Users -= userBytes(user, im.Credentials(user))
 	if value.Src == nil {
 		im.users.Delete(user)
 		return
@@ -120,4 +124,5 @@ func (im *Image) setUser(user string, value *kbin.Reader) {
 		})
 	}
 	im.users.Set(user, credentials)
+	im.tableBytes.Users += userBytes(user, credentials)
 }

@@ -13,11 +13,15 @@ import (
 // hold, which never fails, and refuse to take on more while it is spent. A nil Budget has no limit.
 type Budget struct {
 	limitBytes int64
+	refusal    error
 	usedBytes  atomic.Int64
 }
 
-// NewBudget returns a budget with nothing charged.
-func NewBudget(limitBytes int64) *Budget { return &Budget{limitBytes: limitBytes} }
+// NewBudget returns a budget with nothing charged. Its refusal names what it pays for, and how to free some.
+func NewBudget(limitBytes int64, what, advice string) *Budget {
+	refusal := errcode.New(kerr.PolicyViolation, "the node holds as many %s as its memory allows; %s, or give Weir more memory", what, advice)
+	return &Budget{limitBytes: limitBytes, refusal: refusal}
+}
 
 // Charge adds to what is held, or with negative bytes takes from it.
 func (b *Budget) Charge(bytes int64) {
@@ -28,6 +32,14 @@ func (b *Budget) Charge(bytes int64) {
 
 // Spent tells whether new state must be refused.
 func (b *Budget) Spent() bool { return b != nil && b.usedBytes.Load() >= b.limitBytes }
+
+// CheckRoom returns the refusal for new state while the budget is spent.
+func (b *Budget) CheckRoom() error {
+	if b.Spent() {
+		return b.refusal
+	}
+	return nil
+}
 
 // Usage returns what is held, and the limit.
 func (b *Budget) Usage() (usedBytes, limitBytes int64) { return b.usedBytes.Load(), b.limitBytes }
@@ -60,6 +72,5 @@ func (p *Partition) checkRoomForProducer(b batch.Batch) error {
 	if p.admitting().producers.byID[b.ProducerID()] != nil {
 		return nil
 	}
-	return errcode.New(kerr.PolicyViolation,
-		"the node remembers as many producer ids as its memory allows; reuse producers, lower producer.id.expiration.ms, or give Weir more memory")
+	return p.env.Producers.CheckRoom()
 }

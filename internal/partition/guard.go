@@ -29,7 +29,7 @@ func MarkerGuard(bumpsEpochs bool) Guard { return Guard{bumpsEpochs: bumpsEpochs
 func (g Guard) holds(p *producer) bool { return g.taken && (p == nil || p.LastMarkerOffset < g.logEnd) }
 
 // attempt is the lowest sequence that a producer unknown to the partition has tried.
-// If that batch is turned away at the coordinator, a later one must not overtake it.
+// If that batch is turned away for a while, a later one must not overtake it.
 type attempt struct {
 	epoch          int16
 	lowestSequence int32
@@ -43,25 +43,38 @@ type attempt struct {
 func (p *Partition) Guard(now time.Time, writer batch.Producer, bumpsEpochs bool) (guard Guard, needed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	table := &p.admitting().producers
-	known := table.byID[writer.ID]
+	known := p.admitting().producers.byID[writer.ID]
 	if known != nil && writer.Epoch < known.Epoch {
 		return Guard{refusal: known.fences(writer.Epoch)}, false
 	}
 	if known != nil && writer.Epoch == known.Epoch && p.admitting().transactions.find(writer.ID) != nil {
 		return Guard{}, false
 	}
+	p.noteAttempt(now, writer)
+	return Guard{taken: true, logEnd: p.admitting().end, bumpsEpochs: bumpsEpochs}, true
+}
+
+// NoteAttempt is for a batch that is turned away before Produce, to be sent again. It keeps the producer's later ones behind it.
+func (p *Partition) NoteAttempt(now time.Time, b batch.Batch) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if b.HasProducer() {
+		p.noteAttempt(now, batch.Producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch(), BaseSequence: b.BaseSequence()})
+	}
+}
+
+func (p *Partition) noteAttempt(now time.Time, writer batch.Producer) {
+	table := &p.admitting().producers
 	first, attempted := table.attempts[writer.ID]
 	isLowest := !attempted || writer.Epoch > first.epoch || writer.Epoch == first.epoch && writer.BaseSequence < first.lowestSequence
 	hasRoom := len(table.attempts) < MaxProducers && !p.env.Producers.Spent()
-	if known == nil && writer.BaseSequence >= 0 && isLowest && (attempted || hasRoom) {
+	if table.byID[writer.ID] == nil && writer.BaseSequence >= 0 && isLowest && (attempted || hasRoom) {
 		if table.attempts == nil {
 			table.attempts = map[int64]attempt{}
 		}
 		table.attempts[writer.ID] = attempt{writer.Epoch, writer.BaseSequence, now}
 		p.chargeProducers()
 	}
-	return Guard{taken: true, logEnd: p.admitting().end, bumpsEpochs: bumpsEpochs}, true
 }
 
 // Voided reports whether a marker for the producer has arrived since guard was taken.

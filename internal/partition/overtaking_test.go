@@ -37,3 +37,19 @@ func TestAProducersFirstBatchIsNotOvertakenAtANewLeader(t *testing.T) {
 		}
 	})
 }
+
+func TestABatchThatWasTurnedAwayIsNotOvertaken(t *testing.T) {
+	withRig(t, 1, func(r *rig) {
+		at := func(sequence int32) batch.Batch {
+			return batch.Build(batch.Producer{ID: 1, BaseSequence: sequence}, batch.None, record("k=v"))
+		}
+		r.NoteAttempt(r.task.Now(), at(0))
+		if _, err := r.Append(r.task.Now(), at(1), partition.Guard{}); !errors.Is(err, kerr.OutOfOrderSequenceNumber) {
+			t.Errorf("the second batch gave %v", err)
+		}
+		for sequence := range int32(2) {
+			_, err := r.Append(r.task.Now(), at(sequence), partition.Guard{})
+			r.must(err)
+		}
+	})
+}

@@ -30,6 +30,7 @@ type rig struct {
 	*partition.Partition
 	task   *sched.Task
 	disk   *memfs.FS
+	store  *seglog.Store
 	fault  faultfs.Hook
 	config partition.Config
 	epoch  int32
@@ -72,6 +73,7 @@ func (r *rig) open() (err error) {
 	}))
 	logger := slog.New(slog.NewTextHandler(&r.logged, nil))
 	env := partition.Env{Scope: r.scope, Store: seglog.NewStore(r.scope.Host(), disk, logger, maxOpenFiles)}
+	r.store = env.Store
 	var shared *journal.Journal
 	if r.journalBytes > 0 {
 		release := func(t *sched.Task) error { return r.Sync(t) }

@@ -51,9 +51,10 @@ func (l *Log) Newest(t *sched.Task) (Timed, bool, error) {
 	return v.firstAtOrAfter(t, v.end.MaxTimestamp, newest.Base)
 }
 
-// firstAtOrAfter waits for its turn before it reads anything, so that a queue of searches holds no batches.
+// firstAtOrAfter waits for a searcher's turn before it reads anything, so that a queue of searches holds no batches.
+// It takes a turn for inflating only once a batch is in memory, so that a slow disk holds up no write.
 func (v *view) firstAtOrAfter(t *sched.Task, millis, start int64) (found Timed, ok bool, err error) {
-	err = v.segment.log.store.Inflating.Do(t, func(maxInflatedBytes int) (err error) {
+	err = v.segment.log.store.searching.Do(t, func(maxInflatedBytes int) (err error) {
 		found, ok, err = v.search(t, millis, start, maxInflatedBytes)
 		return err
 	})
@@ -69,7 +70,7 @@ func (v *view) search(t *sched.Task, millis, start int64, maxInflatedBytes int) 
 		if b.MaxTimestamp() < millis {
 			return nil
 		}
-		err := b.EachWithin(maxInflatedBytes, func(r *batch.Record) bool {
+		err := v.segment.log.store.Inflating.EachWithin(t, b, maxInflatedBytes, func(r *batch.Record) bool {
 			found, ok = Timed{r.Offset, r.Timestamp, b.LeaderEpoch()}, r.Timestamp >= millis && r.Offset >= start
 			return !ok
 		})

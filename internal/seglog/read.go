@@ -120,13 +120,10 @@ func (l *Log) Scan(t *sched.Task, from, before int64, visit func(batch.Batch) er
 	return scanViews(t, views, from, before, l.store.paying(t, visit))
 }
 
-// paying has visit wait for the large turn before each compressed batch, since it may inflate that without a bound.
+// paying has visit wait for a turn before each compressed batch, since it may inflate that.
 func (s *Store) paying(t *sched.Task, visit func(batch.Batch) error) func(batch.Batch) error {
 	return func(b batch.Batch) error {
-		if b.Codec() == batch.None {
-			return visit(b)
-		}
-		return s.Inflating.Large(t, func() error { return visit(b) })
+		return s.Inflating.Afford(t, b, func() error { return visit(b) })
 	}
 }
 

@@ -19,6 +19,9 @@ import (
 // maxConcurrentSyncs is a bound because each sync holds a thread.
 const maxConcurrentSyncs = 64
 
+// maxSearches bounds the searches by time that hold a batch, beside one whose batch inflates far.
+const maxSearches = 4
+
 // Store is what the logs on one disk share: above all, a bound on open files.
 type Store struct {
 	// Inflating pays for every stored batch that is inflated. It may be replaced before a log is opened.
@@ -28,6 +31,7 @@ type Store struct {
 	fs        sys.FS
 	logger    *slog.Logger
 	syncs     *sched.Semaphore
+	searching *batch.Pool
 	keptBytes atomic.Int64
 	// appendedBytes counts towards the next notification of grown.
 	appendedBytes atomic.Int64
@@ -43,7 +47,10 @@ type Store struct {
 
 // NewStore keeps at most maxOpenFiles open, or as many as are in use at one moment.
 func NewStore(host sched.Host, fs sys.FS, logger *slog.Logger, maxOpenFiles int) *Store {
-	s := &Store{Inflating: batch.NewPool(1), host: host, fs: fs, logger: logger, maxOpen: maxOpenFiles, syncs: sched.NewSemaphore(maxConcurrentSyncs)}
+	s := &Store{
+		Inflating: batch.NewPool(1), host: host, fs: fs, logger: logger, maxOpen: maxOpenFiles,
+		syncs: sched.NewSemaphore(maxConcurrentSyncs), searching: batch.NewPool(maxSearches),
+	}
 	s.mu.Init(host, sched.RankLeaf)
 	return s
 }

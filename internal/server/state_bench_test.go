@@ -13,10 +13,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weirmq/weir/internal/acl"
 	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/credential"
 	"github.com/weirmq/weir/internal/freeport"
+	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/partition"
 	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/server"
@@ -104,6 +107,35 @@ func (s *scale) commit(client *kgo.Client, group string, partitions int32) {
 	s.must(kadm.NewClient(client).CommitAllOffsets(s.Context(), group, offsets))
 }
 
+// joinAll makes groups of one member each, under KIP-848.
+func (s *scale) joinAll(prefix string, groups int, topic string) func(*kgo.Client) {
+	return func(client *kgo.Client) {
+		for i := range groups {
+			request := kmsg.ConsumerGroupHeartbeatRequest{
+				Group: fmt.Sprint(prefix, i), MemberID: "a-member-id-of-22-char", RebalanceTimeoutMillis: 60_000,
+				SubscribedTopicNames: []string{topic}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+			}
+			response, err := request.RequestWith(s.Context(), client)
+			s.must(err)
+			s.must(kerr.ErrorForCode(response.ErrorCode))
+		}
+	}
+}
+
+func (s *scale) weighMetadata(unit string, count int, add func(draft *meta.Draft, name string) error) {
+	s.weigh(unit, count, func(*kgo.Client) {
+		_, err := server.Call(s.Context(), s.nodes[0], func(node *broker.Broker, t *sched.Task) (any, error) {
+			return nil, node.ChangeMetadata(t, func(draft *meta.Draft) (err error) {
+				for i := range count {
+					err = errors.Join(err, add(draft, fmt.Sprint("name-", i)))
+				}
+				return err
+			})
+		})
+		s.must(err)
+	})
+}
+
 // BenchmarkStoredState gives the sizes in docs/operations.md. Run it with -benchtime 1x.
 func BenchmarkStoredState(b *testing.B) {
 	const many = 5000
@@ -144,5 +176,26 @@ func BenchmarkStoredState(b *testing.B) {
 		s.weigh("group", many, commitAll("narrow-", many, 1))
 		s.weigh("offset", 50*1000, commitAll("wide-", 50, 1000))
 		s.weigh("transactional-id", many, initialize("id-", many))
+	})
+	b.Run("members", func(b *testing.B) {
+		s := newScale(b, 1)
+		s.withClient(func(client *kgo.Client) {
+			_, err := kadm.NewClient(client).CreateTopic(b.Context(), 1000, -1, nil, "t")
+			s.must(err)
+			s.commit(client, "first", 1)
+		})
+		s.weigh("member-with-group", many, s.joinAll("idle-", many, "missing"))
+		s.weigh("assigned-partition", 50*1000, s.joinAll("wide-", 50, "t"))
+	})
+	b.Run("access", func(b *testing.B) {
+		s := newScale(b, 1)
+		s.weighMetadata("acl", 4*many, func(draft *meta.Draft, name string) error {
+			return draft.CreateACL(acl.Created(kmsg.CreateACLsRequestCreation{
+				ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: name, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+				Principal: "User:" + name, Host: "*", Operation: kmsg.ACLOperationRead, PermissionType: kmsg.ACLPermissionTypeAllow,
+			}))
+		})
+		password := credential.FromSalted(credential.SHA512, []byte("p"), make([]byte, 32), credential.MinIterations)
+		s.weighMetadata("user", 4*many, func(draft *meta.Draft, name string) error { return draft.SetCredential(name, password) })
 	})
 }

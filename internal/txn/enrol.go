@@ -64,6 +64,9 @@ func (m *machine) enrol(op *coord.Op, x Transaction, protocol Protocol, partitio
 	if !began && len(added) == 0 {
 		return nil
 	}
+	if err := op.CheckLiveRoom(); err != nil {
+		return err
+	}
 	if x.Targets = merge(x.Targets, added); len(x.Targets) > MaxPartitions {
 		return errcode.New(kerr.PolicyViolation, "a transaction can write to at most %d partitions", MaxPartitions)
 	}

@@ -19,6 +19,7 @@ type machine struct {
 	byID        map[string]*Transaction
 	waiting     map[string][]waiter // not stored
 	idBytes     int64               // of the keys of byID
+	targetBytes int64               // of all their Targets
 }
 
 // StateBytes implements coord.Sized.
@@ -27,14 +28,27 @@ func (m *machine) StateBytes() int64 {
 	return int64(len(m.byID))*transactionBytes + m.idBytes
 }
 
+// LiveBytes implements coord.Busy.
+func (m *machine) LiveBytes() int64 { return m.targetBytes }
+
+func bytesOf(targets []Target) int64 {
+	const targetBytes = 64
+	var bytes int
+	for _, target := range targets {
+		bytes += targetBytes + len(target.Topic)
+	}
+	return int64(bytes)
+}
+
 // Replay implements coord.Machine.
 func (m *machine) Replay(entry coord.Entry) error {
 	id, err := decodeKey(entry.Key)
 	if err != nil {
 		return err
 	}
-	if m.byID[id] != nil {
+	if former := m.byID[id]; former != nil {
 		m.idBytes -= int64(len(id))
+		m.targetBytes -= bytesOf(former.Targets)
 	}
 	if entry.Value == nil {
 		delete(m.byID, id)
@@ -47,6 +61,7 @@ func (m *machine) Replay(entry coord.Entry) error {
 	x.ID, x.offset = id, entry.Offset
 	m.byID[id] = x
 	m.idBytes += int64(len(id))
+	m.targetBytes += bytesOf(x.Targets)
 	return nil
 }
 

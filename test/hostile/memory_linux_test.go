@@ -2,6 +2,7 @@ package hostile
 
 import (
 	"bytes"
+	"crypto/rand"
 	"flag"
 	"fmt"
 	"strings"
@@ -60,6 +61,14 @@ func produced(want int16) func([]byte) error {
 	}
 }
 
+// refusedAsTooLargeOrForNow allows for a crowd so large that the queue for the large turn is full.
+func refusedAsTooLargeOrForNow(body []byte) error {
+	if produced(kerr.RequestTimedOut.Code)(body) == nil && bytes.Contains(body, []byte("wait for their turn")) {
+		return nil
+	}
+	return produced(kerr.MessageTooLarge.Code)(body)
+}
+
 func foundOffsetZero(body []byte) error {
 	response := kmsg.ListOffsetsResponse{Version: 1}
 	if err := response.ReadFrom(body); err != nil {
@@ -98,8 +107,13 @@ func TestACrowdThatInflatesLargeBatchesIsAnswered(t *testing.T) {
 			Magic: 2, Attributes: int16(batch.Zstd), LastOffsetDelta: 9, NumRecords: 10, ProducerID: -1, FirstSequence: -1,
 			Records: bytes.Repeat(large[batch.HeaderBytes:], 10),
 		})
-		// Hundreds of these would fill their lane of the request pool, and some be closed to make way.
-		s.askAtOnce(40, produceFrame(topic, tenfold), produced(kerr.MessageTooLarge.Code))
+		s.askAtOnce(*crowd, produceFrame(topic, tenfold), refusedAsTooLargeOrForNow)
+	})
+	s.during("more such writes than their lane of the request pool holds", func() {
+		noise := make([]byte, 1e6)
+		_, _ = rand.Read(noise) // it cannot fail
+		padded := batch.Build(batch.Anonymous, batch.Zstd, batch.Record{Value: noise}, batch.Record{Value: make([]byte, 40e6)})
+		s.askAtOnce(100, produceFrame(s.broker.CreateTopic(1), padded), refusedAsTooLargeOrForNow)
 	})
 	s.server.Stop()
 }
