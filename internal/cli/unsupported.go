@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,52 +20,26 @@ type foreignFlag struct {
 }
 
 func lacks(what string) func(string) error {
-	return func(string) error { return fmt.Errorf("this command has no %s; use Kafka's own tool for that", what) }
+	return func(string) error {
+		return fmt.Errorf("this command has no %s, as Weir's broker has none; for Apache Kafka, use its own tool", what)
+	}
 }
 
 func harmless(string) error { return nil }
 
-const stringDecoder = "org.apache.kafka.tools.api.StringDecoder"
-
-func onlyStringDecoder(class string) error {
-	if !strings.HasSuffix(class, ".StringDecoder") {
-		return errors.New("no Java class can be loaded, and keys and values are printed as StringDecoder does")
-	}
-	return nil
+var foreignFlags = map[string][]foreignFlag{
+	"topics": {{"delete-config", "", harmless}}, // Kafka's ignores it too
+	"configs": {
+		{"broker-logger", "", lacks("loggers")},
+		{"client-metrics", "", lacks("client metrics")},
+		{"client", "", lacks("quotas")},
+		{"client-defaults", "true", lacks("quotas")},
+		{"ip", "", lacks("quotas")},
+		{"ip-defaults", "true", lacks("quotas")},
+		{"user-defaults", "true", lacks("quotas")},
+	},
+	"dump-log": {{"max-message-size", "", harmless}},
 }
-
-var (
-	bootstrapController = foreignFlag{name: "bootstrap-controller", judge: func(string) error {
-		return errors.New("this command talks only to brokers; give one as --bootstrap-server")
-	}}
-	systestEvents = foreignFlag{"enable-systest-events", "true", lacks("events for Kafka's system tests")}
-
-	foreignFlags = map[string][]foreignFlag{
-		"acls":                   {bootstrapController},
-		"cluster":                {bootstrapController},
-		"reassign-partitions":    {bootstrapController},
-		"console-consumer":       {systestEvents},
-		"console-share-consumer": {systestEvents},
-		"topics":                 {{"delete-config", "", harmless}}, // Kafka's ignores it too
-		"configs": {
-			bootstrapController,
-			{"broker-logger", "", lacks("loggers")},
-			{"client-metrics", "", lacks("client metrics")},
-			{"client", "", lacks("quotas")},
-			{"client-defaults", "true", lacks("quotas")},
-			{"ip", "", lacks("quotas")},
-			{"ip-defaults", "true", lacks("quotas")},
-			{"user-defaults", "true", lacks("quotas")},
-		},
-		"dump-log": {
-			{"max-message-size", "", harmless},
-			{"key-decoder-class", stringDecoder, onlyStringDecoder},
-			{"value-decoder-class", stringDecoder, onlyStringDecoder},
-			{"cluster-metadata-decoder", "true", lacks("decoder of Kafka's cluster metadata")},
-			{"remote-log-metadata-decoder", "true", lacks("decoder of tiered storage's metadata")},
-		},
-	}
-)
 
 // addForeignFlags gives a tool its foreign flags, hidden from its help.
 func addForeignFlags(tool *cobra.Command) {

@@ -21,6 +21,8 @@ const patience = 30 * time.Second
 type lane struct {
 	name, address, prefix string
 	run                   runner
+	// addressFlag, if it is set, replaces --bootstrap-server.
+	addressFlag string
 }
 
 type lanes []lane
@@ -41,7 +43,11 @@ func (l lane) execute(t *testing.T, line string) result {
 	if words[0] == "cluster" { // Kafka's takes the flag only after its subcommand
 		at = 2
 	}
-	return l.run(t, words[0], slices.Insert(words, at, "--bootstrap-server", l.address)[1:]...)
+	flag := "--bootstrap-server"
+	if l.addressFlag != "" {
+		flag = l.addressFlag
+	}
+	return l.run(t, words[0], slices.Insert(words, at, flag, l.address)[1:]...)
 }
 
 func (l lane) client(t *testing.T, options ...kgo.Opt) *kgo.Client {

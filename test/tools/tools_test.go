@@ -36,6 +36,10 @@ func TestTools(t *testing.T) {
 	t.Run("acls", func(t *testing.T) { acls(t, all.fresh()) })
 	t.Run("syntax", func(t *testing.T) { syntax(t, all.fresh()) })
 	t.Run("every flag", func(t *testing.T) { everyFlag(t, theirs, ours) })
+	t.Run("api-versions", func(t *testing.T) { apiVersions(t, all) })
+	t.Run("formatters", func(t *testing.T) { formatters(t, all[2:]) })
+	t.Run("controller", func(t *testing.T) { controller(t, all[:2].fresh(), all[3]) })
+	t.Run("metadata log", func(t *testing.T) { metadataLog(t, all[:2]) })
 	t.Run("dump-log", func(t *testing.T) { dumpLog(t, weir.DataDir(), theirs, ours) })
 }
 
@@ -173,6 +177,7 @@ func shareGroups(t *testing.T, all lanes) {
 func dumpLog(t *testing.T, dataDir string, theirs, ours runner) {
 	for _, kind := range []struct{ directory, flag, want string }{
 		{"-orders-0", "--print-data-log", "endTxnMarker: ABORT"},
+		{"__transaction_state", "--value-decoder-class=org.apache.kafka.tools.api.LongDecoder", "payload: "},
 		{"__consumer_offsets", "--offsets-decoder", `"serverAssignor":"uniform"`},
 		{"__transaction_state", "--transaction-log-decoder", `"transactionStatus":"Ongoing"`},
 		{"__share_group_state", "--share-group-state-decoder", `"startOffset":5`},

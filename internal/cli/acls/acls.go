@@ -32,6 +32,7 @@ func New() *cobra.Command {
 	flags.Bool("force", false, "remove without asking")
 	output.AddJSONFlag(cmd)
 	connection := client.AddFlags(cmd)
+	connection.AddController()
 
 	cmd.RunE = func(*cobra.Command, []string) error {
 		action, err := command.OneOf(cmd, "add", "remove", "list")

@@ -31,6 +31,12 @@ const (
 type Client struct {
 	*kgo.Client
 	Admin *kadm.Client
+
+	controller *kgo.Broker // nil unless IsController
+}
+
+func newClient(inner *kgo.Client) *Client {
+	return &Client{Client: inner, Admin: kadm.NewClient(inner)}
 }
 
 // Connect applies the properties that every client has, and then options. It names the properties that nobody has read
@@ -49,11 +55,16 @@ func Connect(ctx context.Context, cmd *cobra.Command, properties *props.Set, opt
 	if err != nil {
 		return nil, command.Usagef("the client properties cannot be used: %w", err)
 	}
-	if err := inner.Ping(ctx); err != nil {
-		inner.Close()
-		return nil, explainConnect(strings.Join(servers, ","), err)
+	c := newClient(inner)
+	reach, hint := c.Ping, ""
+	if flag := cmd.Flag(ControllerFlag); flag != nil && flag.Changed {
+		reach, hint = c.findController, ". Weir has no listener for controllers, so for Weir give any node's address for clients"
 	}
-	return &Client{Client: inner, Admin: kadm.NewClient(inner)}, nil
+	if err := reach(ctx); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("%w%s", explainConnect(strings.Join(servers, ","), err), hint)
+	}
+	return c, nil
 }
 
 // WarnUnread names, in one warning, the properties that the tool has not read.
@@ -110,11 +121,16 @@ func securityProtocol(properties *props.Set) string {
 	return properties.Choice("security.protocol", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 }
 
-// Serves reports whether the cluster has the API with the given key, in the given version or a later one.
-func (c *Client) Serves(ctx context.Context, key kmsg.Key, version int16) (bool, error) {
+// VersionsRequest asks which APIs a node serves.
+func VersionsRequest() *kmsg.ApiVersionsRequest {
 	request := kmsg.NewPtrApiVersionsRequest()
 	request.ClientSoftwareName, request.ClientSoftwareVersion = "weir", "1"
-	response, err := request.RequestWith(ctx, c)
+	return request
+}
+
+// Serves reports whether the cluster has the API with the given key, in the given version or a later one.
+func (c *Client) Serves(ctx context.Context, key kmsg.Key, version int16) (bool, error) {
+	response, err := VersionsRequest().RequestWith(ctx, c)
 	if err != nil {
 		return false, err
 	}

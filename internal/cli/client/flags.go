@@ -56,6 +56,9 @@ func (f *Flags) AddTimeout() {
 
 // Properties returns the client properties from the file, then the command line, then the shortcuts.
 func (f *Flags) Properties() (*props.Set, error) {
+	if controller := f.cmd.Flag(ControllerFlag); controller != nil && controller.Changed && f.cmd.Flag("bootstrap-server").Changed {
+		return nil, command.Usagef("give only one of --bootstrap-server and --%s", ControllerFlag)
+	}
 	properties, err := props.Load(f.configFile, f.pairs)
 	if err != nil {
 		return nil, err

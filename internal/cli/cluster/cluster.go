@@ -27,9 +27,11 @@ func New() *cobra.Command {
   weir cluster unregister --id 3`,
 	}
 	connection := client.AddFlags(cmd)
+	connection.AddController()
 	cmd.PersistentFlags().Lookup("bootstrap-server").Shorthand = "b"
 	cmd.PersistentFlags().Lookup("command-config").Shorthand = "c"
-	cmd.AddCommand(newClusterID(connection), newListEndpoints(connection), newUnregister(connection))
+	cmd.PersistentFlags().Lookup(client.ControllerFlag).Shorthand = "C"
+	cmd.AddCommand(newClusterID(connection), newListEndpoints(connection), newAPIVersions(connection), newUnregister(connection), newUnregisterController(connection))
 	for _, each := range cmd.Commands() {
 		each.Flags().AddFlag(cmd.PersistentFlags().Lookup("command-config"))
 		command.OlderNames(each.Flags(), "command-config", "config")
@@ -73,6 +75,19 @@ type endpoint struct {
 	Type  string  `json:"endpoint_type" column:"ENDPOINT_TYPE"`
 }
 
+// controllerEndpoint is an endpoint that cannot be fenced.
+type controllerEndpoint struct {
+	ID   int32   `json:"id"            column:"ID,10"`
+	Host string  `json:"host"          column:"HOST"`
+	Port int32   `json:"port"          column:"PORT,10"`
+	Rack *string `json:"rack"          column:"RACK,10"`
+	Type string  `json:"endpoint_type" column:"ENDPOINT_TYPE"`
+}
+
+func printEndpoints[Row any](out output.Printer, rows []Row) error {
+	return out.Result(rows, func() { out.Table(rows, output.Layout{Missing: "null"}) })
+}
+
 func newListEndpoints(connection *client.Flags) *cobra.Command {
 	cmd := &cobra.Command{Use: "list-endpoints", Short: "List the nodes, with their addresses for clients"}
 	evenDown := cmd.Flags().Bool("include-fenced-brokers", false, "also list the nodes that are down")
@@ -83,6 +98,13 @@ func newListEndpoints(connection *client.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if c.IsController() {
+				var rows []controllerEndpoint
+				for _, node := range cluster.Brokers {
+					rows = append(rows, controllerEndpoint{node.NodeID, node.Host, node.Port, node.Rack, "controller"})
+				}
+				return printEndpoints(output.For(cmd), rows)
+			}
 			var rows []endpoint
 			for _, node := range cluster.Brokers {
 				row := endpoint{node.NodeID, node.Host, node.Port, node.Rack, "unfenced", "broker"}
@@ -91,8 +113,7 @@ func newListEndpoints(connection *client.Flags) *cobra.Command {
 				}
 				rows = append(rows, row)
 			}
-			out := output.For(cmd)
-			return out.Result(rows, func() { out.Table(rows, output.Layout{Missing: "null"}) })
+			return printEndpoints(output.For(cmd), rows)
 		})
 	}
 	return cmd
@@ -119,6 +140,31 @@ no longer lists it.`,
 				return fmt.Errorf("node %d was not removed: %w", *id, refusal(err))
 			}
 			output.For(cmd).Linef("Broker %d is no longer registered.", *id)
+			return nil
+		})
+	}
+	return cmd
+}
+
+func newUnregisterController(connection *client.Flags) *cobra.Command {
+	cmd := &cobra.Command{Use: "unregister-controller", Short: "Remove a controller from a cluster of Kafka's"}
+	id := cmd.Flags().Int32P("id", "i", 0, "the controller's `ID`")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if err := command.Require(cmd, "id"); err != nil {
+			return err
+		}
+		return connection.Run(cmd, func(ctx context.Context, c *client.Client) error {
+			if served, err := c.Serves(ctx, kmsg.UnregisterController, 0); !served {
+				return cmp.Or(err, errors.New("this cluster does not register controllers apart from its nodes; remove a node of Weir's with 'weir cluster unregister'"))
+			}
+			response, err := (&kmsg.UnregisterControllerRequest{ControllerID: *id}).RequestWith(ctx, c)
+			if err == nil {
+				err = client.Error(response.ErrorCode, response.ErrorMessage)
+			}
+			if err != nil {
+				return fmt.Errorf("controller %d was not removed: %w", *id, err)
+			}
+			output.For(cmd).Linef("Controller %d is no longer registered.", *id)
 			return nil
 		})
 	}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/cli/client"
@@ -85,7 +84,6 @@ func (r *reassignment) execute(ctx context.Context, c *client.Client) error {
 		if err := c.Need(ctx, kmsg.AlterPartitionAssignments, 1, "--disallow-replication-factor-change"); err != nil {
 			return err
 		}
-		ctx = kadm.ForbidAlterRf(ctx)
 	}
 	r.out.Linef("Current partition replica assignment\n\n%s\n\nSave this to use as the --reassignment-json-file option during rollback", current.String())
 	return r.alter(ctx, c, r.plan, "Successfully started partition reassignment%s for %s")
@@ -93,18 +91,14 @@ func (r *reassignment) execute(ctx context.Context, c *client.Client) error {
 
 // alter cancels the moves of partitions that have no replicas in changes.
 func (r *reassignment) alter(ctx context.Context, c *client.Client, changes plan, success string) error {
-	var request kadm.AlterPartitionAssignmentsReq
-	for partition, replicas := range changes {
-		request.Assign(partition.Topic, partition.Number, replicas)
-	}
-	results, err := c.Admin.AlterPartitionAssignments(ctx, request)
+	outcomes, err := r.requestMoves(ctx, c, changes)
 	if err != nil {
 		return err
 	}
 	var done []client.Partition
-	for _, result := range results.Sorted() {
-		if partition := (client.Partition{Topic: result.Topic, Number: result.Partition}); result.Err != nil {
-			r.out.Noticef("%s: %s", partition.String(), client.Explain(refusal(client.Worded(result.Err, result.ErrMessage))).Error())
+	for _, partition := range slices.SortedFunc(maps.Keys(outcomes), client.Partition.Compare) {
+		if err := outcomes[partition]; err != nil {
+			r.out.Noticef("%s: %s", partition.String(), client.Explain(refusal(err)).Error())
 		} else {
 			done = append(done, partition)
 		}
@@ -118,6 +112,30 @@ func (r *reassignment) alter(ctx context.Context, c *client.Client, changes plan
 		return fmt.Errorf("%d of %d partitions were left as they are; see their errors above", len(changes)-len(done), len(changes))
 	}
 	return nil
+}
+
+// requestMoves returns each partition's refusal, or nil.
+func (r *reassignment) requestMoves(ctx context.Context, c *client.Client, changes plan) (map[client.Partition]error, error) {
+	request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
+	request.AllowReplicationFactorChange = !r.keepFactor
+	for _, partition := range slices.SortedFunc(maps.Keys(changes), client.Partition.Compare) {
+		if len(request.Topics) == 0 || request.Topics[len(request.Topics)-1].Topic != partition.Topic {
+			request.Topics = append(request.Topics, kmsg.AlterPartitionAssignmentsRequestTopic{Topic: partition.Topic})
+		}
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: partition.Number, Replicas: changes[partition]})
+	}
+	response, err := request.RequestWith(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	outcomes := map[client.Partition]error{}
+	for _, topic := range response.Topics {
+		for _, part := range topic.Partitions {
+			outcomes[client.Partition{Topic: topic.Topic, Number: part.Partition}] = client.Error(part.ErrorCode, part.ErrorMessage)
+		}
+	}
+	return outcomes, client.Error(response.ErrorCode, response.ErrorMessage)
 }
 
 func (r *reassignment) verify(ctx context.Context, c *client.Client) error {

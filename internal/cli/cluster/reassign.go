@@ -55,6 +55,7 @@ Throttles are not honoured: this command sets and clears none, and Weir copies a
 	flags.Int64("replica-alter-log-dirs-throttle", -1, "not honoured; in Kafka, the `BYTES` a second that moves within a node may use")
 	flags.Bool("preserve-throttles", false, "has no effect, as no throttle is ever cleared")
 	connection := client.AddFlags(cmd)
+	connection.AddController()
 	connection.AddTimeout()
 
 	actions := map[string]func(context.Context, *client.Client) error{
@@ -79,6 +80,7 @@ func (r *reassignment) prepare(cmd *cobra.Command, action string) error {
 		command.OnlyWith(cmd, "generate", "topics-to-move-json-file", "broker-list", "disable-rack-aware"),
 		command.OnlyWith(cmd, "execute", append(throttles, "additional", "disallow-replication-factor-change")...),
 		command.OnlyWith(cmd, "execute|verify|cancel", "reassignment-json-file"),
+		command.OnlyWith(cmd, "list|cancel", client.ControllerFlag),
 		command.OnlyWith(cmd, "verify|cancel", "preserve-throttles"))
 	if r.out = output.For(cmd); err != nil || action == "list" {
 		return err

@@ -72,6 +72,7 @@ func New() *cobra.Command {
 	flags.StringSlice("delete-config", nil, "settings to return to their defaults, as `KEY,...`")
 	output.AddJSONFlag(cmd)
 	connection := client.AddFlags(cmd)
+	connection.AddController()
 
 	cmd.RunE = func(*cobra.Command, []string) error {
 		action, err := command.OneOf(cmd, "describe", "alter")
@@ -139,12 +140,16 @@ func topicNames(ctx context.Context, c *client.Client) ([]string, error) {
 }
 
 func brokerNames(ctx context.Context, c *client.Client) ([]string, error) {
-	brokers, err := c.Admin.ListBrokers(ctx)
-	var names []string
-	for _, id := range brokers.NodeIDs() {
-		names = append(names, strconv.Itoa(int(id)))
+	cluster, err := kmsg.NewPtrDescribeClusterRequest().RequestWith(ctx, c)
+	if err != nil {
+		return nil, err
 	}
-	return append(names, brokerDefaults), err
+	slices.SortFunc(cluster.Brokers, func(a, b kmsg.DescribeClusterResponseBroker) int { return int(a.NodeID - b.NodeID) })
+	var names []string
+	for _, node := range cluster.Brokers {
+		names = append(names, strconv.Itoa(int(node.NodeID)))
+	}
+	return append(names, brokerDefaults), client.Error(cluster.ErrorCode, cluster.ErrorMessage)
 }
 
 // groupNames includes groups that have settings but have never had a member.

@@ -54,6 +54,7 @@ func newConsole(cmd *cobra.Command) *console {
 	flags.StringVar(&c.topic, "topic", "", "the `NAME` of the topic to read")
 	flags.IntVar(&c.maxMessages, "max-messages", -1, "stop after this `COUNT` of records; -1 never stops")
 	flags.Int64Var(&c.timeoutMillis, "timeout-ms", -1, "stop when no record has come for this many `MILLISECONDS`; -1 never stops")
+	flags.Bool("enable-systest-events", false, "print shutdown_complete at the end, for Kafka's system tests")
 	c.formatFlags.add(flags)
 	c.connection.OlderNames("command-property", "consumer-property")
 	c.connection.OlderNames("command-config", "consumer.config", "consumer-config")
@@ -110,6 +111,9 @@ func (c *console) run(cluster *client.Client, from source, maxPollRecords int) e
 	defer cancel()
 	err = errors.Join(client.Explain(err), client.Explain(from.finish(ctx)))
 	c.out.Noticef("Processed a total of %d messages", c.count)
+	if command.Has(c.cmd, "enable-systest-events") {
+		c.out.Linef("shutdown_complete")
+	}
 	return err
 }
 

@@ -2,6 +2,7 @@ package consume
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -22,8 +23,8 @@ null.literal (null), and key.deserializer, value.deserializer and headers.deseri
 On a terminal, control characters in a record are shown as escapes such as \x1b.
 To a pipe or file, its bytes go unchanged.`
 
-const formatterClasses = "DefaultMessageFormatter, NoOpMessageFormatter, OffsetsMessageFormatter, " +
-	"GroupMetadataMessageFormatter, TransactionLogMessageFormatter"
+const formatterClasses = "DefaultMessageFormatter, LoggingMessageFormatter, NoOpMessageFormatter, OffsetsMessageFormatter, GroupMetadataMessageFormatter, " +
+	"TransactionLogMessageFormatter, ShareGroupMessageFormatter, ShareGroupStateMessageFormatter, RemoteLogMetadataFormatter"
 
 // formatter appends a record's text to buffer.
 type formatter func(buffer []byte, record *kgo.Record) ([]byte, error)
@@ -55,10 +56,12 @@ func (f *formatFlags) formatter(cmd *cobra.Command) (formatter, error) {
 	}
 	var format formatter
 	switch class, forTerminal := client.ClassName(f.class), output.IsTerminal(cmd.OutOrStdout()); {
-	case class == "DefaultMessageFormatter":
+	case class == "DefaultMessageFormatter", class == "LoggingMessageFormatter": // the second also writes to Java's log
 		format = defaultFormatter(properties, forTerminal)
 	case stateFormatters[class].decode != nil:
 		format = stateFormatter(class, forTerminal)
+	case strings.HasSuffix(class, "RemoteLogMetadataFormatter"): // an inner class
+		format = appendRemoteLogMetadata
 	case class == "NoOpMessageFormatter":
 		format = func(buffer []byte, _ *kgo.Record) ([]byte, error) { return buffer, nil }
 	default:

@@ -11,21 +11,28 @@ import (
 	"github.com/weirmq/weir/internal/group/record"
 )
 
-// stateFormatters print one type of record of an internal topic, as a line of JSON, and pass over the other types.
+// stateFormatters print some types of record of an internal topic, each as a line of JSON, and pass over the other types.
 var stateFormatters = map[string]struct {
-	decode     staterecord.Decoder
-	recordType int16
+	decode              staterecord.Decoder
+	firstType, lastType int16
 }{
-	"OffsetsMessageFormatter":        {staterecord.Groups, int16(record.TypeOffset)},
-	"GroupMetadataMessageFormatter":  {staterecord.Groups, int16(record.TypeClassicGroup)},
-	"TransactionLogMessageFormatter": {staterecord.Transactions, 0},
+	"OffsetsMessageFormatter":         {staterecord.Groups, int16(record.TypeOffset), int16(record.TypeOffset)},
+	"GroupMetadataMessageFormatter":   {staterecord.Groups, int16(record.TypeClassicGroup), int16(record.TypeClassicGroup)},
+	"ShareGroupMessageFormatter":      {staterecord.Groups, int16(record.TypeShareMember), int16(record.TypeShareCurrent)},
+	"TransactionLogMessageFormatter":  {staterecord.Transactions, 0, 0},
+	"ShareGroupStateMessageFormatter": {staterecord.Shares, 0, 1},
+}
+
+func appendRemoteLogMetadata(buffer []byte, stored *kgo.Record) ([]byte, error) {
+	text, err := staterecord.RemoteLogMetadata(stored.Value)
+	return fmt.Appendf(buffer, "partition: %d, offset: %d, value: %s\n", stored.Partition, stored.Offset, output.EscapeName(string(text))), err
 }
 
 func stateFormatter(class string, forTerminal bool) formatter {
 	chosen := stateFormatters[class]
 	return func(buffer []byte, stored *kgo.Record) ([]byte, error) {
 		decoded, err := chosen.decode(stored.Key, stored.Value)
-		if errors.Is(err, staterecord.ErrUnknownType) || err == nil && decoded.Type != chosen.recordType {
+		if errors.Is(err, staterecord.ErrUnknownType) || err == nil && (decoded.Type < chosen.firstType || decoded.Type > chosen.lastType) {
 			return buffer, nil
 		} else if err != nil {
 			return nil, err

@@ -12,18 +12,11 @@ import (
 
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
-	"github.com/weirmq/weir/internal/cli/staterecord"
 	"github.com/weirmq/weir/internal/seglog"
 )
 
-var decoders = []struct {
-	flag, topic string
-	decode      staterecord.Decoder
-}{
-	{"offsets-decoder", "__consumer_offsets", staterecord.Groups},
-	{"transaction-log-decoder", "__transaction_state", staterecord.Transactions},
-	{"share-group-state-decoder", "__share_group_state", staterecord.Shares},
-}
+// snapshotSuffix ends the name of a snapshot of Kafka's metadata, which holds batches as a log does.
+const snapshotSuffix = ".checkpoint"
 
 type dumper struct {
 	cmd *cobra.Command
@@ -31,7 +24,7 @@ type dumper struct {
 
 	maxBytes                    int64
 	records, contents, metadata bool
-	decoder                     staterecord.Decoder
+	decoder                     decoder
 	verifyOnly, sanityOnly      bool
 }
 
@@ -52,11 +45,7 @@ The exit status is 1 if a file is damaged.`,
 	flags.Bool("deep-iteration", false, "print a line for each record, and not just for each batch")
 	flags.Bool("print-data-log", false, "print each record with its key and value")
 	flags.Bool("skip-record-metadata", false, "leave out each record's offset, time and sizes")
-	var decoderFlags []string
-	for _, decoder := range decoders {
-		flags.Bool(decoder.flag, false, "decode keys and values as records of "+decoder.topic)
-		decoderFlags = append(decoderFlags, decoder.flag)
-	}
+	addDecoderFlags(cmd)
 	flags.Int64Var(&d.maxBytes, "max-bytes", math.MaxInt64, "read only the first `BYTES` of each .log file")
 	flags.Lookup("max-bytes").DefValue = "0" // so that the help shows no default
 	flags.BoolVar(&d.verifyOnly, "verify-index-only", false, "check an index against its .log file, and print only mismatches")
@@ -67,15 +56,12 @@ The exit status is 1 if a file is damaged.`,
 		if len(paths) == 0 {
 			return command.Usagef("--files is required")
 		}
-		if err := command.AtMostOne(cmd, decoderFlags...); err != nil {
+		decode, asked, err := chooseDecoder(cmd)
+		if err != nil {
 			return err
 		}
-		for _, decoder := range decoders {
-			if command.Has(cmd, decoder.flag) {
-				d.decoder = decoder.decode
-			}
-		}
-		d.contents = d.decoder != nil || command.Has(cmd, "print-data-log")
+		d.decoder = decode
+		d.contents = asked || command.Has(cmd, "print-data-log")
 		d.records = d.contents || command.Has(cmd, "deep-iteration")
 		d.metadata = !command.Has(cmd, "skip-record-metadata")
 		return d.dumpAll(paths)
@@ -98,7 +84,7 @@ func (d *dumper) dumpAll(paths []string) error {
 
 func (d *dumper) dump(path string) error {
 	switch filepath.Ext(path) {
-	case seglog.DataSuffix:
+	case seglog.DataSuffix, snapshotSuffix:
 		return d.dumpLog(path)
 	case seglog.IndexSuffix:
 		return d.dumpIndex(path)

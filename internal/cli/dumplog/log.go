@@ -30,10 +30,7 @@ func (d *dumper) dumpLog(path string) error {
 	if err != nil {
 		return err
 	}
-	base, _, _ := strings.Cut(filepath.Base(path), ".")
-	if offset, err := strconv.ParseInt(base, 10, 64); err == nil {
-		d.out.Linef("Log starting offset: %d", offset)
-	}
+	d.printHeading(filepath.Base(path))
 	in, out := bufio.NewReader(file), bufio.NewWriter(d.cmd.OutOrStdout())
 	printer := logPrinter{dumper: d, out: out, forTerminal: output.IsTerminal(d.cmd.OutOrStdout())}
 	var damage error
@@ -51,6 +48,22 @@ func (d *dumper) dumpLog(path string) error {
 		}
 	}
 	return command.FirstError(out.Flush(), damage)
+}
+
+// printHeading says what a file's name tells.
+func (d *dumper) printHeading(name string) {
+	base, _, _ := strings.Cut(name, ".")
+	offsetText, epochText, isSnapshot := strings.Cut(base, "-")
+	offset, err := strconv.ParseInt(offsetText, 10, 64)
+	epoch, epochErr := strconv.ParseInt(epochText, 10, 32)
+	switch {
+	case name == "bootstrap"+snapshotSuffix:
+		d.out.Linef("KRaft bootstrap snapshot")
+	case err == nil && !isSnapshot:
+		d.out.Linef("Log starting offset: %d", offset)
+	case err == nil && epochErr == nil:
+		d.out.Linef("Snapshot end offset: %d, epoch: %d", offset, epoch)
+	}
 }
 
 // readBatch reads the next batch, of at most leftBytes, into buffer.
@@ -145,7 +158,9 @@ func (p logPrinter) printMetadata(b batch.Batch, record *batch.Record) {
 	if !b.Control() {
 		return
 	}
-	if marker, err := b.Marker(); err != nil {
+	if text, err := staterecord.KRaftControl(record.Key, record.Value); err == nil {
+		p.printf(" %s", p.shown(text))
+	} else if marker, err := b.Marker(); err != nil {
 		p.printf(" controlKey: %x", record.Key)
 	} else if marker.Commit {
 		p.printf(" endTxnMarker: COMMIT coordinatorEpoch: %d", marker.CoordinatorEpoch)
@@ -155,20 +170,7 @@ func (p logPrinter) printMetadata(b batch.Batch, record *batch.Record) {
 }
 
 func (p logPrinter) printContents(record *batch.Record) {
-	key, value := record.Key, record.Value
-	if p.decoder != nil {
-		switch decoded, err := p.decoder(key, value); {
-		case errors.Is(err, staterecord.ErrUnknownType):
-			key, value = fmt.Appendf(nil, "Unknown record type %d at offset %d, skipping.", decoded.Type, record.Offset), nil
-		case err != nil:
-			key, value = fmt.Appendf(nil, "Error at offset %d, skipping. %s", record.Offset, err), nil
-		default:
-			key, value = fmt.Appendf(nil, `{"type":"%d","data":%s}`, decoded.Type, decoded.Key), []byte("<DELETE>")
-			if decoded.Value != nil {
-				value = fmt.Appendf(nil, `{"version":"%d","data":%s}`, decoded.Version, decoded.Value)
-			}
-		}
-	}
+	key, value := p.decoder(record)
 	if key != nil {
 		p.printf(" key: %s", p.shown(key))
 	}

@@ -1,5 +1,5 @@
 // Package staterecord shows the records of __consumer_offsets, __transaction_state and __share_group_state as JSON, under
-// the field names that Kafka's tools print.
+// the field names that Kafka's tools print. It does the same for the logs that only Kafka has: its cluster metadata, and tiered storage's.
 package staterecord
 
 import (
