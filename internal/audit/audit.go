@@ -51,6 +51,9 @@ type Audit struct {
 func Open(t *sched.Task, env Env) (*Audit, error) {
 	a := &Audit{env: env, model: newModel(env.Logs.TopicID), flushing: sched.NewSemaphore(1), unsaved: map[string][]byte{}}
 	a.mu.Init(env.Scope.Host(), sched.RankLeaf)
+	if env.MemoryBytes > 0 {
+		a.model.maxTracked = int(min(env.MemoryBytes/trackedBytes, MaxTracked))
+	}
 	if env.Cluster != nil {
 		a.askers = map[uint64]bool{}
 		a.model.inCluster = true

@@ -17,6 +17,8 @@ type Env struct {
 	Delivered func(event.Delivered)
 	// Cluster is nil on one node.
 	Cluster *Cluster
+	// MemoryBytes, if it is above 0, is the audit's share of the node's memory. It may lower MaxTracked.
+	MemoryBytes int64
 }
 
 // Logs is the audit's view of topics. No method waits.

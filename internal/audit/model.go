@@ -12,6 +12,7 @@ import (
 // never makes one up. It leaves a blind spot where that matters to a gate.
 const (
 	MaxTracked    = 100_000 // pairs of a group and a partition, and of a group and a topic
+	trackedBytes  = 1300    // what each of those takes
 	maxStreams    = 1 << 20
 	maxSuspicions = 10_000 // of the unexpected, and as many of the expected
 	maxAborters   = 10_000
@@ -20,6 +21,8 @@ const (
 
 // model is what the audit knows of groups and readers. It has no lock, clock or I/O.
 type model struct {
+	maxTracked int
+
 	topicID   func(topic string) string
 	inCluster bool
 	// mark is the last one that was set. Findings and counts bear it.
@@ -70,6 +73,7 @@ type yield struct {
 func newModel(topicID func(string) string) model {
 	return model{
 		topicID:       topicID,
+		maxTracked:    MaxTracked,
 		logs:          map[event.Partition]*logModel{},
 		members:       map[memberKey]*member{},
 		assignees:     map[event.Partition][]*member{},

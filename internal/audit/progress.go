@@ -146,7 +146,7 @@ func (m *model) touch(entry tracked) {
 		m.urgent = true
 	}
 	m.changed[entry] = true
-	if m.tracked.Len() <= MaxTracked {
+	if m.tracked.Len() <= m.maxTracked {
 		return
 	}
 	oldest := m.tracked.Front().Value.(tracked)

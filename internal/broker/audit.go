@@ -53,7 +53,7 @@ func (b *Broker) openAudit(t *sched.Task) error {
 	}
 	b.audit, err = audit.Open(t, audit.Env{
 		Scope: b.background, Logger: b.logger, Logs: auditedLogs{b}, Store: locallog.Store{Log: store}, Cluster: b.auditCluster(),
-		Delivered: func(e event.Delivered) { b.emit(e) },
+		Delivered: func(e event.Delivered) { b.emit(e) }, MemoryBytes: b.options.memoryBytes() / 8,
 	})
 	return err
 }
