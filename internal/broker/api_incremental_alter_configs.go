@@ -40,12 +40,13 @@ type editOptions struct {
 func (b *Broker) editConfigs(t *sched.Task, changes []kmsg.IncrementalAlterConfigsRequestResource, options editOptions) []error {
 	_, repeated := distinct(changes, resourceOf)
 	before, after := make([]config.Overrides, len(changes)), make([]config.Overrides, len(changes))
+	unknownHosts := mapped(changes, func(change kmsg.IncrementalAlterConfigsRequestResource) error { return b.checkEditedHosts(t, change) })
 	refusals := b.changeEach(t, len(changes), options.validateOnly, func(draft *meta.Draft, i int) (err error) {
 		resource := resourceOf(changes[i])
 		if repeated[resource] {
 			return errcode.New(kerr.InvalidRequest, "the request lists this resource more than once")
 		}
-		if err := cmp.Or(checkEdits(changes[i].Configs), b.checkEditable(changes[i].ResourceType, resource.Name)); err != nil {
+		if err := cmp.Or(checkEdits(changes[i].Configs), b.checkEditable(changes[i].ResourceType, resource.Name), unknownHosts[i]); err != nil {
 			return err
 		}
 		if resource.Scope == config.Broker && resource.Name != "" {
@@ -68,6 +69,18 @@ func (b *Broker) editConfigs(t *sched.Task, changes []kmsg.IncrementalAlterConfi
 		}
 	}
 	return refusals
+}
+
+// checkEditedHosts comes before the draft, in which nothing may wait.
+func (b *Broker) checkEditedHosts(t *sched.Task, change kmsg.IncrementalAlterConfigsRequestResource) error {
+	for _, edit := range change.Configs {
+		if change.ResourceType == kmsg.ConfigResourceTypeBroker && edit.Name == config.MaxConnectionsOverrides.Name() && edit.Value != nil {
+			if _, err := b.lookUpLimits(t, config.ParseHostCounts(*edit.Value)); err != nil {
+				return errcode.New(kerr.InvalidRequest, "%w", err)
+			}
+		}
+	}
+	return nil
 }
 
 func resourceOf(change kmsg.IncrementalAlterConfigsRequestResource) meta.Resource {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"net/netip"
 	"sync/atomic"
 
 	"github.com/weirmq/weir/internal/audit"
@@ -42,6 +43,8 @@ type Options struct {
 	// SegmentBytes, if it is above 0, replaces every log's segment size. It lets a test
 	// go below the smallest that the setting allows.
 	SegmentBytes int64
+	// LookUpHost, if it is set, finds the addresses of a host's name.
+	LookUpHost func(t *sched.Task, name string) ([]netip.Addr, error)
 	// Cluster is nil for one node.
 	Cluster *ClusterOptions
 }
@@ -100,6 +103,7 @@ type Broker struct {
 
 	passwordChecks *sched.Semaphore
 	budgets        budgets
+	addressLimits  atomic.Pointer[addressLimits]
 }
 
 // Open recovers a node from its disk. The caller then has it Join, and Serve.
@@ -135,6 +139,9 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 	b.passwordChecks = sched.NewSemaphore(maxPasswordChecks)
 	b.connections.init(host, options.limits())
 	b.storage.Store.Inflating = batch.NewPool(b.connections.limits.inflatingBatches)
+	if err := b.checkHostsExist(t, b.options.Settings); err != nil {
+		return nil, err
+	}
 	b.makeBudgets()
 	b.fetchSessions.init(host, config.FetchSessionSlots.Get(options.Settings), b.connections.limits.sessionPartitions)
 	b.addCoordinators()

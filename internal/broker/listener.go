@@ -31,7 +31,7 @@ func (b *Broker) Serve(listeners ...Listener) {
 				if err != nil {
 					return
 				}
-				b.admit(l, conn)
+				b.admit(t, l, conn)
 				b.paceConnections(t, turn)
 			}
 		})
@@ -49,7 +49,7 @@ func (b *Broker) paceConnections(t *sched.Task, turn *sched.Semaphore) {
 	_ = t.Sleep(pause) // the next Accept sees the end of the scope too
 }
 
-func (b *Broker) admit(l Listener, conn sys.Conn) {
+func (b *Broker) admit(t *sched.Task, l Listener, conn sys.Conn) {
 	local := conn.LocalAddr()
 	c := &connection{
 		broker: b, conn: conn, listener: &l,
@@ -61,7 +61,7 @@ func (b *Broker) admit(l Listener, conn sys.Conn) {
 	c.scope = b.serving.Child()
 	c.scope.OnCancel(func() { _ = conn.Close() })
 	c.touch()
-	if b.makeRoomFor(c) {
+	if b.makeRoomFor(t, c) {
 		c.start()
 	}
 }
@@ -79,9 +79,9 @@ func (b *Broker) maxConnections() (most int, bound string) {
 }
 
 // makeRoomFor enters a connection in the table, or closes it.
-func (b *Broker) makeRoomFor(c *connection) bool {
+func (b *Broker) makeRoomFor(t *sched.Task, c *connection) bool {
 	most, bound := b.maxConnections()
-	mostFromAddress := b.settings().MaxConnectionsFrom(c.caller.Address)
+	mostFromAddress := b.maxConnectionsFrom(t, c.caller.Address)
 	displaced, passed, added := b.connections.add(c, most, mostFromAddress)
 	switch {
 	case displaced != nil:

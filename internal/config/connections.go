@@ -1,7 +1,7 @@
 package config
 
 import (
-	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -12,36 +12,42 @@ var (
 		Name: "max.connection.creation.rate", Default: "2147483647", Dynamic: true,
 		Doc: "The most client connections that are accepted in a second. Further ones wait.",
 	})
-	maxConnectionsPerAddress = brokerSetting(intFrom(0), Definition{
+	MaxConnectionsPerAddress = brokerSetting(intFrom(0), Definition{
 		Name: "max.connections.per.ip", Default: "2147483647", Dynamic: true,
 		Doc: "The most client connections from one address.",
 	})
-	maxConnectionsOverrides = brokerSetting(countsByAddress(), Definition{
+	MaxConnectionsOverrides = brokerSetting(countsByHost(), Definition{
 		Name: "max.connections.per.ip.overrides", Dynamic: true,
-		Doc: "Other values of `max.connections.per.ip` for some addresses. Unlike Kafka, Weir takes no host names here.",
+		Doc: "Other values of `max.connections.per.ip` for some hosts. A name stands for all its addresses, and is looked up at the start and when this setting changes.",
 	})
 )
 
-// MaxConnectionsFrom returns how many connections an address may have.
-func (v Values) MaxConnectionsFrom(address netip.Addr) int {
-	if count, listed := maxConnectionsOverrides.Get(v)[address.WithZone("")]; listed {
-		return count
-	}
-	return maxConnectionsPerAddress.Get(v)
+// HostCount is one entry of [MaxConnectionsOverrides].
+type HostCount struct {
+	// Host is an IP address or a name.
+	Host  string
+	Count int
 }
 
-func countsByAddress() kind[map[netip.Addr]int] {
-	return custom(TypeString, "a comma-separated list of IP-ADDRESS:COUNT", func(text string) (map[netip.Addr]int, bool) {
-		counts := map[netip.Addr]int{}
-		for _, entry := range splitList(text) {
-			colon := strings.LastIndexByte(entry, ':')
-			address, addressErr := netip.ParseAddr(strings.Trim(entry[:max(colon, 0)], "[] "))
-			count, countErr := strconv.ParseUint(strings.TrimSpace(entry[colon+1:]), 10, 31)
-			if addressErr != nil || countErr != nil {
-				return nil, false
-			}
-			counts[address.Unmap().WithZone("")] = int(count)
+var hostSyntax = regexp.MustCompile(`^[\w.%:-]+$`)
+
+// ParseHostCounts reads a value of [MaxConnectionsOverrides]. It returns nothing for a malformed one.
+func ParseHostCounts(text string) (counts []HostCount) {
+	for _, entry := range splitList(text) {
+		colon := strings.LastIndexByte(entry, ':')
+		host := strings.Trim(entry[:max(colon, 0)], "[] ")
+		count, err := strconv.ParseUint(strings.TrimSpace(entry[colon+1:]), 10, 31)
+		if err != nil || !hostSyntax.MatchString(host) {
+			return nil
 		}
-		return counts, true
+		counts = append(counts, HostCount{host, int(count)})
+	}
+	return counts
+}
+
+func countsByHost() kind[[]HostCount] {
+	return custom(TypeString, "a comma-separated list of HOST:COUNT", func(text string) ([]HostCount, bool) {
+		counts := ParseHostCounts(text)
+		return counts, len(counts) == len(splitList(text))
 	})
 }

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"net"
+	"net/netip"
 	"time"
 
 	"github.com/weirmq/weir/internal/sched"
@@ -22,4 +23,12 @@ func (h *Host) Dial(t *sched.Task, address string) (sys.Conn, error) {
 	}
 	tcp, _ := c.(*net.TCPConn)
 	return conn{tcp}, nil
+}
+
+// LookUpHost returns the addresses of a name.
+func (h *Host) LookUpHost(t *sched.Task, name string) ([]netip.Addr, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), dialTimeout)
+	defer cancel()
+	defer t.Scope().OnCancel(cancel)()
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 }

@@ -142,7 +142,10 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	scope := sched.NewScope(s.host)
 	err = host.Run(ctx, scope, func(t *sched.Task) error {
-		node, err := broker.Open(t, broker.Options{MaxDescriptors: host.MaxDescriptors(), MemoryBytes: host.MemoryBytes(), Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults, Cluster: cluster, Observer: options.Observer})
+		node, err := broker.Open(t, broker.Options{
+			Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults, Cluster: cluster, Observer: options.Observer,
+			MaxDescriptors: host.MaxDescriptors(), MemoryBytes: host.MemoryBytes(), LookUpHost: s.host.LookUpHost,
+		})
 		if err != nil {
 			return err
 		}
