@@ -32,13 +32,16 @@ func (r *repeat) expected() bool {
 func (m *model) newRepeat(at time.Time, t *tenure, offset int64) *repeat {
 	p := t.progress
 	r := &repeat{cause: Refetch, at: at, members: []Member{t.asMember()}, isRestart: !t.hasStarted}
+	// A commit that slips in between an owner's question and its first fetch does not make that a rewind.
+	startsAsTold := offset == t.told || t.isAboutToStart() && t.search.told < 0
+	isBelowCommit := offset < p.Committed && !startsAsTold && p.Committed <= t.peers.log.known.To
 	switch {
 	case p.Committed < 0 && p.Removed != "":
 		r.cause = p.Removed
 		r.members = t.members()
 	case m.hasAborted(p):
 		r.cause = AbortedTransaction
-	case offset < p.SetBackFrom || offset < p.Committed && p.Committed <= t.peers.log.known.To:
+	case offset < p.SetBackFrom || isBelowCommit:
 		r.cause = Rewind
 	case !t.hasStarted && p.Previous != nil:
 		r.cause = Handover

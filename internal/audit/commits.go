@@ -100,6 +100,8 @@ func (m *model) applyCommit(at time.Time, p *progress, move Span, committer Memb
 	p.committedAt = at
 	if move.To > move.From {
 		p.uncommittedSince = at
+	}
+	if move.To > move.From && (t == nil || !t.isAboutToStart()) {
 		p.Trouble.Offsets.remove(Span{0, min(move.To, p.High)})
 	}
 	if t == nil {

@@ -39,6 +39,8 @@ type search struct {
 	// For an assignment: whether the owner has asked for its commit, and the answer.
 	hasAsked bool
 	told     int64
+	// servedBefore is where all that the group may have been served ended then.
+	servedBefore int64
 	// mustReset is set if there was no commit, or the log does not hold it.
 	mustReset bool
 	listings  []listing
@@ -111,7 +113,7 @@ func (m *model) offsetFetched(seen sighting, e event.OffsetFetched) {
 	t.stopSettling()
 	m.keepOnly(t, func(c *candidate) bool { return !c.closed && c.doubt < stray }, true)
 
-	next := &search{reason: assignment, since: seen.at, hasAsked: true, told: told, mustReset: !log.holds(told)}
+	next := &search{reason: assignment, since: seen.at, hasAsked: true, told: told, servedBefore: p.High, mustReset: !log.holds(told)}
 	if asksAgain {
 		next.listings = t.search.listings
 	}
@@ -148,6 +150,12 @@ func (m *model) noteAlive(t *tenure, connection uint64) {
 
 func (t *tenure) hasFreshCandidate() bool {
 	return slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.provenance == fresh && c.doubt < stray })
+}
+
+// isAboutToStart tells whether the owner has asked for its commit, and no stream has been seen to start after that.
+func (t *tenure) isAboutToStart() bool {
+	hasExact := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.exact })
+	return t.search != nil && t.search.hasAsked && !t.hasFreshCandidate() && !hasExact
 }
 
 // carryOver admits the streams through which the owner's process read the partition before.

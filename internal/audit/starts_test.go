@@ -46,7 +46,7 @@ func TestACommitBetweenAskingAndStartingDoesNotPointAtANamesake(t *testing.T) {
 		kafkaGo := s.process().join("b")
 		kafkaGo.commits(2)
 		kafkaGo.fetch(1, 6)
-		s.want("redelivered rewind 1-5")
+		s.want("redelivered takeover 1-5")
 	})
 }
 
@@ -104,4 +104,30 @@ func TestAGroupThatReadsOnInATopicThatWasCreatedAgain(t *testing.T) {
 			s.want(want)
 		})
 	}
+}
+
+func TestAnOwnerThatKeepsItsPartitionStartsAgainOverNewConnections(t *testing.T) {
+	playScript(t, 6, func(s *script) {
+		kafkaGo := s.readsFromStart(6)
+		s.process().fetch(0, 6)
+		kafkaGo.commits(4)
+		s.wait(time.Second)
+		kafkaGo.hangsUp()
+		kafkaGo = s.process().join("a")
+		kafkaGo.commits(5)
+		s.wait(time.Second)
+		kafkaGo.fetch(4, 6)
+		s.want("redelivered refetch 4-5 inferred expected")
+	})
+}
+
+func TestAFirstCommitBetweenAskingAndResettingIsNoRewind(t *testing.T) {
+	playScript(t, 6, func(s *script) {
+		s.readsFromStart(6).hangsUp()
+		kafkaGo := s.process().join("a")
+		kafkaGo.commits(1)
+		kafkaGo.listEarliest()
+		kafkaGo.fetch(0, 6)
+		s.want("redelivered refetch 0-5 expected")
+	})
 }

@@ -8,10 +8,8 @@ import (
 // vouch takes an owner's commit as evidence of which stream is its own.
 func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	commit := move.To
-	isExplained := func(c *candidate) bool { return c.explains(commit) }
 	// kafka-go commits what it handled before a rebalance after it has asked where to start, and then starts there.
-	isAboutToStart := t.search != nil && t.search.hasAsked && !t.hasFreshCandidate()
-	if isAboutToStart && commit <= t.progress.High && !slices.ContainsFunc(t.candidates, isExplained) {
+	if t.isAboutToStart() && commit <= t.search.servedBefore {
 		return
 	}
 	if move.To > t.told {
@@ -21,6 +19,7 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	if t.search != nil && slices.ContainsFunc(m.unusedListings(t), func(l listing) bool { return l.offset == commit }) {
 		return
 	}
+	isExplained := func(c *candidate) bool { return c.explains(commit) }
 	if !slices.ContainsFunc(t.candidates, isExplained) {
 		m.findByCommit(at, t, move)
 		return
