@@ -35,12 +35,12 @@ const (
 type search struct {
 	reason searchReason
 	since  time.Time
+	// servedBefore is where all that the group may have been served ended at that time.
+	servedBefore int64
 
 	// For an assignment: whether the owner has asked for its commit, and the answer.
 	hasAsked bool
 	told     int64
-	// servedBefore is where all that the group may have been served ended then.
-	servedBefore int64
 	// mustReset is set if there was no commit, or the log does not hold it.
 	mustReset bool
 	listings  []listing
@@ -193,7 +193,7 @@ func (m *model) adopted(at time.Time, t *tenure, s *stream, from int64) *candida
 // resume looks for an owner that was reading before this node began to watch the partition.
 func (m *model) resume(at time.Time, t *tenure) {
 	p := t.progress
-	t.search = &search{reason: resumption, since: at}
+	t.search = &search{reason: resumption, since: at, servedBefore: t.peers.log.known.To}
 	t.hasStarted = p.Started
 	t.interrupted = true
 	if p.unseenDueAt.IsZero() {

@@ -52,17 +52,25 @@ func (tr *truth) fate(group string, p event.Partition) *fate {
 	return tr.fates[key]
 }
 
+func (tr *truth) join(at time.Time, group, topic string) {
+	if key := [2]string{group, topic}; tr.joined[key].IsZero() {
+		tr.joined[key] = at
+		for p, end := range tr.ends(topic) {
+			tr.fate(group, p).owedFrom = end
+		}
+	}
+}
+
 func (tr *truth) observe(at time.Time, e event.Event) {
 	switch e := e.(type) {
 	case event.JoinRequested:
 		tr.groupAt[e.Host] = e.Group
 		for _, topic := range e.Topics {
-			if key := [2]string{e.Group, topic}; tr.joined[key].IsZero() {
-				tr.joined[key] = at
-				for p, end := range tr.ends(topic) {
-					tr.fate(e.Group, p).owedFrom = end
-				}
-			}
+			tr.join(at, e.Group, topic)
+		}
+	case event.Assigned: // a coordinator may have died before it could tell of the join
+		for _, p := range e.Partitions {
+			tr.join(at, e.Group, p.Topic)
 		}
 	case event.Written:
 		for key, f := range tr.fates {

@@ -8,8 +8,14 @@ import (
 // vouch takes an owner's commit as evidence of which stream is its own.
 func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	commit := move.To
+	isExplained := func(c *candidate) bool { return c.explains(commit) }
 	// kafka-go commits what it handled before a rebalance after it has asked where to start, and then starts there.
 	if t.isAboutToStart() && commit <= t.search.servedBefore {
+		return
+	}
+	// An owner may commit what it was served before this node began to watch, and only then connect to it.
+	mayNotHaveConnected := t.search != nil && t.search.reason == resumption && at.Sub(t.search.since) <= startWindow
+	if mayNotHaveConnected && commit <= t.search.servedBefore && slices.ContainsFunc(t.candidates, isExplained) {
 		return
 	}
 	if move.To > t.told {
@@ -19,7 +25,6 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	if t.search != nil && slices.ContainsFunc(m.unusedListings(t), func(l listing) bool { return l.offset == commit }) {
 		return
 	}
-	isExplained := func(c *candidate) bool { return c.explains(commit) }
 	if !slices.ContainsFunc(t.candidates, isExplained) {
 		m.findByCommit(at, t, move)
 		return
