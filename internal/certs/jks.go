@@ -62,10 +62,10 @@ func readJKS(data []byte, password string) (found entries, err error) {
 		kind := r.number()
 		r.skipText() // the alias
 		r.take(timestampBytes)
-		switch {
-		case kind == jksCertificate:
+		switch kind {
+		case jksCertificate:
 			found.trusted = append(found.trusted, r.certificate())
-		case kind == jksPrivateKey:
+		case jksPrivateKey:
 			key := storedKey{encoded: r.take(r.number()), encrypted: true}
 			for length := r.number(); length > 0 && !r.broken; length-- {
 				key.chain = append(key.chain, r.certificate())
@@ -73,7 +73,7 @@ func readJKS(data []byte, password string) (found entries, err error) {
 			found.keys = append(found.keys, key)
 			// Java trusts a key's own certificate, and not the rest of its chain.
 			found.trusted = append(found.trusted, key.chain[:min(len(key.chain), 1)]...)
-		case kind == jksSecretKey:
+		case jksSecretKey:
 			r.skipSealedKey()
 		default:
 			r.broken = true

@@ -61,7 +61,6 @@ func TestATornTailIsCut(t *testing.T) {
 		"half a header":            {func(d []byte) []byte { return append(d, d[:30]...) }, 13},
 		"zeros":                    {func(d []byte) []byte { return append(d, make([]byte, 4096)...) }, 13},
 		"a batch out of its place": {func(d []byte) []byte { return append(d, d...) }, 13},
-		"a sync that lied":         {func(d []byte) []byte { return d[:len(d)-7] }, 12},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, 1, func(r *rig) {
@@ -96,6 +95,7 @@ func TestDamageIsNamedAndNothingIsChanged(t *testing.T) {
 		"a record in an old segment":    {false, edit(firstSegment, flip(100)), firstSegment},
 		"a record in the last segment":  {false, edit(lastSegment, flip(100)), lastSegment},
 		"the last record of all":        {false, edit(lastSegment, flip(500)), lastSegment},
+		"a sync that lied":              {false, edit(lastSegment, func(d []byte) []byte { return d[:len(d)-7] }), lastSegment},
 		"a length in the last segment":  {false, edit(lastSegment, flip(9)), lastSegment},
 		"an offset":                     {false, edit(middleSegment, flip(7)), middleSegment},
 		"a missing first segment":       {false, remove(firstSegment), firstSegment},

@@ -2,6 +2,7 @@ package salvage_test
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -46,7 +47,7 @@ func withRig(t *testing.T, seed uint64, test func(*rig)) {
 
 func withRigOf(t *testing.T, seed uint64, options node.Options, test func(*rig)) {
 	t.Helper()
-	options.SegmentBytes = 700
+	options.SegmentBytes = cmp.Or(options.SegmentBytes, 700)
 	options.Settings = map[string]string{"log.index.interval.bytes": "100", "weir.audit.enable": "false"}
 	err := node.Play(simhost.Options{Seed: seed}, options, func(task *sched.Task, n *node.Node) {
 		r := &rig{T: t, task: task, node: n, random: rand.New(rand.NewPCG(seed, 0))}

@@ -118,6 +118,29 @@ func TestWithoutSyncsALogIsMissedFromItsFirstAcknowledgement(t *testing.T) {
 	}
 }
 
+func TestCheckAndStartAgreeOnALastBatchThatIsCutShort(t *testing.T) {
+	const pastTheJournal = 10_000 // records, which make a batch that is synced in its segment
+	for records, isLost := range map[int]bool{1: false, pastTheJournal: true} {
+		withRigOf(t, 1, node.Options{SegmentBytes: 1 << 20}, func(r *rig) {
+			r.write("plain", batch.Anonymous, records)
+			r.node.Kill()
+			segment := path.Join(path.Dir(r.find("topics/plain")[0]), fmt.Sprintf("%020d.log", 0))
+			r.edit(segment, func(data []byte) []byte { return data[:len(data)-7] })
+			damages, refusal := r.check().Damages, r.node.Start(r.task)
+			if (len(damages) > 0) != isLost || (refusal != nil) != isLost {
+				t.Fatalf("%d records: the start gives %v, and the check %+v", records, refusal, damages)
+			}
+			if isLost {
+				r.node.Kill()
+				r.salvageAndStart()
+			}
+			if next := r.write("plain", batch.Anonymous, 1); next != int64(records) {
+				t.Errorf("%d records: the next offset is %d", records, next)
+			}
+		})
+	}
+}
+
 func TestADeletedTopicIsNotMissed(t *testing.T) {
 	withRig(t, 1, func(r *rig) {
 		r.fill()

@@ -1,11 +1,6 @@
 package seglog
 
-import (
-	"errors"
-
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/sched"
-)
+import "github.com/weirmq/weir/internal/datadir"
 
 // noteDurable raises the log's entry in the inventory. It may be called only for the copy that a
 // restart would find. A failure makes recovery less strict, until the next checkpoint tries again.
@@ -22,18 +17,4 @@ func (l *Log) IsInventoried() bool {
 	l.home.inventoryMu.Lock()
 	defer l.home.inventoryMu.Unlock()
 	return l.home.inventoried > 0
-}
-
-// lowerInventory durably takes back what the entry claims past an offset. Only recovery may call it.
-func (h *home) lowerInventory(t *sched.Task, offset int64) error {
-	if h.inventoried <= offset {
-		return nil
-	}
-	disk, name := h.store.fs, datadir.InventoryFile(h.dir)
-	if err := errors.Join(disk.RemoveAll(name), disk.SyncDir(t, datadir.Inventory)); err != nil {
-		return err
-	}
-	h.inventoried = 0
-	h.noteDurable(offset)
-	return nil
 }

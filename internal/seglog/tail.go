@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/weirmq/weir/internal/batch"
 	"github.com/weirmq/weir/internal/sched"
 )
 
@@ -26,7 +25,7 @@ func (r *recovery) scanFrom(t *sched.Task, first int) error {
 		if err == nil && i+1 < len(r.segments) {
 			err = r.checkJoin(r.segments[i], r.segments[i+1])
 		}
-		if damage, ok := errors.AsType[*DamageError](err); ok && r.isTornTail(i, damage) {
+		if damage, ok := errors.AsType[*DamageError](err); ok && r.isTornTail(i) {
 			return r.cutAfter(t, i, damage)
 		} else if err != nil {
 			return err
@@ -83,27 +82,11 @@ func (r *recovery) missing(from, before int64) error {
 	return r.damage(name, 0, cause)
 }
 
-// isTornTail judges bad bytes at the end of what segment i has yielded so far.
-func (r *recovery) isTornTail(i int, damage *DamageError) bool {
+// isTornTail judges bad bytes at the end of what segment i has yielded so far. Those in place of
+// a batch that was synced are damage, even at the very end: a cut would give its offsets out again.
+func (r *recovery) isTornTail(i int) bool {
 	s := r.segments[i]
-	if s.end.Offset < r.checkpointed || s.Generation > 0 {
-		return false
-	}
-	if s.end.Offset >= r.acknowledged {
-		return true
-	}
-	// A disk that lied about a sync leaves the last batch short. Cutting it then
-	// destroys nothing, unless the length that reaches past the end is itself the damage.
-	return i == len(r.segments)-1 && errors.Is(damage, batch.ErrIncomplete) && r.endsWithinLastBatch(s)
-}
-
-// endsWithinLastBatch tells whether no other batch can lie in the bytes past s.end.
-func (r *recovery) endsWithinLastBatch(s *segment) bool {
-	if r.sizes[s.fileName(DataSuffix)]-s.end.Position < batch.HeaderBytes {
-		return true
-	}
-	header := make(batch.Batch, batch.HeaderBytes)
-	return s.data.readAt(header, s.end.Position) == nil && header.NextOffset() >= r.acknowledged
+	return s.Generation == 0 && s.end.Offset >= max(r.checkpointed, r.acknowledged)
 }
 
 // cutAfter ends the log with the good part of segment i. The cut is synced, or a
@@ -112,16 +95,6 @@ func (r *recovery) cutAfter(t *sched.Task, i int, damage *DamageError) error {
 	s := r.segments[i]
 	r.store.logger.Warn("cutting a torn tail", "file", s.data.name(), "byte", s.end.Position,
 		"offset", s.end.Offset, "later_segments", len(r.segments)-i-1, "reason", damage.Cause.Error())
-	if s.end.Offset < r.acknowledged {
-		r.store.logger.Error("the disk lost records that it had reported as synced",
-			"file", s.data.name(), "first_offset", s.end.Offset, "last_offset", r.acknowledged-1)
-		if err := errors.Join(r.writeSynced(s.end.Offset), r.home.lowerInventory(t, s.end.Offset)); err != nil {
-			return err
-		}
-		if err := r.syncedFile.sync(t); err != nil {
-			return err
-		}
-	}
 	unpinAll(r.segments[i+1:])
 	r.segments = r.segments[:i+1]
 	if err := r.store.fs.SyncDir(t, r.dir); err != nil {
