@@ -114,9 +114,11 @@ func (s *scene) sendBombs() {
 			senders.Go(func() {
 				body, err := ask(conn, frame)
 				if err != nil {
-					return // it may be closed, for holding memory that the others wait for
+					return // on a busy machine it may be closed, for sending slowly while the others wait
 				}
-				s.wantTooLarge(bomb, body)
+				if err := refusedAsTooLargeOrForNow(body); err != nil {
+					s.t.Errorf("%s: %v", bomb.codec, err)
+				}
 			})
 		}
 		senders.Wait()
