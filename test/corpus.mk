@@ -31,7 +31,7 @@ corpus-lint: corpus-lint-python corpus-lint-javascript corpus-lint-java ## Lint 
 corpus-lint-python: $(RUFF) $(MYPY_HOME)/installed
 	$(RUFF) check --no-cache $(CORPUS_PYTHON)
 	$(RUFF) format --no-cache --check $(CORPUS_PYTHON)
-	$(MYPY_HOME)/bin/mypy --config-file test/corpus/python/mypy.ini --cache-dir $(MYPY_HOME)/cache $(CORPUS_PYTHON)
+	$(MYPY_HOME)/bin/python -m mypy --config-file test/corpus/python/mypy.ini --cache-dir $(MYPY_HOME)/cache $(CORPUS_PYTHON)
 
 corpus-lint-javascript: interop-tools
 	npx --yes @biomejs/biome@$(BIOME_VERSION) ci --error-on-warnings test/corpus/node examples/verify/node

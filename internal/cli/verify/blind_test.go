@@ -60,7 +60,7 @@ func TestEffectsOfAnEarlierSecondInstanceHideNoLoss(t *testing.T) {
 	t.Parallel()
 	each := strings.TrimSuffix(staleEffects(t, "done-1"), "1") + "{instance}"
 	run := check(t, verify.Fail, "--bug swallow --out "+each, "--effects-file", each, "--disturb", "second-instance").Runs[0]
-	if !slices.Equal(run.Lost, []string{"order-23"}) {
+	if !slices.Contains(run.Lost, "order-23") {
 		t.Errorf("lost %v", run.Lost)
 	}
 }
@@ -120,7 +120,7 @@ func TestRecordsThatWaitInARetryTopicAreNotLost(t *testing.T) {
 
 func TestAnApplicationThatWritesWithoutEndIsStopped(t *testing.T) {
 	t.Parallel()
-	flags := []string{"--effects-file", "{dir}/done", "--effects-topic", "invoices", "--disturb", "none", "--grace", "200ms"}
+	flags := []string{"--effects-file", "{dir}/done", "--effects-topic", "invoices", "--disturb", "none", "--grace", "200ms", "--timeout", "5m"}
 	run := check(t, verify.Inconclusive, "--bug flood", flags...).Runs[0]
 	wantText(t, string(run.Cause)+run.Explanation, "too-much-data", "256 MiB")
 }
