@@ -111,9 +111,8 @@ func (a *Audit) observe(seen sighting, e event.Event) {
 	a.backlog = append(a.backlog, sighted{seen, e})
 	if len(a.backlog) == maxBacklog || !isRoutine(e) {
 		a.foldBacklog()
-	}
-	if seen.origin == ownNode && a.env.Cluster != nil {
-		a.relayEvent(seen.at, e)
+	} else if _, isCommit := e.(event.Committed); isCommit && seen.origin == ownNode {
+		a.expectCommits(seen.at)
 	}
 	a.wakeUp()
 }

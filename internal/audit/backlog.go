@@ -33,7 +33,11 @@ func (a *Audit) lockModel() {
 
 func (a *Audit) foldBacklog() {
 	for i := range a.backlog {
-		a.model.fold(a.backlog[i].sighting, a.backlog[i].event)
+		next := &a.backlog[i]
+		a.model.fold(next.sighting, next.event)
+		if next.origin == ownNode && a.env.Cluster != nil {
+			a.relayEvent(next.at, next.event)
+		}
 	}
 	clear(a.backlog)
 	a.backlog = a.backlog[:0]

@@ -21,7 +21,7 @@ func (m *model) committed(seen sighting, e event.Committed) {
 		m.sentToTransaction(p, e)
 		return
 	}
-	log := m.log(e.Partition)
+	log := p.log
 	log.learn(seen.offsets)
 	committer := memberOf(Committer, e.GroupMember, seen.at)
 	move := Span{max(e.Previous, -1), max(e.Offset, -1)}
@@ -113,7 +113,7 @@ func (m *model) applyCommit(at time.Time, p *progress, move Span, committer Memb
 
 // learnCommit takes the coordinator's word for the offset in force.
 func (m *model) learnCommit(at time.Time, p *progress, offset int64) {
-	isUsable := offset <= m.log(p.Partition).known.To
+	isUsable := offset <= p.log.known.To
 	switch {
 	case p.stale:
 		m.trust(at, p, offset)
@@ -150,7 +150,7 @@ func (m *model) followCommit(p *progress) {
 // skipToCommit is for a partition without an owner, who might yet have fetched what was committed.
 // A commit beyond the log's end skips nothing by itself: the next owner resets.
 func (m *model) skipToCommit(at time.Time, p *progress, by Member) {
-	if !p.stale && p.Committed <= m.log(p.Partition).known.To {
+	if !p.stale && p.Committed <= p.log.known.To {
 		m.skip(p, Span{max(p.Floor, p.High), p.Committed}, CommitPastServed, at, false, by)
 	}
 	m.followCommit(p)

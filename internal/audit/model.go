@@ -126,6 +126,7 @@ func (m *model) log(name event.Partition) *logModel {
 
 func (log *logModel) add(p *progress) {
 	log.groups[p.Group] = p
+	p.log = log
 	log.hasHadZombie = log.hasHadZombie || p.Zombie != nil
 }
 

@@ -37,6 +37,9 @@ type progress struct {
 	storedProgress
 
 	element *list.Element
+	log     *logModel
+	// isChanged is set while it is in the model's changed, and spares looking there.
+	isChanged bool
 	// tenure is the present owner's, or nil. zombies are those of evicted owners that still read.
 	tenure     *tenure
 	zombies    []*tenure
@@ -138,6 +141,12 @@ func restoredProgress(stored storedProgress) *progress {
 
 // touch marks an entry as changed, and as the last to be forgotten.
 func (m *model) touch(entry tracked) {
+	if p, ok := entry.(*progress); ok {
+		if p.isChanged {
+			return // which is recent enough
+		}
+		p.isChanged = true
+	}
 	element := entry.position()
 	if *element != nil {
 		m.tracked.MoveToBack(*element)
@@ -156,6 +165,15 @@ func (m *model) touch(entry tracked) {
 	m.untrack(oldest)
 }
 
+func (m *model) forgetChanges() {
+	for entry := range m.changed { // unordered: each is changed alike
+		if p, ok := entry.(*progress); ok {
+			p.isChanged = false
+		}
+	}
+	clear(m.changed)
+}
+
 func (m *model) untrack(entry tracked) {
 	m.tracked.Remove(*entry.position())
 	*entry.position() = nil
@@ -165,9 +183,10 @@ func (m *model) untrack(entry tracked) {
 		delete(m.subscriptions, subscriptionKey{entry.Group, entry.Topic})
 	case *progress:
 		m.discardTenures(entry)
+		entry.isChanged = false
 		entry.setBack = nil
 		entry.unseenDueAt = time.Time{}
-		delete(m.log(entry.Partition).groups, entry.Group)
+		delete(entry.log.groups, entry.Group)
 	}
 }
 
@@ -202,7 +221,7 @@ func (m *model) subscribe(group string, topics []string, ends map[string][]int64
 // progressOf returns nil for a partition that the group has never been given, or that another node audits.
 func (m *model) progressOf(group string, name event.Partition) *progress {
 	log := m.logs[name]
-	if log == nil || !m.leads(name) {
+	if log == nil || m.inCluster && !log.isLed {
 		return nil
 	}
 	return log.groups[group]

@@ -57,7 +57,9 @@ type outbox struct {
 	lastCommits map[commitKey]int
 	// dueAt is when the items must go, or the zero time if they must go now.
 	dueAt time.Time
-	isGap bool
+	// expectsCommits is set while the audit's backlog may hold commits, which are due then too.
+	expectsCommits bool
+	isGap          bool
 	// Counts of items, since the outbox began.
 	queued, lastUrgent, delivered int64
 }
@@ -70,6 +72,7 @@ type commitKey struct {
 // relayEvent passes on what other nodes need of an event. It needs the audit's lock.
 func (a *Audit) relayEvent(at time.Time, e event.Event) {
 	switch e := e.(type) {
+	case event.Fetching, event.Served:
 	case event.Committed:
 		for _, o := range a.outboxes {
 			o.addCommit(at, e)
@@ -118,11 +121,24 @@ func (o *outbox) add(at time.Time, it item, how haste) {
 	}
 	if how != lazy {
 		o.hurry()
-	} else if len(o.items) == 1 {
+	} else if len(o.items) == 1 && !o.expectsCommits {
 		o.dueAt = at.Add(relayLinger)
 		o.filled.Notify()
 	}
 }
+
+// expectCommits has the senders fetch a commit from the backlog in time. It needs the audit's lock.
+func (a *Audit) expectCommits(at time.Time) {
+	for _, o := range a.outboxes {
+		if o.isIdle() {
+			o.dueAt = at.Add(relayLinger)
+			o.filled.Notify()
+		}
+		o.expectsCommits = true
+	}
+}
+
+func (o *outbox) isIdle() bool { return len(o.items) == 0 && !o.expectsCommits }
 
 // addCommit lets one item stand for a member's run of rising commits.
 func (o *outbox) addCommit(at time.Time, e event.Committed) {
@@ -173,14 +189,16 @@ func (a *Audit) send(t *sched.Task, o *outbox) {
 	for t.Err() == nil {
 		a.mu.Lock()
 		dueAt := o.dueAt
-		if len(o.items) == 0 {
+		if o.isIdle() {
 			dueAt = sched.Forever
 		}
-		if !o.isGap && (len(o.items) == 0 || t.Now().Before(dueAt)) {
+		if !o.isGap && (o.isIdle() || t.Now().Before(dueAt)) {
 			a.mu.Unlock()
 			_ = t.Wait(&o.filled, dueAt)
 			continue
 		}
+		a.foldBacklog()
+		o.expectsCommits = false
 		parcel := a.takeParcel(o)
 		through := o.queued - int64(len(o.items))
 		a.mu.Unlock()
@@ -231,7 +249,7 @@ func (a *Audit) AwaitUrgent(t *sched.Task) {
 
 // Drain sends another node all that this one has seen, and tells whether it has arrived with no gap untold.
 func (a *Audit) Drain(t *sched.Task, node int32) (isCaughtUp bool) {
-	a.mu.Lock()
+	a.lockModel()
 	defer a.mu.Unlock()
 	o := a.outboxFor(node)
 	if o == nil {

@@ -82,7 +82,7 @@ func (a *Audit) takeChanges() map[string]any {
 	for _, key := range relayed {
 		a.relay(item{Progress: changes[key].(*storedProgress)}, prompt)
 	}
-	clear(m.changed)
+	m.forgetChanges()
 	m.urgent = false
 	return changes
 }
@@ -143,6 +143,7 @@ func (a *Audit) load(t *sched.Task) error {
 	a.saved.mark = a.mark
 	a.model.urgent = false
 	maps.DeleteFunc(a.model.changed, func(_ tracked, kept bool) bool { return kept })
+	a.model.eachProgress(func(p *progress) { p.isChanged = false })
 	return nil
 }
 

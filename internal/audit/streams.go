@@ -74,7 +74,7 @@ type connection struct {
 // Its consumers cannot move, and each lists both ends of the log before it starts. So where
 // readers start in that way, such a listing announces one more of them.
 type lane struct {
-	topic                        string
+	name                         event.Partition
 	streams                      []*stream
 	listedEarliest, listedLatest bool
 	// announced has the times of the announcements whose readers have yet to start, oldest first.
@@ -129,6 +129,9 @@ func (m *model) connection(id uint64) *connection {
 }
 
 func (c *connection) lane(name event.Partition) *lane {
+	if len(c.order) == 1 && c.order[0].name == name {
+		return c.order[0] // comparing costs far less than hashing
+	}
 	l := c.lanes[name]
 	if l != nil {
 		return l
@@ -136,7 +139,7 @@ func (c *connection) lane(name event.Partition) *lane {
 	if c.lanes == nil {
 		c.lanes = map[event.Partition]*lane{}
 	}
-	l = &lane{topic: name.Topic}
+	l = &lane{name: name}
 	c.lanes[name] = l
 	c.order = append(c.order, l)
 	return l
@@ -144,7 +147,7 @@ func (c *connection) lane(name event.Partition) *lane {
 
 func (c *connection) forgetTopic(topic string) {
 	maps.DeleteFunc(c.lanes, func(name event.Partition, _ *lane) bool { return name.Topic == topic })
-	c.order = slices.DeleteFunc(c.order, func(l *lane) bool { return l.topic == topic })
+	c.order = slices.DeleteFunc(c.order, func(l *lane) bool { return l.name.Topic == topic })
 }
 
 // streamAt returns the stream that a fetch goes on from, or nil.

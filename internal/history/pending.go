@@ -41,6 +41,15 @@ func (k *seriesKey) costBytes() int64 {
 	return int64(seriesCostBytes + len(k.group) + len(k.ClientID) + len(k.MemberID) + len(k.TransactionalID) + len(k.LetterTopic))
 }
 
+// hint is a cheap hash that mostly tells the series of a stripe apart. A member id ends in random characters.
+func (k *seriesKey) hint() uint32 {
+	hint := uint32(k.topicID[1]) + uint32(k.partition)/stripeCount + uint32(len(k.Kind))
+	for i := max(len(k.MemberID)-3, 0); i < len(k.MemberID); i++ {
+		hint = hint*31 + uint32(k.MemberID[i])
+	}
+	return hint
+}
+
 // series is the runs of one key, in the order in which they came.
 type series struct {
 	seriesKey
@@ -78,8 +87,8 @@ type stripe struct {
 	byKey     map[seriesKey]*series
 	inOrder   []*series
 	costBytes int64
-	// writers has, for some partitions, the series of the last write. Comparing a key costs far less than hashing it.
-	writers [64]*series
+	// recent has series that were last used, by their keys' hints. Comparing a key costs far less than hashing it.
+	recent [512]*series
 	// dropped is the time of the runs for which there was no room.
 	dropped Gap
 }
@@ -115,14 +124,11 @@ func (p *pending) add(key *seriesKey, next run) {
 }
 
 func (s *stripe) find(key *seriesKey) *series {
-	if key.Kind != Written {
-		return s.byKey[*key]
+	recent := &s.recent[key.hint()%uint32(len(s.recent))]
+	if *recent == nil || (*recent).seriesKey != *key {
+		*recent = s.byKey[*key]
 	}
-	writer := &s.writers[(uint32(key.topicID[1])+uint32(key.partition)/stripeCount)%uint32(len(s.writers))]
-	if *writer == nil || (*writer).seriesKey != *key {
-		*writer = s.byKey[*key]
-	}
-	return *writer
+	return *recent
 }
 
 func (s *stripe) begin(key *seriesKey) *series {
@@ -166,7 +172,7 @@ func (p *pending) takeStripe(s *stripe) ([]*series, Gap) {
 	p.bytes.Add(-s.costBytes)
 	s.byKey = nil
 	s.inOrder = nil
-	clear(s.writers[:])
+	clear(s.recent[:])
 	s.costBytes = 0
 	s.dropped = Gap{}
 	return taken, dropped

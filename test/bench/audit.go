@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/weirmq/weir/test/bench/load"
 	"github.com/weirmq/weir/test/bench/report"
@@ -58,8 +59,8 @@ func measureAudit(ctx context.Context, table *report.Table) error {
 					return subject.Weir(l.nodes, "--fsync", mode[1], "--set", fmt.Sprint("weir.audit.enable=", i == with))
 				}
 				err := subject.With(ctx, []subject.Kind{kind(0), kind(1)}, func(brokers []*subject.Broker) error {
-					err := l.playInTurn(ctx, brokers)
-					table.Add(l.row, mode[0], 100*(brokers[with].CPUTime().Seconds()/brokers[1-with].CPUTime().Seconds()-1))
+					used, err := l.playInTurn(ctx, brokers)
+					table.Add(l.row, mode[0], 100*(used[with].Seconds()/used[1-with].Seconds()-1))
 					return err
 				})
 				if err != nil {
@@ -71,15 +72,28 @@ func measureAudit(ctx context.Context, table *report.Table) error {
 	return nil
 }
 
-func (l auditLoad) playInTurn(ctx context.Context, brokers []*subject.Broker) (err error) {
+// playInTurn returns the CPU time that each broker used once its consumers had joined.
+func (l auditLoad) playInTurn(ctx context.Context, brokers []*subject.Broker) (used []time.Duration, err error) {
+	const joiningTurns = 20
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	used = make([]time.Duration, len(brokers))
 	plays := make([]func() error, len(brokers))
 	for i := 0; i < len(brokers) && err == nil; i++ {
 		plays[i], err = l.start(ctx, brokers[i])
 	}
-	for i := 0; i < l.turns*len(brokers) && err == nil; i++ {
-		err = plays[i%len(brokers)]()
+	play := func(turns int) {
+		for i := 0; i < turns*len(brokers) && err == nil; i++ {
+			err = plays[i%len(brokers)]()
+		}
 	}
-	return err
+	play(joiningTurns)
+	for i, broker := range brokers {
+		used[i] = -broker.CPUTime()
+	}
+	play(l.turns)
+	for i, broker := range brokers {
+		used[i] += broker.CPUTime()
+	}
+	return used, err
 }
