@@ -41,4 +41,4 @@ $(GOLANGCI):
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{ printf "%-20s %s\n", $$1, $$2 }'
 
-include $(wildcard test/*.mk internal/*/*.mk web/*.mk)
+include $(wildcard test/*.mk internal/*/*.mk tools/*/*.mk web/*.mk)

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/memfs"
+	"github.com/weirmq/weir/internal/host/memfs"
 	"github.com/weirmq/weir/internal/server"
 	"github.com/weirmq/weir/internal/server/setup"
 )

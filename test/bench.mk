@@ -9,4 +9,4 @@ bench-programs:
 	cd test && CGO_ENABLED=0 go build -o ../.cache/bench/ ./bench ./bench/cmd/...
 
 bench-console: ## Time the console's calls on a million records and a thousand partitions
-	go test ./internal/web -run '^$$' -bench Browse
+	go test ./internal/httpapi -run '^$$' -bench Browse

@@ -1,4 +1,4 @@
-// Bundles each page into internal/web/assets. With --check it only says whether those files are fresh.
+// Bundles each page into internal/httpapi/assets. With --check it only says whether those files are fresh.
 import { readFileSync, writeFileSync } from "node:fs";
 import { relative } from "node:path";
 import { build } from "esbuild";
@@ -6,7 +6,7 @@ import { build } from "esbuild";
 const { outputFiles } = await build({
   absWorkingDir: import.meta.dirname,
   entryPoints: { console: "src/console/main.tsx", playground: "src/playground/main.tsx" },
-  outdir: "../internal/web/assets",
+  outdir: "../internal/httpapi/assets",
   bundle: true,
   minify: true,
   write: false,

@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/freeport"
-	"github.com/weirmq/weir/internal/memfs"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/host/memfs"
+	"github.com/weirmq/weir/internal/testutil/freeport"
 )
 
 // maxNodes keeps a slip from using up the descriptors: each pair of nodes has two connections.

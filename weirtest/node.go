@@ -6,11 +6,11 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/memfs"
-	"github.com/weirmq/weir/internal/panicwatch"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/host/memfs"
 	"github.com/weirmq/weir/internal/server"
+	"github.com/weirmq/weir/internal/testutil/panicwatch"
 )
 
 // node is the one server of a broker, or one of a cluster's.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // owners follows which of their partitions the members of consumer groups have begun to fetch.

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 type failures struct {

@@ -4,8 +4,8 @@ import (
 	"crypto/tls"
 
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/certs/testca"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/security/certs/testca"
 )
 
 // WithUser adds a user, and has every client authenticate with SASL: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.

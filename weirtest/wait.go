@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 const (

@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/certs/testca"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host"
-	"github.com/weirmq/weir/internal/memfs"
+	"github.com/weirmq/weir/internal/host/memfs"
+	"github.com/weirmq/weir/internal/security/certs/testca"
 	"github.com/weirmq/weir/internal/server"
 )
 

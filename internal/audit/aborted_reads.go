@@ -1,8 +1,8 @@
 package audit
 
 import (
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // uncommittedRead is records served under read_uncommitted whose fate has not been checked.

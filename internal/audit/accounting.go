@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // stuckAfter is how many starts at one offset it takes to say that a group is stuck there.

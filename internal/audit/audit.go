@@ -4,9 +4,9 @@ import (
 	"maps"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/metrics"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/metrics"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 const (

@@ -1,6 +1,6 @@
 package audit
 
-import "github.com/weirmq/weir/internal/event"
+import "github.com/weirmq/weir/internal/base/event"
 
 // maxBacklog is how many routine events wait to be folded together.
 //

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // These scripts are what real clients were seen to send. test/auditscore runs the clients themselves.

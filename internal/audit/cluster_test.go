@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/sim/node"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // setBackPatience is how long a member that has lowered its commit has to fetch there.

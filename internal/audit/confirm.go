@@ -3,8 +3,8 @@ package audit
 import (
 	"slices"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // logOf returns nil if the finding's topic has been deleted, or this node does not hold its partition.

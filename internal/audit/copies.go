@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // idsPerNode keeps the ids of different nodes' findings apart.

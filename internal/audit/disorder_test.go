@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // Relayed events can come in orders that no one broker would give. None may break the model.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // How far back a repeated write is looked for.

@@ -3,8 +3,8 @@ package audit
 import (
 	"log/slog"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // Env is what an audit needs of its node.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // This file has what the model does when it has not seen everything: another node led the

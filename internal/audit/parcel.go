@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // Parcel is a run of what one node has to tell another. It travels as JSON.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // tracked is a part of the model that is stored, and that outlives a group's offsets.

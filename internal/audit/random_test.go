@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
 )

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 const (

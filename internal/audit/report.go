@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // Filter chooses what a report is about. An empty field matches all.

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/node"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // script feeds an audit the events that a client's requests would cause, with no broker behind it.

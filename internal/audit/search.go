@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // startWindow is how soon a client is expected to take its next step: to read after it has

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // maxReturnedRanges bounds the ranges of one share partition that await another delivery.

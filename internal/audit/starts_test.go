@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // These scripts are how real clients were seen to start and stop among namesakes.

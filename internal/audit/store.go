@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // The store's keys are text, and its values JSON.

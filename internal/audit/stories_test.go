@@ -8,9 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
 )

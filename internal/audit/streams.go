@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // maxStreamsOfALane bounds the readers of one partition that share one connection.

@@ -3,7 +3,7 @@ package audit
 import (
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // suspicion is a finding whose offsets have not been checked against the log.

@@ -3,7 +3,7 @@ package audit
 import (
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // transactionalInput is what a progress keeps for a group that commits in transactions.

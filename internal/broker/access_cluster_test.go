@@ -6,10 +6,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/security/acl"
 	"github.com/weirmq/weir/internal/sim/node"
 )
 

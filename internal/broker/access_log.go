@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // maxDenialLinesPerSecond keeps a client that is refused from filling the disk with log.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/coord/group"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // firstOffsetsVersionByID is that of OffsetCommit and of OffsetFetch.

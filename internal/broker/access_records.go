@@ -6,10 +6,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 func guardProduce(a *access, req *kmsg.ProduceRequest) ruling {

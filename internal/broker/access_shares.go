@@ -6,8 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
-	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 func guardShareGroupHeartbeat(a *access, req *kmsg.ShareGroupHeartbeatRequest) ruling {

@@ -3,7 +3,7 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // accessTable is where ACLs are checked. Every request of a restricted caller passes

@@ -11,8 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 var update = flag.Bool("update", false, "rewrite the table in docs/acls.md")

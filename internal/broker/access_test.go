@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 func TestADenialReachesIntoAFetchSession(t *testing.T) {

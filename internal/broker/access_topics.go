@@ -6,9 +6,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // guardMetadata answers alike for a topic that may not be described and for a name that no topic has.

@@ -7,10 +7,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/coord/group"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 func guardInitProducerID(a *access, req *kmsg.InitProducerIDRequest) ruling {

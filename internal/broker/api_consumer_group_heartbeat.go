@@ -6,11 +6,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/group"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/coord/group"
 )
 
 // v1 adds regular expressions, and has the client choose its member id.

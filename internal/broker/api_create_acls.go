@@ -6,11 +6,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // maxACLsPerRequest is Kafka's bound on the ACLs that one request creates or deletes.

@@ -6,10 +6,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 // useDefault stands in a request for num.partitions or default.replication.factor.

@@ -3,7 +3,7 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // Weir has no quotas, so no filter finds any. kafka-configs.sh asks this before it describes a user.

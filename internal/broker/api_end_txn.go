@@ -3,8 +3,8 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/txn"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/coord/txn"
 )
 
 // v2 has PRODUCER_FENCED. v5 bumps the epoch, and returns it with the producer id.

@@ -7,12 +7,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/wire"
+	"github.com/weirmq/weir/internal/kafka/wire"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // v7 adds sessions. v9 checks the leader epoch. v12 detects a diverged log. v13 names

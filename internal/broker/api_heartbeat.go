@@ -4,10 +4,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/group"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/coord/group"
 )
 
 // v3 adds static members.

@@ -4,8 +4,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/txn"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/coord/txn"
 )
 
 // v3 lets a running producer name its id and epoch. v4 has PRODUCER_FENCED.

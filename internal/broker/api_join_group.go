@@ -3,9 +3,9 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/group"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/coord/group"
 )
 
 // v1 adds the rebalance timeout, v4 MEMBER_ID_REQUIRED, v5 static members, v7 a null

@@ -4,11 +4,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // v2 adds the isolation level, and v4 leader epochs. Later versions each add a target below.

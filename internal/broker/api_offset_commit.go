@@ -3,9 +3,9 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/group"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/coord/group"
 )
 
 // v2 to v4 have a retention time. v6 adds the leader epoch, v7 static members, v9

@@ -3,10 +3,10 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/group"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/coord/group"
 )
 
 // v2 adds the group's error and null for all topics, v7 RequireStable, v8 many groups,

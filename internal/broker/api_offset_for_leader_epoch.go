@@ -3,8 +3,8 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // Consumers check a committed offset against the answer, and silently reset or rewind on a wrong one.

@@ -8,12 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // v7 allows zstd. v8 adds messages and refusals by record. v10 points to the leader. v13 names topics by id.

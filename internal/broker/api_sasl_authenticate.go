@@ -6,9 +6,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/auth/sasl"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/security/sasl"
 )
 
 // v1 tells the client how long its session lasts.

@@ -9,9 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/auth/sasl"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/security/sasl"
 )
 
 // After v0 the tokens travel bare, and after v1 in SaslAuthenticate. librdkafka uses SASL only if v0 is listed.

@@ -5,13 +5,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/coord/group"
+	"github.com/weirmq/weir/internal/coord/share"
+	"github.com/weirmq/weir/internal/coord/share/state"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/share"
-	"github.com/weirmq/weir/internal/share/state"
 )
 
 var _ = serve(1, 1, (*Broker).shareGroupHeartbeat)

@@ -7,11 +7,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/group"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/txn"
+	"github.com/weirmq/weir/internal/coord/group"
+	"github.com/weirmq/weir/internal/coord/txn"
 )
 
 // v2 adds leader epochs, and v3 the member. v4 has TRANSACTION_ABORTABLE. v5 enrols the

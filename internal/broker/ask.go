@@ -7,10 +7,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/peer"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/wire"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/peer"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // Anonymous is the principal of a client that has not authenticated.

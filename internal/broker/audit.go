@@ -12,13 +12,13 @@ import (
 
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/audit/locallog"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/datadir"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // ErrAuditOff is the answer of a node that keeps no audit.

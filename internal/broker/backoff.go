@@ -3,7 +3,7 @@ package broker
 import (
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // backoff is the pauses between tries at something that waits for other nodes.

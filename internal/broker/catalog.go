@@ -8,14 +8,14 @@ import (
 	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/replica"
-	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/storage/datadir"
+	"github.com/weirmq/weir/internal/storage/partition"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // diskWidth is how many partitions are opened or checkpointed at once.

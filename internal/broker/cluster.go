@@ -7,13 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/cluster/peer"
+	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/peer"
-	"github.com/weirmq/weir/internal/replica"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
 )
 
 // maxMetadataVoters keeps the metadata's majority small. Further nodes follow it without a vote.

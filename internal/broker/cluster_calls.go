@@ -9,9 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/replica"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 // callTimeout lets a call outlast the commit that it waits for. One to a node that goes down ends sooner.

@@ -3,10 +3,10 @@ package broker
 import (
 	"slices"
 
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/replica"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 // control records, while this node is the controller, what the groups' leaders have

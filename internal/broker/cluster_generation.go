@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/journal"
-	"github.com/weirmq/weir/internal/peer"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/cluster/peer"
+	"github.com/weirmq/weir/internal/storage/datadir"
+	"github.com/weirmq/weir/internal/storage/journal"
 )
 
 // generationInterval is the least time between two writes of the generations. A copy of a busy

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/node"
-	"github.com/weirmq/weir/internal/simhost"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 // backUp copies a node's files as they are at this moment.

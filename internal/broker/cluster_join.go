@@ -9,13 +9,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/peer"
+	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/peer"
-	"github.com/weirmq/weir/internal/replica"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 type registration struct {

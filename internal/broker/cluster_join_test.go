@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/node"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // On a busy machine a Raft group can elect its leader and settle before the task that opened it goes on.

@@ -1,8 +1,8 @@
 package broker
 
 import (
-	"github.com/weirmq/weir/internal/metrics"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/metrics"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 var (

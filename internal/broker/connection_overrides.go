@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 // addressLimits is max.connections.per.ip.overrides with its names looked up. It never changes.

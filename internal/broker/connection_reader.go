@@ -7,11 +7,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/bufpool"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/bufpool"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/wire"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 func (c *connection) read(t *sched.Task) {

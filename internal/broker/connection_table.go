@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // newcomerGrace is how long a connection may take to ask for something before a later one may displace it.

@@ -10,10 +10,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/faultfs"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/host/faultfs"
 	"github.com/weirmq/weir/internal/sim/node"
-	"github.com/weirmq/weir/internal/sys"
 )
 
 // bareConn sends frames that no client would, and in any order.

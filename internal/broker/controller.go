@@ -7,14 +7,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/peer"
+	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/peer"
-	"github.com/weirmq/weir/internal/replica"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // The controller is the node that leads the metadata's log, and it only keeps order. A node

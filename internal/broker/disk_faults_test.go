@@ -10,10 +10,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/faultfs"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/host/faultfs"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/node"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // diskFault begins at one operation, and either fails only that or all for a while.

@@ -3,10 +3,10 @@ package broker
 import (
 	"slices"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // deletionHook is told of the topics that a change has deleted, once that is visible. Hooks

@@ -1,10 +1,10 @@
 package broker
 
 import (
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/coord/group"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 // ExpireSession fires the session timeout of a member of a group that this node coordinates,

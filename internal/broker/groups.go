@@ -5,11 +5,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/coord/group"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 // groupOperations is what DescribeGroups reports that anyone may do to a group.

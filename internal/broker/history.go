@@ -3,12 +3,12 @@ package broker
 import (
 	"time"
 
+	"github.com/weirmq/weir/internal/audit/history"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/history"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 func (b *Broker) historyEnv() history.Env {

@@ -3,12 +3,12 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirmq/weir/internal/acl"
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/history"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/audit/history"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/security/acl"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // nodeHistory is one node's part of a history.Report.

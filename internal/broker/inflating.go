@@ -7,9 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // appendWrite inflates and rewrites a client's batch within the node's pool.

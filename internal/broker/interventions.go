@@ -7,14 +7,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/coord/group"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/group"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // Intervene injects a fault into a coordinator, on whichever node, and says in a sentence

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/journal"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/storage/datadir"
+	"github.com/weirmq/weir/internal/storage/journal"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 func (b *Broker) openJournal(t *sched.Task) (err error) {

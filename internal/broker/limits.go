@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/wire"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 const (

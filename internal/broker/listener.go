@@ -5,9 +5,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
 )
 
 // Listener is a socket that clients connect to, with the address that metadata

@@ -9,11 +9,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/auth/sasl"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
-	"github.com/weirmq/weir/internal/wire"
+	"github.com/weirmq/weir/internal/kafka/wire"
+	"github.com/weirmq/weir/internal/security/sasl"
 )
 
 // loginStage is how far a connection has come in showing who its client is.

@@ -3,9 +3,9 @@ package broker
 import (
 	"time"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // Coordinators drop what belongs to a topic that their image lacks: offsets, share state and

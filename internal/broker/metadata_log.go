@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/datadir"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // metadataLog is this node's copy of the metadata. One task follows it and acts on what is

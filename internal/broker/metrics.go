@@ -8,10 +8,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/metrics"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/wire"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/metrics"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // collector adds some of a node's metrics to a scrape. It must not wait for a commit or

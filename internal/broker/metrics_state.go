@@ -4,13 +4,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/metrics"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/coord/group"
+	"github.com/weirmq/weir/internal/coord/share/state"
+	"github.com/weirmq/weir/internal/coord/share/window"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/metrics"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/share/state"
-	"github.com/weirmq/weir/internal/share/window"
 )
 
 var (

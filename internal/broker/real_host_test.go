@@ -9,14 +9,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host"
-	"github.com/weirmq/weir/internal/memfs"
+	"github.com/weirmq/weir/internal/host/memfs"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 // withRealHost serves the topic "t" on loopback, for what a simulation cannot show.

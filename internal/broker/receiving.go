@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weirmq/weir/internal/bufpool"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/bufpool"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // While others wait for its memory, a request must arrive by a tenth in each slowAfter.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/datadir"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // openOwnLog opens a compacted log that is not one of the users' topics.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/faultfs"
+	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/host/faultfs"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/node"
-	"github.com/weirmq/weir/internal/simhost"
-	"github.com/weirmq/weir/internal/sys"
 )
 
 func (r *dataRig) partitionDirs() int {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/replica"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 // leaderOf is what this node knows of who leads a partition that exists.

@@ -6,15 +6,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/coord/group"
+	"github.com/weirmq/weir/internal/coord/share"
+	"github.com/weirmq/weir/internal/coord/share/state"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/share"
-	"github.com/weirmq/weir/internal/share/state"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // A share group has three places, which may be three nodes: its members are with the group

@@ -10,19 +10,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/coord/share"
+	"github.com/weirmq/weir/internal/coord/share/state"
+	"github.com/weirmq/weir/internal/coord/share/window"
 	"github.com/weirmq/weir/internal/fault"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/share"
-	"github.com/weirmq/weir/internal/share/state"
-	"github.com/weirmq/weir/internal/share/window"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // spreadRig is a shareRig on three nodes: 1 leads "q", 2 has the share state, and 3 the group.

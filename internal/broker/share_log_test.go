@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/share/window"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/coord/share/window"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
 )

@@ -9,9 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/share/window"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/coord/share/window"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sim/rpc"

@@ -6,15 +6,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/group"
+	"github.com/weirmq/weir/internal/coord/group"
+	"github.com/weirmq/weir/internal/coord/share"
+	"github.com/weirmq/weir/internal/coord/share/state"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/share"
-	"github.com/weirmq/weir/internal/share/state"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // shareGateCount is how many gates the share groups are spread over.

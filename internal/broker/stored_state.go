@@ -3,11 +3,11 @@ package broker
 import (
 	"cmp"
 
+	"github.com/weirmq/weir/internal/base/metrics"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/metrics"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // What a partition that has been written to takes, alone and as a replica.

@@ -9,11 +9,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/credential"
-	"github.com/weirmq/weir/internal/errcode"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/security/acl"
+	"github.com/weirmq/weir/internal/security/credential"
 )
 
 // Long names fill a pool with few requests.

@@ -6,13 +6,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/coord/txn"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/txn"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 func (b *Broker) addTransactionCoordinator() {

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/auth/sasl"
-	"github.com/weirmq/weir/internal/certname"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/credential"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/security/certname"
+	"github.com/weirmq/weir/internal/security/credential"
+	"github.com/weirmq/weir/internal/security/sasl"
 )
 
 // maxPasswordChecks keeps clients that guess passwords from taking more than one core.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/wire"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // Working memory is decoded requests, and responses that are not yet sent. How long they

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/weirmq/weir/internal/firstscreen"
+	"github.com/weirmq/weir/internal/testutil/firstscreen"
 )
 
 func TestReadmeFirstScreen(t *testing.T) {

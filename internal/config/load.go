@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirmq/weir/internal/textfile"
+	"github.com/weirmq/weir/internal/base/textfile"
 )
 
 // Assignment is one broker setting as an operator gave it.

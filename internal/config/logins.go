@@ -6,7 +6,7 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/weirmq/weir/internal/jaas"
+	"github.com/weirmq/weir/internal/security/jaas"
 )
 
 // loginModules gives passwords by name, for PLAIN and for SCRAM.

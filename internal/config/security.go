@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/certname"
+	"github.com/weirmq/weir/internal/security/certname"
 )
 
 // The settings of authentication. Read those that a listener may override from [Values.ForListener].

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/isoduration"
+	"github.com/weirmq/weir/internal/base/isoduration"
 )
 
 // The settings of share groups' membership.

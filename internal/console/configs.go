@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/base/errcode"
 )
 
 // ConfigList is the settings of a topic or a node, by name.

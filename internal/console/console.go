@@ -2,7 +2,7 @@
 // sockets: it sends ordinary requests as the HTTP user, each to the node that a client
 // would choose. So it covers a whole cluster, and shows nothing that ACLs keep from that user.
 //
-// Its exported types are the API's JSON, which internal/web/openapi.yaml describes.
+// Its exported types are the API's JSON, which internal/httpapi/openapi.yaml describes.
 package console
 
 import (
@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/history"
-	"github.com/weirmq/weir/internal/share"
+	"github.com/weirmq/weir/internal/audit/history"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/coord/share"
 )
 
 // ThisNode stands for the node that serves the HTTP request.

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/base/errcode"
 )
 
 // layout is where things are: the live nodes, and some topics with their partitions in order.

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 )
 
 // A walk begins with small fetches, as most pages need only one.

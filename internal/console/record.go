@@ -5,7 +5,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 )
 
 // Record is a record, or a transaction's marker.

@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/history"
+	"github.com/weirmq/weir/internal/audit/history"
+	"github.com/weirmq/weir/internal/base/errcode"
 )
 
 // Trace is what happened to some records of a topic.

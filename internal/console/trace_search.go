@@ -12,8 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirmq/weir/internal/errcode"
-	"github.com/weirmq/weir/internal/history"
+	"github.com/weirmq/weir/internal/audit/history"
+	"github.com/weirmq/weir/internal/base/errcode"
 )
 
 // The limits of a search by key.

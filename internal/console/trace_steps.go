@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/history"
+	"github.com/weirmq/weir/internal/audit/history"
 )
 
 // Step is one thing that happened to a record. A field that does not apply to its kind is left out.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/history"
+	"github.com/weirmq/weir/internal/audit/history"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 var abortTexts = map[event.Decider]string{

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/sim/client"
 )
 

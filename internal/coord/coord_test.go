@@ -10,13 +10,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/faultfs"
-	"github.com/weirmq/weir/internal/memfs"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/seglog"
-	"github.com/weirmq/weir/internal/simhost"
+	"github.com/weirmq/weir/internal/host/faultfs"
+	"github.com/weirmq/weir/internal/host/memfs"
+	"github.com/weirmq/weir/internal/host/simhost"
+	"github.com/weirmq/weir/internal/storage/partition"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // journal is a machine that remembers the keys it was given.

@@ -14,10 +14,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // MaxOperationBytes bounds the keys and values that one operation writes. They make one

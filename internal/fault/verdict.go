@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // Request is a decoded request that is about to be handled. A hook keeps none of it.

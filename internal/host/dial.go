@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 )
 
 const dialTimeout = 10 * time.Second

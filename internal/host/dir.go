@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 )
 
 // Dir is a sys.FS on the directory of that name.

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // Host runs tasks as goroutines, on a wall clock that can be moved forward.

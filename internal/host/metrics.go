@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/weirmq/weir/internal/metrics"
+	"github.com/weirmq/weir/internal/base/metrics"
 )
 
 // The names without a prefix of Weir's are those that every Prometheus client uses.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/weirmq/weir/internal/metrics"
+	"github.com/weirmq/weir/internal/base/metrics"
 )
 
 func systemMemoryLimits() []int64 {

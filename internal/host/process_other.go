@@ -2,7 +2,7 @@
 
 package host
 
-import "github.com/weirmq/weir/internal/metrics"
+import "github.com/weirmq/weir/internal/base/metrics"
 
 func systemMemoryLimits() []int64 { return nil }
 

@@ -3,7 +3,7 @@ package host
 import (
 	"os"
 
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/base/sys"
 )
 
 // ReadOnlyDir is a Dir whose files can only be read.

@@ -3,8 +3,8 @@
 package host
 
 import (
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 )
 
 func (c conn) SendFile(t *sched.Task, source sys.File, position, length int64) error {

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 )
 
 // SendFile makes the system call itself, because Go's own path uses the file's

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 )
 
 // Listen binds a TCP address.

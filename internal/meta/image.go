@@ -12,9 +12,9 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/weirmq/weir/internal/acl"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/credential"
+	"github.com/weirmq/weir/internal/security/acl"
+	"github.com/weirmq/weir/internal/security/credential"
 )
 
 // Image is the metadata at one moment. It never changes, so any task may read it.

@@ -3,10 +3,10 @@ package meta
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirmq/weir/internal/acl"
+	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/credential"
-	"github.com/weirmq/weir/internal/errcode"
+	"github.com/weirmq/weir/internal/security/acl"
+	"github.com/weirmq/weir/internal/security/credential"
 )
 
 // TableBytes estimates the memory of the tables that clients can fill with text of their own.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 var errNotServing = errors.New("the broker is starting or stopping")

@@ -10,14 +10,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/console"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/share"
-	"github.com/weirmq/weir/internal/web"
+	"github.com/weirmq/weir/internal/coord/share"
+	"github.com/weirmq/weir/internal/httpapi"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // consoleSource is a server as the console sees it.
@@ -65,12 +65,12 @@ func (s *Server) newConsole() *console.Console {
 		sampling.Wait()
 		return nil
 	})
-	return console.New(s.ConsoleSource(web.CallerOf), history)
+	return console.New(s.ConsoleSource(httpapi.CallerOf), history)
 }
 
 func (s *Server) mayInject(ctx context.Context) error {
 	_, err := Call(ctx, s, func(node *broker.Broker, _ *sched.Task) (any, error) {
-		return nil, node.Require(web.CallerOf(ctx), "/api/v1/faults", acl.Alter, acl.Cluster)
+		return nil, node.Require(httpapi.CallerOf(ctx), "/api/v1/faults", acl.Alter, acl.Cluster)
 	})
 	return err
 }

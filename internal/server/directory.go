@@ -9,8 +9,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/host"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 // lockDirectory creates the data directory if it is missing, and locks it against other processes.

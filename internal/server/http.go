@@ -13,7 +13,7 @@ import (
 
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/web"
+	"github.com/weirmq/weir/internal/httpapi"
 )
 
 // knownHosts lists the names that the operator has given for this node.
@@ -66,7 +66,7 @@ func (s *Server) serveHTTP(ctx context.Context, options Options, values config.V
 		s.logger.Warn("passwords reach the HTTP address in the clear; set weir.http.tls.enable=true, unless a proxy encrypts them")
 	}
 	httpServer := &http.Server{
-		Handler: web.Handler(web.Node{
+		Handler: httpapi.Handler(httpapi.Node{
 			Login: login, Ready: s.ready, Collect: s.collect, MayProfile: s.mayProfile, Hosts: hosts,
 			Console: s.newConsole(), Bootstrap: bootstrapAddress(s.address, planned[0]), Rules: s.rules, MayInject: s.mayInject, Intervene: s.Intervene,
 		}),

@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir"
-	"github.com/weirmq/weir/internal/certs"
-	"github.com/weirmq/weir/internal/freeport"
+	"github.com/weirmq/weir/internal/security/certs"
+	"github.com/weirmq/weir/internal/testutil/freeport"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 	testSecret    = "the secret of these tests"
 	plainModule   = "org.apache.kafka.common.security.plain.PlainLoginModule required"
 	// The stores in this directory hold a certificate for localhost.
-	storesDir, storePassword = "../certs/testdata/", "store-secret"
+	storesDir, storePassword = "../security/certs/testdata/", "store-secret"
 )
 
 // container stands for an image's file system, and gives each ${name} in an environment a free port of its own.

@@ -11,9 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir"
-	"github.com/weirmq/weir/internal/certs/testca"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/freeport"
+	"github.com/weirmq/weir/internal/security/certs/testca"
+	"github.com/weirmq/weir/internal/testutil/freeport"
 )
 
 var ann = []weir.User{{Name: "ann", Password: "secret"}}

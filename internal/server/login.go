@@ -6,13 +6,13 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/datadir"
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 // Where no setting chooses the listeners' protocol, users decide it: given any, clients must log in. The users are

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/weirmq/weir/internal/metrics"
+	"github.com/weirmq/weir/internal/base/metrics"
 )
 
 var updateMetrics = flag.Bool("update", false, "rewrite the table of metrics from their declarations")

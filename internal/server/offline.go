@@ -9,10 +9,10 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/weirmq/weir/internal/datadir"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/host"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 // Offline runs work on a data directory that exists, and that no broker has open or can open

@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/peer"
 )
 
 // listenForPeers binds the port for other nodes. It returns nil for one node.

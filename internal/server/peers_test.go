@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir"
-	"github.com/weirmq/weir/internal/certs/testca"
-	"github.com/weirmq/weir/internal/freeport"
+	"github.com/weirmq/weir/internal/security/certs/testca"
+	"github.com/weirmq/weir/internal/testutil/freeport"
 )
 
 // member is a node whose start goes on beside the test, as it may wait for others.

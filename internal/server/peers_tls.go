@@ -7,13 +7,13 @@ import (
 	"net"
 	"slices"
 
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/certs"
+	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/host"
-	"github.com/weirmq/weir/internal/peer"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/security/certs"
 )
 
 // whyPeersNeedProof returns how a plain port for other nodes would be more open than the listeners, or "".

@@ -8,14 +8,14 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/weirmq/weir/internal/auth/sasl"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/certs"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/credential"
+	"github.com/weirmq/weir/internal/httpapi"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/web"
+	"github.com/weirmq/weir/internal/security/certs"
+	"github.com/weirmq/weir/internal/security/credential"
+	"github.com/weirmq/weir/internal/security/sasl"
 )
 
 // certificates follows the stores that a listener's settings name.
@@ -68,9 +68,9 @@ func authenticates(values config.Values, listeners []config.Listener) bool {
 }
 
 // httpLogin asks for credentials wherever some listener does: the HTTP side must be no way around it.
-func (s *Server) httpLogin(values config.Values, listeners []config.Listener, bound []broker.Listener, anonymous bool) web.Login {
+func (s *Server) httpLogin(values config.Values, listeners []config.Listener, bound []broker.Listener, anonymous bool) httpapi.Login {
 	own := values.ForListener(config.HTTPListener)
-	return web.Login{
+	return httpapi.Login{
 		Anonymous: anonymous,
 		Required:  authenticates(values, listeners),
 		Principal: func(subject []byte) (string, error) { return broker.CertificatePrincipal(own, subject) },

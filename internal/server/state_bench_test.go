@@ -13,16 +13,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weirmq/weir/internal/acl"
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/credential"
-	"github.com/weirmq/weir/internal/freeport"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/security/acl"
+	"github.com/weirmq/weir/internal/security/credential"
 	"github.com/weirmq/weir/internal/server"
+	"github.com/weirmq/weir/internal/storage/partition"
+	"github.com/weirmq/weir/internal/testutil/freeport"
 )
 
 // scale weighs what a test stores in brokers that run in its own process.

@@ -22,9 +22,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir"
-	"github.com/weirmq/weir/internal/certs/testca"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/web"
+	"github.com/weirmq/weir/internal/httpapi"
+	"github.com/weirmq/weir/internal/security/certs/testca"
 )
 
 // logBook is a log that a test may read while the broker writes.
@@ -194,23 +194,23 @@ func TestHTTPIsNoWayAroundAListener(t *testing.T) {
 	}
 
 	url := serve(false, map[string]string{"listeners": "PLAINTEXT://127.0.0.1:0,SASL_SSL://127.0.0.1:0", "ssl.client.auth": "required"})
-	wantText(t, "SASL, no credentials", get(t, url+web.AuditPath, noCertificate), "401 ")
-	wantText(t, "SASL, a certificate that no listener takes alone", get(t, url+web.AuditPath, app), "401 ")
-	wantText(t, "SASL, a wrong password", get(t, url+web.AuditPath, noCertificate, "ann", "guess"), "401 ")
-	wantText(t, "SASL, the password", get(t, url+web.AuditPath, noCertificate, "ann", "secret"), "200 ")
+	wantText(t, "SASL, no credentials", get(t, url+httpapi.AuditPath, noCertificate), "401 ")
+	wantText(t, "SASL, a certificate that no listener takes alone", get(t, url+httpapi.AuditPath, app), "401 ")
+	wantText(t, "SASL, a wrong password", get(t, url+httpapi.AuditPath, noCertificate, "ann", "guess"), "401 ")
+	wantText(t, "SASL, the password", get(t, url+httpapi.AuditPath, noCertificate, "ann", "secret"), "200 ")
 	wantText(t, "SASL, a probe", get(t, url+"/readyz", noCertificate), "200 ")
 
 	url = serve(false, map[string]string{"listeners": "SSL://127.0.0.1:0", "ssl.client.auth": "required"})
-	wantText(t, "mutual TLS, no credentials", get(t, url+web.AuditPath, noCertificate), "401 ")
-	wantText(t, "mutual TLS, a certificate", get(t, url+web.AuditPath, app), "200 ")
-	if got := get(t, url+web.AuditPath, ours.ClientConfig(theirs.Issue("app"))); strings.HasPrefix(got, "200") || strings.HasPrefix(got, "401") {
+	wantText(t, "mutual TLS, no credentials", get(t, url+httpapi.AuditPath, noCertificate), "401 ")
+	wantText(t, "mutual TLS, a certificate", get(t, url+httpapi.AuditPath, app), "200 ")
+	if got := get(t, url+httpapi.AuditPath, ours.ClientConfig(theirs.Issue("app"))); strings.HasPrefix(got, "200") || strings.HasPrefix(got, "401") {
 		t.Errorf("another authority's certificate passed the handshake: %s", got)
 	}
 	wantText(t, "mutual TLS, a probe", get(t, url+"/healthz", noCertificate), "200 ")
 
 	url = serve(true, map[string]string{"listeners": "SASL_SSL://127.0.0.1:0"})
-	wantText(t, "anonymous, no credentials", get(t, url+web.AuditPath, noCertificate), "200 ")
-	wantText(t, "anonymous, a wrong password", get(t, url+web.AuditPath, noCertificate, "ann", "guess"), "401 ")
+	wantText(t, "anonymous, no credentials", get(t, url+httpapi.AuditPath, noCertificate), "200 ")
+	wantText(t, "anonymous, a wrong password", get(t, url+httpapi.AuditPath, noCertificate, "ann", "guess"), "401 ")
 }
 
 func TestACLsJudgeThePrincipalOnBothPorts(t *testing.T) {
@@ -224,7 +224,7 @@ func TestACLsJudgeThePrincipalOnBothPorts(t *testing.T) {
 	root, ann := authority.ClientConfig(authority.Issue("ROOT")), authority.ClientConfig(authority.Issue("Ann"))
 	expect := func(who string, client *tls.Config, metrics, others string, userAndPassword ...string) {
 		t.Helper()
-		for path, status := range map[string]string{"/metrics": metrics, "/debug/pprof/threadcreate": others, web.RulesPath: others} {
+		for path, status := range map[string]string{"/metrics": metrics, "/debug/pprof/threadcreate": others, httpapi.RulesPath: others} {
 			wantText(t, who+" at "+path, get(t, "https://"+b.HTTPAddr()+path, client, userAndPassword...)[:3], status)
 		}
 	}
@@ -258,7 +258,7 @@ func TestSecretsAreNeitherShownNorStored(t *testing.T) {
 	wantText(t, "the log", log.String(), "replacing a stored password")
 
 	encrypted := kgo.DialTLSConfig(authority.ClientConfig())
-	shown := get(t, "http://"+b.HTTPAddr()+web.AuditPath, nil, secret, secret)
+	shown := get(t, "http://"+b.HTTPAddr()+httpapi.AuditPath, nil, secret, secret)
 	for _, mechanism := range mechanisms {
 		for _, wrong := range [][2]string{{"ann", secret + "-old"}, {secret, "ann"}} {
 			err := connect(t, b.Addr(), encrypted, as(mechanism, wrong[0], wrong[1])).Ping(patient(t))

@@ -3,9 +3,9 @@ package server
 import (
 	"context"
 
+	"github.com/weirmq/weir/internal/audit/history"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/history"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 func (s consoleSource) History(ctx context.Context, query history.Query) (history.Report, error) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/base/sys"
 )
 
 // maxStoredBytes is how much a run's broker may write to its disk, which is in memory.

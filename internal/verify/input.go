@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/verify/effects"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // maxDeliveries is how many of a record's deliveries are kept: the first ones, and the latest.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/verify/effects"
 )
 

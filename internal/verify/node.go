@@ -11,13 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/memfs"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/host/memfs"
 	"github.com/weirmq/weir/internal/server"
 )
 

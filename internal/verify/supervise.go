@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/verify/process"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
-	"github.com/weirmq/weir/internal/sched"
 )
 
 // transactor is a transactional id whose holder has frozen or died.

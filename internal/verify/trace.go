@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/sim/scenario"
 	"github.com/weirmq/weir/internal/sim/trace"
 	"github.com/weirmq/weir/internal/sim/verdict"

@@ -6,9 +6,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/wire"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // maxFetchWaitMillis cuts long polls short, as a broker may. Clients wait for theirs before they

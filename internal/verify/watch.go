@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // maxMoments bounds the history that is kept for the player. The verdict does not depend on it.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/test/bench/load"
 	"github.com/weirmq/weir/test/bench/report"
 	"github.com/weirmq/weir/test/bench/subject"

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/weirmq/weir/internal/credential"
+	"github.com/weirmq/weir/internal/security/credential"
 	"github.com/weirmq/weir/test/differential/probe"
 	"github.com/weirmq/weir/test/kafka"
 )

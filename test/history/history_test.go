@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/host"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/workload"
 	"github.com/weirmq/weir/test/kafka"

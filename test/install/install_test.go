@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirmq/weir/internal/firstscreen"
+	"github.com/weirmq/weir/internal/testutil/firstscreen"
 	"github.com/weirmq/weir/test/fixture"
 	"github.com/weirmq/weir/test/workspace"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirmq/weir/internal/certname"
+	"github.com/weirmq/weir/internal/security/certname"
 	"github.com/weirmq/weir/test/fixture"
 )
 

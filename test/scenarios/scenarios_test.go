@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/host"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/against"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/library"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirmq/weir/internal/freeport"
+	"github.com/weirmq/weir/internal/testutil/freeport"
 )
 
 // Cluster is several `weir serve` processes, with ids from 1. The first ones reach each other

@@ -22,7 +22,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/panicwatch"
+	"github.com/weirmq/weir/internal/testutil/panicwatch"
 	"github.com/weirmq/weir/test/child"
 	"github.com/weirmq/weir/test/workspace"
 )

@@ -3,10 +3,10 @@ package locallog
 
 import (
 	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // maxSurveyBytes bounds what is read for one survey.

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // Store is an audit.Store in a compacted log.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weirmq/weir/internal/acl"
 	"github.com/weirmq/weir/internal/cli/client"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // New returns the command.

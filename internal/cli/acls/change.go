@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
 	"github.com/weirmq/weir/internal/cli/client"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // add prints under --json the ACLs that were not there before.

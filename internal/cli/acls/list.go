@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
 	"github.com/weirmq/weir/internal/cli/client"
 	"github.com/weirmq/weir/internal/cli/output"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 func describe(ctx context.Context, c *client.Client, filter acl.Filter) (bindings []acl.Binding, err error) {

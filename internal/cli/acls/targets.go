@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/acl"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
+	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // target is a pattern that the command line names, and the entries that it gives it.

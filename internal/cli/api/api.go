@@ -19,7 +19,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/client"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/props"
-	"github.com/weirmq/weir/internal/web"
+	"github.com/weirmq/weir/internal/httpapi"
 )
 
 const (
@@ -88,7 +88,7 @@ func Call[Answer any](cmd *cobra.Command, request Request) (answer Answer, err e
 	}
 	defer response.Body.Close()
 	decoder := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes))
-	var refusal web.Refusal
+	var refusal httpapi.Refusal
 	if response.StatusCode == http.StatusOK && decoder.Decode(&answer) == nil {
 		return answer, nil
 	} else if decoder.Decode(&refusal) == nil && refusal.Error != "" {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirmq/weir/internal/base/isoduration"
 	"github.com/weirmq/weir/internal/cli/props"
-	"github.com/weirmq/weir/internal/isoduration"
 )
 
 // Consumer is what Kafka's consumer properties ask for: options for Connect, and what the tool itself must do.

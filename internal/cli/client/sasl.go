@@ -11,7 +11,7 @@ import (
 
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/props"
-	"github.com/weirmq/weir/internal/jaas"
+	"github.com/weirmq/weir/internal/security/jaas"
 )
 
 func saslMechanism(properties *props.Set) sasl.Mechanism {

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/weirmq/weir/internal/certs"
 	"github.com/weirmq/weir/internal/cli/props"
+	"github.com/weirmq/weir/internal/security/certs"
 )
 
 func tlsConfig(properties *props.Set) *tls.Config {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/weirmq/weir/internal/textfile"
+	"github.com/weirmq/weir/internal/base/textfile"
 )
 
 const maxFileMiB = 64

@@ -15,7 +15,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/client"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/props"
-	"github.com/weirmq/weir/internal/credential"
+	"github.com/weirmq/weir/internal/security/credential"
 )
 
 var (

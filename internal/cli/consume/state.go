@@ -8,7 +8,7 @@ import (
 
 	"github.com/weirmq/weir/internal/cli/output"
 	"github.com/weirmq/weir/internal/cli/staterecord"
-	"github.com/weirmq/weir/internal/group/record"
+	"github.com/weirmq/weir/internal/coord/group/record"
 )
 
 // stateFormatters print some types of record of an internal topic, each as a line of JSON, and pass over the other types.

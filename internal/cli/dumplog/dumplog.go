@@ -12,7 +12,7 @@ import (
 
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
-	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // snapshotSuffix ends the name of a snapshot of Kafka's metadata, which holds batches as a log does.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // sample returns a transaction of two records at offset 7, and its abort marker.

@@ -6,9 +6,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/cli/command"
-	"github.com/weirmq/weir/internal/seglog"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // readTable returns the rows of an index up to the first that is damaged.

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
 	"github.com/weirmq/weir/internal/cli/staterecord"

@@ -10,11 +10,11 @@ import (
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/web"
+	"github.com/weirmq/weir/internal/httpapi"
 )
 
 func doCommand() *cobra.Command {
-	var action web.Action
+	var action httpapi.Action
 	var by time.Duration
 	cmd := &cobra.Command{
 		Use:   "do ACTION",
@@ -37,7 +37,7 @@ func doCommand() *cobra.Command {
 			if err := action.Intervention().Validate(); err != nil {
 				return command.Usagef("%w", err)
 			}
-			done, err := api.Call[web.Outcome](cmd, api.Request{Method: http.MethodPost, Path: web.ActionsPath, Body: action})
+			done, err := api.Call[httpapi.Outcome](cmd, api.Request{Method: http.MethodPost, Path: httpapi.ActionsPath, Body: action})
 			if err != nil {
 				return err
 			}

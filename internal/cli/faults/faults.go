@@ -13,7 +13,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/web"
+	"github.com/weirmq/weir/internal/httpapi"
 )
 
 // Command returns `weir fault`.
@@ -96,7 +96,7 @@ func add(cmd *cobra.Command, rule fault.Rule) error {
 	if err := rule.Validate(); err != nil {
 		return command.Usagef("%w", err)
 	}
-	added, err := api.Call[web.RuleStatus](cmd, api.Request{Method: http.MethodPost, Path: web.RulesPath, Body: web.RuleOf(rule)})
+	added, err := api.Call[httpapi.RuleStatus](cmd, api.Request{Method: http.MethodPost, Path: httpapi.RulesPath, Body: httpapi.RuleOf(rule)})
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ type row struct {
 	Details  string `column:"DETAILS"`
 }
 
-func rowOf(r web.RuleStatus) row {
+func rowOf(r httpapi.RuleStatus) row {
 	var details []string
 	note := func(applies bool, name string, value any) {
 		if applies {
@@ -134,7 +134,7 @@ func rowOf(r web.RuleStatus) row {
 }
 
 func listCommand() *cobra.Command {
-	return rulesCommand("list", "List the rules, and how often each has acted", http.MethodGet, func(printer output.Printer, rules []web.RuleStatus) {
+	return rulesCommand("list", "List the rules, and how often each has acted", http.MethodGet, func(printer output.Printer, rules []httpapi.RuleStatus) {
 		rows := make([]row, len(rules))
 		for i, rule := range rules {
 			rows[i] = rowOf(rule)
@@ -144,14 +144,14 @@ func listCommand() *cobra.Command {
 }
 
 func clearCommand() *cobra.Command {
-	return rulesCommand("clear", "Withdraw every rule", http.MethodDelete, func(printer output.Printer, rules []web.RuleStatus) {
+	return rulesCommand("clear", "Withdraw every rule", http.MethodDelete, func(printer output.Printer, rules []httpapi.RuleStatus) {
 		printer.Linef("Rules cleared: %d.", len(rules))
 	})
 }
 
-func rulesCommand(name, short, method string, show func(output.Printer, []web.RuleStatus)) *cobra.Command {
+func rulesCommand(name, short, method string, show func(output.Printer, []httpapi.RuleStatus)) *cobra.Command {
 	return &cobra.Command{Use: name, Short: short, RunE: func(cmd *cobra.Command, _ []string) error {
-		list, err := api.Call[web.RuleList](cmd, api.Request{Method: method, Path: web.RulesPath})
+		list, err := api.Call[httpapi.RuleList](cmd, api.Request{Method: method, Path: httpapi.RulesPath})
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
 	"github.com/weirmq/weir/internal/console"
-	"github.com/weirmq/weir/internal/web"
+	"github.com/weirmq/weir/internal/httpapi"
 )
 
 // maxBlindSpotsShown bounds the lines about them. The JSON has all.
@@ -123,7 +123,7 @@ func (f *flags) ask(cmd *cobra.Command) (answer, error) {
 	if f.since != "" {
 		query.Set("since", f.since)
 	}
-	report, err := api.Call[answer](cmd, api.Request{Method: http.MethodGet, Path: web.AuditPath, Query: query})
+	report, err := api.Call[answer](cmd, api.Request{Method: http.MethodGet, Path: httpapi.AuditPath, Query: query})
 	if err == nil && report.Findings == nil { // some other service's JSON must not pass a gate
 		err = errors.New("the answer is not an audit of Weir's; check --url")
 	}
@@ -160,7 +160,7 @@ func setMark(cmd *cobra.Command) error {
 	if others := command.Given(cmd, "group", "topic", "since", "fail-on", "allow"); len(others) > 0 {
 		return command.Usagef("--mark only sets a mark, for the whole broker; leave out --%s", others[0])
 	}
-	mark, err := api.Call[console.Mark](cmd, api.Request{Method: http.MethodPost, Path: web.MarksPath})
+	mark, err := api.Call[console.Mark](cmd, api.Request{Method: http.MethodPost, Path: httpapi.MarksPath})
 	if err != nil {
 		return err
 	}

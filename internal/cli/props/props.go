@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/textfile"
 	"github.com/weirmq/weir/internal/cli/command"
-	"github.com/weirmq/weir/internal/textfile"
 )
 
 type entry struct {

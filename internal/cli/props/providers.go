@@ -4,7 +4,7 @@ import (
 	"os"
 
 	"github.com/weirmq/weir/internal/cli/command"
-	"github.com/weirmq/weir/internal/configprovider"
+	"github.com/weirmq/weir/internal/config/configprovider"
 )
 
 // ResolveProviders replaces references to the providers that config.providers declares. A

@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
-	"github.com/weirmq/weir/internal/salvage"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/server"
-	"github.com/weirmq/weir/internal/sys"
+	"github.com/weirmq/weir/internal/storage/salvage"
 )
 
 // Check returns the command that reads a data directory.

@@ -22,7 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirmq/weir/internal/cli"
-	"github.com/weirmq/weir/internal/freeport"
+	"github.com/weirmq/weir/internal/testutil/freeport"
 )
 
 func TestMain(m *testing.M) {

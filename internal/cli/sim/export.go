@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirmq/weir/internal/base/textfile"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
+	"github.com/weirmq/weir/internal/httpapi"
 	"github.com/weirmq/weir/internal/sim/library"
 	"github.com/weirmq/weir/internal/sim/playground"
-	"github.com/weirmq/weir/internal/textfile"
-	"github.com/weirmq/weir/internal/web"
 )
 
 // maxPageBytes is the size that an exported page promises to stay under.
@@ -77,7 +77,7 @@ func exportPage(out output.Printer, chosen choice, name, path string) error {
 	if err != nil {
 		return err
 	}
-	page := web.ExportPage(run)
+	page := httpapi.ExportPage(run)
 	if err := os.WriteFile(path, page, 0o644); err != nil {
 		return err
 	} else if len(page) > maxPageBytes {
@@ -91,7 +91,7 @@ func exportSite(out output.Printer, seed uint64, directory string) error {
 		return fmt.Errorf("%w; with --all, --out names a directory", err)
 	}
 	result := exported{Path: directory}
-	if err := web.ExportSite(seed, func(name string, content []byte) error {
+	if err := httpapi.ExportSite(seed, func(name string, content []byte) error {
 		result.Files, result.Bytes = result.Files+1, result.Bytes+len(content)
 		return os.WriteFile(filepath.Join(directory, name), content, 0o644)
 	}); err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/web"
+	"github.com/weirmq/weir/internal/httpapi"
 )
 
 // PlaygroundCommand returns `weir playground`.
@@ -33,11 +33,11 @@ and stores nothing. A running broker has the same pages, at /playground.`,
 				return fmt.Errorf("%w; choose another address with --http", err)
 			}
 			server := &http.Server{
-				Handler: web.Playground(append(hosts, name)), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 3 * time.Minute,
+				Handler: httpapi.Playground(append(hosts, name)), ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 3 * time.Minute,
 				IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 			}
 			defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })() // Serve reports what matters
-			fmt.Fprintf(cmd.OutOrStdout(), "The playground is at http://%s%s\n", listener.Addr(), web.PlaygroundPath)
+			fmt.Fprintf(cmd.OutOrStdout(), "The playground is at http://%s%s\n", listener.Addr(), httpapi.PlaygroundPath)
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 				return err
 			}

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/host"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/against"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/runner"

@@ -3,7 +3,7 @@ package staterecord
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/group/record"
+	"github.com/weirmq/weir/internal/coord/group/record"
 )
 
 // Groups is the Decoder of __consumer_offsets.

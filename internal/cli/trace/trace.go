@@ -15,8 +15,8 @@ import (
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/output"
 	"github.com/weirmq/weir/internal/console"
+	"github.com/weirmq/weir/internal/httpapi"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/web"
 )
 
 type flags struct {
@@ -117,7 +117,7 @@ func (f *flags) run(cmd *cobra.Command) error {
 func (f *flags) follow(cmd *cobra.Command, printer output.Printer, query url.Values) (console.Trace, error) {
 	var last console.Trace
 	for {
-		trace, err := api.Call[console.Trace](cmd, api.Request{Method: http.MethodGet, Path: web.TracePath(f.topic), Query: query})
+		trace, err := api.Call[console.Trace](cmd, api.Request{Method: http.MethodGet, Path: httpapi.TracePath(f.topic), Query: query})
 		switch {
 		case err != nil && cmd.Context().Err() != nil && last.Search != nil:
 			return last, nil

@@ -1,9 +1,9 @@
 package verify
 
 import (
+	"github.com/weirmq/weir/internal/httpapi"
 	"github.com/weirmq/weir/internal/sim/playground"
 	"github.com/weirmq/weir/internal/verify"
-	"github.com/weirmq/weir/internal/web"
 )
 
 // htmlFile plays the run that went worst.
@@ -20,5 +20,5 @@ func htmlFile(report *verify.Report) ([]byte, error) {
 			URL:   repository + "internal/sim/library/scenarios/" + worst.Scenario + ".yaml",
 		})
 	}
-	return web.ExportPage(page), nil
+	return httpapi.ExportPage(page), nil
 }

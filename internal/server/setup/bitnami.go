@@ -10,7 +10,7 @@ import (
 
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/jaas"
+	"github.com/weirmq/weir/internal/security/jaas"
 )
 
 // Bitnami's image looks for mounted files in both of these.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirmq/weir/internal/base/textfile"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/datadir"
-	"github.com/weirmq/weir/internal/textfile"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 // ownDataDir is within the volume of Weir's image.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/jaas"
+	"github.com/weirmq/weir/internal/security/jaas"
 )
 
 const loginSetting = "sasl.jaas.config"

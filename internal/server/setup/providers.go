@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirmq/weir/internal/base/textfile"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/configprovider"
-	"github.com/weirmq/weir/internal/textfile"
+	"github.com/weirmq/weir/internal/config/configprovider"
 )
 
 // usualReference matches a reference to a provider under the name that Kafka's examples give it.

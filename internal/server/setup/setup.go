@@ -12,9 +12,9 @@ import (
 	"os"
 	"slices"
 
+	"github.com/weirmq/weir/internal/base/textfile"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/textfile"
 )
 
 const maxFileMiB = 1

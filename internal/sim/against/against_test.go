@@ -7,12 +7,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/against"
 	"github.com/weirmq/weir/internal/sim/library"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sim/rpc"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // compare plays a scenario on a broker that it knows only by its address. That one is

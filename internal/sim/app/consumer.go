@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/diary"
 	"github.com/weirmq/weir/internal/sim/scenario"

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 func at(topic string, offset int64) Place { return Place{event.Partition{Topic: topic}, offset} }

@@ -6,7 +6,7 @@ package check
 import (
 	"fmt"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // Kind is a class of anomaly.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // The anomalies of a cluster.

@@ -3,7 +3,7 @@ package check
 import (
 	"testing"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 func TestReplicasMayDifferOnlyByCompaction(t *testing.T) {

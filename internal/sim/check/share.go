@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // The anomalies of share groups.

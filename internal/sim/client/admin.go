@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 const adminTimeout = time.Minute

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 var (

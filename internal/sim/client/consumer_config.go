@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/isoduration"
+	"github.com/weirmq/weir/internal/base/isoduration"
 )
 
 // readingConfig is what both kinds of consumer have.

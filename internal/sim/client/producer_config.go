@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 )
 
 // maxIdempotentInFlight is how many batches a broker remembers of each producer.

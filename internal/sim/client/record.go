@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 )
 
 // Record is what a consumer returns.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/sched"
 )
 
 func (c *ShareConsumer) fetchRequest(s *shareSession) *kmsg.ShareFetchRequest {

@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 const explicit = "share.acknowledgement.mode=explicit"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/group/assignor"
+	"github.com/weirmq/weir/internal/coord/group/assignor"
 )
 
 // strategy is a classic group's assignor, which the group's leader runs.

@@ -3,7 +3,7 @@ package diary
 import (
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 )
 
 // NodeChanged is a new status of a node of a cluster.

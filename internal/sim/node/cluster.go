@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/peer"
-	"github.com/weirmq/weir/internal/sched"
-	"github.com/weirmq/weir/internal/simhost"
+	"github.com/weirmq/weir/internal/host/simhost"
 )
 
 const peerPort = 9093

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/client"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 const leaderPatience, leaderPoll = 2 * time.Minute, 10 * time.Millisecond

@@ -13,14 +13,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/event"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/rpc"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 const port = 9092

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/app"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/diary"
 	"github.com/weirmq/weir/internal/sim/scenario"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // joinPatience bounds how long the clock stands for a join on a real broker.

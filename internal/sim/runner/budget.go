@@ -3,10 +3,10 @@ package runner
 import (
 	"fmt"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/diary"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // Budget bounds a run.

@@ -3,7 +3,7 @@ package runner
 import (
 	"time"
 
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/sim/diary"
 )
 

@@ -10,15 +10,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/meta"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
 	"github.com/weirmq/weir/internal/sim/diary"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sim/scenario"
-	"github.com/weirmq/weir/internal/simhost"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 var errNoLeader = errors.New("no node has that role now")

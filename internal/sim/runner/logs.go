@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/partition"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/diary"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // mirror copies the simulated broker's logs into the diary as they change. It reads

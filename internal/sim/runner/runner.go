@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/diary"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sim/scenario"
 	"github.com/weirmq/weir/internal/sim/trace"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // Options vary a simulated run.

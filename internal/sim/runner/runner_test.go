@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sim/runner"
 	"github.com/weirmq/weir/internal/sim/scenario"

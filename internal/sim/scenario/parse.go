@@ -17,7 +17,7 @@ import (
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 
-	"github.com/weirmq/weir/internal/textfile"
+	"github.com/weirmq/weir/internal/base/textfile"
 )
 
 const (

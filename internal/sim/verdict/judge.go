@@ -3,7 +3,7 @@ package verdict
 import (
 	"maps"
 
-	"github.com/weirmq/weir/internal/event"
+	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/diary"
 	"github.com/weirmq/weir/internal/sim/scenario"

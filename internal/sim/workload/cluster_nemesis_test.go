@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/faultfs"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/host/faultfs"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/check"
 	"github.com/weirmq/weir/internal/sim/node"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // A cluster's harms overlap. Each is given a copy of the nemesis, with its own task and

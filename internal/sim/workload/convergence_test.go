@@ -9,12 +9,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirmq/weir/internal/batch"
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/partition"
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/sim/check"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sim/rpc"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // askNode is nil unless that very node answers.

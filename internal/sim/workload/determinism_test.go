@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/simhost"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/host/simhost"
 )
 
 const childVariable = "WEIR_TEST_PRINT_HASHES"

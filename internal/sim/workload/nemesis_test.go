@@ -6,12 +6,12 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sim/workload"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 // nemesis does one harmful thing after another to a run.

@@ -16,13 +16,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirmq/weir/internal/event"
-	"github.com/weirmq/weir/internal/sched"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/check"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/sim/workload"
-	"github.com/weirmq/weir/internal/simhost"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirmq/weir/internal/textfile"
+	"github.com/weirmq/weir/internal/base/textfile"
 	"github.com/weirmq/weir/internal/verify/process"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/weirmq/weir/internal/freeport"
+	"github.com/weirmq/weir/internal/testutil/freeport"
 	"github.com/weirmq/weir/test/child"
 )
 

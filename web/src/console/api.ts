@@ -1,4 +1,4 @@
-// The answers of /api/v1, as internal/web/openapi.yaml describes them, and the one way to ask for them.
+// The answers of /api/v1, as internal/httpapi/openapi.yaml describes them, and the one way to ask for them.
 
 export interface Problem {
   node: number | null;

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/weirmq/weir/internal/batch"
+	"github.com/weirmq/weir/internal/base/batch"
 )
 
 // partitionLog is a file of batches, with its index in memory.

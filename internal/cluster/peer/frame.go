@@ -1,0 +1,71 @@
+package peer
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"io"
+
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
+)
+
+// A frame is its kind in 1 byte, the length of its body in 4, and the body.
+type frameKind byte
+
+const (
+	helloFrame   frameKind = 'W' // JSON; the first in each direction
+	pingFrame    frameKind = 'p' // 1 if the sender hears the receiver, else 0
+	messageFrame frameKind = 'm'
+	callFrame    frameKind = 'c' // id:8, method, request
+	replyFrame   frameKind = 'r' // id:8, error code:2, the response or the error's text
+
+	frameHeaderBytes = 5
+	maxHelloBytes    = 4 << 10
+	maxFrameBytes    = 256 << 20
+	readAheadBytes   = 32 << 10
+)
+
+func frameHeader(kind frameKind, runs [][]byte) (header []byte, bodyBytes int) {
+	for _, run := range runs {
+		bodyBytes += len(run)
+	}
+	return binary.BigEndian.AppendUint32(append(make([]byte, 0, frameHeaderBytes), byte(kind)), uint32(bodyBytes)), bodyBytes
+}
+
+// frameReader reads the frames of one connection, in one task.
+type frameReader struct {
+	t      *sched.Task
+	conn   sys.Conn
+	onRead func()
+	in     *bufio.Reader
+}
+
+func newFrameReader(t *sched.Task, conn sys.Conn) *frameReader {
+	r := &frameReader{t: t, conn: conn, onRead: func() {}}
+	r.in = bufio.NewReaderSize(r, readAheadBytes)
+	return r
+}
+
+func (r *frameReader) Read(p []byte) (int, error) {
+	n, err := r.conn.Read(r.t, p)
+	if n > 0 {
+		r.onRead()
+	}
+	return n, err
+}
+
+func (r *frameReader) next(maxBytes int) (frameKind, []byte, error) {
+	header, err := r.in.Peek(frameHeaderBytes)
+	if err != nil {
+		return 0, nil, err
+	}
+	kind, size := frameKind(header[0]), int64(binary.BigEndian.Uint32(header[1:]))
+	if size > int64(maxBytes) {
+		return 0, nil, fmt.Errorf("%w: a frame declares %d bytes", errNotAPeer, size)
+	}
+	_, _ = r.in.Discard(frameHeaderBytes) // they have been read
+	body := make([]byte, size)
+	_, err = io.ReadFull(r.in, body)
+	return kind, body, err
+}

@@ -1,0 +1,161 @@
+package peer
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
+)
+
+const (
+	protocolVersion = 1
+	// maxGreeting bounds the connections that have not said who they are.
+	maxGreeting = 256
+	// MaxNodes bounds a cluster.
+	MaxNodes = 1000
+	// patience is how many timeouts a silent connection is kept for.
+	patience = 3
+)
+
+var errNotAPeer = errors.New("the other side does not speak Weir's protocol between nodes; check the ports in --peers, and that all nodes have the cluster secret or TLS, or none")
+
+// ErrDistrust marks an error of a connection that tells why TLS did not accept one side.
+var ErrDistrust = errors.New("the nodes cannot agree on TLS")
+
+// NeedsProof is the reason given to a node that speaks no TLS to one that insists on it.
+const NeedsProof = "the cluster admits only nodes that prove who they are; give this one its secret with --cluster-secret-file or WEIR_CLUSTER_SECRET, " +
+	"or its certificates with weir.cluster.tls.enable"
+
+// RefusalFrame is an answer to a greeting that gives a reason, and says nothing of this node.
+func RefusalFrame(reason string) []byte {
+	body, _ := json.Marshal(greeting{Version: protocolVersion, Refusal: reason}) // strings and numbers cannot fail
+	header, _ := frameHeader(helloFrame, [][]byte{body})
+	return append(header, body...)
+}
+
+// Duplicate is the reason given to a node whose id is that of one which runs.
+func Duplicate(node int32) string {
+	return fmt.Sprintf("another node with the id %d is running; give each its own --node-id", node)
+}
+
+// Hello is what a node says of itself when it dials.
+type Hello struct {
+	Node    int32  `json:"node"`
+	Address string `json:"address"`
+	// Cluster is empty until the node belongs to one.
+	Cluster string `json:"cluster"`
+	Disk    int64  `json:"disk"`
+	// HasData marks a node that belongs to no cluster, and has run alone.
+	HasData bool `json:"has_data"`
+	Locks
+}
+
+// Locks says how a node restricts its clients.
+type Locks struct {
+	Login bool `json:"login,omitempty"`
+	ACLs  bool `json:"acls,omitempty"`
+}
+
+// greeting opens a connection, and comes back with a refusal or without.
+type greeting struct {
+	Hello
+	Version int    `json:"version"`
+	To      int32  `json:"to"`
+	Refusal string `json:"refusal,omitempty"`
+	// Generation is that of the dialer's disk. It is nil from a release that has no [Generations].
+	Generation *int64 `json:"generation,omitempty"`
+}
+
+func writeGreeting(t *sched.Task, conn sys.Conn, g greeting) error {
+	g.Version = protocolVersion
+	body, err := json.Marshal(g)
+	if err != nil {
+		return err
+	}
+	header, _ := frameHeader(helloFrame, [][]byte{body})
+	return conn.Write(t, header, body)
+}
+
+func readGreeting(frames *frameReader) (g greeting, err error) {
+	kind, body, err := frames.next(maxHelloBytes)
+	if err == nil && (kind != helloFrame || json.Unmarshal(body, &g) != nil) {
+		err = errNotAPeer
+	}
+	return g, err
+}
+
+// unlessSlow cancels a scope if the function that it returns is not called in time.
+func (n *Network) unlessSlow(scope *sched.Scope) (inTime func()) {
+	timer := scope.Child()
+	timer.Go("greeting timer", func(t *sched.Task) {
+		if t.Sleep(patience*n.env.Timeout) == nil {
+			scope.Cancel()
+		}
+	})
+	return timer.Cancel
+}
+
+func (n *Network) accept(t *sched.Task) {
+	for {
+		conn, err := n.env.Listener.Accept(t)
+		if err != nil {
+			return
+		}
+		if n.greeting.Add(1) > maxGreeting {
+			n.greeting.Add(-1)
+			_ = conn.Close()
+			continue
+		}
+		scope := n.env.Scope.Child()
+		scope.OnCancel(func() { _ = conn.Close() })
+		scope.Go("peer reader", func(t *sched.Task) {
+			defer scope.Cancel()
+			frames := newFrameReader(t, conn)
+			hello, ok := n.welcome(t, frames)
+			if n.greeting.Add(-1); ok {
+				n.add(Address{hello.Node, hello.Address}).listen(t, hello, frames)
+			}
+		})
+	}
+}
+
+func (n *Network) welcome(t *sched.Task, frames *frameReader) (Hello, bool) {
+	defer n.unlessSlow(t.Scope())()
+	theirs, err := readGreeting(frames)
+	if err != nil {
+		if t.Err() == nil && !errors.Is(err, io.EOF) {
+			n.warn("refusing a connection from "+frames.conn.RemoteAddr().Addr().String()+" to the port for nodes", err.Error())
+		}
+		return Hello{}, false
+	}
+	answer := greeting{Hello: *n.self.Load(), To: theirs.Node, Refusal: n.judge(theirs)}
+	if answer.Refusal != "" {
+		n.warn("refusing a node", answer.Refusal)
+	}
+	return theirs.Hello, writeGreeting(t, frames.conn, answer) == nil && answer.Refusal == ""
+}
+
+// judge returns the reason to refuse a node, if there is one.
+func (n *Network) judge(theirs greeting) string {
+	self := n.self.Load()
+	present, isAlive := n.Greeting(theirs.Node)
+	switch {
+	case theirs.Version != protocolVersion:
+		return fmt.Sprintf("node %d speaks version %d of the protocol between nodes, and node %d version %d", theirs.Node, theirs.Version, self.Node, protocolVersion)
+	case theirs.Cluster != "" && self.Cluster != "" && theirs.Cluster != self.Cluster:
+		return fmt.Sprintf("node %d belongs to cluster %.40q, and node %d to cluster %q; correct --peers, or give the stranger an empty data directory",
+			theirs.Node, theirs.Cluster, self.Node, self.Cluster)
+	case theirs.To != self.Node:
+		return fmt.Sprintf("node %d looks for node %d at %s, where node %d is; correct its --peers", theirs.Node, theirs.To, self.Address, self.Node)
+	case theirs.Node < 0 || theirs.Node == self.Node || isAlive && present.Disk != theirs.Disk:
+		return Duplicate(theirs.Node)
+	case theirs.Generation != nil && *theirs.Generation < n.generationOf(theirs.Disk):
+		return Restored(theirs.Node)
+	case n.link(theirs.Node) == nil && len(*n.links.Load()) >= MaxNodes-1:
+		return fmt.Sprintf("a cluster has at most %d nodes", MaxNodes)
+	}
+	return ""
+}

@@ -1,0 +1,205 @@
+// Package peer carries the traffic between the nodes of a cluster: one-way messages,
+// calls, and the pings by which nodes know each other to be alive.
+//
+// A node dials each other one and only sends on that connection, so a pair has two.
+// Within one connection nothing is lost or reordered. Whoever keeps state about the
+// other side is told when a connection begins, and starts afresh.
+package peer
+
+import (
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
+)
+
+// pingsPerTimeout is how many pings in a row must be missed for a node to count as down.
+const pingsPerTimeout = 5
+
+// Address is where a node listens for other nodes.
+type Address struct {
+	ID      int32
+	Address string
+}
+
+// Handler receives what other nodes send. Only Serve may wait.
+type Handler interface {
+	// Receive is given each message in order, and owns its bytes.
+	Receive(from int32, message []byte)
+	// Serve answers a call, in a task of its own.
+	Serve(t *sched.Task, from int32, method string, request []byte) ([]byte, error)
+	// Dialed comes when a connection to a node begins; what was sent before may be lost.
+	Dialed(node int32)
+	// Accepted comes before the first message of a connection from a node.
+	Accepted(node int32)
+	// AliveChanged comes after each change in what Alive returns.
+	AliveChanged(node int32)
+}
+
+// Env is what a network is made of.
+type Env struct {
+	Scope    *sched.Scope
+	Logger   *slog.Logger
+	Listener sys.Listener
+	Dial     func(*sched.Task, string) (sys.Conn, error)
+	// Timeout is how long a node may be silent before it counts as down.
+	Timeout time.Duration
+	Handler Handler
+	// GenerationRose is notified when [Network.Generations] has changed.
+	GenerationRose *sched.Signal
+}
+
+// Network is one node's links to the others. It is safe for concurrent use.
+type Network struct {
+	env      Env
+	began    time.Time
+	self     atomic.Pointer[Hello]
+	links    atomic.Pointer[[]*link]  // by node id; replaced whole
+	greeting atomic.Int32             // connections that have not said hello
+	refusals atomic.Pointer[[]string] // the last that were logged
+
+	mu sched.Mutex // for replacing links
+
+	generationsMu sched.Mutex
+	generations   Generations
+}
+
+// New returns a network that does nothing until it is started.
+func New(env Env, self Hello) *Network {
+	n := &Network{env: env, began: env.Scope.Host().Now(), generations: Generations{}}
+	n.generationsMu.Init(env.Scope.Host(), sched.RankLeaf)
+	n.mu.Init(env.Scope.Host(), sched.RankPeer)
+	env.Scope.OnCancel(func() { _ = env.Listener.Close() })
+	n.self.Store(&self)
+	n.links.Store(new([]*link))
+	n.refusals.Store(new([]string))
+	return n
+}
+
+// Start accepts other nodes until the scope ends, which closes the listener.
+func (n *Network) Start() {
+	n.env.Scope.Go("peer listener", n.accept)
+	n.env.Scope.Go("pings", func(t *sched.Task) {
+		for t.Sleep(n.env.Timeout/pingsPerTimeout) == nil {
+			for _, l := range *n.links.Load() {
+				l.check(t.Now())
+			}
+		}
+	})
+}
+
+// Introduce changes what this node says of itself, and has every connection begin again.
+func (n *Network) Introduce(self Hello) {
+	n.self.Store(&self)
+	for _, l := range *n.links.Load() {
+		l.redial.Notify()
+		l.hangUp()
+	}
+}
+
+func compareLink(l *link, node int32) int { return int(l.node) - int(node) }
+
+func (n *Network) link(node int32) *link {
+	links := *n.links.Load()
+	if i, found := slices.BinarySearchFunc(links, node, compareLink); found {
+		return links[i]
+	}
+	return nil
+}
+
+// Add keeps a link to a node. One that is known already keeps its address, unless the
+// node itself says that it has moved.
+func (n *Network) Add(peer Address) { n.add(peer) }
+
+func (n *Network) add(peer Address) *link {
+	if peer.ID == n.self.Load().Node {
+		return nil
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	links := *n.links.Load()
+	i, found := slices.BinarySearchFunc(links, peer.ID, compareLink)
+	if found {
+		return links[i]
+	}
+	l := newLink(n, peer)
+	n.links.Store(new(slices.Insert(slices.Clone(links), i, l)))
+	l.scope.Go("dialer", l.keepDialing)
+	return l
+}
+
+// Remove ends the link to a node that has left the cluster.
+func (n *Network) Remove(node int32) {
+	n.mu.Lock()
+	l := n.link(node)
+	n.links.Store(new(slices.DeleteFunc(slices.Clone(*n.links.Load()), func(other *link) bool { return other == l })))
+	n.mu.Unlock()
+	if l != nil {
+		l.scope.Cancel()
+	}
+}
+
+// Nodes lists the other nodes, alive or not, in order.
+func (n *Network) Nodes() []int32 {
+	var nodes []int32
+	for _, l := range *n.links.Load() {
+		nodes = append(nodes, l.node)
+	}
+	return nodes
+}
+
+// Alive tells whether this node and that one hear each other. A node hears itself.
+func (n *Network) Alive(node int32) bool {
+	if l := n.link(node); l != nil {
+		return l.alive.Load()
+	}
+	return node == n.self.Load().Node
+}
+
+// Greeting returns what a live node has said of itself.
+func (n *Network) Greeting(node int32) (hello Hello, ok bool) {
+	l := n.link(node)
+	if l == nil {
+		return hello, false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.hello, l.alive.Load()
+}
+
+// Refusal returns why a node last turned this one away, if that still stands.
+func (n *Network) Refusal(node int32) string {
+	l := n.link(node)
+	if l == nil {
+		return ""
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.refusal
+}
+
+// Send queues a message made of runs, which must not change afterwards. It is dropped
+// if there is no connection.
+func (n *Network) Send(node int32, runs ...[]byte) {
+	if l := n.link(node); l != nil {
+		l.send(messageFrame, runs...)
+	}
+}
+
+// IsCongested tells whether so much waits to be sent to a node that bulk should hold off.
+func (n *Network) IsCongested(node int32) bool {
+	l := n.link(node)
+	return l != nil && l.queuedBytes.Load() > congestedBytes
+}
+
+// warn logs a refusal unless it is among the latest, since nodes keep trying.
+func (n *Network) warn(message, reason string) {
+	const remembered = 16
+	if latest := *n.refusals.Load(); !slices.Contains(latest, reason) {
+		n.refusals.Store(new(append([]string{reason}, latest[:min(len(latest), remembered-1)]...)))
+		n.env.Logger.Warn(message, "reason", reason)
+	}
+}

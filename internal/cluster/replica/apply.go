@@ -1,0 +1,79 @@
+package replica
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weirmq/weir/internal/base/sched"
+)
+
+// apply hands committed entries to the partition. It decides nothing, so it can only
+// fail for the disk's sake, and then tries again later.
+func (g *Group) apply(t *sched.Task) {
+	if g.copying != nil {
+		return
+	}
+	if g.applyFault && t.Now().Before(g.retryAt) {
+		g.retryLater(t.Now())
+		return
+	}
+	for len(g.unapplied) > 0 {
+		m := g.unapplied[0]
+		for _, e := range m.Entries {
+			if e.GetIndex() <= g.log.applied.index {
+				continue // an earlier try has got this far, or a snapshot further
+			}
+			if err := g.applyEntry(t, e); err != nil {
+				g.applyFault = true
+				g.retryLater(t.Now())
+				return
+			}
+			g.log.applied.index, g.log.applied.term = e.GetIndex(), e.GetTerm()
+		}
+		g.unapplied = slices.Delete(g.unapplied, 0, 1)
+		for _, response := range m.Responses {
+			_ = g.raft.Step(response)
+		}
+	}
+	g.applyFault = false
+}
+
+func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
+	const numberEntryBytes = 1 + 8
+	applied := &g.log.applied
+	switch b := batchOf(e); {
+	case b != nil:
+		if err := g.partition.Apply(t.Now(), b); err != nil {
+			return err
+		}
+		applied.end = b.NextOffset()
+		g.appliedEnd.Store(applied.end)
+		g.lead.noteApplied(len(e.Data))
+	case e.GetType() == pb.EntryConfChange:
+		var change pb.ConfChange
+		if err := proto.Unmarshal(e.Data, &change); err != nil {
+			panic(fmt.Sprintf("replica: a change of members cannot be read: %v", err))
+		}
+		members := g.raft.ApplyConfChange(&change)
+		applied.voters, applied.learners = members.Voters, members.Learners
+		g.recordCommit(t.Now())
+	case len(e.Data) == 0:
+	case len(e.Data) == numberEntryBytes && e.Data[0] == trimEntry:
+		start := int64(binary.BigEndian.Uint64(e.Data[1:]))
+		if err := g.partition.ApplyTrim(t, start); err != nil {
+			return err
+		}
+		applied.start = max(applied.start, start)
+	case len(e.Data) == numberEntryBytes && e.Data[0] == placementEntry:
+		applied.placement = int32(binary.BigEndian.Uint64(e.Data[1:]))
+	default:
+		err := fmt.Errorf("an entry of kind %q is from a newer Weir; run that version on this node too", e.Data[0])
+		g.reportDiskFault(err)
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package replica
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/weirmq/weir/internal/base/sched"
+)
+
+// firstTerm is that of a new group's first leader, whose epoch is 0 as in Kafka. The
+// group itself begins in the term before, as Raft needs one above 0.
+const firstTerm = 2
+
+func epochOf(term uint64) int32 { return int32(term) - firstTerm }
+
+// Leader is what a node knows of who leads a group. It may be out of date.
+type Leader struct {
+	// Node is -1 if no live node says that it leads. Epoch is then the last one known, or -1.
+	Node, Epoch int32
+	// Serving is set while the leader takes requests.
+	Serving bool
+	// InSync must not be changed.
+	InSync []int32
+	// Settled is the version of the placement that the group's members match, or 0.
+	Settled int32
+}
+
+// claim is a node's word that it leads a group, or has stopped.
+type claim struct {
+	node             int32
+	term             uint64
+	leading, serving bool
+	settled          int32
+	inSync           []int32
+}
+
+func (c claim) equal(other claim) bool {
+	return c.term == other.term && c.leading == other.leading && c.serving == other.serving &&
+		c.settled == other.settled && slices.Equal(c.inSync, other.inSync)
+}
+
+func (c claim) encode(key Key) []byte {
+	out := kbin.AppendInt64(appendKey([]byte{claimMessage}, key), int64(c.term))
+	out = kbin.AppendInt32(kbin.AppendBool(kbin.AppendBool(out, c.leading), c.serving), c.settled)
+	out = kbin.AppendArrayLen(out, len(c.inSync))
+	for _, node := range c.inSync {
+		out = kbin.AppendInt32(out, node)
+	}
+	return out
+}
+
+func (n *Node) receiveClaim(from int32, message []byte) error {
+	in := &kbin.Reader{Src: message[1:]}
+	key := readKey(in)
+	c := claim{node: from, term: uint64(in.Int64()), leading: in.Bool(), serving: in.Bool(), settled: in.Int32()}
+	for range in.ArrayLen() {
+		c.inSync = append(c.inSync, in.Int32())
+	}
+	if !in.Ok() {
+		return errMalformed
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.noteClaim(key, c)
+	return nil
+}
+
+func (n *Node) noteClaim(key Key, c claim) {
+	known, ok := n.claims[key]
+	if ok && c.term < known.term || !c.leading && (!ok || known.node != c.node) {
+		return
+	}
+	n.claims[key] = c
+	n.watchers.Notify()
+	if g, _ := n.groups.Get(key.text()); g != nil && c.node != n.env.Node {
+		g.wake.Notify()
+	}
+}
+
+// announce sends under the lock, so that no node gets an older claim after a newer one.
+func (n *Node) announce(key Key, c claim) {
+	message := c.encode(key)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.noteClaim(key, c)
+	for _, node := range n.env.Network.Nodes() {
+		n.env.Network.Send(node, message)
+	}
+}
+
+// Dialed tells a node all that this one leads.
+func (n *Node) Dialed(node int32) {
+	n.mu.Lock()
+	n.groups.Scan(func(_ string, g *Group) bool {
+		if c := n.claims[g.key]; c.leading && c.node == n.env.Node {
+			n.env.Network.Send(node, c.encode(g.key))
+		}
+		return true
+	})
+	if n.leaving.Load() {
+		n.env.Network.Send(node, []byte{departureMessage})
+	}
+	n.mu.Unlock()
+}
+
+// Accepted forgets what a node has claimed, as it is about to say again.
+func (n *Node) Accepted(node int32) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.departing, node)
+	for key, c := range n.claims { // unordered: each is changed alike
+		if c.node == node {
+			c.leading = false
+			n.claims[key] = c
+		}
+	}
+}
+
+// Forget drops what is known of a group that has ended.
+func (n *Node) Forget(key Key) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.claims, key)
+}
+
+func (n *Node) liveClaim(key Key) (c claim, known bool) {
+	n.mu.Lock()
+	c, known = n.claims[key]
+	n.mu.Unlock()
+	c.leading = c.leading && n.env.Network.Alive(c.node)
+	return c, known
+}
+
+// Leader says who leads a group, which need have no replica here.
+func (n *Node) Leader(key Key) Leader {
+	switch c, known := n.liveClaim(key); {
+	case !known:
+		return Leader{Node: -1, Epoch: -1}
+	case !c.leading:
+		return Leader{Node: -1, Epoch: epochOf(c.term)}
+	default:
+		return Leader{Node: c.node, Epoch: epochOf(c.term), Serving: c.serving, InSync: c.inSync, Settled: c.settled}
+	}
+}
+
+// Watch has s notified whenever what Leader returns may have changed.
+func (n *Node) Watch(s *sched.Signal) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.watchers.Add(s)
+}
+
+// Unwatch undoes Watch.
+func (n *Node) Unwatch(s *sched.Signal) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.watchers.Remove(s)
+}

@@ -1,0 +1,247 @@
+// Package replica keeps partitions, and the metadata, on a majority of nodes. Each is a
+// Raft group, run by etcd's library over the node's journal; segments are the applied
+// state, so they never hold what is not committed. Raft's types do not leave this package.
+//
+// An idle group sends nothing. In place of heartbeats, each node tells every other which
+// groups it leads, and the pings between nodes vouch for all of those at once. A follower
+// is never ticked: it campaigns, on a timer drawn from the host, when no live node claims
+// its group. Only elections and progress depend on this. Safety is Raft's alone.
+package replica
+
+import (
+	"cmp"
+	"log/slog"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/peer"
+	"github.com/weirmq/weir/internal/storage/journal"
+)
+
+const (
+	// maxUncommittedBytes is where writers wait, over all groups that the node leads.
+	maxUncommittedBytes = 64 << 20
+	// maxHeldBytes is up to where applied entries stay in memory for a follower that lags.
+	// Past it, that one copies from segments.
+	maxHeldBytes = 64 << 20
+	// maxEarlyVotes bounds the requests kept for groups that this node has yet to hear of.
+	maxEarlyVotes = 16 << 10
+)
+
+// ID names one replica, for ever: a node that has lost a replica never uses its id again.
+type ID uint64
+
+// NewID returns the id of a node's replica. serial is above 0, and differs each time that the node is given one.
+func NewID(node, serial int32) ID { return ID(serial)<<32 | ID(node) }
+
+// Node is where the replica lives.
+func (id ID) Node() int32 { return int32(id & math.MaxInt32) }
+
+// Serial is what NewID was given.
+func (id ID) Serial() int32 { return int32(id >> 32) }
+
+// Key names a group. That of the metadata is zero.
+type Key struct {
+	Topic [16]byte
+	Index int32
+}
+
+func (k Key) inJournal() journal.Key {
+	return journal.Key{Kind: journal.KindRaft, Topic: k.Topic, Index: k.Index}
+}
+
+func (k Key) text() string { return string(appendKey(nil, k)) }
+
+// Policy is what settings decide.
+type Policy struct {
+	// MaxLag is how long a live follower may be behind and still count as in sync.
+	MaxLag time.Duration
+	// Rebalance, unless it is 0, is how long a preferred replica is in sync before it gets to lead.
+	Rebalance time.Duration
+}
+
+// Env is what the groups of a node share.
+type Env struct {
+	Scope    *sched.Scope
+	Logger   *slog.Logger
+	Observer event.Observer
+	Node     int32
+	Journal  *journal.Journal
+	Network  *peer.Network
+	// Timeout is the network's.
+	Timeout time.Duration
+	Policy  Policy
+}
+
+// Node is the groups of one node, and what it knows of who leads all others. It is
+// safe for concurrent use.
+type Node struct {
+	env              Env
+	uncommittedBytes atomic.Int64
+	heldBytes        atomic.Int64
+	started, leaving atomic.Bool
+	diskFault        atomic.Pointer[string] // the last that was logged
+	exports          exportTable
+
+	mu         sched.Mutex
+	groups     btree.Map[string, *Group]
+	claims     map[Key]claim
+	departing  map[int32]bool // nodes that have said that they are stopping
+	earlyVotes map[Key][]byte
+	watchers   sched.Watchers
+}
+
+// NewNode returns a node without groups.
+func NewNode(env Env) *Node {
+	n := &Node{env: env, claims: map[Key]claim{}, departing: map[int32]bool{}, earlyVotes: map[Key][]byte{}}
+	n.mu.Init(env.Scope.Host(), sched.RankReplicas)
+	n.exports.open = map[exportKey]*lease{}
+	n.exports.mu.Init(env.Scope.Host(), sched.RankLeaf)
+	return n
+}
+
+// Started says that every replica that has run on this disk is open. Any later one is new.
+func (n *Node) Started() { n.started.Store(true) }
+
+func (n *Node) group(key Key) *Group {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	g, _ := n.groups.Get(key.text())
+	return g
+}
+
+func (n *Node) allGroups() []*Group {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.groups.Values()
+}
+
+func (n *Node) register(g *Group) {
+	n.mu.Lock()
+	n.groups.Set(g.key.text(), g)
+	early := n.earlyVotes[g.key]
+	delete(n.earlyVotes, g.key)
+	n.mu.Unlock()
+	if _, m, err := decodeMessage(early); err == nil {
+		g.deliver(m)
+	}
+}
+
+// HasRoom tells whether AwaitRoom would return at once.
+func (n *Node) HasRoom() bool { return n.uncommittedBytes.Load() <= maxUncommittedBytes }
+
+// AwaitRoom holds a writer back while too much waits for its commit.
+func (n *Node) AwaitRoom(t *sched.Task) error {
+	for !n.HasRoom() {
+		if err := t.Sleep(time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Release makes the groups' earlier records in the journal needless: each appends its
+// state again, and syncs the segments that this describes.
+func (n *Node) Release(t *sched.Task) error {
+	const width = 16
+	groups := n.allGroups()
+	failures := make([]error, len(groups))
+	sched.FanOut(t, "release", len(groups), width, func(t *sched.Task, i int) {
+		g := groups[i]
+		err := g.ask(func(*sched.Task) error { return g.restate() }).wait(t)
+		if err == nil {
+			err = g.partition.Sync(t)
+		}
+		if isGone := g.scope.Canceled() && !n.env.Scope.Canceled(); !isGone {
+			failures[i] = err
+		}
+	})
+	return cmp.Or(failures...)
+}
+
+// HandOver has other nodes take over what this one leads, and waits for that as long
+// as it may help. The node leads nothing new afterwards.
+func (n *Node) HandOver(t *sched.Task) {
+	const timeouts = 3
+	n.leaving.Store(true)
+	for _, node := range n.env.Network.Nodes() {
+		n.env.Network.Send(node, []byte{departureMessage})
+	}
+	groups := n.allGroups()
+	for _, g := range groups {
+		g.wake.Notify()
+	}
+	deadline := t.Now().Add(timeouts * n.env.Timeout)
+	for _, g := range groups {
+		for g.mayHandOver.Load() && t.Now().Before(deadline) && t.Sleep(time.Millisecond) == nil {
+		}
+	}
+}
+
+// Receive is for the network's handler, as are Dialed, Accepted, AliveChanged and Serve.
+func (n *Node) Receive(from int32, message []byte) {
+	var err error
+	switch {
+	case len(message) == 0:
+	case message[0] == raftMessage:
+		err = n.receiveRaft(from, message)
+	case message[0] == claimMessage:
+		err = n.receiveClaim(from, message)
+	case message[0] == departureMessage:
+		n.mu.Lock()
+		n.departing[from] = true
+		n.mu.Unlock()
+	}
+	if err != nil {
+		n.env.Logger.Error("dropping a message that cannot be read", "node", from, "error", err)
+	}
+}
+
+func (n *Node) receiveRaft(from int32, message []byte) error {
+	key, m, err := decodeMessage(message)
+	if err != nil || ID(m.GetFrom()).Node() != from {
+		return cmp.Or(err, errMalformed)
+	}
+	n.mu.Lock()
+	g, _ := n.groups.Get(key.text())
+	if g == nil && isVoteRequest(m) {
+		// The first to hear of a new topic campaigns at once, and need not wait to try again.
+		if len(n.earlyVotes) >= maxEarlyVotes {
+			clear(n.earlyVotes)
+		}
+		n.earlyVotes[key] = message
+	}
+	n.mu.Unlock()
+	if g != nil {
+		g.deliver(m)
+	}
+	return nil
+}
+
+// AliveChanged has every group look at its replicas again.
+func (n *Node) AliveChanged(int32) {
+	for _, g := range n.allGroups() {
+		g.post(func(in *inbox) { in.linksChanged = true })
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.watchers.Notify()
+}
+
+func (n *Node) isAlive(id uint64) bool { return n.env.Network.Alive(ID(id).Node()) }
+
+func (n *Node) isDeparting(node int32) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.departing[node]
+}
+
+// jitter draws a duration below limit.
+func (n *Node) jitter(limit time.Duration) time.Duration {
+	return time.Duration(n.env.Scope.Host().Random() % uint64(max(limit, 1)))
+}

@@ -1,0 +1,111 @@
+package replica
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/weirmq/weir/internal/storage/journal"
+)
+
+// recovery folds one replica's records, in the journal's order, into its log.
+//
+// A base is written before the segments that it describes are synced, and the records
+// before it are kept until they are. So the log resumes from the last base that the
+// segments reach.
+type recovery struct {
+	log *tail
+	// bases are those from which the log can resume, oldest first.
+	bases []base
+}
+
+func (r *recovery) follow(record storedRecord) error {
+	log := r.log
+	log.votes = record.votes
+	if len(record.base) > 0 {
+		at, err := decodeBase(record.base)
+		if err != nil {
+			return err
+		}
+		if term, err := log.Term(at.index); err != nil || term != at.term {
+			log.restartAt(at.index, at.term)
+			r.bases = nil
+		}
+		log.cutAfter(at.index)
+		r.bases = append(r.bases, at)
+	}
+	// What comes before the first base is what trimming has left of older records.
+	if len(r.bases) > 0 && len(record.entries) > 0 {
+		if first := record.entries[0].GetIndex(); first <= log.droppedIndex || first > log.last()+1 {
+			return fmt.Errorf("entry %d does not follow entry %d", first, log.last())
+		}
+		log.append(record.entries)
+	}
+	return nil
+}
+
+// recover reads the group's records, and tells whether there were any.
+func (g *Group) recover() (found bool, err error) {
+	if g.node.started.Load() {
+		return false, nil
+	}
+	log := &g.log
+	recovered := recovery{log: log}
+	err = g.node.env.Journal.Recovered(g.key.inJournal(), func(payload []byte) error {
+		record, err := decodeRecord(&kbin.Reader{Src: bytes.Clone(payload)})
+		if err != nil || record.id != g.id {
+			return err
+		}
+		found = true
+		return recovered.follow(record)
+	})
+	if err != nil || !found {
+		return found, err
+	}
+	end := g.partition.Bounds().HighWatermark
+	for _, at := range slices.Backward(recovered.bases) {
+		if at.end <= end {
+			log.applied = at
+			log.dropThrough(at.index)
+			log.votes.commit = min(max(log.votes.commit, at.index), log.last())
+			return true, nil
+		}
+	}
+	return true, fmt.Errorf("its segments end at offset %d, before what the journal says that they hold", end)
+}
+
+// Needs learns from the journal of a stopped node how far each replica's segments must reach for a start to accept them.
+type Needs map[replicaInJournal]*recovery
+
+type replicaInJournal struct {
+	key journal.Key
+	id  ID
+}
+
+// Follow takes the journal's records in order. It passes over those that it cannot use, as around damage.
+func (n Needs) Follow(key journal.Key, payload []byte) {
+	if key != (Key{Topic: key.Topic, Index: key.Index}).inJournal() {
+		return
+	}
+	record, err := decodeRecord(&kbin.Reader{Src: payload})
+	if err != nil {
+		return
+	}
+	replica := replicaInJournal{key, record.id}
+	if n[replica] == nil {
+		n[replica] = &recovery{log: &tail{nodeBytes: new(atomic.Int64)}}
+	}
+	_ = n[replica].follow(record)
+}
+
+// End is the offset that a replica's segments must reach.
+func (n Needs) End(key Key, id ID) int64 {
+	recovered := n[replicaInJournal{key.inJournal(), id}]
+	if recovered == nil || len(recovered.bases) == 0 {
+		return 0
+	}
+	return recovered.bases[0].end
+}

@@ -1,0 +1,34 @@
+package replica
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/sched"
+)
+
+// resupply finds in the journal the batches that a segment's failed sync has lost. Nothing
+// replaces a committed entry, so of several at an offset that was applied, it is the last.
+// Past that, the log holds copies from a leader, and the journal's batches may be ones that lost.
+func (g *Group) resupply(t *sched.Task, visit func(batch.Batch) error) error {
+	latest, appliedEnd := map[int64]batch.Batch{}, g.appliedEnd.Load()
+	err := g.node.env.Journal.Reread(t, g.key.inJournal(), func(payload []byte) error {
+		r, err := decodeRecord(&kbin.Reader{Src: bytes.Clone(payload)})
+		for _, e := range r.entries {
+			if b := batchOf(e); b != nil && r.id == g.id && b.NextOffset() <= appliedEnd {
+				latest[b.BaseOffset()] = b
+			}
+		}
+		return err
+	})
+	for _, offset := range slices.Sorted(maps.Keys(latest)) {
+		if err == nil {
+			err = visit(latest[offset])
+		}
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/storage/partition"
+	"github.com/weirmq/weir/internal/storage/seglog"
+)
+
+// The calls by which a replica copies another's segments. Each request is a key and a number.
+const (
+	methodPrefix  = "replica."
+	readMethod    = methodPrefix + "read"    // the batches from an offset
+	exportMethod  = methodPrefix + "export"  // pins the whole log, and gives its manifest
+	chunkMethod   = methodPrefix + "chunk"   // the export's bytes from a position
+	releaseMethod = methodPrefix + "release" // ends the export
+
+	chunkBytes = 1 << 20
+)
+
+var errNoExport = errors.New("the export has lapsed")
+
+// Serves tells whether a method is for Serve.
+func Serves(method string) bool { return strings.HasPrefix(method, methodPrefix) }
+
+// Serve answers a replica that is catching up.
+func (n *Node) Serve(t *sched.Task, from int32, method string, request []byte) ([]byte, error) {
+	in := &kbin.Reader{Src: request}
+	key, number := readKey(in), in.Int64()
+	g := n.group(key)
+	if g == nil || !in.Ok() {
+		return nil, kerr.ReplicaNotAvailable
+	}
+	switch reader := (exportKey{key, from}); method {
+	case readMethod:
+		return readUnchanged(g.partition, number)
+	case exportMethod:
+		export, err := g.partition.Export(t)
+		if err != nil {
+			return nil, err
+		}
+		n.exports.keep(g.scope, reader, export)
+		return export.Manifest(), nil
+	case chunkMethod:
+		return n.exports.read(reader, number)
+	case releaseMethod:
+		n.exports.replace(reader, nil)
+		return nil, nil
+	}
+	return nil, fmt.Errorf("%s is from a newer Weir", method)
+}
+
+// readUnchanged returns batches only if they are as they were written.
+func readUnchanged(p *partition.Partition, from int64) ([]byte, error) {
+	if from >= p.Bounds().HighWatermark {
+		return nil, nil
+	}
+	fetched, err := p.Read(partition.ReadRequest{Offset: from, MaxBytes: chunkBytes, AtLeastOne: true})
+	if err != nil {
+		return nil, err
+	}
+	defer fetched.Release()
+	if from < p.CompactedBelow() {
+		return nil, kerr.OffsetOutOfRange
+	}
+	return fetched.AppendTo(nil)
+}
+
+type exportKey struct {
+	group Key
+	node  int32
+}
+
+// exportTable holds at most one export for each replica that is copying.
+type exportTable struct {
+	mu   sched.Mutex
+	open map[exportKey]*lease
+}
+
+// lease pins an export for as long as it is being read.
+type lease struct {
+	export  *seglog.Export
+	scope   *sched.Scope
+	renewed sched.Signal
+	users   atomic.Int32 // its task, and each read under way
+}
+
+func (et *exportTable) replace(key exportKey, next *lease) {
+	et.mu.Lock()
+	former := et.open[key]
+	if delete(et.open, key); next != nil {
+		et.open[key] = next
+	}
+	et.mu.Unlock()
+	if former != nil {
+		former.scope.Cancel()
+	}
+}
+
+func (et *exportTable) keep(scope *sched.Scope, key exportKey, export *seglog.Export) {
+	l := &lease{export: export, scope: scope.Child()}
+	l.users.Store(1)
+	et.replace(key, l)
+	l.scope.Go("export", func(t *sched.Task) {
+		for t.Wait(&l.renewed, t.Now().Add(copyTimeout)) == nil {
+		}
+		et.mu.Lock()
+		if et.open[key] == l {
+			delete(et.open, key)
+		}
+		et.mu.Unlock()
+		l.scope.Cancel()
+		l.leave()
+	})
+}
+
+func (l *lease) leave() {
+	if l.users.Add(-1) == 0 {
+		l.export.Release()
+	}
+}
+
+func (et *exportTable) read(key exportKey, position int64) ([]byte, error) {
+	et.mu.Lock()
+	l := et.open[key]
+	if l != nil {
+		l.users.Add(1)
+	}
+	et.mu.Unlock()
+	if l == nil {
+		return nil, errNoExport
+	}
+	defer l.leave()
+	l.renewed.Notify()
+	if position < 0 || position > l.export.Size() {
+		return nil, errMalformed
+	}
+	chunk := make([]byte, min(chunkBytes, l.export.Size()-position))
+	return chunk, l.export.ReadAt(chunk, position)
+}
