@@ -1,4 +1,4 @@
-# Benchmarks. docs/performance.md has their methods and results.
+# Benchmarks. docs/performance.md has their method, and docs/benchmarks.md their results.
 .PHONY: bench bench-programs bench-console
 
 bench: bench-programs ## Measure Weir beside Apache Kafka, kfake and the machine's floor; BENCH=-help lists the flags

@@ -30,7 +30,7 @@ var (
 	rounds  = flag.Int("rounds", 5, "timed rounds of each load")
 	loads   = flag.String("loads", "", "run only the loads whose title matches this pattern")
 	without = flag.String("without", "", "the brokers to leave out, as for a profile, with commas between: Kafka, kfake, floor")
-	publish = flag.Bool("publish", false, "write the latest whole run of each suite to docs/performance.md, and draw its chart")
+	publish = flag.Bool("publish", false, "write the latest whole run of each suite to docs/benchmarks.md, and draw its chart")
 
 	loadPattern *regexp.Regexp
 )
@@ -104,7 +104,7 @@ func (s suite) measure(ctx context.Context) error {
 }
 
 func rewritePage() error {
-	path := workspace.Path("docs", "performance.md")
+	path := workspace.Path("docs", "benchmarks.md")
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return err
