@@ -12,7 +12,6 @@ import (
 
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/base/textfile"
 )
 
 // Format is the layout that this version reads and writes.
@@ -99,9 +98,8 @@ func readFormat(fs sys.FS) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot read the data directory's format: %w", err)
 	}
-	text, decodeErr := textfile.Decode(data)
-	format, err := strconv.Atoi(strings.TrimSpace(text))
-	if decodeErr != nil || err != nil || format < 1 {
+	format, err := strconv.Atoi(strings.TrimSpace(string(data)))
+	if err != nil || format < 1 {
 		return 0, fmt.Errorf("%s is damaged: it should hold a format number; restore it from a backup", fs.Display(FormatFile))
 	}
 	if format > Format {

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/base/textfile"
 )
 
 // Node is the content of NodeFile, which ties a data directory to one node of one cluster.
@@ -28,9 +27,6 @@ func ReadNode(disk sys.FS) (node Node, found bool, err error) {
 		}
 		return node, true, err
 	}
-	text, err := textfile.Decode(data)
-	if err == nil {
-		err = json.Unmarshal([]byte(text), &node)
-	}
+	err = json.Unmarshal(data, &node)
 	return node, true, err
 }
