@@ -25,8 +25,7 @@ const (
 	maxLogSize   = 8 << 10
 )
 
-// The suite has deadlines of a few seconds, which a busy machine can miss.
-var secondChance = flag.Bool("second-chance", true, "run the tests that failed once more, by themselves")
+var secondChance = flag.Bool("second-chance", true, "run a test of shortDeadlines once more if it timed out")
 
 // expectedSkips is every test that may skip, with the reason. A test also skips
 // when an API that it needs is not advertised, and that must not pass unseen.
@@ -46,13 +45,19 @@ func TestSuite(t *testing.T) {
 	if len(names) < minimumTests {
 		t.Fatalf("found only these integration tests: %v", names)
 	}
+	for name := range shortDeadlines {
+		if !slices.Contains(names, name) {
+			t.Errorf("shortDeadlines names %s, which the suite does not have", name)
+		}
+	}
 
 	results := run(t, names, "16")
-	if failed := unfinished(names, results); len(failed) > 0 && len(failed) <= 5 && *secondChance {
-		for _, name := range failed {
-			t.Logf("%s failed, and runs again:\n%s", name, results[name].log())
+	late := slices.DeleteFunc(unfinished(names, results), func(name string) bool { return !onlyTimedOut(name, results[name]) })
+	if len(late) > 0 && *secondChance {
+		for _, name := range late {
+			t.Logf("%s timed out, and runs again:\n%s", name, results[name].log())
 		}
-		maps.Copy(results, run(t, failed, "5"))
+		maps.Copy(results, run(t, late, "5"))
 	}
 	for _, name := range unfinished(names, results) {
 		t.Errorf("%s failed:\n%s", name, results[name].log())
