@@ -50,8 +50,8 @@ func (p pace) workloads(lock time.Duration) map[string]workload.Workload {
 	}
 }
 
-// play calls disturb each time the workload has made some progress.
-func (p pace) play(t *testing.T, w workload.Workload, address string, disturb func(*workload.Run)) {
+// play calls disturb count times, each after the workload has made some progress.
+func (p pace) play(t *testing.T, w workload.Workload, address string, count int, disturb func(*workload.Run)) {
 	t.Helper()
 	machine := host.New()
 	root := sched.NewScope(machine)
@@ -71,7 +71,7 @@ func (p pace) play(t *testing.T, w workload.Workload, address string, disturb fu
 		})
 		return err
 	})
-	for range *rounds {
+	for range count {
 		goal, deadline := run.Acknowledged()+p.writesPerRound, time.Now().Add(2*time.Minute)
 		for run.Acknowledged() < goal {
 			if time.Sleep(5 * time.Millisecond); time.Now().After(deadline) {
@@ -95,7 +95,7 @@ func TestWeirUnderKill(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := weirproc.Start(t, "--set", "group.share.min.record.lock.duration.ms=1000")
-			brisk.play(t, w, server.Addr(), func(*workload.Run) { server.Restart() })
+			brisk.play(t, w, server.Addr(), *rounds, func(*workload.Run) { server.Restart() })
 		})
 	}
 }
@@ -107,7 +107,7 @@ func TestClusterUnderFaults(t *testing.T) {
 			t.Parallel()
 			cluster := weirproc.StartCluster(t, 3, "--set", "group.share.min.record.lock.duration.ms=1000", "--set", "leader.imbalance.check.interval.seconds=1")
 			round, repair := 0, func() {}
-			gentle.play(t, w, cluster.Addr(), func(*workload.Run) {
+			gentle.play(t, w, cluster.Addr(), *rounds, func(*workload.Run) {
 				repair()
 				if round++; round < *rounds { // the last leaves the cluster sound
 					repair = harm(t, cluster, round, 1+rand.IntN(3))
@@ -159,7 +159,7 @@ func TestKafkaUnderClientCrashes(t *testing.T) {
 	for name, w := range brisk.workloads(15 * time.Second) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			brisk.play(t, w, address, func(run *workload.Run) {
+			brisk.play(t, w, address, *rounds, func(run *workload.Run) {
 				name := run.Names[rand.IntN(len(run.Names))]
 				run.Crash(name)
 				run.Revive(name)

@@ -24,7 +24,15 @@ type Cluster struct {
 // StartCluster is [Start] for a cluster.
 func StartCluster(t testing.TB, size int, flags ...string) *Cluster {
 	t.Helper()
-	return Grow(prepare(t, freeAddress(t), flags), size)
+	return StartClusterOf(t, Binary(t), size, flags...)
+}
+
+// StartClusterOf is [StartCluster] with another binary, such as one from [BinaryAt].
+func StartClusterOf(t testing.TB, binary string, size int, flags ...string) *Cluster {
+	t.Helper()
+	first := prepare(t, freeAddress(t), flags)
+	first.binary = binary
+	return Grow(first, size)
 }
 
 // Grow stops a server if it runs, and starts it as node 1 of a cluster whose other nodes are new.
@@ -37,8 +45,12 @@ func Grow(first *Server, size int) *Cluster {
 	c := &Cluster{t: t, flags: first.flags, nodes: []*Server{first}, links: map[[2]int]*relay{}}
 	var ids []int
 	for id := 1; id <= size; id++ {
-		if ids, c.peers = append(ids, id), append(c.peers, freeAddress(t)); id > 1 {
-			c.nodes = append(c.nodes, prepare(t, freeAddress(t), c.flags))
+		ids = append(ids, id)
+		c.peers = append(c.peers, freeAddress(t))
+		if id > 1 {
+			node := prepare(t, freeAddress(t), c.flags)
+			node.binary = first.binary
+			c.nodes = append(c.nodes, node)
 		}
 	}
 	for _, id := range ids {

@@ -35,10 +35,7 @@ var build = sync.OnceValues(func() (string, error) {
 	ctx := context.Background()
 	// Checkouts may share a .cache, and each must test its own broker.
 	checkout := fmt.Sprintf("%.4x", sha256.Sum256([]byte(workspace.Path())))
-	binary := workspace.Path(".cache", "bin", checkout, "weir")
-	if runtime.GOOS == "windows" {
-		binary += ".exe"
-	}
+	binary := workspace.Path(".cache", "bin", checkout, executableName())
 	return binary, workspace.Locked(ctx, "weir-"+checkout, func() error {
 		command := exec.CommandContext(ctx, "go", "build", "-o", binary, "./cmd/weir")
 		command.Dir = workspace.Path()
@@ -48,6 +45,13 @@ var build = sync.OnceValues(func() (string, error) {
 		return nil
 	})
 })
+
+func executableName() string {
+	if runtime.GOOS == "windows" {
+		return "weir.exe"
+	}
+	return "weir"
+}
 
 // Binary returns the path of a weir binary built from this checkout.
 func Binary(t testing.TB) string {
@@ -63,6 +67,7 @@ func Binary(t testing.TB) string {
 // own goroutine; Addr and DataDir are safe from any.
 type Server struct {
 	t           testing.TB
+	binary      string
 	flags       []string
 	launcher    []string
 	dataDir     string
@@ -90,7 +95,7 @@ func StartThrough(t testing.TB, launcher []string, flags ...string) *Server {
 }
 
 func prepare(t testing.TB, address string, flags []string) *Server {
-	server := &Server{t: t, address: address, flags: flags}
+	server := &Server{t: t, binary: Binary(t), address: address, flags: flags}
 	if !slices.Contains(flags, "--memory") {
 		server.dataDir = filepath.Join(t.TempDir(), "data")
 	}
@@ -155,6 +160,13 @@ func (s *Server) Restart() {
 	s.launch()()
 }
 
+// Upgrade is Restart with the binary of this checkout, for a node that has run another.
+func (s *Server) Upgrade() {
+	s.t.Helper()
+	s.binary = Binary(s.t)
+	s.Restart()
+}
+
 // launch starts the process, and leaves the wait to the caller: a node is not ready without others.
 func (s *Server) launch() (awaitReady func()) {
 	s.t.Helper()
@@ -166,7 +178,7 @@ func (s *Server) launch() (awaitReady func()) {
 	if s.dataDir != "" {
 		arguments = append(arguments, "--data-dir", s.dataDir)
 	}
-	arguments = slices.Concat(s.launcher, []string{Binary(s.t)}, arguments, s.flags)
+	arguments = slices.Concat(s.launcher, []string{s.binary}, arguments, s.flags)
 	command := exec.CommandContext(context.Background(), arguments[0], arguments[1:]...)
 	output, outputWriter := io.Pipe()
 	command.Stdout, command.Stderr = outputWriter, panicwatch.Writer(s.t, io.Discard)
