@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -80,7 +79,7 @@ func (g *Group) copyLog(t *sched.Task, source int32, wanted base) error {
 }
 
 func (g *Group) call(t *sched.Task, source int32, method string, number int64) ([]byte, error) {
-	return g.node.env.Network.Call(t, source, method, kbin.AppendInt64(appendKey(nil, g.key), number), t.Now().Add(copyTimeout))
+	return g.node.env.Network.Call(t, source, method, encodeCopyRequest(g.key, number), t.Now().Add(copyTimeout))
 }
 
 func (g *Group) applyCopied(t *sched.Task, data []byte) error {

@@ -50,7 +50,7 @@ func (c claim) encode(key Key) []byte {
 	return out
 }
 
-func (n *Node) receiveClaim(from int32, message []byte) error {
+func decodeClaim(from int32, message []byte) (Key, claim, error) {
 	in := &kbin.Reader{Src: message[1:]}
 	key := readKey(in)
 	c := claim{node: from, term: uint64(in.Int64()), leading: in.Bool(), serving: in.Bool(), settled: in.Int32()}
@@ -58,7 +58,15 @@ func (n *Node) receiveClaim(from int32, message []byte) error {
 		c.inSync = append(c.inSync, in.Int32())
 	}
 	if !in.Ok() {
-		return errMalformed
+		return key, c, errMalformed
+	}
+	return key, c, nil
+}
+
+func (n *Node) receiveClaim(from int32, message []byte) error {
+	key, c, err := decodeClaim(from, message)
+	if err != nil {
+		return err
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -27,6 +27,10 @@ const (
 
 var errNoExport = errors.New("the export has lapsed")
 
+func encodeCopyRequest(key Key, number int64) []byte {
+	return kbin.AppendInt64(appendKey(nil, key), number)
+}
+
 // Serves tells whether a method is for Serve.
 func Serves(method string) bool { return strings.HasPrefix(method, methodPrefix) }
 
