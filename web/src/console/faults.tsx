@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { Icon } from "../views/icon";
 import { Notice } from "../views/shell";
-import { post, type RuleList, request } from "./api";
+import { post, type RuleList, type RuleStatus, request } from "./api";
 import { figure, visible } from "./format";
 import { useChange, useLive, useSession } from "./live";
 import { Heading, Loaded, Step, submitting, Table } from "./parts";
@@ -125,7 +125,7 @@ function FaultForm(props: {
   );
 }
 
-function terms({ id: _id, fault: _fault, matched: _matched, fired: _fired, ...rest }: RuleList["rules"][number]): string {
+function terms({ id: _id, fault: _fault, matched: _matched, fired: _fired, ...rest }: RuleStatus): string {
   return (
     visible(
       Object.entries(rest)
@@ -176,7 +176,7 @@ export function FaultsPage() {
               field="fault"
               kinds={faults}
               button="Add the rule"
-              send={(body) => post<{ id: number }>("/faults/rules", body).then(({ id }) => ({ outcome: `Rule ${id} is in force.` }))}
+              send={(body) => post<RuleStatus>("/faults/rules", body).then(({ id }) => ({ outcome: `Rule ${id} is in force.` }))}
             />
             <FaultForm title="Act once" field="action" kinds={actions} button="Do it" send={(body) => post("/faults/actions", body)} />
           </>

@@ -3,7 +3,17 @@ import "./trace.css";
 import { useEffect, useState } from "preact/hooks";
 import { Icon, type IconName } from "../views/icon";
 import { Badge, Notice, type Tone } from "../views/shell";
-import { type Finding, type Problem, type Refusal, request, type StoredRecord, type TopicList, topicPath } from "./api";
+import {
+  type RecordTrace,
+  type Refusal,
+  request,
+  type Search,
+  type Step,
+  type StoredRecord,
+  type TopicList,
+  type Trace,
+  topicPath,
+} from "./api";
 import { FindingLine } from "./findings";
 import { counted, figure, localTime, name, visible } from "./format";
 import { useLive } from "./live";
@@ -28,42 +38,6 @@ const looks: Record<string, [Tone, IconName]> = {
   "dead-lettered": ["bad", "archive"],
   removed: ["plain", "cross"],
 };
-
-interface Step {
-  kind: string;
-  text: string;
-  at: string | null;
-  until: string | null;
-  omitted_before?: number;
-}
-
-interface RecordTrace {
-  partition: number;
-  offset: number;
-  presence: "present" | "trimmed" | "compacted" | "unread";
-  record: StoredRecord | null;
-  steps: Step[];
-  groups: { group: string; steps: Step[] }[];
-  findings: Finding[];
-  blind_spots: { explanation: string }[];
-}
-
-interface Search {
-  matches: number;
-  searched: number;
-  total: number;
-  removed: number;
-  cursor: string | null;
-}
-
-interface Trace {
-  topic: string;
-  records: RecordTrace[];
-  search: Search | null;
-  history_since: string;
-  gaps: { node: number; from: string; until: string; text: string }[];
-  problems: Problem[];
-}
 
 interface Progress {
   trace?: Trace;
