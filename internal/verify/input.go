@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/weirmq/weir/internal/base/batch"
-	"github.com/weirmq/weir/internal/sim/client"
+	"github.com/weirmq/weir/internal/kafka/partitioner"
 	"github.com/weirmq/weir/internal/verify/effects"
 )
 
@@ -103,7 +103,7 @@ func spread(records []Record, partitions int) entryList {
 	for i, record := range records {
 		list[i] = &entry{Record: record, partition: int32(i % partitions)}
 		if record.Key != nil {
-			list[i].partition = client.PartitionForKey(record.Key, partitions)
+			list[i].partition = partitioner.ForKey(record.Key, partitions)
 		}
 	}
 	return list

@@ -82,7 +82,7 @@ func (a *Admin) createTopic(t *sched.Task, topic kmsg.CreateTopicsRequestTopic, 
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: new(configs[key])})
 	}
 	return alter(a, t, kerr.TopicAlreadyExists, func() kmsg.Request {
-		return &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: millis(adminTimeout)}
+		return &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: toMillis(adminTimeout)}
 	}, func(response *kmsg.CreateTopicsResponse) error {
 		return firstError(response.Topics, func(r kmsg.CreateTopicsResponseTopic) error { return refusal(r.ErrorCode, r.ErrorMessage) })
 	})
@@ -92,7 +92,7 @@ func (a *Admin) createTopic(t *sched.Task, topic kmsg.CreateTopicsRequestTopic, 
 func (a *Admin) GrowTopic(t *sched.Task, name string, total int) error {
 	return alter(a, t, kerr.InvalidPartitions, func() kmsg.Request {
 		topics := []kmsg.CreatePartitionsRequestTopic{{Topic: name, Count: int32(total)}}
-		return &kmsg.CreatePartitionsRequest{Topics: topics, TimeoutMillis: millis(adminTimeout)}
+		return &kmsg.CreatePartitionsRequest{Topics: topics, TimeoutMillis: toMillis(adminTimeout)}
 	}, func(response *kmsg.CreatePartitionsResponse) error {
 		return firstError(response.Topics, func(r kmsg.CreatePartitionsResponseTopic) error { return refusal(r.ErrorCode, r.ErrorMessage) })
 	})
@@ -101,7 +101,7 @@ func (a *Admin) GrowTopic(t *sched.Task, name string, total int) error {
 // DeleteTopic removes a topic.
 func (a *Admin) DeleteTopic(t *sched.Task, name string) error {
 	return alter(a, t, kerr.UnknownTopicOrPartition, func() kmsg.Request {
-		return &kmsg.DeleteTopicsRequest{TopicNames: []string{name}, TimeoutMillis: millis(adminTimeout)}
+		return &kmsg.DeleteTopicsRequest{TopicNames: []string{name}, TimeoutMillis: toMillis(adminTimeout)}
 	}, func(response *kmsg.DeleteTopicsResponse) error {
 		return firstError(response.Topics, func(r kmsg.DeleteTopicsResponseTopic) error { return refusal(r.ErrorCode, r.ErrorMessage) })
 	})
@@ -161,7 +161,7 @@ func (a *Admin) ListOffset(t *sched.Task, p Partition, timestamp int64, readComm
 // DeleteRecords removes the records below an offset.
 func (a *Admin) DeleteRecords(t *sched.Task, below Offset) error {
 	return a.atLeader(t, below.Partition, func(leader string) error {
-		request := &kmsg.DeleteRecordsRequest{TimeoutMillis: millis(adminTimeout), Topics: []kmsg.DeleteRecordsRequestTopic{{
+		request := &kmsg.DeleteRecordsRequest{TimeoutMillis: toMillis(adminTimeout), Topics: []kmsg.DeleteRecordsRequestTopic{{
 			Topic:      below.Topic,
 			Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: below.Index, Offset: below.Offset}},
 		}}}

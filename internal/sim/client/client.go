@@ -181,7 +181,7 @@ func earliest(times ...time.Time) time.Time {
 	return first
 }
 
-func millis(d time.Duration) int32 { return int32(d.Milliseconds()) }
+func toMillis(d time.Duration) int32 { return int32(d.Milliseconds()) }
 
 // optional is a string that the protocol sends as null when it is empty.
 func optional(text string) *string {

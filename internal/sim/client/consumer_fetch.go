@@ -63,7 +63,7 @@ func (c *Consumer) sendFetches() {
 
 func (c *Consumer) fetch(leader string, cursors []*cursor) {
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxWaitMillis, request.IsolationLevel, request.SessionEpoch = millis(c.config.fetchWait), isolationLevel(c.config.readCommitted), -1
+	request.MaxWaitMillis, request.IsolationLevel, request.SessionEpoch = toMillis(c.config.fetchWait), isolationLevel(c.config.readCommitted), -1
 	request.MinBytes, request.MaxBytes = int32(c.config.fetchMinBytes), int32(c.config.fetchMaxBytes)
 	asked := map[Partition]*kmsg.FetchRequestTopicPartition{}
 	for name, run := range byTopic(cursors, func(cur *cursor) Partition { return cur.Partition }) {

@@ -89,7 +89,7 @@ func (m *classicMember) requestJoin(t *sched.Task) (*kmsg.JoinGroupResponse, err
 	}
 	request := &kmsg.JoinGroupRequest{
 		Group: m.config.group, MemberID: m.id, InstanceID: optional(m.config.instanceID), ProtocolType: consumerProtocolType,
-		SessionTimeoutMillis: millis(m.config.sessionTimeout), RebalanceTimeoutMillis: millis(m.config.maxPollInterval),
+		SessionTimeoutMillis: toMillis(m.config.sessionTimeout), RebalanceTimeoutMillis: toMillis(m.config.maxPollInterval),
 		Reason: optional(m.rejoinReason),
 	}
 	for _, s := range m.config.strategies {

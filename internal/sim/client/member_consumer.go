@@ -109,7 +109,7 @@ func (m *consumerMember) heartbeat(t *sched.Task, epoch int32, full bool) (beatR
 	request := kmsg.NewPtrConsumerGroupHeartbeatRequest()
 	request.Group, request.MemberID, request.MemberEpoch, request.InstanceID = m.group, m.id, epoch, optional(c.config.instanceID)
 	if full {
-		request.RebalanceTimeoutMillis, request.ServerAssignor = millis(c.config.maxPollInterval), optional(c.config.remoteAssignor)
+		request.RebalanceTimeoutMillis, request.ServerAssignor = toMillis(c.config.maxPollInterval), optional(c.config.remoteAssignor)
 	}
 	if full || epoch > 0 && !slices.Equal(m.sentTopics, c.subscription) {
 		request.SubscribedTopicNames, m.sentTopics = c.subscription, c.subscription

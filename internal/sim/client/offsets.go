@@ -93,7 +93,7 @@ func (b *base) fetchOffsets(t *sched.Task, as GroupMetadata, stable bool, partit
 // It returns the answers that it got even if some partition failed.
 func (b *base) listOffsets(t *sched.Task, leader string, readCommitted bool, queries []Offset) ([]Offset, error) {
 	request := kmsg.NewPtrListOffsetsRequest()
-	request.IsolationLevel, request.TimeoutMillis = isolationLevel(readCommitted), millis(b.network.requestTimeout)
+	request.IsolationLevel, request.TimeoutMillis = isolationLevel(readCommitted), toMillis(b.network.requestTimeout)
 	for name, run := range byTopic(queries, offsetPartition) {
 		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
 		for _, query := range run {

@@ -1,31 +1,6 @@
 package client
 
-import (
-	"encoding/binary"
-	"math"
-)
-
-// PartitionForKey is where Kafka's default partitioner puts a key.
-func PartitionForKey(key []byte, partitions int) int32 {
-	return int32(murmur2(key)&math.MaxInt32) % int32(partitions)
-}
-
-// murmur2 is Austin Appleby's 32-bit MurmurHash2, with Kafka's seed.
-func murmur2(data []byte) uint32 {
-	const seed, multiplier = 0x9747b28c, 0x5bd1e995
-	hash := seed ^ uint32(len(data))
-	for ; len(data) >= 4; data = data[4:] {
-		word := binary.LittleEndian.Uint32(data) * multiplier
-		hash = hash*multiplier ^ (word^word>>24)*multiplier
-	}
-	if len(data) > 0 {
-		var tail [4]byte
-		copy(tail[:], data)
-		hash = (hash ^ binary.LittleEndian.Uint32(tail[:])) * multiplier
-	}
-	hash = (hash ^ hash>>13) * multiplier
-	return hash ^ hash>>15
-}
+import "github.com/weirmq/weir/internal/kafka/partitioner"
 
 // stickyChoice is where a topic's keyless messages go, until a batch's worth has.
 type stickyChoice struct {
@@ -38,7 +13,7 @@ func (p *Producer) choosePartition(m Message, partitions int) int32 {
 	case m.Partition != nil:
 		return *m.Partition
 	case m.Key != nil && !p.config.partitionerIgnoringKeys:
-		return PartitionForKey(m.Key, partitions)
+		return partitioner.ForKey(m.Key, partitions)
 	}
 	choice := p.sticky[m.Topic]
 	if choice.roomBytes <= 0 {

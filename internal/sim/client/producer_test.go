@@ -2,26 +2,15 @@ package client_test
 
 import (
 	"errors"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/kafka/partitioner"
 	"github.com/weirmq/weir/internal/sim/client"
 )
-
-func TestKeysGoWhereAnotherClientPutsThem(t *testing.T) {
-	other := kgo.StickyKeyPartitioner(nil).ForTopic("t")
-	for length := range 40 {
-		key := []byte(strings.Repeat("k\xe9y-", 10)[:length])
-		if got, want := client.PartitionForKey(key, 1009), other.Partition(&kgo.Record{Key: key}, 1009); int(got) != want {
-			t.Errorf("key %q goes to %d, want %d", key, got, want)
-		}
-	}
-}
 
 func TestBadPropertiesAreNamed(t *testing.T) {
 	for settings, test := range map[string]struct {
@@ -56,7 +45,7 @@ func TestRecordsArriveWhole(t *testing.T) {
 		s.must(err)
 		s.expect("offset is unknown", offset == -1, map[bool]string{true: "true", false: "false"}[settings == "acks=0"])
 		r := s.next(s.consumer(""))[0]
-		if r.Index != client.PartitionForKey(sent.Key, 3) || string(r.Key) != "k" || r.Value != nil || string(r.Headers[0].Value) != "v" || !r.Timestamp.Equal(at) {
+		if r.Index != partitioner.ForKey(sent.Key, 3) || string(r.Key) != "k" || r.Value != nil || string(r.Headers[0].Value) != "v" || !r.Timestamp.Equal(at) {
 			s.Errorf("read %+v", r)
 		}
 	})

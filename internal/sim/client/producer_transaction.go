@@ -134,7 +134,7 @@ func (p *Producer) learnGeneration(t *sched.Task) error {
 // initProducerID makes one attempt to get an id, or a new epoch of the present one.
 func (p *Producer) initProducerID(t *sched.Task) (err error) {
 	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID, request.TransactionTimeoutMillis = optional(p.config.transactionalID), millis(p.config.transactionTimeout)
+	request.TransactionalID, request.TransactionTimeoutMillis = optional(p.config.transactionalID), toMillis(p.config.transactionTimeout)
 	request.ProducerID, request.ProducerEpoch = p.identity.id, p.identity.epoch
 	outcome := func(response *kmsg.InitProducerIDResponse) error { return coordinatorError(response.ErrorCode) }
 	var response *kmsg.InitProducerIDResponse

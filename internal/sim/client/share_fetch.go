@@ -15,7 +15,7 @@ import (
 func (c *ShareConsumer) fetchRequest(s *shareSession) *kmsg.ShareFetchRequest {
 	request := &kmsg.ShareFetchRequest{
 		GroupID: &c.config.group, MemberID: &c.member.id, ShareSessionEpoch: s.epoch,
-		MaxWaitMillis: millis(c.config.fetchWait), MinBytes: int32(c.config.fetchMinBytes), MaxBytes: int32(c.config.fetchMaxBytes),
+		MaxWaitMillis: toMillis(c.config.fetchWait), MinBytes: int32(c.config.fetchMinBytes), MaxBytes: int32(c.config.fetchMaxBytes),
 		MaxRecords: int32(c.config.maxPollRecords), BatchSize: int32(c.config.maxPollRecords),
 	}
 	if c.config.recordLimit {
