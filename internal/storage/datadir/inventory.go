@@ -3,11 +3,11 @@ package datadir
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io/fs"
 	"path"
 
 	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // Inventory is the directory that tells a log which has vanished from one that was never
@@ -18,14 +18,12 @@ import (
 // So a crash can make the inventory claim too little, but never too much.
 const Inventory = "inventory"
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // InventoryFile is the entry of the log in dir.
 func InventoryFile(dir string) string { return path.Join(Inventory, path.Base(dir)) }
 
 func encodeEntry(offset int64) []byte {
 	entry := binary.BigEndian.AppendUint64(nil, uint64(offset))
-	return binary.BigEndian.AppendUint32(entry, crc32.Checksum(entry, castagnoli))
+	return checksum.Append(entry, 0)
 }
 
 // WriteInventory notes that the log in dir is durable below an offset.

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // Damage is a run of bad bytes in a journal file. Whose records lay there cannot be told.
@@ -65,7 +66,7 @@ func (s *survey) nextFrame(f *storedFile, bad int64) (position int64, found bool
 		f.fault = nil
 		return fileHeaderBytes, true, nil
 	}
-	const skipped = checksumBytes + 1
+	const skipped = checksum.Bytes + 1
 	at := bytes.Index(rest[min(skipped, len(rest)):], binary.BigEndian.AppendUint64(nil, f.Salt))
 	if at < 0 {
 		return min(f.size, f.syncedBytes), false, nil

@@ -106,7 +106,7 @@ func (f *files) begin(t *sched.Task, frame []byte) error {
 		return err
 	}
 	sealFrame(frame, header.Salt)
-	if _, err = file.WriteAt(seal(header), 0); err == nil {
+	if _, err = file.WriteAt(encodeFixed(header), 0); err == nil {
 		_, err = file.WriteAt(frame, fileHeaderBytes)
 	}
 	if err == nil {
@@ -159,7 +159,7 @@ func (f *files) openMark() (err error) {
 func (f *files) writeMark() error {
 	err := f.openMark()
 	if err == nil {
-		_, err = f.markFile.WriteAt(seal(f.mark), 0)
+		_, err = f.markFile.WriteAt(encodeFixed(f.mark), 0)
 	}
 	return err
 }

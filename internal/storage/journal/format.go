@@ -4,10 +4,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"path"
 	"strconv"
 	"strings"
+
+	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // Dir is the journal's place in a data directory.
@@ -18,15 +19,9 @@ const (
 	markPath   = Dir + "/synced"
 	sparePath  = Dir + "/spare"
 
-	checksumBytes     = 4
-	fileHeaderBytes   = 3*8 + checksumBytes
-	frameHeaderBytes  = checksumBytes + 8 + 4
+	fileHeaderBytes   = 3*8 + checksum.Bytes
+	frameHeaderBytes  = checksum.Bytes + 8 + 4
 	recordHeaderBytes = 1 + 16 + 4 + 4
-)
-
-var (
-	castagnoli     = crc32.MakeTable(crc32.Castagnoli)
-	errBadChecksum = errors.New("the checksum does not match")
 )
 
 func filePath(number int64) string { return fmt.Sprintf("%s/%020d%s", Dir, number, fileSuffix) }
@@ -53,33 +48,34 @@ type mark struct {
 	LastBytes   int64
 }
 
-func seal[T fileHeader | mark](value T) []byte {
+// encodeFixed encodes a header or a mark, followed by its checksum.
+func encodeFixed[T fileHeader | mark](value T) []byte {
 	data, _ := binary.Append(nil, binary.BigEndian, value) // fixed-size values cannot fail
-	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+	return checksum.Append(data, 0)
 }
 
-func unseal[T fileHeader | mark](sealed []byte) (value T, err error) {
-	body := binary.Size(value)
-	if len(sealed) != body+checksumBytes || binary.BigEndian.Uint32(sealed[body:]) != crc32.Checksum(sealed[:body], castagnoli) {
-		return value, errBadChecksum
+func decodeFixed[T fileHeader | mark](data []byte) (value T, err error) {
+	body, err := checksum.Verify(data)
+	if err != nil || len(body) != binary.Size(value) {
+		return value, checksum.ErrMismatch
 	}
-	_, err = binary.Decode(sealed, binary.BigEndian, &value)
+	_, err = binary.Decode(body, binary.BigEndian, &value)
 	return value, err
 }
 
 // sealFrame fills in the header of a frame: the records of one sync.
 func sealFrame(frame []byte, salt uint64) {
-	binary.BigEndian.PutUint64(frame[checksumBytes:], salt)
-	binary.BigEndian.PutUint32(frame[checksumBytes+8:], uint32(len(frame)-frameHeaderBytes))
-	binary.BigEndian.PutUint32(frame, crc32.Checksum(frame[checksumBytes:], castagnoli))
+	binary.BigEndian.PutUint64(frame[checksum.Bytes:], salt)
+	binary.BigEndian.PutUint32(frame[checksum.Bytes+8:], uint32(len(frame)-frameHeaderBytes))
+	binary.BigEndian.PutUint32(frame, checksum.Of(frame[checksum.Bytes:]))
 }
 
 func parseFrameHeader(header []byte) (salt uint64, frameBytes int64) {
-	return binary.BigEndian.Uint64(header[checksumBytes:]), frameHeaderBytes + int64(binary.BigEndian.Uint32(header[checksumBytes+8:]))
+	return binary.BigEndian.Uint64(header[checksum.Bytes:]), frameHeaderBytes + int64(binary.BigEndian.Uint32(header[checksum.Bytes+8:]))
 }
 
 func isSound(frame []byte) bool {
-	return binary.BigEndian.Uint32(frame) == crc32.Checksum(frame[checksumBytes:], castagnoli)
+	return binary.BigEndian.Uint32(frame) == checksum.Of(frame[checksum.Bytes:])
 }
 
 func appendRecord(dst []byte, key Key, size int, parts [][]byte) []byte {

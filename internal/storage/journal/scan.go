@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/storage/checksum"
 	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
@@ -50,7 +51,7 @@ func takeSurvey(disk sys.FS) (*survey, error) {
 	}
 	s := &survey{disk: disk}
 	if sealed, err := sys.ReadFile(disk, markPath); err == nil {
-		s.mark, _ = unseal[mark](sealed)
+		s.mark, _ = decodeFixed[mark](sealed)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -103,7 +104,7 @@ func (s *survey) add(number, size int64) error {
 		return err
 	}
 	f := storedFile{size: size}
-	if f.fileHeader, f.fault = unseal[fileHeader](sealed); f.fault == nil && f.Number != number {
+	if f.fileHeader, f.fault = decodeFixed[fileHeader](sealed); f.fault == nil && f.Number != number {
 		f.fault = fmt.Errorf("it has the header of file %d", f.Number)
 	}
 	if f.fault != nil {
@@ -176,7 +177,7 @@ func (s *survey) scan(f storedFile, position int64, visit func(position int64, f
 			return position, err
 		}
 		if !isSound(chunk[:frameBytes]) {
-			cause = errBadChecksum
+			cause = checksum.ErrMismatch
 			break
 		}
 		if err := visit(position, chunk[:frameBytes]); err != nil {

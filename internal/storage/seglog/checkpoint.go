@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 const (
@@ -53,12 +54,12 @@ func (c *checkpoint) encode() []byte {
 	header := checkpointHeader{checkpointVersion, int32(len(c.segments)), c.compaction}
 	data, _ := binary.Append(nil, binary.BigEndian, header) // fixed-size values cannot fail
 	data, _ = binary.Append(data, binary.BigEndian, c.segments)
-	data = slices.Grow(data, len(c.state)+checksumBytes)
-	return seal(append(data, c.state...), 0)
+	data = slices.Grow(data, len(c.state)+checksum.Bytes)
+	return checksum.Append(append(data, c.state...), 0)
 }
 
 func decodeCheckpoint(sealed []byte, minSegments int32) (*checkpoint, error) {
-	body, err := unseal(sealed)
+	body, err := checksum.Verify(sealed)
 	if err != nil {
 		return nil, err
 	}

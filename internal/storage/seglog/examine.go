@@ -9,6 +9,7 @@ import (
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // Damage is one fault in a log's files.
@@ -248,7 +249,7 @@ func (e *Examination) readIndexes(s *examinedSegment) (*indexCheck, error) {
 		return nil, err
 	}
 	if s.aborts, err = DecodeAborted(data); err != nil {
-		e.noteDerived(s.fileName(AbortedSuffix), int64(len(s.aborts))*s.aborted.rowBytes(), errBadChecksum.Error())
+		e.noteDerived(s.fileName(AbortedSuffix), int64(len(s.aborts))*s.aborted.rowBytes(), checksum.ErrMismatch.Error())
 		e.stateIsLost = true
 	}
 	return &c, nil
@@ -258,7 +259,7 @@ func (e *Examination) judgeIndex(s *examinedSegment, c *indexCheck, matchesSumma
 	name := s.fileName(IndexSuffix)
 	switch {
 	case c.fault != nil:
-		e.noteDerived(name, int64(len(c.rows))*s.index.rowBytes(), errBadChecksum.Error())
+		e.noteDerived(name, int64(len(c.rows))*s.index.rowBytes(), checksum.ErrMismatch.Error())
 	case len(s.holes) > 0:
 		return
 	case !matchesSummary:

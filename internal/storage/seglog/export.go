@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"sort"
+
+	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // Export is a log as it stood at one moment, whatever happens to it afterwards: a
@@ -104,10 +106,10 @@ type Manifest struct {
 	start int64
 }
 
-const manifestHeadBytes = 8 + checksumBytes
+const manifestHeadBytes = 8 + checksum.Bytes
 
 func (m *Manifest) encode() []byte {
-	return append(seal(binary.BigEndian.AppendUint64(nil, uint64(m.start)), 0), m.checkpoint.encode()...)
+	return append(checksum.Append(binary.BigEndian.AppendUint64(nil, uint64(m.start)), 0), m.checkpoint.encode()...)
 }
 
 // State is the snapshot of the log's owner.

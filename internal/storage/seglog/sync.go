@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // syncedFileName holds an offset below which everything had been synced when it was
@@ -94,12 +95,12 @@ func (l *Log) syncFiles(t *sched.Task, dirty []view, newNames, newLog bool) erro
 }
 
 func (l *Log) writeSynced(offset int64) error {
-	return l.syncedFile.writeAt(seal(binary.BigEndian.AppendUint64(nil, uint64(offset)), 0), 0)
+	return l.syncedFile.writeAt(checksum.Append(binary.BigEndian.AppendUint64(nil, uint64(offset)), 0), 0)
 }
 
 // readSynced gives 0 for a file that a power cut has torn.
 func (l *Log) readSynced() int64 {
-	sealed := make([]byte, 8+checksumBytes)
+	sealed := make([]byte, 8+checksum.Bytes)
 	if !l.syncedFile.exists || l.syncedFile.readAt(sealed, 0) != nil {
 		return 0
 	}

@@ -2,36 +2,17 @@ package seglog
 
 import (
 	"encoding/binary"
-	"errors"
-	"hash/crc32"
 
 	"github.com/weirmq/weir/internal/base/bufpool"
+	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 const (
-	checksumBytes = 4
 	// tableFlushBytes is how many bytes of rows wait in memory for one write.
 	tableFlushBytes = 4096
 	// windowRows are read at once. At the default interval they span more than a consumer's fetch of 1 MiB.
 	windowRows = 288
 )
-
-var (
-	castagnoli     = crc32.MakeTable(crc32.Castagnoli)
-	errBadChecksum = errors.New("the checksum does not match")
-)
-
-func seal(data []byte, from int) []byte {
-	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data[from:], castagnoli))
-}
-
-func unseal(sealed []byte) ([]byte, error) {
-	body := len(sealed) - checksumBytes
-	if body < 0 || binary.BigEndian.Uint32(sealed[body:]) != crc32.Checksum(sealed[:body], castagnoli) {
-		return nil, errBadChecksum
-	}
-	return sealed[:body], nil
-}
 
 // row is one entry of a table; the table says how many columns it uses.
 type row [4]int64
@@ -48,7 +29,7 @@ type table struct {
 	frozen  bool   // while the file is being synced, rows stay pending
 }
 
-func (tb *table) rowBytes() int64 { return int64(tb.columns*8 + checksumBytes) }
+func (tb *table) rowBytes() int64 { return int64(tb.columns*8 + checksum.Bytes) }
 func (tb *table) rows() int64     { return tb.stored + int64(len(tb.pending))/tb.rowBytes() }
 
 func (tb *table) add(r row) {
@@ -56,7 +37,7 @@ func (tb *table) add(r row) {
 	for _, value := range r[:tb.columns] {
 		tb.pending = binary.BigEndian.AppendUint64(tb.pending, uint64(value))
 	}
-	tb.pending = seal(tb.pending, from)
+	tb.pending = checksum.Append(tb.pending, from)
 	if len(tb.pending) >= tableFlushBytes && !tb.frozen {
 		_ = tb.flush() // the rows stay pending, and the next checkpoint reports the error
 	}
@@ -113,7 +94,7 @@ func (tb *table) rowThrough(w window, i int64) (row, error) {
 
 func decodeRow(sealed []byte) (row, error) {
 	var r row
-	body, err := unseal(sealed)
+	body, err := checksum.Verify(sealed)
 	for i := range len(body) / 8 {
 		r[i] = int64(binary.BigEndian.Uint64(body[i*8:]))
 	}
