@@ -34,7 +34,8 @@ func authorizerClass() kind[string] {
 func principals() kind[[]string] {
 	return custom(TypeString, "principals between semicolons, as in User:alice;User:bob", func(text string) (names []string, ok bool) {
 		for name := range strings.SplitSeq(text, ";") {
-			if name = strings.TrimSpace(name); name == "" {
+			name = strings.TrimSpace(name)
+			if name == "" {
 				continue
 			}
 			if !strings.Contains(name, ":") || strings.Contains(strings.ReplaceAll(name, " ", ""), ",User:") {

@@ -73,6 +73,7 @@ var rules []rule
 
 // require declares a condition that must hold for the broker's values, and for
 // those of every topic or group in the scope. Use it as: var _ = require(...).
+// The check refuses with [conflictf], so that the message can cite the lines at fault.
 func require(scope Scope, check func(Values) error) rule {
 	rules = append(rules, rule{scope, check})
 	return rules[len(rules)-1]
@@ -100,10 +101,12 @@ func (v Values) Validate(scope Scope) error {
 
 func (v Values) checkBounds(d *Definition) error {
 	if least := Lookup(Broker, d.AtLeast); least != nil && v.number(d) < v.number(least) {
-		return fmt.Errorf("%s is %d, below %s, which is %d; raise the one or lower the other", d.Name, v.number(d), least.Name, v.number(least))
+		return conflictf(namesOf(d, least),
+			"%s is %d, below %s, which is %d; raise the one or lower the other", d.Name, v.number(d), least.Name, v.number(least))
 	}
 	if most := Lookup(Broker, d.AtMost); most != nil && v.number(d) > v.number(most) {
-		return fmt.Errorf("%s is %d, above %s, which is %d; lower the one or raise the other", d.Name, v.number(d), most.Name, v.number(most))
+		return conflictf(namesOf(d, most),
+			"%s is %d, above %s, which is %d; lower the one or raise the other", d.Name, v.number(d), most.Name, v.number(most))
 	}
 	return nil
 }

@@ -37,7 +37,8 @@ func (d *Definition) Documentation() string {
 func (v Values) Describe(scope Scope) []Description {
 	var all []Description
 	for _, d := range Definitions(scope) {
-		if described := v.describe(d); !d.hiddenUnlessSet || described.Source != SourceDefault {
+		described := v.describe(d)
+		if !d.hiddenUnlessSet || described.Source != SourceDefault {
 			all = append(all, described)
 		}
 	}
@@ -74,7 +75,8 @@ func (v Values) describe(d *Definition) Description {
 			break
 		}
 		if len(described.Synonyms) == 0 {
-			described.Value, described.Source = d.reveal(found.convertedText()), found.source
+			described.Value = d.reveal(found.convertedText())
+			described.Source = found.source
 		}
 		inherits = inherits || found.scope == Broker
 		described.Synonyms = append(described.Synonyms, Synonym{found.Name, d.reveal(found.kind.canonical(found.text)), found.source})

@@ -25,11 +25,13 @@ func EditList(scope Scope, current Overrides, name, text string, subtract bool) 
 	}
 	items, edits := splitList(old), splitList(text)
 	if !subtract {
-		return strings.Join(splitList(strings.Join(append(items, edits...), ",")), ","), nil
+		joined := strings.Join(append(items, edits...), ",")
+		return strings.Join(splitList(joined), ","), nil // splitList drops repeats
 	}
 	slices.Sort(edits)
-	return strings.Join(slices.DeleteFunc(items, func(item string) bool {
+	kept := slices.DeleteFunc(items, func(item string) bool {
 		_, listed := slices.BinarySearch(edits, item)
 		return listed
-	}), ","), nil
+	})
+	return strings.Join(kept, ","), nil
 }

@@ -16,7 +16,8 @@ var HTTPProfiles = brokerSetting(boolean(), Definition{
 
 func hostNames() kind[[]string] {
 	return custom(TypeList, "a comma-separated list of host names without scheme or port, or *", func(text string) ([]string, bool) {
-		names, valid := splitList(text), regexp.MustCompile(`^(\*|[\w.-]+)$`)
+		names := splitList(text)
+		valid := regexp.MustCompile(`^(\*|[\w.-]+)$`)
 		for _, name := range names {
 			if !valid.MatchString(name) {
 				return nil, false

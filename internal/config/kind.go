@@ -132,8 +132,10 @@ func splitList(text string) []string {
 	var items []string
 	seen := map[string]bool{}
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); !seen[item] {
-			items, seen[item] = append(items, item), true
+		item = strings.TrimSpace(item)
+		if !seen[item] {
+			seen[item] = true
+			items = append(items, item)
 		}
 	}
 	return items

@@ -2,10 +2,7 @@ package config
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -65,13 +62,14 @@ func (v Values) Listeners() ([]Listener, error) {
 		return nil, err
 	}
 	if len(all) == 0 {
-		return nil, errors.New("listeners has no entry for clients; add one such as PLAINTEXT://127.0.0.1:9092")
+		return nil, conflictf(namesOf(listeners.definition), "listeners has no entry for clients; add one such as PLAINTEXT://127.0.0.1:9092")
 	}
 	if !listeners.IsSet(v) {
 		all[0].Address = v.defaultAddress()
 	}
 	for i, l := range all {
-		if all[i].Protocol, err = v.protocolOf(l.Name); err != nil {
+		all[i].Protocol, err = v.protocolOf(l.Name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -82,10 +80,11 @@ func (v Values) Listeners() ([]Listener, error) {
 	for _, entry := range advertised {
 		i := slices.IndexFunc(all, func(l Listener) bool { return l.Name == entry.Name })
 		if i < 0 {
-			return nil, fmt.Errorf("advertised.listeners names %s, which listeners lacks; add it there or remove it here", entry.Name)
+			return nil, conflictf(namesOf(advertisedListeners.definition, listeners.definition),
+				"advertised.listeners names %s, which listeners lacks; add it there or remove it here", entry.Name)
 		}
 		if _, _, err := SplitAdvertised(entry.Address); err != nil {
-			return nil, fmt.Errorf("advertised.listeners: %w", err)
+			return nil, conflictf(namesOf(advertisedListeners.definition), "advertised.listeners: %v", err)
 		}
 		all[i].Advertised = entry.Address
 	}
@@ -119,10 +118,10 @@ func (v Values) clientEndpoints(setting Setting[[]string]) ([]Listener, error) {
 		name, address, _ := strings.Cut(entry, "://")
 		name = strings.ToUpper(name)
 		if _, _, err := SplitAddress(address); err != nil || name == "" {
-			return nil, fmt.Errorf("%s must hold entries such as PLAINTEXT://localhost:9092, not %.100q", setting.Name(), entry)
+			return nil, conflictf(namesOf(setting.definition), "%s must hold entries such as PLAINTEXT://localhost:9092, not %.100q", setting.Name(), entry)
 		}
 		if slices.ContainsFunc(all, func(l Listener) bool { return l.Name == name }) {
-			return nil, fmt.Errorf("%s names %s twice; give each listener its own name", setting.Name(), name)
+			return nil, conflictf(namesOf(setting.definition), "%s names %s twice; give each listener its own name", setting.Name(), name)
 		}
 		if !slices.ContainsFunc(controllerListenerNames.Get(v), func(c string) bool { return strings.EqualFold(c, name) }) {
 			all = append(all, Listener{Name: name, Address: address})
@@ -134,7 +133,8 @@ func (v Values) clientEndpoints(setting Setting[[]string]) ([]Listener, error) {
 func (v Values) protocolOf(listener string) (string, error) {
 	protocol := listener
 	for _, entry := range securityProtocols.Get(v) {
-		if name, mapped, _ := strings.Cut(strings.ToUpper(entry), ":"); strings.TrimSpace(name) == listener {
+		name, mapped, _ := strings.Cut(strings.ToUpper(entry), ":")
+		if strings.TrimSpace(name) == listener {
 			protocol = strings.TrimSpace(mapped)
 		}
 	}
@@ -142,7 +142,8 @@ func (v Values) protocolOf(listener string) (string, error) {
 	case "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL":
 		return protocol, nil
 	default:
-		return "", fmt.Errorf("listeners names %s, whose protocol is unknown; add %s:PLAINTEXT, or SSL, SASL_PLAINTEXT or SASL_SSL, to listener.security.protocol.map", listener, listener)
+		return "", conflictf(namesOf(listeners.definition, securityProtocols.definition),
+			"listeners names %s, whose protocol is unknown; add %s:PLAINTEXT, or SSL, SASL_PLAINTEXT or SASL_SSL, to listener.security.protocol.map", listener, listener)
 	}
 }
 
@@ -157,35 +158,11 @@ func (v Values) AsServed(served []Listener, dataDir string) Values {
 		}
 	}
 	node := v.layers()
-	static := node.static.With(Broker, logDirs.Name(), dataDir).With(Broker, listeners.Name(), strings.Join(bound, ",")).Without(advertisedListeners.Name())
+	static := node.static.With(Broker, logDirs.Name(), dataDir)
+	static = static.With(Broker, listeners.Name(), strings.Join(bound, ","))
+	static = static.Without(advertisedListeners.Name())
 	if len(advertised) > 0 {
 		static = static.With(Broker, advertisedListeners.Name(), strings.Join(advertised, ","))
 	}
 	return Values{node: resolve(static, node.cluster, node.broker)}
-}
-
-// SplitAddress splits HOST:PORT. The host may be empty, and an IPv6 one is in brackets.
-func SplitAddress(address string) (host string, port uint16, err error) {
-	colon := strings.LastIndexByte(address, ':')
-	number, err := strconv.ParseUint(address[colon+1:], 10, 16)
-	host = address[:max(colon, 0)]
-	forbidden := ":/[], \t"
-	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
-		host, forbidden = host[1:len(host)-1], forbidden[1:]
-	}
-	const longestHost = 255
-	if colon < 0 || err != nil || strings.ContainsAny(host, forbidden) || len(host) > longestHost {
-		return "", 0, fmt.Errorf("%.100q is not HOST:PORT with a port up to 65535, such as 127.0.0.1:9092", address)
-	}
-	return host, uint16(number), nil
-}
-
-// SplitAdvertised is [SplitAddress] for an address that clients are told. An empty
-// host, or port 0, stands for the one that the client connected to.
-func SplitAdvertised(address string) (host string, port uint16, err error) {
-	host, port, err = SplitAddress(address)
-	if host == "0.0.0.0" || host == "::" {
-		return "", 0, fmt.Errorf("clients cannot connect to %s; advertise a name or address that they can reach", address)
-	}
-	return host, port, err
 }

@@ -50,11 +50,15 @@ func ParseEnvironment(environ []string) []Assignment {
 		case name == "":
 		case isBitnami:
 			bitnami = append(bitnami, assignment)
-		case isBrokerName(name), strings.HasPrefix(name, "config.providers."), !isClientName(name) && (nearest(Broker, name) != "" || slipFor(name) != ""):
+		case isBrokerName(name), strings.HasPrefix(name, "config.providers."), resemblesSetting(name):
 			common = append(common, assignment)
 		}
 	}
 	return append(common, bitnami...)
+}
+
+func resemblesSetting(name string) bool {
+	return !isClientName(name) && (nearest(Broker, name) != "" || slipFor(name) != "")
 }
 
 // SettingOfVariable returns the name that an environment variable spells, or "" if it lacks the prefix.
@@ -78,23 +82,11 @@ func isBrokerName(name string) bool {
 // Load makes the static layer. A later assignment beats an earlier one. It also
 // returns, for one warning, the settings that have no effect.
 func Load(assignments []Assignment) (values Values, ignored []string, err error) {
-	last := map[string]int{}
-	for i, a := range assignments {
-		last[foldOverride(a.Name)] = i
-	}
+	inForce := lastOfEach(assignments)
 	var static Overrides
-	for i, a := range assignments {
-		if last[foldOverride(a.Name)] != i {
-			continue
-		}
-		if err := a.check(); err != nil && !isForUnlistedMechanism(a.Name, assignments) {
-			if strings.HasPrefix(a.Value, `"`) || strings.HasPrefix(a.Value, "'") {
-				err = fmt.Errorf("the value of %s is in quotes, which count as part of it; remove them", a.Name)
-			}
-			if a.Origin != "" {
-				err = fmt.Errorf("%s: %w", a.Origin, err)
-			}
-			return Values{}, nil, err
+	for _, a := range inForce {
+		if err := a.check(); err != nil && !isForUnlistedMechanism(a.Name, inForce) {
+			return Values{}, nil, a.explain(err)
 		}
 		d := settingNamed(a.Name)
 		if d != nil {
@@ -106,10 +98,25 @@ func Load(assignments []Assignment) (values Values, ignored []string, err error)
 	}
 	static = mirrorNodeID(static)
 	values = Values{node: resolve(static, Overrides{}, Overrides{})}
-	if err := cmp.Or(values.Validate(Broker), values.checkProtocolsMeant(assignments)); err != nil {
-		return Values{}, nil, withOrigins(err, assignments)
+	if err := cmp.Or(values.Validate(Broker), values.checkProtocolsMeant(inForce)); err != nil {
+		return Values{}, nil, withOrigins(err, inForce)
 	}
 	return values, ignored, nil
+}
+
+// lastOfEach leaves out the assignments that a later one beats.
+func lastOfEach(assignments []Assignment) []Assignment {
+	last := map[string]int{}
+	for i, a := range assignments {
+		last[foldOverride(a.Name)] = i
+	}
+	var inForce []Assignment
+	for i, a := range assignments {
+		if last[foldOverride(a.Name)] == i {
+			inForce = append(inForce, a)
+		}
+	}
+	return inForce
 }
 
 // mirrorNodeID makes node.id and its older name agree.
@@ -133,6 +140,17 @@ func (a Assignment) check() error {
 	return refuseUnhonoured(a.Name, strings.TrimSpace(a.Value))
 }
 
+// explain says where a refused assignment was given, and names quotes as the likely cause if it has them.
+func (a Assignment) explain(refusal error) error {
+	if strings.HasPrefix(a.Value, `"`) || strings.HasPrefix(a.Value, "'") {
+		refusal = fmt.Errorf("the value of %s is in quotes, which count as part of it; remove them", a.Name)
+	}
+	if a.Origin == "" {
+		return refusal
+	}
+	return fmt.Errorf("%s: %w", a.Origin, refusal)
+}
+
 func (a Assignment) ignoredNote() string {
 	if isBrokerName(a.Name) {
 		return a.Name
@@ -140,25 +158,9 @@ func (a Assignment) ignoredNote() string {
 	// A stray line may be half of a password, so only what could be a name is repeated.
 	if meant := nearest(Broker, a.Name); meant != "" {
 		return fmt.Sprintf("%s (did you mean %s?)", a.Name, meant)
-	} else if strings.Trim(a.Value, "=") == "" && a.Origin != "" { // the last line of a PEM key may end in ==
+	}
+	if strings.Trim(a.Value, "=") == "" && a.Origin != "" { // the last line of a PEM key may end in ==
 		return a.Origin + " (not KEY=VALUE)"
 	}
 	return fmt.Sprintf("%.100s (unknown)", a.Name)
-}
-
-// withOrigins adds to a conflict between settings where the ones that it names were given.
-func withOrigins(err error, assignments []Assignment) error {
-	words := strings.FieldsFunc(err.Error(), func(r rune) bool { return strings.ContainsRune(" ,;:", r) })
-	var origins []string
-	for _, a := range slices.Backward(assignments) {
-		if i := slices.Index(words, a.Name); i >= 0 && a.Origin != "" {
-			origins = append(origins, a.Origin)
-			words = slices.DeleteFunc(words, func(word string) bool { return word == a.Name })
-		}
-	}
-	if len(origins) == 0 {
-		return err
-	}
-	slices.Reverse(origins)
-	return fmt.Errorf("%s: %w", strings.Join(origins, " and "), err)
 }

@@ -50,14 +50,20 @@ func withoutListener(name string) string {
 	return longest
 }
 
+// longestName bounds the unknown names that are compared with the known ones.
+const longestName = 100
+
+// maxTypos is by how many letters a name may differ from the one that was meant.
+func maxTypos(name string) int { return min(len(name)/5, 3) }
+
 // nearest returns the setting that an unknown name was probably meant to be, or "".
 func nearest(scope Scope, name string) string {
-	const longestName = 100
 	if len(name) > longestName {
 		return ""
 	}
-	name = strings.ToLower(strings.NewReplacer("_", ".", "-", ".").Replace(name))
-	best, bestDistance := "", min(len(name)/5, 3)+1
+	name = foldName(name)
+	best := ""
+	bestDistance := maxTypos(name) + 1
 	for _, d := range table {
 		switch {
 		case d.scope == scope && d.Broker == name:

@@ -7,6 +7,7 @@ import (
 )
 
 // Overrides is one immutable layer of settings, by name. The zero value is empty.
+// Its entries are sorted by name, each name once, and are copied on every change, so layers may share them.
 type Overrides struct{ entries []override }
 
 type override struct {

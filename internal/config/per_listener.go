@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -17,25 +16,29 @@ func listenerSetting[T any](k kind[T], d Definition) Setting[T] {
 
 // splitOverride returns the listener, folded, and the setting that a name overrides for it. The setting is nil for any other name.
 func splitOverride(name string) (listener string, setting *Definition) {
-	if rest, found := strings.CutPrefix(name, listenerPrefix); found {
-		for _, d := range table {
-			if listener, found := strings.CutSuffix(rest, "."+d.Name); found && d.perListener {
-				return foldListener(listener), d
-			}
+	rest, found := strings.CutPrefix(name, listenerPrefix)
+	if !found {
+		return "", nil
+	}
+	for _, d := range table {
+		prefix, found := strings.CutSuffix(rest, "."+d.Name)
+		if found && d.perListener {
+			return foldName(prefix), d
 		}
 	}
 	return "", nil
 }
 
-// foldListener lets KAFKA_LISTENER_NAME_SASL_SSL_..., whose every _ became a dot, name the listener SASL_SSL.
-func foldListener(name string) string {
+// foldName gives a name in lower case, with dots for _ and -. That lets KAFKA_LISTENER_NAME_SASL_SSL_...,
+// whose every _ became a dot, name the listener SASL_SSL.
+func foldName(name string) string {
 	return strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(name))
 }
 
 // foldOverride gives the spellings of one listener's override the same name.
 func foldOverride(name string) string {
 	if strings.HasPrefix(name, listenerPrefix) {
-		return foldListener(name)
+		return foldName(name)
 	}
 	return name
 }
@@ -53,7 +56,8 @@ func (v Values) ForListener(name string) Values {
 	node := v.layers()
 	static := node.static
 	for key, text := range node.static.All() {
-		if listener, d := splitOverride(key); d != nil && listener == foldListener(name) {
+		listener, d := splitOverride(key)
+		if d != nil && listener == foldName(name) {
 			static = static.With(Broker, d.Name, text)
 		}
 	}
@@ -62,7 +66,8 @@ func (v Values) ForListener(name string) Values {
 
 func (v Values) overridesFor(name string, setting *Definition) bool {
 	for key := range v.layers().static.All() {
-		if listener, d := splitOverride(key); d == setting && listener == foldListener(name) {
+		listener, d := splitOverride(key)
+		if d == setting && listener == foldName(name) {
 			return true
 		}
 	}
@@ -80,11 +85,11 @@ func (v Values) checkOverrides() error {
 		listener, d := splitOverride(key)
 		if d == maxReauthentication.definition || d == loginModules.definition {
 			for _, mechanism := range splitList(SASLMechanisms.definition.Default) {
-				listener = strings.TrimSuffix(listener, "."+foldListener(mechanism))
+				listener = strings.TrimSuffix(listener, "."+foldName(mechanism))
 			}
 		}
-		if d != nil && !slices.ContainsFunc(known, func(name string) bool { return foldListener(name) == listener }) {
-			return fmt.Errorf("%s is for a listener that does not exist; correct the name, or remove the setting", key)
+		if d != nil && !slices.ContainsFunc(known, func(name string) bool { return foldName(name) == listener }) {
+			return conflictf([]string{key}, "%s is for a listener that does not exist; correct the name, or remove the setting", key)
 		}
 	}
 	return nil

@@ -92,7 +92,8 @@ func (v Values) ControllerListener() Listener {
 	found := Listener{Name: strings.ToUpper(names[0])}
 	addressIn := func(entries []string) string {
 		for _, entry := range entries {
-			if name, address, _ := strings.Cut(entry, "://"); strings.EqualFold(name, found.Name) {
+			name, address, _ := strings.Cut(entry, "://")
+			if strings.EqualFold(name, found.Name) {
 				return address
 			}
 		}

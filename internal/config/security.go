@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -135,12 +134,13 @@ func (v Values) ClientAuthOf(l Listener) string {
 // HTTPClientAuth is [Values.ClientAuthOf] for the HTTP side. Without an override it takes a certificate where
 // some listener takes that alone, and does not insist, so that a password and the probes work too.
 func (v Values) HTTPClientAuth(served []Listener) string {
+	logsInByCertificate := func(l Listener) bool { return !l.UsesSASL() && v.ClientAuthOf(l) != ClientAuthNone }
 	switch {
 	case !HTTPOverTLS.Get(v):
 		return ClientAuthNone
 	case v.overridesFor(HTTPListener, ClientAuth.definition):
 		return ClientAuth.Get(v.ForListener(HTTPListener))
-	case ClientAuth.Get(v) != ClientAuthNone && slices.ContainsFunc(served, func(l Listener) bool { return !l.UsesSASL() && v.ClientAuthOf(l) != ClientAuthNone }):
+	case ClientAuth.Get(v) != ClientAuthNone && slices.ContainsFunc(served, logsInByCertificate):
 		return ClientAuthRequested
 	}
 	return ClientAuthNone
@@ -155,7 +155,8 @@ func (v Values) WithHTTPSLike(l Listener) Values {
 func (v Values) checkSecurity(served []Listener) error {
 	for _, l := range served {
 		if l.UsesSASL() && len(SASLMechanisms.Get(v.ForListener(l.Name))) == 0 {
-			return fmt.Errorf("sasl.enabled.mechanisms is empty, so nobody could use the listener %s; name a mechanism", l.Name)
+			return conflictf(namesOf(SASLMechanisms.definition),
+				"sasl.enabled.mechanisms is empty, so nobody could use the listener %s; name a mechanism", l.Name)
 		}
 		if l.UsesTLS() {
 			if err := v.checkTLS("listeners", l.Name, v.ClientAuthOf(l)); err != nil {
@@ -169,16 +170,20 @@ func (v Values) checkSecurity(served []Listener) error {
 	return nil
 }
 
+// checkTLS refuses TLS on a listener that lacks what it needs. Cause is the setting that asks for TLS.
 func (v Values) checkTLS(cause, listener, clientAuth string) error {
 	own := v.ForListener(listener)
-	switch versions := TLSVersions.Get(own); {
+	versions := TLSVersions.Get(own)
+	switch {
 	case cmp.Or(KeyStoreLocation.Get(own), KeyStoreChain.Get(own)) == "":
-		return fmt.Errorf("%s asks for TLS on %s, which has no certificate; give a PEM file with it and its key as ssl.keystore.location", cause, listener)
+		return conflictf([]string{cause, KeyStoreLocation.Name()},
+			"%s asks for TLS on %s, which has no certificate; give a PEM file with it and its key as ssl.keystore.location", cause, listener)
 	case clientAuth != ClientAuthNone && cmp.Or(TrustStoreLocation.Get(own), TrustStoreCertificates.Get(own)) == "":
 		// Kafka falls back on the system's authorities, any of which could then name a user.
-		return fmt.Errorf("ssl.client.auth asks the clients of %s for a certificate, but no authority is trusted; give one as ssl.truststore.location", listener)
+		return conflictf(namesOf(ClientAuth.definition, TrustStoreLocation.definition),
+			"ssl.client.auth asks the clients of %s for a certificate, but no authority is trusted; give one as ssl.truststore.location", listener)
 	case len(versions) > 0 && !slices.Contains(versions, "TLSv1.2") && !slices.Contains(versions, "TLSv1.3"):
-		return fmt.Errorf("ssl.enabled.protocols leaves %s no version that Weir serves; add TLSv1.2 or TLSv1.3", listener)
+		return conflictf(namesOf(TLSVersions.definition), "ssl.enabled.protocols leaves %s no version that Weir serves; add TLSv1.2 or TLSv1.3", listener)
 	}
 	return nil
 }

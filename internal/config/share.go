@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -140,8 +139,10 @@ var (
 
 func heartbeatWithinSession(heartbeat, session Setting[time.Duration]) func(Values) error {
 	return func(v Values) error {
-		if interval, timeout := heartbeat.Get(v), session.Get(v); interval >= timeout {
-			return fmt.Errorf("%s is %d and must be below %s, which is %d", heartbeat.Name(), interval.Milliseconds(), session.Name(), timeout.Milliseconds())
+		interval, timeout := heartbeat.Get(v), session.Get(v)
+		if interval >= timeout {
+			return conflictf(namesOf(heartbeat.definition, session.definition),
+				"%s is %d and must be below %s, which is %d", heartbeat.Name(), interval.Milliseconds(), session.Name(), timeout.Milliseconds())
 		}
 		return nil
 	}

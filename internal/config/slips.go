@@ -43,7 +43,8 @@ func refuseSlip(name, value string) error {
 	}
 	const stakes = "a slip here could leave the broker open, or lose data"
 	meant := slipFor(name)
-	switch d := Lookup(Broker, meant); {
+	d := Lookup(Broker, meant)
+	switch {
 	case isClientName(name) && !strings.HasSuffix(name, ".enabled"):
 		return nil
 	case d != nil && !d.Unset && d.Default == value && value != "-1":
@@ -58,8 +59,7 @@ func refuseSlip(name, value string) error {
 
 // slipFor returns the guarded setting that an unknown name was probably meant to be, or "".
 func slipFor(name string) string {
-	const longestName = 100
-	name = foldListener(name)
+	name = foldName(name)
 	if len(name) > longestName || strings.HasPrefix(name, "confluent.") {
 		return ""
 	}
@@ -67,7 +67,8 @@ func slipFor(name string) string {
 		return d.Broker
 	}
 	known := brokerNames()
-	closest, distance := "", min(len(name)/5, 3)+1
+	closest := ""
+	distance := maxTypos(name) + 1
 	for _, candidate := range known {
 		if d := levenshtein.ComputeDistance(name, candidate); d < distance {
 			closest, distance = candidate, d

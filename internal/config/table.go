@@ -35,6 +35,10 @@ func (s Scope) String() string {
 }
 
 // Definition is one row of the table.
+//
+// Rows are declared while the package initialises, and never change afterwards, so they are read
+// without a lock and compared by pointer. A name is unique within its scope, and a default is a
+// valid value; a declaration that breaks either rule panics.
 type Definition struct {
 	Name    string
 	Default string
@@ -101,12 +105,16 @@ var (
 	sorted = map[Scope][]*Definition{}
 )
 
+// declare adds a row to the table, and another for d.Broker if that is set.
 func declare[T any](scope Scope, k kind[T], d Definition) Setting[T] {
 	key := tableKey{scope, d.Name}
 	if byName[key] != nil {
 		panic("config: " + d.Name + " is declared twice")
 	}
-	d.scope, d.kind, d.initial = scope, k.untyped(), *new(T)
+	var zero T
+	d.scope = scope
+	d.kind = k.untyped()
+	d.initial = zero
 	if !d.Unset {
 		value, err := k.parse(d.Default)
 		if err != nil {
@@ -116,7 +124,8 @@ func declare[T any](scope Scope, k kind[T], d Definition) Setting[T] {
 	}
 	if d.Broker != "" {
 		parent := d
-		parent.Name, parent.Broker = d.Broker, ""
+		parent.Name = d.Broker
+		parent.Broker = ""
 		parent.Doc = "The default for a " + scope.String() + "'s `" + d.Name + "`."
 		d.fallbacks = []fallback{{Definition: declare(Broker, k, parent).definition}}
 	}
@@ -144,7 +153,9 @@ func (s Setting[T]) orElse(others ...fallback) Setting[T] {
 	d := s.definition
 	if d.Broker != "" {
 		parent := d.fallbacks[0].Definition
-		parent.Unset, parent.Default, parent.fallbacks = true, "", others
+		parent.Unset = true
+		parent.Default = ""
+		parent.fallbacks = others
 	}
 	d.fallbacks = append(d.fallbacks, others...)
 	return s

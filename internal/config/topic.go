@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"math"
 	"time"
 )
@@ -91,8 +90,10 @@ var (
 	})
 
 	_ = require(Topic, func(v Values) error {
-		if least, most := MinCompactionLagMs.Get(v), MaxCompactionLagMs.Get(v); least > most {
-			return fmt.Errorf("min.compaction.lag.ms is %d, above max.compaction.lag.ms, which is %d; lower the one or raise the other", least, most)
+		least, most := MinCompactionLagMs.Get(v), MaxCompactionLagMs.Get(v)
+		if least > most {
+			return conflictf(namesOf(MinCompactionLagMs.definition, MaxCompactionLagMs.definition),
+				"min.compaction.lag.ms is %d, above max.compaction.lag.ms, which is %d; lower the one or raise the other", least, most)
 		}
 		return nil
 	})

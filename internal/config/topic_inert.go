@@ -60,7 +60,8 @@ func throttledReplicas() kind[[]string] {
 	return custom(TypeList, "* or a comma-separated list of PARTITION:BROKER", func(text string) ([]string, bool) {
 		items := splitList(text)
 		for _, item := range items {
-			if partition, broker, _ := strings.Cut(item, ":"); text != "*" && (!isID(partition) || !isID(broker)) {
+			partition, broker, _ := strings.Cut(item, ":")
+			if text != "*" && (!isID(partition) || !isID(broker)) {
 				return nil, false
 			}
 		}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -90,12 +89,14 @@ func (v Values) checkProtocolsMeant(assignments []Assignment) error {
 		}
 		isServed := slices.ContainsFunc(served, func(l Listener) bool { return l.Protocol == protocol })
 		if protocol != "PLAINTEXT" && protocol != "" && !isServed {
-			return fmt.Errorf("%s asks for %.40q, which no listener speaks; give the protocol in listeners, as in SASL_SSL://HOST:PORT", name, protocol)
+			return conflictf([]string{name, listeners.Name()},
+				"%s asks for %.40q, which no listener speaks; give the protocol in listeners, as in SASL_SSL://HOST:PORT", name, protocol)
 		}
 	}
 	usesTLS := HTTPOverTLS.Get(v) || ClusterOverTLS.Get(v)
 	if ClientAuth.Get(v) == ClientAuthRequired && !v.ChoosesProtocol() && !usesTLS {
-		return errors.New("ssl.client.auth is required, and the default listener has no TLS, so it would admit anybody; set listeners, as in SSL://HOST:PORT")
+		return conflictf(namesOf(ClientAuth.definition, listeners.definition),
+			"ssl.client.auth is required, and the default listener has no TLS, so it would admit anybody; set listeners, as in SSL://HOST:PORT")
 	}
 	return nil
 }

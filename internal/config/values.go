@@ -21,6 +21,10 @@ const (
 // Values is an immutable stack of layers: default, static, dynamic for the whole
 // cluster, dynamic for this broker, and last one topic's or group's own. It is
 // cheap to copy and to read. The zero value holds the defaults.
+//
+// A change makes a new Values, so a request that holds one sees the same settings throughout, and
+// needs no lock. Every layer but the last is resolved when it changes, because settings are read
+// on each request and change seldom. All topics and groups share that result.
 type Values struct {
 	node *nodeLayers
 	own  Overrides
@@ -97,7 +101,8 @@ func (v Values) candidates(d *Definition) iter.Seq[candidate] {
 		sources := [...]Source{SourceDynamicBroker, SourceDynamicCluster, SourceStatic}
 		for _, name := range names {
 			for i, layer := range [...]Overrides{node.broker, node.cluster, node.static} {
-				if entry := layer.find(name.Definition); entry != nil && !yield(candidate{name, entry.text, entry.value, sources[i]}) {
+				entry := layer.find(name.Definition)
+				if entry != nil && !yield(candidate{name, entry.text, entry.value, sources[i]}) {
 					return
 				}
 			}
