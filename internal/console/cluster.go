@@ -46,13 +46,13 @@ func (q *inquiry) describeCluster() (*kmsg.DescribeClusterResponse, error) {
 
 // Cluster describes the cluster, and tries each node.
 func (c *Console) Cluster(ctx context.Context) (Cluster, error) {
-	q := inquire(ctx, c.source)
+	q := newInquiry(ctx, c.source)
 	described, describeErr := q.describeCluster()
-	l, layoutErr := q.wholeLayout()
-	if err := cmp.Or(describeErr, layoutErr); err != nil {
+	md, metadataErr := q.allMetadata()
+	if err := cmp.Or(describeErr, metadataErr); err != nil {
 		return Cluster{}, err
 	}
-	cluster := Cluster{ID: described.ClusterID, Controller: known(described.ControllerID), Now: c.source.Now().UTC()}
+	cluster := Cluster{ID: described.ClusterID, Controller: nullIfNegative(described.ControllerID), Now: c.source.Now().UTC()}
 	nodes := map[int32]*Node{}
 	node := func(id int32) *Node {
 		if nodes[id] == nil {
@@ -61,11 +61,12 @@ func (c *Console) Cluster(ctx context.Context) (Cluster, error) {
 		return nodes[id]
 	}
 	for _, b := range described.Brokers {
-		if node(b.NodeID).Rack = b.Rack; b.Host != "" {
+		node(b.NodeID).Rack = b.Rack
+		if b.Host != "" {
 			node(b.NodeID).Address = new(net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))
 		}
 	}
-	for _, topic := range l.topics {
+	for _, topic := range md.topics {
 		if !topic.IsInternal {
 			cluster.Topics++
 		}
@@ -88,12 +89,13 @@ func (c *Console) Cluster(ctx context.Context) (Cluster, error) {
 	for _, id := range ids {
 		cluster.Nodes = append(cluster.Nodes, *nodes[id])
 	}
-	cluster.Nodes, cluster.Problems = listed(cluster.Nodes), q.noted()
+	cluster.Nodes = nonNil(cluster.Nodes)
+	cluster.Problems = q.sortedProblems()
 	return cluster, nil
 }
 
-// known turns Kafka's -1 into null.
-func known[N int32 | int64](number N) *N {
+// nullIfNegative turns Kafka's -1 into null.
+func nullIfNegative[N int32 | int64](number N) *N {
 	if number < 0 {
 		return nil
 	}

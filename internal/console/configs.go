@@ -30,8 +30,8 @@ type Config struct {
 
 // TopicConfigs returns a topic's settings.
 func (c *Console) TopicConfigs(ctx context.Context, name string) (ConfigList, error) {
-	q := inquire(ctx, c.source)
-	if _, _, err := q.topicLayout(name); err != nil {
+	q := newInquiry(ctx, c.source)
+	if _, _, err := q.topicMetadata(name); err != nil {
 		return ConfigList{}, err
 	}
 	return q.configs(ThisNode, kmsg.ConfigResourceTypeTopic, name, topicSubject(name))
@@ -39,7 +39,7 @@ func (c *Console) TopicConfigs(ctx context.Context, name string) (ConfigList, er
 
 // NodeConfigs returns a node's settings.
 func (c *Console) NodeConfigs(ctx context.Context, node int32) (ConfigList, error) {
-	q := inquire(ctx, c.source)
+	q := newInquiry(ctx, c.source)
 	cluster, err := q.describeCluster()
 	if err != nil {
 		return ConfigList{}, err

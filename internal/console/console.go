@@ -46,10 +46,11 @@ type Source interface {
 const maxScans = 4
 
 // Console answers questions about a cluster. It is safe for concurrent use.
+// It caches nothing, as two users may see different things: each call makes an inquiry of its own.
 type Console struct {
 	source  Source
 	history *History
-	scans   chan struct{}
+	scans   chan struct{} // a semaphore of maxScans
 }
 
 // New returns a console that takes the past of each group's lag from history.
@@ -68,11 +69,11 @@ type Page struct{ Skip, Limit int }
 
 func pageOf[T any](all []T, page Page) []T {
 	rest := all[min(page.Skip, len(all)):]
-	return listed(rest[:min(page.Limit, len(rest))])
+	return nonNil(rest[:min(page.Limit, len(rest))])
 }
 
-// listed makes sure that JSON shows no items as [], and not as null.
-func listed[T any](items []T) []T {
+// nonNil makes sure that JSON shows no items as [], and not as null.
+func nonNil[T any](items []T) []T {
 	if items == nil {
 		return []T{}
 	}
@@ -83,8 +84,8 @@ func nameMatches(name, search string) bool {
 	return strings.Contains(strings.ToLower(name), strings.ToLower(search))
 }
 
-// place names a partition.
-type place struct {
+// partitionID names a partition.
+type partitionID struct {
 	topic string
 	index int32
 }

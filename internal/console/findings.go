@@ -65,12 +65,17 @@ type FindingQuery struct {
 }
 
 func (f FindingQuery) excludes(finding audit.Finding) bool {
-	// The offsets of a deleted topic say nothing of its successor's.
-	if finding.TopicDeleted && (f.From != nil || f.Before != nil) {
+	switch {
+	case finding.TopicDeleted && (f.From != nil || f.Before != nil):
+		return true // the offsets of a deleted topic say nothing of its successor's
+	case f.Kind != "" && finding.Kind != f.Kind:
+		return true
+	case f.Partition != nil && finding.Partition != *f.Partition:
+		return true
+	case f.From != nil && max(finding.FirstOffset, finding.LastOffset) < *f.From:
 		return true
 	}
-	return f.Kind != "" && finding.Kind != f.Kind || f.Partition != nil && finding.Partition != *f.Partition ||
-		f.From != nil && max(finding.FirstOffset, finding.LastOffset) < *f.From || f.Before != nil && finding.FirstOffset >= *f.Before
+	return f.Before != nil && finding.FirstOffset >= *f.Before
 }
 
 // Findings returns those whose topic and group the user may describe, in the order of their discovery.
@@ -79,10 +84,10 @@ func (c *Console) Findings(ctx context.Context, query FindingQuery) (FindingList
 	if err != nil {
 		return FindingList{}, err
 	}
-	q := inquire(ctx, c.source)
+	q := newInquiry(ctx, c.source)
 	for _, spot := range report.BlindSpots {
 		if spot.Cause == audit.NodeDown {
-			q.note(*spot.Node, fmt.Errorf("node %d is down, so findings in the partitions that it led may be missing", *spot.Node))
+			q.addProblem(*spot.Node, fmt.Errorf("node %d is down, so findings in the partitions that it led may be missing", *spot.Node))
 		}
 	}
 	report.Findings = slices.DeleteFunc(report.Findings, query.excludes)
@@ -95,11 +100,11 @@ func (c *Console) Findings(ctx context.Context, query FindingQuery) (FindingList
 	findings := report.Findings
 	list := FindingList{
 		Findings: []Finding{}, Total: len(findings), Covered: report.Covered, BlindSpots: report.BlindSpots,
-		Dropped: report.Dropped, Problems: q.noted(),
+		Dropped: report.Dropped, Problems: q.sortedProblems(),
 	}
 	end := max(len(findings)-query.Skip, 0)
 	for _, finding := range findings[max(end-query.Limit, 0):end] {
-		finding.Members = listed(finding.Members)
+		finding.Members = nonNil(finding.Members)
 		list.Findings = append(list.Findings, Finding{Finding: finding, Scenario: scenarios[finding.Cause]})
 	}
 	return list, nil
@@ -120,7 +125,7 @@ func (c *Console) Mark(ctx context.Context) (Mark, error) {
 // they check that the thing exists, as a finding outlives its topic and its group.
 // The function that it returns allows an empty name.
 func (q *inquiry) describable(groups, topics []string) (func(group, topic string) bool, error) {
-	l, err := q.layoutOf(topics...)
+	md, err := q.metadataOf(topics...)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +134,7 @@ func (q *inquiry) describable(groups, topics []string) (func(group, topic string
 		return nil, err
 	}
 	return func(group, topic string) bool {
-		described := l.topics[topic]
+		described := md.topics[topic]
 		if topic != "" && (described == nil || Forbidden(kerr.ErrorForCode(described.ErrorCode))) {
 			return false
 		}

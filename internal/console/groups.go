@@ -78,14 +78,14 @@ type group struct {
 	GroupSummary
 	assignor string
 	members  []Member
-	offsets  map[place]*GroupOffset
-	// err is why a step failed for this group.
+	offsets  map[partitionID]*GroupOffset
+	// err is why a step failed for this group. Its coordinator is then not asked about it again.
 	err error
 }
 
 // Groups lists groups. It describes only those on the page.
 func (c *Console) Groups(ctx context.Context, query GroupQuery) (GroupList, error) {
-	q := inquire(ctx, c.source)
+	q := newInquiry(ctx, c.source)
 	groups, err := q.listGroups(query.Types)
 	if err != nil {
 		return GroupList{}, err
@@ -99,25 +99,25 @@ func (c *Console) Groups(ctx context.Context, query GroupQuery) (GroupList, erro
 	for _, g := range groups {
 		list.Groups = append(list.Groups, g.summary())
 		if !errors.Is(g.err, kerr.GroupIDNotFound) {
-			q.note(g.Coordinator, g.err)
+			q.addProblem(g.Coordinator, g.err)
 		}
 	}
-	list.Problems = q.noted()
+	list.Problems = q.sortedProblems()
 	return list, nil
 }
 
 // Group describes a group of any type.
 func (c *Console) Group(ctx context.Context, id string, page Page) (Group, error) {
-	q := inquire(ctx, c.source)
+	q := newInquiry(ctx, c.source)
 	g, err := q.findGroup(id)
 	if err != nil {
 		return Group{}, err
 	}
 	q.fetchOffsets([]*group{g}, nil)
-	q.note(g.Coordinator, g.err)
+	q.addProblem(g.Coordinator, g.err)
 	q.measureLag([]*group{g})
 	described := Group{Group: g.summary(), Assignor: g.assignor, Members: pageOf(g.members, Page{Limit: maxMembers}), OffsetCount: len(g.offsets)}
-	shown := pageOf(slices.SortedFunc(maps.Keys(g.offsets), comparePlaces), page)
+	shown := pageOf(slices.SortedFunc(maps.Keys(g.offsets), comparePartitions), page)
 	q.addShareWindows(g, shown)
 	for _, p := range shown {
 		described.Offsets = append(described.Offsets, *g.offsets[p])
@@ -126,20 +126,24 @@ func (c *Console) Group(ctx context.Context, id string, page Page) (Group, error
 	if lag := described.Group.Lag; lag != nil {
 		described.LagHistory = append(described.LagHistory, LagSample{At: c.source.Now().UTC(), Lag: *lag})
 	}
-	described.Offsets, described.LagHistory, described.Problems = listed(described.Offsets), listed(described.LagHistory), q.noted()
+	described.Offsets = nonNil(described.Offsets)
+	described.LagHistory = nonNil(described.LagHistory)
+	described.Problems = q.sortedProblems()
 	return described, nil
 }
 
-func comparePlaces(a, b place) int {
+func comparePartitions(a, b partitionID) int {
 	return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.index, b.index))
 }
 
 func (g *group) summary() GroupSummary {
-	summary, topics := g.GroupSummary, map[string]bool{}
+	summary := g.GroupSummary
+	topics := map[string]bool{}
 	for p := range g.offsets {
 		topics[p.topic] = true
 	}
-	summary.MemberCount, summary.Topics = len(g.members), listed(slices.Sorted(maps.Keys(topics)))
+	summary.MemberCount = len(g.members)
+	summary.Topics = nonNil(slices.Sorted(maps.Keys(topics)))
 	if lags := g.lagByTopic(); len(lags) > 0 {
 		summary.Lag = new(int64)
 		for _, lag := range lags {
@@ -151,11 +155,11 @@ func (g *group) summary() GroupSummary {
 
 // listGroups asks every node for the groups that it coordinates, and sorts them.
 func (q *inquiry) listGroups(types []string) (groups []*group, err error) {
-	l, err := q.layoutOf()
+	md, err := q.metadataOf()
 	if err != nil {
 		return nil, err
 	}
-	broadcast(q, l.nodes, func() kmsg.Request { return &kmsg.ListGroupsRequest{Version: 5, TypesFilter: types} },
+	broadcast(q, md.nodes, func() kmsg.Request { return &kmsg.ListGroupsRequest{Version: 5, TypesFilter: types} },
 		func(node int32, response *kmsg.ListGroupsResponse) error {
 			for _, row := range response.Groups {
 				groups = append(groups, &group{GroupSummary: GroupSummary{ID: row.Group, Type: strings.ToLower(row.GroupType), State: row.GroupState, Coordinator: node}})
@@ -171,7 +175,7 @@ func (q *inquiry) listGroups(types []string) (groups []*group, err error) {
 func (q *inquiry) findGroup(id string) (*group, error) {
 	missing := refusal(kerr.GroupIDNotFound.Code, nil, groupSubject(id))
 	// FindCoordinator would create this topic, and looking should change nothing.
-	if _, _, err := q.topicLayout(meta.OffsetsTopic); errors.Is(err, kerr.UnknownTopicOrPartition) {
+	if _, _, err := q.topicMetadata(meta.OffsetsTopic); errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil, missing
 	}
 	found, err := q.findCoordinators([]string{id})
@@ -183,7 +187,8 @@ func (q *inquiry) findGroup(id string) (*group, error) {
 	}
 	for _, groupType := range GroupTypes {
 		g := &group{GroupSummary: GroupSummary{ID: id, Type: groupType, Coordinator: found[id].NodeID}}
-		if q.describeGroups([]*group{g}); !errors.Is(g.err, kerr.GroupIDNotFound) && !errors.Is(g.err, kerr.InvalidGroupID) {
+		q.describeGroups([]*group{g})
+		if !errors.Is(g.err, kerr.GroupIDNotFound) && !errors.Is(g.err, kerr.InvalidGroupID) {
 			return g, g.err
 		}
 	}
@@ -204,15 +209,17 @@ func (q *inquiry) findCoordinators(ids []string) (map[string]kmsg.FindCoordinato
 	return found, nil
 }
 
-// askCoordinators sends the ids of the sound groups of some types to their coordinators.
+// askCoordinators sends the ids of the groups of some types to their coordinators, unless a step has failed for them.
 // For each row of a response, take calls accept, which gives the group unless the row is an error.
 func askCoordinators[R kmsg.Response](
 	q *inquiry, groups []*group, types []string, build func(ids []string) kmsg.Request, take func(response R, accept acceptor),
 ) {
-	byID, byNode := map[string]*group{}, map[int32][]string{}
+	byID := map[string]*group{}
+	byNode := map[int32][]string{}
 	for _, g := range groups {
 		if g.err == nil && slices.Contains(types, g.Type) {
-			byID[g.ID], byNode[g.Coordinator] = g, append(byNode[g.Coordinator], g.ID)
+			byID[g.ID] = g
+			byNode[g.Coordinator] = append(byNode[g.Coordinator], g.ID)
 		}
 	}
 	scatter(q, byNode, build, func(_ int32, response R) error {
@@ -227,8 +234,9 @@ func askCoordinators[R kmsg.Response](
 		return nil
 	})
 	for _, g := range byID {
-		g.err = cmp.Or(g.err, q.silent[g.Coordinator])
+		g.err = cmp.Or(g.err, q.unreachable[g.Coordinator])
 	}
 }
 
+// acceptor returns the group that a row of a response is about. If the row is an error, it keeps that in the group and returns nil.
 type acceptor func(id string, code int16, message *string) *group

@@ -49,7 +49,7 @@ func (h *History) Run(ctx context.Context) {
 
 // Sample adds the present. A lag that cannot be had leaves a gap.
 func (h *History) Sample(ctx context.Context) {
-	q := inquire(ctx, h.source)
+	q := newInquiry(ctx, h.source)
 	groups, _ := q.listGroups(nil)
 	groups = pageOf(groups, Page{Limit: maxSeries})
 	q.fetchOffsets(groups, nil)
@@ -59,7 +59,8 @@ func (h *History) Sample(ctx context.Context) {
 	defer h.mu.Unlock()
 	h.times = appendSample(h.times, h.source.Now().UTC())
 	for key, lags := range h.lags {
-		if h.lags[key] = appendSample(lags, notSampled); slices.Max(h.lags[key]) == notSampled {
+		h.lags[key] = appendSample(lags, notSampled)
+		if slices.Max(h.lags[key]) == notSampled {
 			delete(h.lags, key)
 		}
 	}
@@ -80,7 +81,8 @@ func (h *History) record(group string, byTopic map[string]int64) {
 		return
 	}
 	for topic, lag := range byTopic {
-		if lags := h.lags[series{group, topic}]; lags == nil {
+		lags := h.lags[series{group, topic}]
+		if lags == nil {
 			h.lags[series{group, topic}] = []int64{lag}
 		} else {
 			lags[len(lags)-1] = lag
@@ -95,15 +97,19 @@ func appendSample[T any](samples []T, sample T) []T {
 	return append(samples, sample)
 }
 
+// of returns a group's lag over time, summed over some topics.
 func (h *History) of(group string, topics []string) (samples []LagSample) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	sums, sampled := make([]int64, len(h.times)), make([]bool, len(h.times))
+	sums := make([]int64, len(h.times))
+	sampled := make([]bool, len(h.times))
 	for _, topic := range topics {
 		lags := h.lags[series{group, topic}]
+		first := len(h.times) - len(lags)
 		for i, lag := range lags {
-			if at := len(h.times) - len(lags) + i; lag != notSampled {
-				sums[at], sampled[at] = sums[at]+lag, true
+			if lag != notSampled {
+				sums[first+i] += lag
+				sampled[first+i] = true
 			}
 		}
 	}

@@ -32,19 +32,23 @@ type Problem struct {
 	Error string `json:"error"`
 }
 
-// inquiry is the requests that make up one answer. It asks no node twice that has
-// failed to answer, so a node that is down costs one timeout.
+// inquiry is the Kafka requests that make up one answer, and what went wrong with them.
+//
+// It lives for one HTTP request, whose context names the user. Its requests may run concurrently.
+//   - A node that fails to answer is not asked again, so one that is down costs one timeout.
+//   - A failure that leaves the rest of the answer useful becomes a Problem, and not an error.
+//   - No Problem names what the user may not see.
 type inquiry struct {
 	ctx    context.Context
 	source Source
 
-	mu       sync.Mutex
-	silent   map[int32]error
-	problems []Problem
+	mu          sync.Mutex      // guards the rest while requests are in flight
+	unreachable map[int32]error // by node
+	problems    []Problem
 }
 
-func inquire(ctx context.Context, source Source) *inquiry {
-	return &inquiry{ctx: ctx, source: source, silent: map[int32]error{}}
+func newInquiry(ctx context.Context, source Source) *inquiry {
+	return &inquiry{ctx: ctx, source: source, unreachable: map[int32]error{}}
 }
 
 func ask[R kmsg.Response](q *inquiry, node int32, request kmsg.Request) (R, error) {
@@ -53,7 +57,7 @@ func ask[R kmsg.Response](q *inquiry, node int32, request kmsg.Request) (R, erro
 
 func askWithin[R kmsg.Response](q *inquiry, timeout time.Duration, node int32, request kmsg.Request) (none R, err error) {
 	q.mu.Lock()
-	err = q.silent[node]
+	err = q.unreachable[node]
 	q.mu.Unlock()
 	if err != nil {
 		return none, err
@@ -71,24 +75,24 @@ func askWithin[R kmsg.Response](q *inquiry, timeout time.Duration, node int32, r
 	err = errcode.New(kerr.BrokerNotAvailable, "%s does not answer: %v", who, err)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.silent[node] = err
+	q.unreachable[node] = err
 	return none, err
 }
 
 // refusal explains a response's error code, or is nil for none. The subject is such as `topic "orders"`.
 func refusal(code int16, message *string, subject string) error {
-	known, failed := errors.AsType[*kerr.Error](kerr.ErrorForCode(code))
+	cause, failed := errors.AsType[*kerr.Error](kerr.ErrorForCode(code))
 	switch {
 	case !failed:
 		return nil
-	case Forbidden(known):
-		return errcode.New(known, "you are not allowed to do this with %s (%s); ask for an ACL that allows it", subject, known.Message)
-	case known == kerr.UnknownTopicOrPartition || known == kerr.GroupIDNotFound:
-		return errcode.New(known, "there is no %s", subject)
+	case Forbidden(cause):
+		return errcode.New(cause, "you are not allowed to do this with %s (%s); ask for an ACL that allows it", subject, cause.Message)
+	case cause == kerr.UnknownTopicOrPartition || cause == kerr.GroupIDNotFound:
+		return errcode.New(cause, "there is no %s", subject)
 	case message != nil && *message != "":
-		return errcode.New(known, "%s: %s (%s)", subject, *message, known.Message)
+		return errcode.New(cause, "%s: %s (%s)", subject, *message, cause.Message)
 	}
-	return errcode.New(known, "%s: %s (%s)", subject, strings.TrimSuffix(known.Description, "."), known.Message)
+	return errcode.New(cause, "%s: %s (%s)", subject, strings.TrimSuffix(cause.Description, "."), cause.Message)
 }
 
 // Forbidden reports an error that says that the user lacks a permission.
@@ -99,13 +103,13 @@ func Forbidden(err error) bool {
 
 func topicSubject(name string) string { return fmt.Sprintf("topic %.300q", name) }
 func groupSubject(id string) string   { return fmt.Sprintf("group %.300q", id) }
-func (p place) subject() string {
+func (p partitionID) subject() string {
 	return fmt.Sprintf("partition %d of %s", p.index, topicSubject(p.topic))
 }
 
-// note records why something is missing. What the user may not see is left out in
+// addProblem records why something is missing. What the user may not see is left out in
 // silence, as naming it would show it.
-func (q *inquiry) note(node int32, err error) {
+func (q *inquiry) addProblem(node int32, err error) {
 	if err == nil || Forbidden(err) {
 		return
 	}
@@ -115,15 +119,16 @@ func (q *inquiry) note(node int32, err error) {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.problems) < maxProblems && !slices.ContainsFunc(q.problems, func(p Problem) bool { return p.Error == problem.Error }) {
+	isRepeat := slices.ContainsFunc(q.problems, func(p Problem) bool { return p.Error == problem.Error })
+	if len(q.problems) < maxProblems && !isRepeat {
 		q.problems = append(q.problems, problem)
 	}
 }
 
-// noted returns the problems, once every request has been answered.
-func (q *inquiry) noted() []Problem {
+// sortedProblems returns the problems, once every request has been answered.
+func (q *inquiry) sortedProblems() []Problem {
 	slices.SortFunc(q.problems, func(a, b Problem) int { return cmp.Compare(a.Error, b.Error) })
-	return listed(q.problems)
+	return nonNil(q.problems)
 }
 
 // scatter asks all the nodes at once, each about its own items. It calls take, and notes
@@ -140,7 +145,7 @@ func scatter[Item any, R kmsg.Response](q *inquiry, items map[int32][]Item, buil
 					err = take(node, response)
 					taking.Unlock()
 				}
-				q.note(node, err)
+				q.addProblem(node, err)
 			}
 		})
 	}

@@ -23,16 +23,18 @@ type TopicPartitions struct {
 }
 
 func topicPartitions(topic string, partitions []int32) TopicPartitions {
-	return TopicPartitions{Topic: topic, Partitions: listed(slices.Sorted(slices.Values(partitions)))}
+	return TopicPartitions{Topic: topic, Partitions: nonNil(slices.Sorted(slices.Values(partitions)))}
 }
 
 func (g *group) addMember(m Member) {
-	m.Host, m.Assignment = strings.TrimPrefix(m.Host, "/"), listed(m.Assignment)
+	m.Host = strings.TrimPrefix(m.Host, "/")
+	m.Assignment = nonNil(m.Assignment)
 	g.members = append(g.members, m)
 	for _, topic := range m.Assignment {
 		for _, index := range topic.Partitions {
-			offset := g.offset(place{topic.Topic, index})
-			if offset.OwnerCount++; offset.Owner == nil {
+			offset := g.offset(partitionID{topic.Topic, index})
+			offset.OwnerCount++
+			if offset.Owner == nil {
 				offset.Owner = &Owner{MemberID: m.ID, ClientID: m.ClientID}
 			}
 		}

@@ -17,10 +17,10 @@ const (
 	readCommitted   int8 = 1
 )
 
-func listOffsetsRequest(places []place, target int64, isolation int8) *kmsg.ListOffsetsRequest {
+func listOffsetsRequest(partitions []partitionID, target int64, isolation int8) *kmsg.ListOffsetsRequest {
 	request := &kmsg.ListOffsetsRequest{Version: 7, ReplicaID: -1, IsolationLevel: isolation}
-	for i, p := range places {
-		if i == 0 || p.topic != places[i-1].topic {
+	for i, p := range partitions {
+		if i == 0 || p.topic != partitions[i-1].topic {
 			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: p.topic})
 		}
 		topic := &request.Topics[len(request.Topics)-1]
@@ -30,25 +30,26 @@ func listOffsetsRequest(places []place, target int64, isolation int8) *kmsg.List
 }
 
 // listedOffsets has the partitions whose leaders answered.
-type listedOffsets map[place]kmsg.ListOffsetsResponseTopicPartition
+type listedOffsets map[partitionID]kmsg.ListOffsetsResponseTopicPartition
 
-func (l listedOffsets) of(p place) *int64 {
+func (l listedOffsets) of(p partitionID) *int64 {
 	if row, ok := l[p]; ok {
 		return &row.Offset
 	}
 	return nil
 }
 
-func (q *inquiry) listOffsets(led map[int32][]place, target int64, isolation int8) listedOffsets {
+func (q *inquiry) listOffsets(led map[int32][]partitionID, target int64, isolation int8) listedOffsets {
 	found := listedOffsets{}
-	scatter(q, led, func(places []place) kmsg.Request { return listOffsetsRequest(places, target, isolation) },
+	scatter(q, led, func(partitions []partitionID) kmsg.Request { return listOffsetsRequest(partitions, target, isolation) },
 		func(node int32, response *kmsg.ListOffsetsResponse) error {
 			for _, topic := range response.Topics {
 				for _, row := range topic.Partitions {
-					if p := (place{topic.Topic, row.Partition}); row.ErrorCode == 0 {
+					p := partitionID{topic.Topic, row.Partition}
+					if row.ErrorCode == 0 {
 						found[p] = row
 					} else {
-						q.note(node, refusal(row.ErrorCode, nil, p.subject()))
+						q.addProblem(node, refusal(row.ErrorCode, nil, p.subject()))
 					}
 				}
 			}
@@ -58,12 +59,12 @@ func (q *inquiry) listOffsets(led map[int32][]place, target int64, isolation int
 }
 
 // sizes has the bytes on each leader's disk, if the user may describe the cluster.
-func (q *inquiry) sizes(led map[int32][]place) map[place]*int64 {
-	found := map[place]*int64{}
-	scatter(q, led, func(places []place) kmsg.Request {
+func (q *inquiry) sizes(led map[int32][]partitionID) map[partitionID]*int64 {
+	found := map[partitionID]*int64{}
+	scatter(q, led, func(partitions []partitionID) kmsg.Request {
 		request := &kmsg.DescribeLogDirsRequest{Version: 4}
-		for i, p := range places {
-			if i == 0 || p.topic != places[i-1].topic {
+		for i, p := range partitions {
+			if i == 0 || p.topic != partitions[i-1].topic {
 				request.Topics = append(request.Topics, kmsg.DescribeLogDirsRequestTopic{Topic: p.topic})
 			}
 			topic := &request.Topics[len(request.Topics)-1]
@@ -74,7 +75,7 @@ func (q *inquiry) sizes(led map[int32][]place) map[place]*int64 {
 		for _, dir := range response.Dirs {
 			for _, topic := range dir.Topics {
 				for _, row := range topic.Partitions {
-					found[place{topic.Topic, row.Partition}] = &row.Size
+					found[partitionID{topic.Topic, row.Partition}] = &row.Size
 				}
 			}
 		}

@@ -78,10 +78,11 @@ type Reader struct {
 
 // Readers finds the groups that read a partition.
 func (c *Console) Readers(ctx context.Context, topic string, partition int32) (ReaderList, error) {
-	q, p := inquire(ctx, c.source), place{topic, partition}
-	l, _, err := q.topicLayout(topic)
+	q := newInquiry(ctx, c.source)
+	p := partitionID{topic, partition}
+	md, _, err := q.topicMetadata(topic)
 	if err == nil {
-		_, err = l.leader(p)
+		_, err = md.leader(p)
 	}
 	if err != nil && !errors.Is(err, kerr.LeaderNotAvailable) {
 		return ReaderList{}, err
@@ -92,26 +93,26 @@ func (c *Console) Readers(ctx context.Context, topic string, partition int32) (R
 	}
 	groups := pageOf(all, Page{Limit: maxAskedGroups})
 	q.fetchOffsets(groups, &p)
-	groups = slices.DeleteFunc(groups, func(g *group) bool {
-		q.note(g.Coordinator, g.err)
-		return g.offsets[p] == nil
-	})
+	for _, g := range groups {
+		q.addProblem(g.Coordinator, g.err)
+	}
+	groups = slices.DeleteFunc(groups, func(g *group) bool { return g.offsets[p] == nil })
 	list := ReaderList{Readers: []Reader{}, Truncated: len(all) > maxAskedGroups || len(groups) > maxReaders}
 	groups = pageOf(groups, Page{Limit: maxReaders})
 	q.measureLag(groups)
 	for _, g := range groups {
-		q.addShareWindows(g, []place{p})
+		q.addShareWindows(g, []partitionID{p})
 		if at := g.offsets[p]; at != nil {
 			list.Readers = append(list.Readers, Reader{Group: g.ID, Type: g.Type, Offset: *at.Offset, Lag: at.Lag, Window: at.Window})
 		}
 	}
-	list.Problems = q.noted()
+	list.Problems = q.sortedProblems()
 	return list, nil
 }
 
-func (g *group) offset(p place) *GroupOffset {
+func (g *group) offset(p partitionID) *GroupOffset {
 	if g.offsets == nil {
-		g.offsets = map[place]*GroupOffset{}
+		g.offsets = map[partitionID]*GroupOffset{}
 	}
 	if g.offsets[p] == nil {
 		g.offsets[p] = &GroupOffset{Topic: p.topic, Partition: p.index}
@@ -120,7 +121,7 @@ func (g *group) offset(p place) *GroupOffset {
 }
 
 // fetchOffsets adds the groups' offsets in one partition, or in all if only is nil.
-func (q *inquiry) fetchOffsets(groups []*group, only *place) {
+func (q *inquiry) fetchOffsets(groups []*group, only *partitionID) {
 	askCoordinators(q, groups, []string{classicType, consumerType}, func(ids []string) kmsg.Request {
 		request := &kmsg.OffsetFetchRequest{Version: 9}
 		for _, id := range ids {
@@ -151,7 +152,7 @@ func takeCommits(response *kmsg.OffsetFetchResponse, accept acceptor) {
 		for _, topic := range answer.Topics {
 			for _, row := range topic.Partitions {
 				if g != nil && row.ErrorCode == 0 && row.Offset >= 0 {
-					g.offset(place{topic.Topic, row.Partition}).Offset = &row.Offset
+					g.offset(partitionID{topic.Topic, row.Partition}).Offset = &row.Offset
 				}
 			}
 		}
@@ -164,8 +165,8 @@ func takeStartOffsets(response *kmsg.DescribeShareGroupOffsetsResponse, accept a
 		for _, topic := range answer.Topics {
 			for _, row := range topic.Partitions {
 				if g != nil && row.ErrorCode == 0 && row.StartOffset >= 0 {
-					offset := g.offset(place{topic.Topic, row.Partition})
-					offset.Offset, offset.Lag = &row.StartOffset, known(row.Lag)
+					offset := g.offset(partitionID{topic.Topic, row.Partition})
+					offset.Offset, offset.Lag = &row.StartOffset, nullIfNegative(row.Lag)
 				}
 			}
 		}
@@ -175,21 +176,25 @@ func takeStartOffsets(response *kmsg.DescribeShareGroupOffsetsResponse, accept a
 // measureLag adds the high watermarks, and so the lag of each commit. A share group's
 // lag comes from its coordinator, as it leaves out records finished ahead of the start.
 func (q *inquiry) measureLag(groups []*group) {
-	places, topics := map[place]bool{}, map[string]bool{}
+	partitions := map[partitionID]bool{}
+	topics := map[string]bool{}
 	for _, g := range groups {
 		for p := range g.offsets {
-			places[p], topics[p.topic] = true, true
+			partitions[p] = true
+			topics[p.topic] = true
 		}
 	}
-	l, err := q.layoutOf(slices.Collect(maps.Keys(topics))...)
+	md, err := q.metadataOf(slices.Collect(maps.Keys(topics))...)
 	if err != nil {
-		q.note(ThisNode, err)
+		q.addProblem(ThisNode, err)
 		return
 	}
-	ends := q.listOffsets(q.byLeader(l, slices.SortedFunc(maps.Keys(places), comparePlaces)), latest, readUncommitted)
+	led := q.byLeader(md, slices.SortedFunc(maps.Keys(partitions), comparePartitions))
+	ends := q.listOffsets(led, latest, readUncommitted)
 	for _, g := range groups {
 		for p, offset := range g.offsets {
-			if offset.HighWatermark = ends.of(p); g.Type != shareType && offset.Offset != nil && offset.HighWatermark != nil {
+			offset.HighWatermark = ends.of(p)
+			if g.Type != shareType && offset.Offset != nil && offset.HighWatermark != nil {
 				offset.Lag = new(max(*offset.HighWatermark-*offset.Offset, 0))
 			}
 		}
@@ -210,17 +215,17 @@ func (g *group) lagByTopic() map[string]int64 {
 }
 
 // addShareWindows shows only partitions whose start offsets the user was given.
-func (q *inquiry) addShareWindows(g *group, places []place) {
+func (q *inquiry) addShareWindows(g *group, partitions []partitionID) {
 	if g.Type != shareType {
 		return
 	}
 	ctx, cancel := context.WithTimeout(q.ctx, askTimeout)
 	defer cancel()
 	views, err := q.source.ShareViews(ctx, g.ID)
-	q.note(ThisNode, err)
+	q.addProblem(ThisNode, err)
 	for _, view := range views {
-		p := place{view.Topic, view.Index}
-		if !slices.Contains(places, p) || g.offsets[p].Offset == nil {
+		p := partitionID{view.Topic, view.Index}
+		if !slices.Contains(partitions, p) || g.offsets[p].Offset == nil {
 			continue
 		}
 		shown := &ShareWindow{StartOffset: view.Start, EndOffset: view.End, Ranges: []ShareRange{}, RangeCount: len(view.Ranges)}

@@ -88,20 +88,23 @@ func excerpt(data []byte, limit int) *Bytes {
 
 func (d detail) show(partition int32, b batch.Batch, r *batch.Record, outcome Outcome) Record {
 	shown := Record{
-		Partition: partition, Offset: r.Offset, TimestampMillis: known(r.Timestamp), Headers: []Header{}, Transaction: outcome,
+		Partition: partition, Offset: r.Offset, TimestampMillis: nullIfNegative(r.Timestamp), Headers: []Header{}, Transaction: outcome,
 		Batch: Batch{
 			FirstOffset: b.BaseOffset(), LastOffset: b.LastOffset(), Compression: b.Codec().String(), LogAppendTime: b.LogAppendTime(),
-			LeaderEpoch: b.LeaderEpoch(), ProducerID: known(b.ProducerID()), ProducerEpoch: known(int32(b.ProducerEpoch())),
+			LeaderEpoch: b.LeaderEpoch(), ProducerID: nullIfNegative(b.ProducerID()), ProducerEpoch: nullIfNegative(int32(b.ProducerEpoch())),
 		},
 	}
 	if marker, ok := markerOf(b); ok {
-		if shown.Marker = "abort"; marker.Commit {
+		shown.Marker = "abort"
+		if marker.Commit {
 			shown.Marker = "commit"
 		}
 		return shown
 	}
 	headers := r.Headers.List()
-	shown.Key, shown.Value, shown.HeaderCount = excerpt(r.Key, d.fieldBytes), excerpt(r.Value, d.fieldBytes), len(headers)
+	shown.Key = excerpt(r.Key, d.fieldBytes)
+	shown.Value = excerpt(r.Value, d.fieldBytes)
+	shown.HeaderCount = len(headers)
 	for _, header := range headers[:min(len(headers), d.headers)] {
 		shown.Headers = append(shown.Headers, Header{Key: *excerpt([]byte(header.Key), d.headerBytes), Value: excerpt(header.Value, d.headerBytes)})
 	}
@@ -123,8 +126,11 @@ func (f filter) passes(b batch.Batch, r *batch.Record) bool {
 	if len(f) == 0 {
 		return true
 	}
-	return !b.Control() && (f.within(r.Value) || f.within(r.Key) ||
-		slices.ContainsFunc(r.Headers.List(), func(h batch.Header) bool { return f.within([]byte(h.Key)) || f.within(h.Value) }))
+	if b.Control() {
+		return false
+	}
+	inHeader := func(h batch.Header) bool { return f.within([]byte(h.Key)) || f.within(h.Value) }
+	return f.within(r.Value) || f.within(r.Key) || slices.ContainsFunc(r.Headers.List(), inHeader)
 }
 
 func (f filter) within(data []byte) bool {

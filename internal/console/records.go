@@ -33,15 +33,15 @@ type RecordPage struct {
 
 // Records reads a page of a partition. A place outside the log means its nearer end.
 func (c *Console) Records(ctx context.Context, topic string, partition int32, query RecordQuery) (page RecordPage, err error) {
-	err = c.scanning(ctx, topic, func(q *inquiry, l layout) error {
-		page, err = q.readPage(l, place{topic, partition}, query, scanBudget)
+	err = c.withScanSlot(ctx, topic, func(q *inquiry, md metadata) error {
+		page, err = q.readPage(md, partitionID{topic, partition}, query, scanBudget)
 		return err
 	})
 	return page, err
 }
 
-func (q *inquiry) readPage(l layout, p place, query RecordQuery, budget int64) (page RecordPage, err error) {
-	log, err := q.openLog(l, p, budget)
+func (q *inquiry) readPage(md metadata, p partitionID, query RecordQuery, budget int64) (page RecordPage, err error) {
+	log, err := q.openLog(md, p, budget)
 	if err != nil {
 		return page, err
 	}
@@ -50,7 +50,7 @@ func (q *inquiry) readPage(l layout, p place, query RecordQuery, budget int64) (
 		if err != nil {
 			return page, err
 		}
-		query.Offset = cmp.Or(known(found), &log.HighWatermark)
+		query.Offset = cmp.Or(nullIfNegative(found), &log.HighWatermark)
 	}
 	s := scan{partitionLog: log, filter: bytes.ToLower([]byte(query.Filter)), limit: query.Limit, detail: inBrief}
 	inLog := func(offset *int64) int64 { return max(log.StartOffset, min(*offset, log.HighWatermark)) }
@@ -62,20 +62,22 @@ func (q *inquiry) readPage(l layout, p place, query RecordQuery, budget int64) (
 	if err != nil {
 		return page, err
 	}
-	page.Records, page.Bounds = listed(page.Records), log.Bounds
-	return page, log.settle(page.Records, min(budget, markerBudget))
+	page.Records = nonNil(page.Records)
+	page.Bounds = log.Bounds
+	return page, log.resolveOutcomes(page.Records, min(budget, markerBudget))
 }
 
 // Record reads one record, with much more of its content than a page has.
 func (c *Console) Record(ctx context.Context, topic string, partition int32, offset int64) (record Record, err error) {
-	err = c.scanning(ctx, topic, func(q *inquiry, l layout) error {
-		log, err := q.openLog(l, place{topic, partition}, scanBudget)
+	err = c.withScanSlot(ctx, topic, func(q *inquiry, md metadata) error {
+		log, err := q.openLog(md, partitionID{topic, partition}, scanBudget)
 		if err != nil {
 			return err
 		}
 		var page RecordPage
 		if log.StartOffset <= offset && offset < log.HighWatermark {
-			if page, err = (&scan{partitionLog: log, limit: 1, detail: inFull}).forward(offset, offset+1); err != nil {
+			page, err = log.readOne(offset, inFull)
+			if err != nil {
 				return err
 			}
 		}
@@ -83,7 +85,7 @@ func (c *Console) Record(ctx context.Context, topic string, partition int32, off
 			return errcode.New(kerr.OffsetOutOfRange, "%s has no record at offset %d; its log starts at %d, and its high watermark is %d",
 				log.subject(), offset, log.StartOffset, log.HighWatermark)
 		}
-		err = log.settle(page.Records, markerBudget)
+		err = log.resolveOutcomes(page.Records, markerBudget)
 		record = page.Records[0]
 		return err
 	})
@@ -103,34 +105,40 @@ type LatestRecords struct {
 
 // Latest merges the last records of the partitions that were written last, which share one budget.
 func (c *Console) Latest(ctx context.Context, topic, filter string, limit int) (merged LatestRecords, err error) {
-	err = c.scanning(ctx, topic, func(q *inquiry, l layout) error {
-		places := placesOf(topic, l.topics[topic].Partitions)
-		led := q.byLeader(l, places)
-		starts, ends := q.listOffsets(led, earliest, readUncommitted), q.listOffsets(led, latest, readUncommitted)
-		places = slices.DeleteFunc(places, func(p place) bool { return ends[p].Offset <= starts[p].Offset })
-		newest := q.listOffsets(q.byLeader(l, places), newestTimestamp, readUncommitted)
-		slices.SortStableFunc(places, func(a, b place) int { return cmp.Compare(newest[b].Timestamp, newest[a].Timestamp) })
+	err = c.withScanSlot(ctx, topic, func(q *inquiry, md metadata) error {
+		partitions := partitionsOf(topic, md.topics[topic].Partitions)
+		led := q.byLeader(md, partitions)
+		starts := q.listOffsets(led, earliest, readUncommitted)
+		ends := q.listOffsets(led, latest, readUncommitted)
+		partitions = slices.DeleteFunc(partitions, func(p partitionID) bool { return ends[p].Offset <= starts[p].Offset })
+		newest := q.listOffsets(q.byLeader(md, partitions), newestTimestamp, readUncommitted)
+		slices.SortStableFunc(partitions, func(a, b partitionID) int { return cmp.Compare(newest[b].Timestamp, newest[a].Timestamp) })
 
-		for i, p := range places {
-			if row, ok := newest[p]; ok && len(merged.Records) == limit && row.Timestamp <= timeOf(merged.Records[0]) {
+		for i, p := range partitions {
+			row, ok := newest[p]
+			if ok && len(merged.Records) == limit && row.Timestamp <= timeOf(merged.Records[0]) {
 				break // neither this partition nor any after it has a newer record
 			}
 			if i == maxMergedPartitions {
 				merged.ScanLimited = true
 				break
 			}
-			page, err := q.readPage(l, p, RecordQuery{Filter: filter, Limit: limit}, scanBudget/int64(min(len(places), maxMergedPartitions)))
+			budget := scanBudget / int64(min(len(partitions), maxMergedPartitions))
+			page, err := q.readPage(md, p, RecordQuery{Filter: filter, Limit: limit}, budget)
 			if Forbidden(err) {
 				return err
-			} else if err != nil {
-				q.note(l.topics[topic].Partitions[p.index].Leader, err)
+			}
+			if err != nil {
+				q.addProblem(md.topics[topic].Partitions[p.index].Leader, err)
 				continue
 			}
 			all := append(merged.Records, page.Records...)
 			slices.SortStableFunc(all, func(a, b Record) int { return cmp.Compare(timeOf(a), timeOf(b)) })
-			merged.Records, merged.ScanLimited = all[max(len(all)-limit, 0):], merged.ScanLimited || page.ScanLimited
+			merged.Records = all[max(len(all)-limit, 0):]
+			merged.ScanLimited = merged.ScanLimited || page.ScanLimited
 		}
-		merged.Records, merged.Problems = listed(merged.Records), q.noted()
+		merged.Records = nonNil(merged.Records)
+		merged.Problems = q.sortedProblems()
 		return nil
 	})
 	return merged, err
@@ -143,18 +151,18 @@ func timeOf(r Record) int64 {
 	return *r.TimestampMillis
 }
 
-// scanning runs work on a topic that exists, when it is its turn to read records.
-func (c *Console) scanning(ctx context.Context, topic string, work func(*inquiry, layout) error) error {
+// withScanSlot runs work on a topic that exists, when it is its turn to read records.
+func (c *Console) withScanSlot(ctx context.Context, topic string, work func(*inquiry, metadata) error) error {
 	select {
 	case c.scans <- struct{}{}:
 		defer func() { <-c.scans }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	q := inquire(ctx, c.source)
-	l, _, err := q.topicLayout(topic)
+	q := newInquiry(ctx, c.source)
+	md, _, err := q.topicMetadata(topic)
 	if err != nil {
 		return err
 	}
-	return work(q, l)
+	return work(q, md)
 }

@@ -24,14 +24,29 @@ type scan struct {
 	detail detail
 }
 
+// readOne returns a page with the record at an offset, or with none if the log holds none there.
+func (l *partitionLog) readOne(offset int64, shown detail) (RecordPage, error) {
+	s := scan{partitionLog: l, limit: 1, detail: shown}
+	return s.forward(offset, offset+1)
+}
+
 // each calls found on the records of a batch that pass and lie in a range, until it returns false.
 func (s *scan) each(b batch.Batch, from, before int64, found func(*batch.Record) bool) error {
 	compressed := b.Codec() != batch.None
 	err := s.source.EachRecord(s.ctx, b, func(r *batch.Record) bool {
-		if s.budget -= recordCost; compressed {
+		s.budget -= recordCost
+		if compressed {
 			s.budget -= int64(len(r.Key) + len(r.Value) + len(r.Headers))
 		}
-		return r.Offset < from || r.Offset < before && (!s.filter.passes(b, r) || found(r))
+		switch {
+		case r.Offset < from:
+			return true
+		case r.Offset >= before:
+			return false
+		case !s.filter.passes(b, r):
+			return true
+		}
+		return found(r)
 	})
 	if err != nil {
 		return fmt.Errorf("the batch at offset %d of %s cannot be read: %w", b.BaseOffset(), s.subject(), err)
@@ -58,21 +73,30 @@ func (s *scan) forward(from, before int64) (page RecordPage, err error) {
 }
 
 // backward returns the last records below before. A log can only be read forward, so it
-// reads stretches that lie ever further back, and grow while the budget allows. The
+// reads ranges that lie ever further back, and grow while the budget allows. The
 // first is one batch, so that each request gets somewhere.
 func (s *scan) backward(before int64) (RecordPage, error) {
 	page := RecordPage{FromOffset: before, NextOffset: before}
 	for span := int64(1); page.FromOffset > s.StartOffset && len(page.Records) < s.limit; {
 		budgetBefore := s.budget
-		records, from, whole, err := s.lastOf(max(page.FromOffset-span, s.StartOffset), page.FromOffset, s.limit-len(page.Records))
+		start := max(page.FromOffset-span, s.StartOffset)
+		records, from, whole, err := s.lastOf(start, page.FromOffset, s.limit-len(page.Records))
 		if err != nil {
 			return page, err
 		}
-		if whole {
-			span, page.Records, page.FromOffset = page.FromOffset-from, append(records, page.Records...), from
+		if !whole {
+			break
 		}
-		growth := min(float64(s.budget)/float64(budgetBefore-s.budget+1)*0.9, 4)
-		if span = int64(min(float64(span)*growth, float64(page.FromOffset))); !whole || span < 1 {
+		span = page.FromOffset - from
+		page.Records = append(records, page.Records...)
+		page.FromOffset = from
+
+		// The next range is as long as most of the remaining budget pays for, at this one's cost.
+		const margin, maxGrowth = 0.9, 4
+		spent := budgetBefore - s.budget + 1
+		growth := min(float64(s.budget)/float64(spent)*margin, maxGrowth)
+		span = int64(min(float64(span)*growth, float64(page.FromOffset)))
+		if span < 1 {
 			break
 		}
 	}
@@ -84,8 +108,8 @@ func (s *scan) backward(before int64) (RecordPage, error) {
 	return page, nil
 }
 
-// lastOf returns the last count records of a stretch, which it widens to the start of
-// its first batch. They are of no use unless the budget lasted for the whole stretch.
+// lastOf returns the last count records of a range, which it widens to the start of
+// its first batch. They are of no use unless the budget lasted for the whole range.
 func (s *scan) lastOf(from, before int64, count int) (records []Record, widenedFrom int64, whole bool, err error) {
 	widenedFrom = from
 	next, err := s.walk(from, before, func(b batch.Batch, outcome Outcome) (bool, error) {

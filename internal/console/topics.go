@@ -58,13 +58,13 @@ type TopicQuery struct {
 
 // Topics lists topics. It asks leaders only about those on the page.
 func (c *Console) Topics(ctx context.Context, query TopicQuery) (TopicList, error) {
-	q := inquire(ctx, c.source)
-	l, err := q.wholeLayout()
+	q := newInquiry(ctx, c.source)
+	md, err := q.allMetadata()
 	if err != nil {
 		return TopicList{}, err
 	}
 	var names []string
-	for name, topic := range l.topics {
+	for name, topic := range md.topics {
 		if (query.Internal || !topic.IsInternal) && nameMatches(name, query.Search) {
 			names = append(names, name)
 		}
@@ -72,46 +72,47 @@ func (c *Console) Topics(ctx context.Context, query TopicQuery) (TopicList, erro
 	slices.Sort(names)
 	list := TopicList{Topics: []TopicSummary{}, Total: len(names)}
 	names = pageOf(names, query.Page)
-	var places []place
+	var partitions []partitionID
 	for _, name := range names {
-		places = append(places, placesOf(name, l.topics[name].Partitions)...)
+		partitions = append(partitions, partitionsOf(name, md.topics[name].Partitions)...)
 	}
-	extents := q.measure(q.byLeader(l, places))
+	extents := q.measure(q.byLeader(md, partitions))
 	for _, name := range names {
-		list.Topics = append(list.Topics, extents.summarize(l.topics[name]))
+		list.Topics = append(list.Topics, extents.summarize(md.topics[name]))
 	}
-	list.Problems = q.noted()
+	list.Problems = q.sortedProblems()
 	return list, nil
 }
 
 // Topic describes a topic.
 func (c *Console) Topic(ctx context.Context, name string, page Page) (Topic, error) {
-	q := inquire(ctx, c.source)
-	l, topic, err := q.topicLayout(name)
+	q := newInquiry(ctx, c.source)
+	md, topic, err := q.topicMetadata(name)
 	if err != nil {
 		return Topic{}, err
 	}
 	shown := pageOf(topic.Partitions, page)
 	// Before the high watermarks, so that it is never seen above them.
-	stable := q.listOffsets(q.byLeader(l, placesOf(name, shown)), latest, readCommitted)
-	extents := q.measure(q.byLeader(l, placesOf(name, topic.Partitions)))
-	described := Topic{Topic: extents.summarize(topic), Partitions: []Partition{}, Problems: q.noted()}
+	stable := q.listOffsets(q.byLeader(md, partitionsOf(name, shown)), latest, readCommitted)
+	extents := q.measure(q.byLeader(md, partitionsOf(name, topic.Partitions)))
+	described := Topic{Topic: extents.summarize(topic), Partitions: []Partition{}, Problems: q.sortedProblems()}
 	for _, row := range shown {
-		p := place{name, row.Partition}
+		p := partitionID{name, row.Partition}
 		described.Partitions = append(described.Partitions, Partition{
-			Partition: p.index, Leader: known(row.Leader), LeaderEpoch: row.LeaderEpoch, Replicas: listed(row.Replicas), InSyncReplicas: listed(row.ISR),
+			Partition: p.index, Leader: nullIfNegative(row.Leader), LeaderEpoch: row.LeaderEpoch, Replicas: nonNil(row.Replicas), InSyncReplicas: nonNil(row.ISR),
 			StartOffset: extents.starts.of(p), LastStableOffset: stable.of(p), HighWatermark: extents.ends.of(p), SizeBytes: extents.sizes[p],
 		})
 	}
 	return described, nil
 }
 
+// extents is the offsets and sizes of the partitions whose leaders answered.
 type extents struct {
 	starts, ends listedOffsets
-	sizes        map[place]*int64
+	sizes        map[partitionID]*int64
 }
 
-func (q *inquiry) measure(led map[int32][]place) extents {
+func (q *inquiry) measure(led map[int32][]partitionID) extents {
 	return extents{starts: q.listOffsets(led, earliest, readUncommitted), ends: q.listOffsets(led, latest, readUncommitted), sizes: q.sizes(led)}
 }
 
@@ -122,11 +123,13 @@ func (e extents) summarize(topic *kmsg.MetadataResponseTopic) TopicSummary {
 	hasOffsets, hasSize := true, true
 	for _, row := range topic.Partitions {
 		summary.ReplicationFactor = max(summary.ReplicationFactor, len(row.Replicas))
-		p := place{summary.Name, row.Partition}
+		p := partitionID{summary.Name, row.Partition}
 		start, hasStart := e.starts[p]
 		end, hasEnd := e.ends[p]
-		offsets, hasOffsets = offsets+end.Offset-start.Offset, hasOffsets && hasStart && hasEnd
-		if hasSize = hasSize && e.sizes[p] != nil; hasSize {
+		offsets += end.Offset - start.Offset
+		hasOffsets = hasOffsets && hasStart && hasEnd
+		hasSize = hasSize && e.sizes[p] != nil
+		if hasSize {
 			size += *e.sizes[p]
 		}
 	}

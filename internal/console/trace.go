@@ -75,11 +75,11 @@ type GroupTrace struct {
 
 // TraceOffset traces one record, which may have been removed.
 func (c *Console) TraceOffset(ctx context.Context, topic string, partition int32, offset int64) (trace Trace, err error) {
-	err = c.scanning(ctx, topic, func(q *inquiry, l layout) error {
-		if int(partition) >= len(l.topics[topic].Partitions) {
-			return refusal(kerr.UnknownTopicOrPartition.Code, nil, place{topic, partition}.subject())
+	err = c.withScanSlot(ctx, topic, func(q *inquiry, md metadata) error {
+		if int(partition) >= len(md.topics[topic].Partitions) {
+			return refusal(kerr.UnknownTopicOrPartition.Code, nil, partitionID{topic, partition}.subject())
 		}
-		trace, err = q.trace(l, topic, []history.Position{{Partition: partition, Offset: offset}}, c.startFindings(ctx, topic))
+		trace, err = q.trace(md, topic, []history.Position{{Partition: partition, Offset: offset}}, c.startFindings(ctx, topic))
 		return err
 	})
 	return trace, err
@@ -87,9 +87,9 @@ func (c *Console) TraceOffset(ctx context.Context, topic string, partition int32
 
 // TraceKey goes on with a search for about a second, and traces the latest records that the whole search has found.
 func (c *Console) TraceKey(ctx context.Context, topic string, query KeyQuery) (trace Trace, err error) {
-	err = c.scanning(ctx, topic, func(q *inquiry, l layout) error {
+	err = c.withScanSlot(ctx, topic, func(q *inquiry, md metadata) error {
 		awaitFindings := c.startFindings(ctx, topic)
-		matches, search, err := q.searchKey(l, topic, query)
+		matches, search, err := q.searchKey(md, topic, query)
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (c *Console) TraceKey(ctx context.Context, topic string, query KeyQuery) (t
 		for i, match := range matches {
 			positions[i] = match.Position
 		}
-		trace, err = q.trace(l, topic, positions, awaitFindings)
+		trace, err = q.trace(md, topic, positions, awaitFindings)
 		trace.Search = search
 		return err
 	})
@@ -121,15 +121,15 @@ func (c *Console) startFindings(ctx context.Context, topic string) (await func()
 // tracer puts a trace together from the log, the findings and the nodes' histories.
 type tracer struct {
 	*inquiry
-	layout layout
-	topic  string
+	metadata metadata
+	topic    string
 	// records and stories have an element for each position.
-	records []RecordTrace
-	stories []history.Record
+	records   []RecordTrace
+	histories []history.Record
 }
 
-func (q *inquiry) trace(l layout, topic string, positions []history.Position, awaitFindings func() (FindingList, error)) (Trace, error) {
-	t := &tracer{inquiry: q, layout: l, topic: topic}
+func (q *inquiry) trace(md metadata, topic string, positions []history.Position, awaitFindings func() (FindingList, error)) (Trace, error) {
+	t := &tracer{inquiry: q, metadata: md, topic: topic}
 	if err := t.readRecords(positions); err != nil {
 		return Trace{}, err
 	}
@@ -143,23 +143,23 @@ func (q *inquiry) trace(l layout, topic string, positions []history.Position, aw
 		return Trace{}, err
 	}
 	for i := range positions {
-		t.stories = append(t.stories, report.Record(i))
+		t.histories = append(t.histories, report.Record(i))
 	}
 	decisions, err := t.findDecisions()
 	if err != nil {
 		return Trace{}, err
 	}
 	for i := range t.records {
-		t.records[i].tell(t.stories[i], decisions[i])
-		t.records[i].tellAudit(findings)
+		t.records[i].addSteps(t.histories[i], decisions[i])
+		t.records[i].addFindings(findings)
 	}
 	if err := t.hideForbidden(); err != nil {
 		return Trace{}, err
 	}
 	for i := range t.records {
-		t.records[i].word()
+		t.records[i].addTexts()
 	}
-	trace := Trace{Topic: topic, Records: listed(t.records), Gaps: t.gapsIn(report), Problems: q.noted()}
+	trace := Trace{Topic: topic, Records: nonNil(t.records), Gaps: t.gapsIn(report), Problems: q.sortedProblems()}
 	for _, answer := range report.Answers {
 		if answer.Since.After(trace.HistorySince) {
 			trace.HistorySince = answer.Since
@@ -176,7 +176,7 @@ func (t *tracer) readRecords(positions []history.Position) error {
 		log := logs[position.Partition]
 		var err error
 		if log == nil {
-			log, err = t.openLog(t.layout, place{t.topic, position.Partition}, scanBudget)
+			log, err = t.openLog(t.metadata, partitionID{t.topic, position.Partition}, scanBudget)
 		}
 		if err == nil && position.Offset >= log.HighWatermark {
 			return errcode.New(kerr.OffsetOutOfRange, "%s has no offset %d yet; its next record will have offset %d",
@@ -189,7 +189,7 @@ func (t *tracer) readRecords(positions []history.Position) error {
 		if Forbidden(err) {
 			return err
 		}
-		t.note(ThisNode, err)
+		t.addProblem(ThisNode, err)
 		t.records = append(t.records, traced)
 	}
 	return nil
@@ -200,14 +200,15 @@ func (r *RecordTrace) read(log *partitionLog) error {
 	if r.Offset >= log.StartOffset {
 		log.budget = scanBudget
 		var err error
-		if page, err = (&scan{partitionLog: log, limit: 1, detail: inBrief}).forward(r.Offset, r.Offset+1); err != nil {
+		page, err = log.readOne(r.Offset, inBrief)
+		if err != nil {
 			return err
 		}
 	}
 	switch {
 	case len(page.Records) > 0:
 		r.Presence, r.Record = Present, &page.Records[0]
-		return log.settle(page.Records, markerBudget)
+		return log.resolveOutcomes(page.Records, markerBudget)
 	case r.Offset < log.StartOffset:
 		r.Presence = Trimmed
 	default:
@@ -217,14 +218,14 @@ func (r *RecordTrace) read(log *partitionLog) error {
 }
 
 func (t *tracer) askHistory(query history.Query) (history.Report, error) {
-	query.TopicID = t.layout.topics[t.topic].TopicID
+	query.TopicID = t.metadata.topics[t.topic].TopicID
 	report, err := t.source.History(t.ctx, query)
 	for _, silent := range report.Silent {
-		t.note(silent.Node, fmt.Errorf("node %d %s, so the steps that it saw are missing", silent.Node, silent.Reason))
+		t.addProblem(silent.Node, fmt.Errorf("node %d %s, so the steps that it saw are missing", silent.Node, silent.Reason))
 	}
 	for _, answer := range report.Answers {
 		if answer.Truncated {
-			t.note(answer.Node, fmt.Errorf("node %d left out steps, as there are too many; trace fewer records", answer.Node))
+			t.addProblem(answer.Node, fmt.Errorf("node %d left out steps, as there are too many; trace fewer records", answer.Node))
 		}
 	}
 	return report, err
@@ -237,7 +238,7 @@ func (t *tracer) findDecisions() ([]*history.Step, error) {
 	var query history.Query
 	var askedFor []int
 	for i, traced := range t.records {
-		write := firstOfKind(t.stories[i].Steps, history.Written)
+		write := firstOfKind(t.histories[i].Steps, history.Written)
 		if write == nil || write.ProducerID == history.NoProducer {
 			continue
 		}
@@ -278,11 +279,11 @@ func (t *tracer) gapsIn(report history.Report) []Gap {
 	gaps := []Gap{}
 	for _, answer := range report.Answers {
 		for _, gap := range answer.Gaps {
-			concerns := func(story history.Record) bool {
-				write := firstOfKind(story.Steps, history.Written)
+			concerns := func(past history.Record) bool {
+				write := firstOfKind(past.Steps, history.Written)
 				return write == nil || !gap.Until.Before(write.At)
 			}
-			if slices.ContainsFunc(t.stories, concerns) {
+			if slices.ContainsFunc(t.histories, concerns) {
 				gaps = append(gaps, Gap{Node: answer.Node, From: gap.From, Until: gap.Until, Cause: gap.Cause, Text: gapTexts[gap.Cause]})
 			}
 		}

@@ -24,11 +24,11 @@ const (
 )
 
 const (
-	// searchTime is how long one request goes on handing out stretches.
+	// searchTime is how long one request goes on handing out ranges.
 	searchTime = time.Second
-	// searchWidth stretches are searched at once, each of at most stretchOffsets.
-	searchWidth    = 4
-	stretchOffsets = 1 << 17
+	// searchWidth ranges are searched at once, each of at most maxRangeOffsets.
+	searchWidth     = 4
+	maxRangeOffsets = 1 << 17
 )
 
 // KeyQuery asks for the last Limit records that have a key. Cursor is empty, or an earlier answer's.
@@ -51,8 +51,8 @@ type Search struct {
 	Cursor *string `json:"cursor"`
 }
 
-// stretch is offsets of a partition that have yet to be searched.
-type stretch struct {
+// offsetRange is offsets of a partition that have yet to be searched.
+type offsetRange struct {
 	Partition    int32
 	From, Before int64
 }
@@ -63,12 +63,12 @@ type cursor struct {
 	// Subject stands for the topic's id and the key.
 	Subject uint32
 	// Unfinished comes first. Then the search goes on from Next through the rest of the partitions.
-	Unfinished []stretch
+	Unfinished []offsetRange
 	Next       history.Position
 	Latest     []history.Match
 	Matches    int64
 	Searched   int64
-	// Missed counts the stretches that could not be searched.
+	// Missed counts the ranges that could not be searched.
 	Missed int
 }
 
@@ -93,30 +93,31 @@ func decodeCursor(query KeyQuery, topicID [16]byte) (cursor, error) {
 	return c, nil
 }
 
-// keySearch is one request's share of a search. Its workers take stretches from the cursor, and put back
-// what a leader's budget did not cover, so the cursor never holds more stretches than there are workers.
+// keySearch is one request's share of a search. Its workers take ranges from the cursor, and put back
+// what a leader's budget did not cover, so the cursor never holds more ranges than there are workers.
 type keySearch struct {
 	*inquiry
 	query   KeyQuery
 	topic   string
 	topicID [16]byte
-	// partitions has each partition's offsets as the request began, or an empty stretch if they could not be had.
-	partitions []stretch
+	// partitions has each partition's offsets as the request began, or an empty range if they could not be had.
+	partitions []offsetRange
 
-	mu sync.Mutex
+	mu sync.Mutex // guards the rest while the workers run
 	cursor
 	refusal error
 }
 
 // searchKey searches for about searchTime. It returns the latest matches of the whole search so far, oldest first.
-func (q *inquiry) searchKey(l layout, topic string, query KeyQuery) ([]history.Match, *Search, error) {
-	s := &keySearch{inquiry: q, query: query, topic: topic, topicID: l.topics[topic].TopicID}
+func (q *inquiry) searchKey(md metadata, topic string, query KeyQuery) ([]history.Match, *Search, error) {
+	s := &keySearch{inquiry: q, query: query, topic: topic, topicID: md.topics[topic].TopicID}
 	var err error
-	if s.cursor, err = decodeCursor(query, s.topicID); err != nil {
+	s.cursor, err = decodeCursor(query, s.topicID)
+	if err != nil {
 		return nil, nil, err
 	}
 	missedEarlier := s.Missed
-	progress := s.listPartitions(l)
+	progress := s.listPartitions(md)
 
 	deadline := time.Now().Add(searchTime)
 	var workers sync.WaitGroup
@@ -131,11 +132,12 @@ func (q *inquiry) searchKey(l layout, topic string, query KeyQuery) ([]history.M
 		return nil, nil, err
 	}
 	if missedEarlier > 0 {
-		q.note(ThisNode, fmt.Errorf("earlier in the search, parts of %s could not be read; search again", topicSubject(topic)))
+		q.addProblem(ThisNode, fmt.Errorf("earlier in the search, parts of %s could not be read; search again", topicSubject(topic)))
 	}
 
 	s.keepLatest(nil)
-	if next, more := s.take(); more {
+	next, more := s.take()
+	if more {
 		s.putBack(next)
 		progress.Cursor = new(s.encode())
 	}
@@ -148,14 +150,15 @@ func (q *inquiry) searchKey(l layout, topic string, query KeyQuery) ([]history.M
 	return s.Latest, &progress, nil
 }
 
-func (s *keySearch) listPartitions(l layout) (progress Search) {
-	places := placesOf(s.topic, l.topics[s.topic].Partitions)
-	led := s.byLeader(l, places)
-	starts, ends := s.listOffsets(led, earliest, readUncommitted), s.listOffsets(led, latest, readUncommitted)
-	for _, p := range places {
+func (s *keySearch) listPartitions(md metadata) (progress Search) {
+	partitions := partitionsOf(s.topic, md.topics[s.topic].Partitions)
+	led := s.byLeader(md, partitions)
+	starts := s.listOffsets(led, earliest, readUncommitted)
+	ends := s.listOffsets(led, latest, readUncommitted)
+	for _, p := range partitions {
 		start, hasStart := starts[p]
 		end, hasEnd := ends[p]
-		whole := stretch{Partition: p.index}
+		whole := offsetRange{Partition: p.index}
 		if hasStart && hasEnd {
 			whole.From, whole.Before = start.Offset, end.Offset
 		} else if p.index >= s.Next.Partition {
@@ -168,8 +171,8 @@ func (s *keySearch) listPartitions(l layout) (progress Search) {
 	return progress
 }
 
-// take hands out the next stretch, if there is one.
-func (s *keySearch) take() (stretch, bool) {
+// take hands out the next range, if there is one.
+func (s *keySearch) take() (offsetRange, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.Unfinished) > 0 {
@@ -181,18 +184,18 @@ func (s *keySearch) take() (stretch, bool) {
 		next := s.partitions[s.Next.Partition]
 		next.From = max(next.From, s.Next.Offset)
 		if next.From < next.Before {
-			next.Before = next.From + min(next.Before-next.From, stretchOffsets)
+			next.Before = next.From + min(next.Before-next.From, maxRangeOffsets)
 			s.Next.Offset = next.Before
 			return next, true
 		}
 		s.Next = history.Position{Partition: s.Next.Partition + 1}
 	}
-	return stretch{}, false
+	return offsetRange{}, false
 }
 
-func (s *keySearch) putBack(rest stretch) { s.Unfinished = append(s.Unfinished, rest) }
+func (s *keySearch) putBack(rest offsetRange) { s.Unfinished = append(s.Unfinished, rest) }
 
-// searchOne searches a stretch, and tells whether to go on.
+// searchOne searches a range, and tells whether to go on.
 func (s *keySearch) searchOne() bool {
 	next, more := s.take()
 	if !more {
@@ -208,13 +211,13 @@ func (s *keySearch) searchOne() bool {
 		s.refusal = err
 	case err != nil:
 		s.Missed++
-		s.note(ThisNode, fmt.Errorf("%s could not be searched: %w", place{s.topic, next.Partition}.subject(), err))
+		s.addProblem(ThisNode, fmt.Errorf("%s could not be searched: %w", partitionID{s.topic, next.Partition}.subject(), err))
 	default:
 		s.Matches += found.Count
 		s.Searched += found.Next - next.From
 		s.keepLatest(found.Last)
 		if found.Next < next.Before {
-			s.putBack(stretch{Partition: next.Partition, From: found.Next, Before: next.Before})
+			s.putBack(offsetRange{Partition: next.Partition, From: found.Next, Before: next.Before})
 		}
 	}
 	return s.refusal == nil && s.ctx.Err() == nil

@@ -43,7 +43,7 @@ var decisionKinds = map[Outcome]history.Kind{Committed: history.TransactionCommi
 func showStep(s history.Step) Step {
 	shown := Step{
 		Kind: s.Kind, At: &s.At, Until: &s.Until, ClientID: s.ClientID, Host: s.Host, MemberID: s.MemberID,
-		ProducerID: known(s.ProducerID), TransactionalID: s.TransactionalID, Cause: s.Cause, State: s.State, Attempt: s.Attempt,
+		ProducerID: nullIfNegative(s.ProducerID), TransactionalID: s.TransactionalID, Cause: s.Cause, State: s.State, Attempt: s.Attempt,
 		Inferred: s.Inferred, OmittedBefore: s.OmittedBefore,
 	}
 	switch s.Kind {
@@ -67,24 +67,24 @@ func firstOfKind(steps []history.Step, kind history.Kind) *history.Step {
 // isMarker tells of an offset that has no steps or findings, although their ranges pass over it.
 func (r *RecordTrace) isMarker() bool { return r.Record != nil && r.Record.Marker != "" }
 
-// tell fills in the steps.
-func (r *RecordTrace) tell(story history.Record, decision *history.Step) {
+// addSteps fills in the steps.
+func (r *RecordTrace) addSteps(past history.Record, decision *history.Step) {
 	r.Steps, r.Groups = []Step{}, []GroupTrace{}
 	if r.isMarker() {
 		return
 	}
-	write := firstOfKind(story.Steps, history.Written)
+	write := firstOfKind(past.Steps, history.Written)
 	if write == nil && r.Record != nil {
 		r.Steps = append(r.Steps, Step{Kind: history.Written, ProducerID: r.Record.Batch.ProducerID})
 	}
-	for _, step := range story.Steps {
+	for _, step := range past.Steps {
 		if step.Kind != history.Removed {
 			r.Steps = append(r.Steps, showStep(step))
 		}
 	}
-	r.tellTransaction(decision)
-	r.tellRemoval(story.Steps)
-	for _, group := range story.Groups {
+	r.addTransactionStep(decision)
+	r.addRemovalStep(past.Steps)
+	for _, group := range past.Groups {
 		traced := GroupTrace{Group: string(group.Name)}
 		for _, step := range group.Steps {
 			if write != nil && step.Kind == history.Served && step.At.Before(write.At) && !step.Until.Before(write.At) {
@@ -96,8 +96,8 @@ func (r *RecordTrace) tell(story history.Record, decision *history.Step) {
 	}
 }
 
-// tellAudit picks the findings and blind spots that cover the record.
-func (r *RecordTrace) tellAudit(list FindingList) {
+// addFindings picks the findings and blind spots that cover the record.
+func (r *RecordTrace) addFindings(list FindingList) {
 	r.Findings, r.BlindSpots = []Finding{}, []audit.BlindSpot{}
 	if r.isMarker() {
 		return
@@ -117,8 +117,8 @@ func (r *RecordTrace) tellAudit(list FindingList) {
 	}
 }
 
-// tellTransaction trusts the log for the outcome. Without the record, the decision is matched by its time alone.
-func (r *RecordTrace) tellTransaction(decision *history.Step) {
+// addTransactionStep trusts the log for the outcome. Without the record, the decision is matched by its time alone.
+func (r *RecordTrace) addTransactionStep(decision *history.Step) {
 	switch {
 	case decision != nil:
 		step := showStep(*decision)
@@ -129,8 +129,8 @@ func (r *RecordTrace) tellTransaction(decision *history.Step) {
 	}
 }
 
-// tellRemoval trusts the log for whether the record is gone, and the history for why and when.
-func (r *RecordTrace) tellRemoval(steps []history.Step) {
+// addRemovalStep trusts the log for whether the record is gone, and the history for why and when.
+func (r *RecordTrace) addRemovalStep(steps []history.Step) {
 	var trim, compaction *history.Step
 	for _, step := range steps {
 		switch {

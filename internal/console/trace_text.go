@@ -45,8 +45,8 @@ var removalTexts = map[string]string{
 	"":                      "removed by retention or DeleteRecords",
 }
 
-// word gives each step its text.
-func (r *RecordTrace) word() {
+// addTexts gives each step its text.
+func (r *RecordTrace) addTexts() {
 	aborted := false
 	r.eachStep(func(step *Step) {
 		step.Text = step.describe()

@@ -35,13 +35,13 @@ type Transaction struct {
 
 // Transactions asks every node for its open transactions.
 func (c *Console) Transactions(ctx context.Context, page Page) (TransactionList, error) {
-	q := inquire(ctx, c.source)
-	l, err := q.layoutOf()
+	q := newInquiry(ctx, c.source)
+	md, err := q.metadataOf()
 	if err != nil {
 		return TransactionList{}, err
 	}
 	ids := map[int32][]string{}
-	broadcast(q, l.nodes, func() kmsg.Request {
+	broadcast(q, md.nodes, func() kmsg.Request {
 		return &kmsg.ListTransactionsRequest{Version: 1, StateFilters: openStates, DurationFilterMillis: -1}
 	}, func(node int32, response *kmsg.ListTransactionsResponse) error {
 		for _, row := range response.TransactionStates {
@@ -55,7 +55,7 @@ func (c *Console) Transactions(ctx context.Context, page Page) (TransactionList,
 		func(node int32, response *kmsg.DescribeTransactionsResponse) error {
 			for _, row := range response.TransactionStates {
 				if row.ErrorCode != 0 {
-					q.note(node, refusal(row.ErrorCode, nil, fmt.Sprintf("transactional id %.300q", row.TransactionalID)))
+					q.addProblem(node, refusal(row.ErrorCode, nil, fmt.Sprintf("transactional id %.300q", row.TransactionalID)))
 				} else if slices.Contains(openStates, row.State) { // it may have ended since it was listed
 					open = append(open, transactionOf(node, row))
 				}
@@ -65,7 +65,7 @@ func (c *Console) Transactions(ctx context.Context, page Page) (TransactionList,
 	slices.SortFunc(open, func(a, b Transaction) int {
 		return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.TransactionalID, b.TransactionalID))
 	})
-	return TransactionList{Transactions: pageOf(open, page), Total: len(open), Now: c.source.Now().UTC(), Problems: q.noted()}, nil
+	return TransactionList{Transactions: pageOf(open, page), Total: len(open), Now: c.source.Now().UTC(), Problems: q.sortedProblems()}, nil
 }
 
 func transactionOf(node int32, row kmsg.DescribeTransactionsResponseTransactionState) Transaction {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/errcode"
-	"github.com/weirmq/weir/internal/sim/client"
+	"github.com/weirmq/weir/internal/kafka/partitioner"
 )
 
 const writeTimeout = 30 * time.Second
@@ -56,16 +56,19 @@ func (c *Content) bytes(field string) ([]byte, error) {
 
 func (n NewRecord) encode(now time.Time) (record batch.Record, err error) {
 	record.Timestamp = now.UnixMilli()
-	if record.Key, err = n.Key.bytes("the key"); err != nil {
+	record.Key, err = n.Key.bytes("the key")
+	if err != nil {
 		return record, err
 	}
-	if record.Value, err = n.Value.bytes("the value"); err != nil {
+	record.Value, err = n.Value.bytes("the value")
+	if err != nil {
 		return record, err
 	}
 	headers := make([]batch.Header, len(n.Headers))
 	for i, header := range n.Headers {
 		headers[i].Key = header.Key
-		if headers[i].Value, err = header.Value.bytes(fmt.Sprintf("the value of header %.100q", header.Key)); err != nil {
+		headers[i].Value, err = header.Value.bytes(fmt.Sprintf("the value of header %.100q", header.Key))
+		if err != nil {
 			return record, err
 		}
 	}
@@ -79,21 +82,22 @@ func (c *Console) Write(ctx context.Context, topic string, wanted NewRecord) (Re
 	if err != nil {
 		return Receipt{}, err
 	}
-	q := inquire(ctx, c.source)
-	l, described, err := q.topicLayout(topic)
+	q := newInquiry(ctx, c.source)
+	md, described, err := q.topicMetadata(topic)
 	if err != nil {
 		return Receipt{}, err
 	}
-	p := place{topic: topic}
-	switch count := max(len(described.Partitions), 1); {
+	p := partitionID{topic: topic}
+	count := max(len(described.Partitions), 1)
+	switch {
 	case wanted.Partition != nil:
 		p.index = *wanted.Partition
 	case record.Key != nil:
-		p.index = client.PartitionForKey(record.Key, count)
+		p.index = partitioner.ForKey(record.Key, count)
 	default:
 		p.index = rand.Int32N(int32(count))
 	}
-	leader, err := l.leader(p)
+	leader, err := md.leader(p)
 	if err != nil {
 		return Receipt{}, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/weirmq/weir/internal/base/errcode"
 )
 
-// layout is where things are: the live nodes, and some topics with their partitions in order.
-type layout struct {
+// metadata is where things are: the live nodes, and some topics with their partitions in order.
+type metadata struct {
 	nodes  []int32
 	topics map[string]*kmsg.MetadataResponseTopic
 }
@@ -20,51 +20,52 @@ func metadataRequest(topics []kmsg.MetadataRequestTopic) *kmsg.MetadataRequest {
 	return &kmsg.MetadataRequest{Version: 12, Topics: topics}
 }
 
-// wholeLayout has every topic that the user may describe.
-func (q *inquiry) wholeLayout() (layout, error) { return q.readLayout(nil) }
+// allMetadata has every topic that the user may describe.
+func (q *inquiry) allMetadata() (metadata, error) { return q.fetchMetadata(nil) }
 
-// layoutOf has an entry for each name, with an error code if need be. It creates no topic.
-func (q *inquiry) layoutOf(names ...string) (layout, error) {
+// metadataOf has an entry for each name, with an error code if need be. It creates no topic.
+func (q *inquiry) metadataOf(names ...string) (metadata, error) {
 	topics := []kmsg.MetadataRequestTopic{}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		topics = append(topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
-	return q.readLayout(topics)
+	return q.fetchMetadata(topics)
 }
 
-func (q *inquiry) readLayout(topics []kmsg.MetadataRequestTopic) (layout, error) {
+func (q *inquiry) fetchMetadata(topics []kmsg.MetadataRequestTopic) (metadata, error) {
 	response, err := ask[*kmsg.MetadataResponse](q, ThisNode, metadataRequest(topics))
 	if err != nil {
-		return layout{}, err
+		return metadata{}, err
 	}
-	l := layout{topics: make(map[string]*kmsg.MetadataResponseTopic, len(response.Topics))}
+	md := metadata{topics: make(map[string]*kmsg.MetadataResponseTopic, len(response.Topics))}
 	for _, node := range response.Brokers {
-		l.nodes = append(l.nodes, node.NodeID)
+		md.nodes = append(md.nodes, node.NodeID)
 	}
 	for i := range response.Topics {
-		if topic := &response.Topics[i]; topic.Topic != nil {
+		topic := &response.Topics[i]
+		if topic.Topic != nil {
 			slices.SortFunc(topic.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return cmp.Compare(a.Partition, b.Partition) })
-			l.topics[*topic.Topic] = topic
+			md.topics[*topic.Topic] = topic
 		}
 	}
-	return l, nil
+	return md, nil
 }
 
-// topicLayout is layoutOf one topic, which must exist.
-func (q *inquiry) topicLayout(name string) (layout, *kmsg.MetadataResponseTopic, error) {
-	l, err := q.layoutOf(name)
+// topicMetadata is metadataOf one topic, which must exist.
+func (q *inquiry) topicMetadata(name string) (metadata, *kmsg.MetadataResponseTopic, error) {
+	md, err := q.metadataOf(name)
 	if err != nil {
-		return l, nil, err
+		return md, nil, err
 	}
-	topic := l.topics[name]
+	topic := md.topics[name]
 	if topic == nil || topic.ErrorCode == kerr.InvalidTopicException.Code {
-		return l, nil, refusal(kerr.UnknownTopicOrPartition.Code, nil, topicSubject(name))
+		return md, nil, refusal(kerr.UnknownTopicOrPartition.Code, nil, topicSubject(name))
 	}
-	return l, topic, refusal(topic.ErrorCode, nil, topicSubject(name))
+	return md, topic, refusal(topic.ErrorCode, nil, topicSubject(name))
 }
 
-func (l layout) leader(p place) (int32, error) {
-	topic := l.topics[p.topic]
+func (md metadata) leader(p partitionID) (int32, error) {
+	topic := md.topics[p.topic]
 	switch {
 	case topic != nil && topic.ErrorCode != 0:
 		return 0, refusal(topic.ErrorCode, nil, topicSubject(p.topic))
@@ -76,24 +77,26 @@ func (l layout) leader(p place) (int32, error) {
 	return topic.Partitions[p.index].Leader, nil
 }
 
-func (q *inquiry) byLeader(l layout, places []place) map[int32][]place {
-	led := map[int32][]place{}
-	for _, p := range places {
-		if node, err := l.leader(p); err != nil {
-			q.note(ThisNode, err)
-		} else {
-			led[node] = append(led[node], p)
+// byLeader groups partitions by their leaders. One that has none becomes a problem.
+func (q *inquiry) byLeader(md metadata, partitions []partitionID) map[int32][]partitionID {
+	led := map[int32][]partitionID{}
+	for _, p := range partitions {
+		node, err := md.leader(p)
+		if err != nil {
+			q.addProblem(ThisNode, err)
+			continue
 		}
+		led[node] = append(led[node], p)
 	}
 	return led
 }
 
-func placesOf(topic string, partitions []kmsg.MetadataResponseTopicPartition) []place {
-	places := make([]place, len(partitions))
+func partitionsOf(topic string, partitions []kmsg.MetadataResponseTopicPartition) []partitionID {
+	ids := make([]partitionID, len(partitions))
 	for i, p := range partitions {
-		places[i] = place{topic, p.Partition}
+		ids[i] = partitionID{topic, p.Partition}
 	}
-	return places
+	return ids
 }
 
 // Health counts the partitions that are not as they should be.
