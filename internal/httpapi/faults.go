@@ -35,7 +35,7 @@ func RuleOf(r fault.Rule) Rule {
 func (r Rule) decoded() fault.Rule {
 	return fault.Rule{
 		Action: r.Fault, API: r.API, Topic: r.Topic, Group: r.Group, ClientID: r.ClientID, Host: r.Host,
-		Skip: r.Skip, Count: r.Count, Probability: r.Probability, Seed: r.Seed, Delay: millis(r.DelayMillis), Error: r.Error,
+		Skip: r.Skip, Count: r.Count, Probability: r.Probability, Seed: r.Seed, Delay: saturatingMillis(r.DelayMillis), Error: r.Error,
 	}
 }
 
@@ -63,7 +63,7 @@ type Action struct {
 
 // Intervention is what the action asks for.
 func (a Action) Intervention() fault.Intervention {
-	return fault.Intervention{Verb: a.Action, Group: a.Group, Member: a.Member, TransactionalID: a.TransactionalID, By: millis(a.ByMillis)}
+	return fault.Intervention{Verb: a.Action, Group: a.Group, Member: a.Member, TransactionalID: a.TransactionalID, By: saturatingMillis(a.ByMillis)}
 }
 
 // Outcome says in a sentence what an action did.
@@ -71,8 +71,8 @@ type Outcome struct {
 	Outcome string `json:"outcome"`
 }
 
-// millis saturates, so that a huge count fails validation and does not wrap round.
-func millis(count int64) time.Duration {
+// saturatingMillis converts milliseconds so that a huge count fails validation and does not wrap round.
+func saturatingMillis(count int64) time.Duration {
 	const most = math.MaxInt64 / int64(time.Millisecond)
 	return time.Duration(max(-most, min(count, most))) * time.Millisecond
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"net/netip"
 	"slices"
 	"syscall"
 
@@ -77,8 +76,7 @@ func (s *Server) protectPeers(cluster *broker.ClusterOptions, values config.Valu
 
 func isLoopback(address string) bool {
 	name, _, _ := config.SplitAddress(address)
-	ip, _ := netip.ParseAddr(name)
-	return name == "localhost" || ip.IsLoopback()
+	return config.IsLoopbackHost(name)
 }
 
 // checkPeers returns the nodes in the order of their ids.

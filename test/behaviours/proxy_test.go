@@ -2,7 +2,6 @@ package behaviours
 
 import (
 	"context"
-	"encoding/binary"
 	"io"
 	"net"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/test/fixture"
+	"github.com/weirmq/weir/test/frames"
 )
 
 // verdict is what becomes of one request. The zero value passes it on.
@@ -82,17 +82,17 @@ func (p *proxy) serve(client net.Conn) {
 		relayResponses(ctx, pending, broker, client)
 	}()
 	for {
-		frame, err := readFrame(client)
+		frame, err := frames.Read(client)
 		if err != nil {
 			return
 		}
-		request, correlationID, err := decodeRequest(frame)
+		request, correlationID, err := frames.DecodeRequest(frame)
 		if err != nil {
 			return
 		}
 		next := exchange{p.judge(request), correlationID}
 		pending <- next
-		if next.answer == nil && writeFrame(broker, frame) != nil {
+		if next.answer == nil && frames.Write(broker, frame) != nil {
 			return
 		}
 	}
@@ -108,7 +108,7 @@ func relayResponses(ctx context.Context, pending <-chan exchange, broker io.Read
 			}
 		}
 		frame, err := next.response(broker)
-		if err != nil || next.dropResponse || writeFrame(client, frame) != nil {
+		if err != nil || next.dropResponse || frames.Write(client, frame) != nil {
 			return
 		}
 	}
@@ -116,40 +116,13 @@ func relayResponses(ctx context.Context, pending <-chan exchange, broker io.Read
 
 func (e exchange) response(broker io.Reader) ([]byte, error) {
 	if e.answer == nil {
-		return readFrame(broker)
+		return frames.Read(broker)
 	}
 	frame := kbin.AppendInt32(nil, e.correlationID)
 	if e.answer.IsFlexible() {
 		frame = append(frame, 0) // no tagged fields
 	}
 	return e.answer.AppendTo(frame), nil
-}
-
-func decodeRequest(frame []byte) (request kmsg.Request, correlationID int32, err error) {
-	reader := kbin.Reader{Src: frame}
-	request = kmsg.RequestForKey(reader.Int16())
-	request.SetVersion(reader.Int16())
-	correlationID = reader.Int32()
-	reader.NullableString() // the client id
-	if request.IsFlexible() {
-		kmsg.SkipTags(&reader)
-	}
-	return request, correlationID, request.ReadFrom(reader.Src)
-}
-
-func readFrame(from io.Reader) ([]byte, error) {
-	var size uint32
-	if err := binary.Read(from, binary.BigEndian, &size); err != nil {
-		return nil, err
-	}
-	frame := make([]byte, size)
-	_, err := io.ReadFull(from, frame)
-	return frame, err
-}
-
-func writeFrame(to io.Writer, frame []byte) error {
-	_, err := to.Write(kbin.AppendBytes(nil, frame))
-	return err
 }
 
 func closeWhenDone(ctx context.Context, closer io.Closer) {

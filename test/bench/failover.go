@@ -28,7 +28,6 @@ const (
 	// settleTime lets connections and claims come to rest between two measurements.
 	settleTime   = time.Second
 	writeTimeout = 2 * time.Second
-	pollInterval = 10 * time.Millisecond
 )
 
 var failover = suite{"failover", "Losing a node", measureFailover, []report.Target{
@@ -106,7 +105,7 @@ func (t trial) writeThrough(ctx context.Context, survivor *subject.Node) error {
 	if err := errors.Join(watcherErr, producerErr); err != nil {
 		return err
 	}
-	for ; ctx.Err() == nil; time.Sleep(pollInterval) {
+	for ; ctx.Err() == nil; time.Sleep(load.PollInterval) {
 		// The node must also be gone from the list, or the producer might ask it for its id.
 		response, err := t.topic.Metadata(ctx, watcher.SeedBrokers()[0])
 		if err == nil && len(response.Brokers) < nodeCount && response.Topics[0].Partitions[0].Leader >= 0 {
@@ -158,7 +157,7 @@ func (t trial) whileWriting(ctx context.Context, work func() error) (*tally, err
 	var writers sync.WaitGroup
 	for partition := range int32(len(t.topic.Leaders)) {
 		writers.Go(func() {
-			for ; working.Err() == nil; time.Sleep(pollInterval) {
+			for ; working.Err() == nil; time.Sleep(load.PollInterval) {
 				began := time.Now()
 				patience, giveUp := context.WithTimeout(ctx, writeTimeout)
 				err := t.topic.Client.ProduceSync(patience, &kgo.Record{Topic: t.topic.Name, Partition: partition, Value: make([]byte, 100)}).FirstErr()

@@ -2,14 +2,13 @@ package hostile
 
 import (
 	"bytes"
-	"encoding/binary"
-	"hash/crc32"
 	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/test/differential/probe"
 )
 
 type bomb struct {
@@ -37,17 +36,9 @@ func bombs(t *testing.T) (all []bomb) {
 		count, end := int32(inflatedBytes/pieceBytes), len(piece)-trailer
 		body := slices.Concat(piece[:header], bytes.Repeat(piece[header:end], int(count)), piece[end:])
 		t.Logf("%d bytes of %s inflate to %d", len(body), batch.Codec(codec), inflatedBytes)
-		all = append(all, bomb{batch.Codec(codec), seal(kmsg.RecordBatch{
+		all = append(all, bomb{batch.Codec(codec), probe.Seal(kmsg.RecordBatch{
 			Magic: 2, Attributes: int16(codec), LastOffsetDelta: count - 1, NumRecords: count, ProducerID: -1, FirstSequence: -1, Records: body,
 		})})
 	}
 	return all
-}
-
-func seal(b kmsg.RecordBatch) []byte {
-	const lengthEnd, checksumAt, checksumEnd = 12, 17, 21
-	b.Length = int32(batch.HeaderBytes + len(b.Records) - lengthEnd)
-	encoded := b.AppendTo(nil)
-	binary.BigEndian.PutUint32(encoded[checksumAt:], crc32.Checksum(encoded[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
-	return encoded
 }

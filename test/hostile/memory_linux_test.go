@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/test/differential/probe"
 	"github.com/weirmq/weir/test/fixture"
 )
 
@@ -103,7 +104,7 @@ func TestACrowdThatInflatesLargeBatchesIsAnswered(t *testing.T) {
 	})
 	s.during("writes that inflate to 300 MB", func() {
 		topic := s.broker.CreateTopic(1, "compression.type=uncompressed")
-		tenfold := seal(kmsg.RecordBatch{
+		tenfold := probe.Seal(kmsg.RecordBatch{
 			Magic: 2, Attributes: int16(batch.Zstd), LastOffsetDelta: 9, NumRecords: 10, ProducerID: -1, FirstSequence: -1,
 			Records: bytes.Repeat(large[batch.HeaderBytes:], 10),
 		})

@@ -3,10 +3,10 @@ package client
 import (
 	"fmt"
 	"net/http"
-	"net/netip"
 	"strings"
 
 	"github.com/weirmq/weir/internal/cli/props"
+	"github.com/weirmq/weir/internal/config"
 )
 
 // SecureHTTP gives a request to Weir's HTTP side the credentials of a Kafka client, and returns the transport to send it by.
@@ -21,15 +21,10 @@ func SecureHTTP(properties *props.Set, request *http.Request) (*http.Transport, 
 		request.SetBasicAuth(user.User, user.Pass)
 		// SCRAM and TLS both keep a password off the wire, so those properties did not agree to this.
 		inClear := protocol == "SASL_PLAINTEXT" && strings.EqualFold(strings.TrimSpace(properties.Peek("sasl.mechanism")), "PLAIN")
-		if request.URL.Scheme != "https" && !inClear && !isLoopback(request.URL.Hostname()) {
+		if request.URL.Scheme != "https" && !inClear && !config.IsLoopbackHost(request.URL.Hostname()) {
 			return nil, fmt.Errorf("the password would cross the network to %s in the clear; use an https URL, "+
 				"or agree to it with security.protocol=SASL_PLAINTEXT and sasl.mechanism=PLAIN", request.URL.Host)
 		}
 	}
 	return transport, properties.Err()
-}
-
-func isLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback()
 }

@@ -14,10 +14,16 @@ import (
 
 type change = kmsg.IncrementalAlterConfigsRequestResourceConfig
 
-func (t *tool) changes() ([]change, error) {
+// changeFlags returns the values of --add-config and of --delete-config.
+func (t *tool) changeFlags() (lists, deletions []string, err error) {
 	lists, listsErr := t.cmd.Flags().GetStringArray("add-config")
 	deletions, deletionsErr := t.cmd.Flags().GetStringSlice("delete-config")
-	if err := command.FirstError(listsErr, deletionsErr); err != nil {
+	return lists, deletions, command.FirstError(listsErr, deletionsErr)
+}
+
+func (t *tool) changes() ([]change, error) {
+	lists, deletions, err := t.changeFlags()
+	if err != nil {
 		return nil, err
 	}
 	var pairs []string

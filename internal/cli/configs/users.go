@@ -38,9 +38,8 @@ func (t *tool) runForUsers(connection *client.Flags) error {
 // credentialChanges makes a request for each, as Kafka takes no more for one user. Deletions come last, so that
 // a failure between two leaves the user some way in.
 func (t *tool) credentialChanges() ([]kmsg.AlterUserSCRAMCredentialsRequest, error) {
-	lists, listsErr := t.cmd.Flags().GetStringArray("add-config")
-	deletions, deletionsErr := t.cmd.Flags().GetStringSlice("delete-config")
-	if err := command.FirstError(listsErr, deletionsErr); err != nil {
+	lists, deletions, err := t.changeFlags()
+	if err != nil {
 		return nil, err
 	}
 	var pairs []string

@@ -15,6 +15,7 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 const (
@@ -113,7 +114,7 @@ func (j *joinRequest) read(settings config.Values) error {
 	if j.Group == "" {
 		return kerr.InvalidGroupID
 	}
-	session := millis(j.SessionTimeoutMillis)
+	session := wire.Duration(j.SessionTimeoutMillis)
 	if session < config.GroupMinSessionTimeout.Get(settings) || session > config.GroupMaxSessionTimeout.Get(settings) {
 		return kerr.InvalidSessionTimeout
 	}
@@ -232,7 +233,7 @@ func (g *classicGroup) accepts(j *joinRequest) bool {
 func (g *classicGroup) invite(s *step, j *joinRequest) {
 	id := j.newMemberID(s)
 	g.invited[id] = true
-	s.after(millis(j.SessionTimeoutMillis), sessionTimer, g, id, func(s *step) {
+	s.after(wire.Duration(j.SessionTimeoutMillis), sessionTimer, g, id, func(s *step) {
 		g.uninvite(s, id)
 		g.completeJoinIfReady(s)
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // rebalance starts the join phase, unless it is under way, and ends it if nobody is awaited.
@@ -57,7 +58,7 @@ func (g *classicGroup) rebalanceTimeout() time.Duration {
 	for _, member := range g.members.Values() {
 		longest = max(longest, member.rebalanceTimeoutMillis)
 	}
-	return millis(longest)
+	return wire.Duration(longest)
 }
 
 func (g *classicGroup) completeJoinIfReady(s *step) {
@@ -126,7 +127,7 @@ func (g *classicGroup) excuseSync(s *step, member *classicMember) {
 }
 
 func (g *classicGroup) renewSession(s *step, member *classicMember) {
-	g.expireAfter(s, member, millis(member.sessionTimeoutMillis))
+	g.expireAfter(s, member, wire.Duration(member.sessionTimeoutMillis))
 }
 
 func (g *classicGroup) expireAfter(s *step, member *classicMember, timeout time.Duration) {

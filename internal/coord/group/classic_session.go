@@ -11,6 +11,7 @@ import (
 	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // namedProtocolVersion is the version from which SyncGroup must name the protocol.
@@ -223,7 +224,7 @@ func leaver(client event.Client, member event.GroupMember, stated *string, rebal
 	left := event.MemberLeft{GroupMember: from(client, member), Reason: event.LeftOnRequest}
 	switch reason := orEmpty(stated); {
 	case reason == "":
-		left.PollInterval = millis(rebalanceTimeoutMillis)
+		left.PollInterval = wire.Duration(rebalanceTimeoutMillis)
 	case strings.Contains(reason, "poll timeout"): // the Java client's words
 		left.Reason = event.LeftPollTimeout
 	}

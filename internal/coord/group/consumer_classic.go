@@ -11,6 +11,7 @@ import (
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -68,7 +69,7 @@ func (g *consumerGroup) joinClassic(s *step, j *joinRequest) error {
 	member.mustRejoin = false
 	s.cancel(g, id, joinTimer)
 	g.renewSession(s, member)
-	g.dismissAfter(s, millis(j.RebalanceTimeoutMillis), syncTimer, member)
+	g.dismissAfter(s, wire.Duration(j.RebalanceTimeoutMillis), syncTimer, member)
 	g.announceIfSettled(s)
 	return nil
 }
@@ -152,7 +153,7 @@ func (g *consumerGroup) heartbeatClassic(s *step, req *kmsg.HeartbeatRequest) er
 func (g *consumerGroup) demandRejoin(s *step, member *consumerMember) error {
 	if !member.mustRejoin {
 		member.mustRejoin = true
-		g.dismissAfter(s, millis(member.details.RebalanceTimeoutMillis), joinTimer, member)
+		g.dismissAfter(s, wire.Duration(member.details.RebalanceTimeoutMillis), joinTimer, member)
 	}
 	return kerr.RebalanceInProgress
 }

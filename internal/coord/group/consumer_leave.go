@@ -9,12 +9,13 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // leave handles a heartbeat with a negative epoch.
 func (g *consumerGroup) leave(s *step, client event.Client, member *consumerMember, epoch int32) {
 	left := event.MemberLeft{
-		GroupMember: from(client, g.who(member)), Reason: event.LeftOnRequest, PollInterval: millis(member.details.RebalanceTimeoutMillis),
+		GroupMember: from(client, g.who(member)), Reason: event.LeftOnRequest, PollInterval: wire.Duration(member.details.RebalanceTimeoutMillis),
 	}
 	if epoch != staticLeaveEpoch {
 		g.dismiss(s, left)
@@ -70,7 +71,7 @@ func (g *consumerGroup) dismissAfter(s *step, timeout time.Duration, kind timerK
 func (g *consumerGroup) renewSession(s *step, member *consumerMember) {
 	timeout := config.ConsumerSessionTimeout.Get(s.image.GroupValues(g.id))
 	if member.classic() {
-		timeout = millis(member.details.Classic.SessionTimeoutMillis)
+		timeout = wire.Duration(member.details.Classic.SessionTimeoutMillis)
 	}
 	g.dismissAfter(s, timeout, sessionTimer, member)
 	s.weigh(g, member.id, member.bytes())
@@ -80,7 +81,7 @@ func (g *consumerGroup) renewSession(s *step, member *consumerMember) {
 // Classic members have their join and sync timers instead.
 func (g *consumerGroup) watchRevocation(s *step, member *consumerMember) {
 	if member.state == memberRevoking && member.epoch != staticLeaveEpoch && !member.classic() {
-		g.dismissAfter(s, millis(member.details.RebalanceTimeoutMillis), revokeTimer, member)
+		g.dismissAfter(s, wire.Duration(member.details.RebalanceTimeoutMillis), revokeTimer, member)
 	} else {
 		s.cancel(g, member.id, revokeTimer)
 	}

@@ -99,8 +99,6 @@ func groupAs[G group](m *Machine, id, typeName string) (G, error) {
 	return g, nil
 }
 
-func millis(count int32) time.Duration { return time.Duration(count) * time.Millisecond }
-
 // orEmpty reads a nullable string.
 func orEmpty(text *string) string {
 	if text == nil {

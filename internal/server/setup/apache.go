@@ -2,7 +2,6 @@ package setup
 
 import (
 	"net"
-	"net/netip"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -56,8 +55,7 @@ func (r *reader) deriveListeners(hasListenFlag bool) {
 		if err != nil {
 			return // package config names the fault
 		}
-		ip, _ := netip.ParseAddr(host)
-		onlyLoopback = onlyLoopback && (host == "localhost" || ip.IsLoopback())
+		onlyLoopback = onlyLoopback && config.IsLoopbackHost(host)
 		names = append(names, name)
 		ports = append(ports, strconv.Itoa(int(port)))
 	}

@@ -7,16 +7,16 @@ package witness
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/test/frames"
 )
 
 // maxInFlight is more requests than any client here sends ahead on one connection.
@@ -150,7 +150,7 @@ func (c *connection) log(text string) {
 
 func (c *connection) passRequests() {
 	for {
-		frame, err := readFrame(c.client)
+		frame, err := frames.Read(c.client)
 		if err != nil {
 			return
 		}
@@ -164,7 +164,7 @@ func (c *connection) passRequests() {
 			c.log(describeRequest(request))
 		}
 		c.pending <- exchange{request}
-		if writeFrame(c.upstream, frame) != nil {
+		if frames.Write(c.upstream, frame) != nil {
 			return
 		}
 	}
@@ -172,7 +172,7 @@ func (c *connection) passRequests() {
 
 func (c *connection) passResponses() {
 	for {
-		frame, err := readFrame(c.upstream)
+		frame, err := frames.Read(c.upstream)
 		if err != nil {
 			return
 		}
@@ -184,7 +184,7 @@ func (c *connection) passResponses() {
 			c.t.Errorf("the witness cannot read a response: %v", err)
 			return
 		}
-		_ = writeFrame(c.client, frame) // a client that has gone was served all the same
+		_ = frames.Write(c.client, frame) // a client that has gone was served all the same
 	}
 }
 
@@ -228,35 +228,12 @@ func (r *Relay) redirect(response kmsg.Response) bool {
 
 // decodeRequest returns nil for a request that bears neither on delivery nor on addresses.
 func decodeRequest(frame []byte) (kmsg.Request, error) {
-	reader := kbin.Reader{Src: frame}
-	key := kmsg.Key(reader.Int16())
-	switch key {
+	switch frames.RequestKey(frame) {
 	case kmsg.Metadata, kmsg.FindCoordinator, kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.OffsetFetch,
 		kmsg.OffsetCommit, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup, kmsg.ConsumerGroupHeartbeat:
+		request, _, err := frames.DecodeRequest(frame)
+		return request, err
 	default:
 		return nil, nil
 	}
-	request := key.Request()
-	request.SetVersion(reader.Int16())
-	reader.Int32()          // the correlation id
-	reader.NullableString() // the client id
-	if request.IsFlexible() {
-		kmsg.SkipTags(&reader)
-	}
-	return request, request.ReadFrom(reader.Src)
-}
-
-func readFrame(from io.Reader) ([]byte, error) {
-	var size uint32
-	if err := binary.Read(from, binary.BigEndian, &size); err != nil {
-		return nil, err
-	}
-	frame := make([]byte, size)
-	_, err := io.ReadFull(from, frame)
-	return frame, err
-}
-
-func writeFrame(to io.Writer, frame []byte) error {
-	_, err := to.Write(kbin.AppendBytes(nil, frame))
-	return err
 }

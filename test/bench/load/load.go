@@ -33,7 +33,8 @@ type Round func(settle func() error) ([]Figure, error)
 // Load makes the topics and clients that its rounds share. They last until the context ends.
 type Load func(context.Context, Broker) (Round, error)
 
-const pollInterval = 10 * time.Millisecond
+// PollInterval is the pause between two tries of something that is awaited.
+const PollInterval = 10 * time.Millisecond
 
 var names atomic.Int64
 
@@ -74,7 +75,7 @@ func NewTopic(ctx context.Context, broker Broker, partitions int) (*Topic, error
 		if err != nil {
 			return nil, err
 		} else if listed = len(response.Brokers); listed < nodes {
-			time.Sleep(pollInterval)
+			time.Sleep(PollInterval)
 		}
 	}
 	admin.SetTimeoutMillis(int32(time.Minute.Milliseconds()))
@@ -86,7 +87,7 @@ func NewTopic(ctx context.Context, broker Broker, partitions int) (*Topic, error
 
 // AwaitInSync waits until each partition has a leader and so many replicas in sync, and sets Leaders.
 func (t *Topic) AwaitInSync(ctx context.Context, replicas int) error {
-	for ; ctx.Err() == nil; time.Sleep(pollInterval) {
+	for ; ctx.Err() == nil; time.Sleep(PollInterval) {
 		response, err := t.Metadata(ctx, t.Client)
 		if err != nil || len(response.Topics[0].Partitions) == 0 {
 			continue
@@ -136,7 +137,7 @@ func (t *Topic) Touch(ctx context.Context) error {
 // awaitCopies waits until every node has as much of the topic as any. Weir acknowledges a write that
 // a majority has, and Kafka one that all have, so without this Weir's last replica would be off the clock.
 func (t *Topic) awaitCopies(ctx context.Context, nodes int) error {
-	for ; nodes > 1; time.Sleep(pollInterval) {
+	for ; nodes > 1; time.Sleep(PollInterval) {
 		described, err := kadm.NewClient(t.Client).DescribeAllLogDirs(ctx, nil)
 		if err != nil {
 			return err

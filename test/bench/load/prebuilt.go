@@ -58,7 +58,7 @@ func awaitLeaders(ctx context.Context, topic *Topic) error {
 		}
 		request := produceRequest(topic.Name, partition, build(0, 0, batch.None))
 		for err = c.pipeline(request, 1); kerr.IsRetriable(err); err = c.pipeline(request, 1) {
-			time.Sleep(pollInterval)
+			time.Sleep(PollInterval)
 		}
 		if err != nil {
 			return err
