@@ -33,18 +33,13 @@ func (n *Network) Call(t *sched.Task, node int32, method string, request []byte,
 	if l == nil {
 		return nil, ErrUnreachable
 	}
-	c := &call{err: ErrUnreachable}
-	l.mu.Lock()
-	alive := l.alive.Load()
-	if alive {
-		l.lastCall++
-		c.id, l.calls = l.lastCall, append(l.calls, c)
-	}
-	l.mu.Unlock()
-	if !alive {
+	c := l.registerCall()
+	if c == nil {
 		return nil, ErrUnreachable
 	}
-	l.send(callFrame, kbin.AppendString(kbin.AppendInt64(nil, int64(c.id)), method), request)
+	head := kbin.AppendInt64(nil, int64(c.id))
+	head = kbin.AppendString(head, method)
+	l.send(callFrame, head, request)
 	err := t.Wait(&c.done, deadline)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -55,62 +50,91 @@ func (n *Network) Call(t *sched.Task, node int32, method string, request []byte,
 	return c.response, c.err
 }
 
-func (l *link) takeCall(id uint64) *call {
-	i := slices.IndexFunc(l.calls, func(c *call) bool { return c.id == id })
-	if i < 0 {
+// registerCall returns nil if the node is down.
+func (l *link) registerCall() *call {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.alive.Load() {
 		return nil
 	}
-	c := l.calls[i]
-	l.calls = slices.Delete(l.calls, i, i+1)
+	l.lastCallID++
+	c := &call{id: l.lastCallID, err: ErrUnreachable} // which stands unless a reply comes
+	l.pendingCalls = append(l.pendingCalls, c)
 	return c
 }
 
-func (l *link) failCalls() {
-	for _, c := range l.calls {
-		c.done.Notify()
+// takeCall removes a pending call, and returns it or nil. It needs the lock.
+func (l *link) takeCall(id uint64) *call {
+	i := slices.IndexFunc(l.pendingCalls, func(c *call) bool { return c.id == id })
+	if i < 0 {
+		return nil
 	}
-	l.calls = nil
+	c := l.pendingCalls[i]
+	l.pendingCalls = slices.Delete(l.pendingCalls, i, i+1)
+	return c
 }
 
-func (l *link) settle(body []byte) {
+// failCalls needs the lock.
+func (l *link) failCalls() {
+	for _, c := range l.pendingCalls {
+		c.done.Notify()
+	}
+	l.pendingCalls = nil
+}
+
+func (l *link) handleReply(body []byte) {
 	in := kbin.Reader{Src: body}
-	id, code := uint64(in.Int64()), in.Int16()
+	id := uint64(in.Int64())
+	code := in.Int16()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := l.takeCall(id)
 	if c == nil {
-		return
+		return // its caller has given up
 	}
-	if c.response, c.err = in.Src, nil; code != 0 {
-		c.response, c.err = nil, errcode.New(kerr.TypedErrorForCode(code), "%s", in.Src)
+	if code == 0 {
+		c.response = in.Src
+		c.err = nil
+	} else {
+		c.err = errcode.New(kerr.TypedErrorForCode(code), "%s", in.Src)
 	}
 	c.done.Notify()
 }
 
-func (l *link) serve(scope *sched.Scope, body []byte) {
+// handleCall has the handler serve a call in a task of its own, which ends with the connection's scope.
+func (l *link) handleCall(scope *sched.Scope, body []byte) {
 	in := kbin.Reader{Src: body}
-	id, method := in.Int64(), in.String()
-	reply := func(response []byte, err error) {
-		if err == nil && len(response) > maxFrameBytes/2 {
-			err = errors.New("the answer is too large to pass between nodes; ask for less")
-		}
-		if err != nil {
-			response = []byte(err.Error())
-		}
-		l.send(replyFrame, kbin.AppendInt16(kbin.AppendInt64(nil, id), errcode.Of(err)), response)
-		l.serving.Add(-1)
-	}
-	if l.serving.Add(1) > maxServedCalls {
-		reply(nil, ErrUnreachable)
+	id := in.Int64()
+	method := in.String()
+	request := in.Src
+	served := l.servedCalls.Add(1)
+	if served > maxServedCalls {
+		l.reply(id, nil, ErrUnreachable)
 		return
 	}
 	scope.Go("peer call", func(t *sched.Task) {
+		env := &l.network.env
 		var response []byte
 		var err error
-		if bug := sched.Contain(scope.Host(), func() { response, err = l.network.env.Handler.Serve(t, l.node, method, in.Src) }); bug != nil {
-			l.network.env.Logger.Error("failing a call from another node; please report this", "method", method, "error", bug, "stack", bug.Stack)
+		bug := sched.Contain(scope.Host(), func() { response, err = env.Handler.Serve(t, l.node, method, request) })
+		if bug != nil {
+			env.Logger.Error("failing a call from another node; please report this", "method", method, "error", bug, "stack", bug.Stack)
 			err = fmt.Errorf("node %d has a bug: %w", l.network.self.Load().Node, bug)
 		}
-		reply(response, err)
+		l.reply(id, response, err)
 	})
+}
+
+// reply ends a call that handleCall has counted.
+func (l *link) reply(id int64, response []byte, err error) {
+	if err == nil && len(response) > maxFrameBytes/2 {
+		err = errors.New("the answer is too large to pass between nodes; ask for less")
+	}
+	if err != nil {
+		response = []byte(err.Error())
+	}
+	head := kbin.AppendInt64(nil, id)
+	head = kbin.AppendInt16(head, errcode.Of(err))
+	l.send(replyFrame, head, response)
+	l.servedCalls.Add(-1)
 }

@@ -15,7 +15,7 @@ type frameKind byte
 
 const (
 	helloFrame   frameKind = 'W' // JSON; the first in each direction
-	pingFrame    frameKind = 'p' // 1 if the sender hears the receiver, else 0
+	pingFrame    frameKind = 'p' // 1 if the sender hears the receiver, else 0; then its disk's generation, as a varint
 	messageFrame frameKind = 'm'
 	callFrame    frameKind = 'c' // id:8, method, request
 	replyFrame   frameKind = 'r' // id:8, error code:2, the response or the error's text
@@ -30,14 +30,17 @@ func frameHeader(kind frameKind, runs [][]byte) (header []byte, bodyBytes int) {
 	for _, run := range runs {
 		bodyBytes += len(run)
 	}
-	return binary.BigEndian.AppendUint32(append(make([]byte, 0, frameHeaderBytes), byte(kind)), uint32(bodyBytes)), bodyBytes
+	header = make([]byte, frameHeaderBytes)
+	header[0] = byte(kind)
+	binary.BigEndian.PutUint32(header[1:], uint32(bodyBytes))
+	return header, bodyBytes
 }
 
 // frameReader reads the frames of one connection, in one task.
 type frameReader struct {
 	t      *sched.Task
 	conn   sys.Conn
-	onRead func()
+	onRead func() // is called whenever bytes have come
 	in     *bufio.Reader
 }
 
@@ -60,7 +63,8 @@ func (r *frameReader) next(maxBytes int) (frameKind, []byte, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	kind, size := frameKind(header[0]), int64(binary.BigEndian.Uint32(header[1:]))
+	kind := frameKind(header[0])
+	size := int64(binary.BigEndian.Uint32(header[1:]))
 	if size > int64(maxBytes) {
 		return 0, nil, fmt.Errorf("%w: a frame declares %d bytes", errNotAPeer, size)
 	}

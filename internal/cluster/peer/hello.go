@@ -12,12 +12,10 @@ import (
 
 const (
 	protocolVersion = 1
-	// maxGreeting bounds the connections that have not said who they are.
-	maxGreeting = 256
 	// MaxNodes bounds a cluster.
 	MaxNodes = 1000
-	// patience is how many timeouts a silent connection is kept for.
-	patience = 3
+	// idleTimeouts is how many timeouts a silent connection is kept for.
+	idleTimeouts = 3
 )
 
 var errNotAPeer = errors.New("the other side does not speak Weir's protocol between nodes; check the ports in --peers, and that all nodes have the cluster secret or TLS, or none")
@@ -81,65 +79,50 @@ func writeGreeting(t *sched.Task, conn sys.Conn, g greeting) error {
 
 func readGreeting(frames *frameReader) (g greeting, err error) {
 	kind, body, err := frames.next(maxHelloBytes)
-	if err == nil && (kind != helloFrame || json.Unmarshal(body, &g) != nil) {
-		err = errNotAPeer
+	if err != nil {
+		return g, err
 	}
-	return g, err
+	if kind != helloFrame {
+		return g, errNotAPeer
+	}
+	if err := json.Unmarshal(body, &g); err != nil {
+		return g, errNotAPeer
+	}
+	return g, nil
 }
 
-// unlessSlow cancels a scope if the function that it returns is not called in time.
-func (n *Network) unlessSlow(scope *sched.Scope) (inTime func()) {
+// startHandshakeTimer cancels a scope unless stop is called in time.
+func (n *Network) startHandshakeTimer(scope *sched.Scope) (stop func()) {
 	timer := scope.Child()
 	timer.Go("greeting timer", func(t *sched.Task) {
-		if t.Sleep(patience*n.env.Timeout) == nil {
+		if t.Sleep(idleTimeouts*n.env.Timeout) == nil {
 			scope.Cancel()
 		}
 	})
 	return timer.Cancel
 }
 
-func (n *Network) accept(t *sched.Task) {
-	for {
-		conn, err := n.env.Listener.Accept(t)
-		if err != nil {
-			return
-		}
-		if n.greeting.Add(1) > maxGreeting {
-			n.greeting.Add(-1)
-			_ = conn.Close()
-			continue
-		}
-		scope := n.env.Scope.Child()
-		scope.OnCancel(func() { _ = conn.Close() })
-		scope.Go("peer reader", func(t *sched.Task) {
-			defer scope.Cancel()
-			frames := newFrameReader(t, conn)
-			hello, ok := n.welcome(t, frames)
-			if n.greeting.Add(-1); ok {
-				n.add(Address{hello.Node, hello.Address}).listen(t, hello, frames)
-			}
-		})
-	}
-}
-
-func (n *Network) welcome(t *sched.Task, frames *frameReader) (Hello, bool) {
-	defer n.unlessSlow(t.Scope())()
+// answerGreeting is the listener's side of the handshake. It tells whether the node is accepted.
+func (n *Network) answerGreeting(t *sched.Task, frames *frameReader) (Hello, bool) {
+	stopTimer := n.startHandshakeTimer(t.Scope())
+	defer stopTimer()
 	theirs, err := readGreeting(frames)
 	if err != nil {
 		if t.Err() == nil && !errors.Is(err, io.EOF) {
-			n.warn("refusing a connection from "+frames.conn.RemoteAddr().Addr().String()+" to the port for nodes", err.Error())
+			n.logRefusal("refusing a connection from "+frames.conn.RemoteAddr().Addr().String()+" to the port for nodes", err.Error())
 		}
 		return Hello{}, false
 	}
-	answer := greeting{Hello: *n.self.Load(), To: theirs.Node, Refusal: n.judge(theirs)}
+	answer := greeting{Hello: *n.self.Load(), To: theirs.Node, Refusal: n.reasonToRefuse(theirs)}
 	if answer.Refusal != "" {
-		n.warn("refusing a node", answer.Refusal)
+		n.logRefusal("refusing a node", answer.Refusal)
 	}
-	return theirs.Hello, writeGreeting(t, frames.conn, answer) == nil && answer.Refusal == ""
+	err = writeGreeting(t, frames.conn, answer)
+	return theirs.Hello, err == nil && answer.Refusal == ""
 }
 
-// judge returns the reason to refuse a node, if there is one.
-func (n *Network) judge(theirs greeting) string {
+// reasonToRefuse is empty for a node that may connect.
+func (n *Network) reasonToRefuse(theirs greeting) string {
 	self := n.self.Load()
 	present, isAlive := n.Greeting(theirs.Node)
 	switch {
@@ -150,7 +133,7 @@ func (n *Network) judge(theirs greeting) string {
 			theirs.Node, theirs.Cluster, self.Node, self.Cluster)
 	case theirs.To != self.Node:
 		return fmt.Sprintf("node %d looks for node %d at %s, where node %d is; correct its --peers", theirs.Node, theirs.To, self.Address, self.Node)
-	case theirs.Node < 0 || theirs.Node == self.Node || isAlive && present.Disk != theirs.Disk:
+	case theirs.Node < 0, theirs.Node == self.Node, isAlive && present.Disk != theirs.Disk:
 		return Duplicate(theirs.Node)
 	case theirs.Generation != nil && *theirs.Generation < n.generationOf(theirs.Disk):
 		return Restored(theirs.Node)

@@ -4,6 +4,8 @@
 // A node dials each other one and only sends on that connection, so a pair has two.
 // Within one connection nothing is lost or reordered. Whoever keeps state about the
 // other side is told when a connection begins, and starts afresh.
+//
+// The scripts in testdata show the handshake, its refusals, calls and liveness at work.
 package peer
 
 import (
@@ -53,13 +55,25 @@ type Env struct {
 }
 
 // Network is one node's links to the others. It is safe for concurrent use.
+//
+// It is also the node's one failure detector. Raft groups, the controller and Metadata responses all go
+// by Alive, so they agree, and the pings cost the same however many partitions there are.
+//
+// Invariants:
+//   - There is at most one link to a node, and none to this one. A link comes from Add, or from the
+//     node's own greeting, and keeps dialing until Remove.
+//   - The slice of links is sorted by node id, and is replaced, never changed. Every message looks up
+//     its link, and takes no lock for that.
+//   - Nothing reaches the handler from a connection whose greeting was refused.
+//   - No outbound connection long outlives the Hello that it began with, so the others' Greeting is current.
+//   - The generation known of a disk never falls.
 type Network struct {
-	env      Env
-	began    time.Time
-	self     atomic.Pointer[Hello]
-	links    atomic.Pointer[[]*link]  // by node id; replaced whole
-	greeting atomic.Int32             // connections that have not said hello
-	refusals atomic.Pointer[[]string] // the last that were logged
+	env            Env
+	began          time.Time
+	self           atomic.Pointer[Hello]
+	links          atomic.Pointer[[]*link]
+	handshakes     atomic.Int32             // connections that have not said who they are
+	loggedRefusals atomic.Pointer[[]string] // the latest, newest first
 
 	mu sched.Mutex // for replacing links
 
@@ -75,17 +89,17 @@ func New(env Env, self Hello) *Network {
 	env.Scope.OnCancel(func() { _ = env.Listener.Close() })
 	n.self.Store(&self)
 	n.links.Store(new([]*link))
-	n.refusals.Store(new([]string))
+	n.loggedRefusals.Store(new([]string))
 	return n
 }
 
 // Start accepts other nodes until the scope ends, which closes the listener.
 func (n *Network) Start() {
-	n.env.Scope.Go("peer listener", n.accept)
+	n.env.Scope.Go("peer listener", n.acceptConnections)
 	n.env.Scope.Go("pings", func(t *sched.Task) {
 		for t.Sleep(n.env.Timeout/pingsPerTimeout) == nil {
 			for _, l := range *n.links.Load() {
-				l.check(t.Now())
+				l.tick(t.Now())
 			}
 		}
 	})
@@ -96,7 +110,7 @@ func (n *Network) Introduce(self Hello) {
 	n.self.Store(&self)
 	for _, l := range *n.links.Load() {
 		l.redial.Notify()
-		l.hangUp()
+		l.disconnect()
 	}
 }
 
@@ -104,7 +118,8 @@ func compareLink(l *link, node int32) int { return int(l.node) - int(node) }
 
 func (n *Network) link(node int32) *link {
 	links := *n.links.Load()
-	if i, found := slices.BinarySearchFunc(links, node, compareLink); found {
+	i, found := slices.BinarySearchFunc(links, node, compareLink)
+	if found {
 		return links[i]
 	}
 	return nil
@@ -126,7 +141,8 @@ func (n *Network) add(peer Address) *link {
 		return links[i]
 	}
 	l := newLink(n, peer)
-	n.links.Store(new(slices.Insert(slices.Clone(links), i, l)))
+	links = slices.Insert(slices.Clone(links), i, l)
+	n.links.Store(&links)
 	l.scope.Go("dialer", l.keepDialing)
 	return l
 }
@@ -135,7 +151,9 @@ func (n *Network) add(peer Address) *link {
 func (n *Network) Remove(node int32) {
 	n.mu.Lock()
 	l := n.link(node)
-	n.links.Store(new(slices.DeleteFunc(slices.Clone(*n.links.Load()), func(other *link) bool { return other == l })))
+	links := slices.Clone(*n.links.Load())
+	links = slices.DeleteFunc(links, func(other *link) bool { return other == l })
+	n.links.Store(&links)
 	n.mu.Unlock()
 	if l != nil {
 		l.scope.Cancel()
@@ -153,7 +171,8 @@ func (n *Network) Nodes() []int32 {
 
 // Alive tells whether this node and that one hear each other. A node hears itself.
 func (n *Network) Alive(node int32) bool {
-	if l := n.link(node); l != nil {
+	l := n.link(node)
+	if l != nil {
 		return l.alive.Load()
 	}
 	return node == n.self.Load().Node
@@ -184,7 +203,8 @@ func (n *Network) Refusal(node int32) string {
 // Send queues a message made of runs, which must not change afterwards. It is dropped
 // if there is no connection.
 func (n *Network) Send(node int32, runs ...[]byte) {
-	if l := n.link(node); l != nil {
+	l := n.link(node)
+	if l != nil {
 		l.send(messageFrame, runs...)
 	}
 }
@@ -195,11 +215,15 @@ func (n *Network) IsCongested(node int32) bool {
 	return l != nil && l.queuedBytes.Load() > congestedBytes
 }
 
-// warn logs a refusal unless it is among the latest, since nodes keep trying.
-func (n *Network) warn(message, reason string) {
+// logRefusal logs a refusal unless it is among the latest, since nodes keep trying.
+func (n *Network) logRefusal(message, reason string) {
 	const remembered = 16
-	if latest := *n.refusals.Load(); !slices.Contains(latest, reason) {
-		n.refusals.Store(new(append([]string{reason}, latest[:min(len(latest), remembered-1)]...)))
-		n.env.Logger.Warn(message, "reason", reason)
+	latest := *n.loggedRefusals.Load()
+	if slices.Contains(latest, reason) {
+		return
 	}
+	kept := latest[:min(len(latest), remembered-1)]
+	latest = append([]string{reason}, kept...)
+	n.loggedRefusals.Store(&latest)
+	n.env.Logger.Warn(message, "reason", reason)
 }

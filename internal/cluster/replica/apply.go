@@ -11,13 +11,13 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 )
 
-// apply hands committed entries to the partition. It decides nothing, so it can only
+// applyCommitted hands committed entries to the partition. It decides nothing, so it can only
 // fail for the disk's sake, and then tries again later.
-func (g *Group) apply(t *sched.Task) {
-	if g.copying != nil {
+func (g *Group) applyCommitted(t *sched.Task) {
+	if g.catchUp != nil {
 		return
 	}
-	if g.applyFault && t.Now().Before(g.retryAt) {
+	if g.applyFailed && t.Now().Before(g.retryAt) {
 		g.retryLater(t.Now())
 		return
 	}
@@ -28,40 +28,43 @@ func (g *Group) apply(t *sched.Task) {
 				continue // an earlier try has got this far, or a snapshot further
 			}
 			if err := g.applyEntry(t, e); err != nil {
-				g.applyFault = true
+				g.applyFailed = true
 				g.retryLater(t.Now())
 				return
 			}
-			g.log.applied.index, g.log.applied.term = e.GetIndex(), e.GetTerm()
+			g.log.applied.index = e.GetIndex()
+			g.log.applied.term = e.GetTerm()
 		}
 		g.unapplied = slices.Delete(g.unapplied, 0, 1)
 		for _, response := range m.Responses {
 			_ = g.raft.Step(response)
 		}
 	}
-	g.applyFault = false
+	g.applyFailed = false
 }
 
 func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 	const numberEntryBytes = 1 + 8
 	applied := &g.log.applied
-	switch b := batchOf(e); {
+	b := batchOf(e)
+	switch {
 	case b != nil:
 		if err := g.partition.Apply(t.Now(), b); err != nil {
 			return err
 		}
 		applied.end = b.NextOffset()
 		g.appliedEnd.Store(applied.end)
-		g.lead.noteApplied(len(e.Data))
+		g.leader.releaseUncommitted(len(e.Data))
 	case e.GetType() == pb.EntryConfChange:
 		var change pb.ConfChange
 		if err := proto.Unmarshal(e.Data, &change); err != nil {
 			panic(fmt.Sprintf("replica: a change of members cannot be read: %v", err))
 		}
 		members := g.raft.ApplyConfChange(&change)
-		applied.voters, applied.learners = members.Voters, members.Learners
-		g.recordCommit(t.Now())
-	case len(e.Data) == 0:
+		applied.voters = members.Voters
+		applied.learners = members.Learners
+		g.persistCommitIndex(t.Now())
+	case len(e.Data) == 0: // the first entry of a term
 	case len(e.Data) == numberEntryBytes && e.Data[0] == trimEntry:
 		start := int64(binary.BigEndian.Uint64(e.Data[1:]))
 		if err := g.partition.ApplyTrim(t, start); err != nil {

@@ -11,51 +11,63 @@ import (
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster/peer"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // copyTimeout bounds each call of a copy.
 const copyTimeout = 30 * time.Second
 
-// copying is a replica's fetching of what its leader's entries no longer cover.
+// catchUp is a follower's copying of the records that its leader no longer has entries for.
 //
 // A snapshot only says how far the leader's segments go. Raft is not shown it until this
 // replica's own go as far, and are synced. They may go further, as it is always safe to
 // hold what is committed: entries for it are then skipped.
-type copying struct{ latest *pb.Message }
+//
+// The copy runs in a task of its own, and the group applies nothing meanwhile.
+type catchUp struct {
+	latest *pb.Message // the leader sends newer snapshots while it waits
+}
 
-// holds tells whether Raft may have a snapshot without anything being copied.
-func (g *Group) holds(at base) bool { return at.index <= g.log.votes.commit }
-
-func (g *Group) catchUp(snapshot *pb.Message) {
-	if g.copying != nil {
-		g.copying.latest = snapshot
+// startCatchUp takes a MsgSnap that is ahead of the commit index.
+func (g *Group) startCatchUp(first *pb.Message) {
+	if g.catchUp != nil {
+		g.catchUp.latest = first
 		return
 	}
-	g.copying = &copying{snapshot}
-	source, wanted := ID(snapshot.GetFrom()).Node(), baseOf(snapshot.Snapshot)
+	g.catchUp = &catchUp{latest: first}
+	source := ID(first.GetFrom()).Node()
+	wanted := snapshotOf(first.Snapshot)
 	g.scope.Go("catch up", func(t *sched.Task) {
 		err := g.copyLog(t, source, wanted)
-		if name := g.partition.Name(); err != nil && t.Err() == nil && !errors.Is(err, peer.ErrUnreachable) {
+		if err != nil && t.Err() == nil && !errors.Is(err, peer.ErrUnreachable) {
+			name := g.partition.Name()
 			g.node.env.Logger.Warn("a replica cannot catch up; it will try again", "topic", name.Topic, "partition", name.Index, "from", source, "error", err)
 		}
 		synced := g.partition.Bounds()
-		g.ask(func(t *sched.Task) error {
-			latest := g.copying.latest
-			g.copying = nil
-			// A change of members that was held back must not be applied on top of the snapshot's.
-			if g.apply(t); err != nil || len(g.unapplied) > 0 {
-				return nil // the leader sends another
-			}
-			if at := baseOf(latest.Snapshot); at.end > synced.HighWatermark || at.start > synced.Start {
-				latest = snapshot
-			}
-			return g.raft.Step(latest)
-		})
+		g.submit(func(t *sched.Task) error { return g.finishCatchUp(t, first, synced, err) })
 	})
 }
 
-func (g *Group) copyLog(t *sched.Task, source int32, wanted base) error {
-	for more := g.partition.Bounds().HighWatermark < wanted.end; more; {
+// finishCatchUp gives Raft the latest snapshot if the copy has reached it, and otherwise the first.
+func (g *Group) finishCatchUp(t *sched.Task, first *pb.Message, synced partition.Bounds, copyErr error) error {
+	latest := g.catchUp.latest
+	g.catchUp = nil
+	// A change of members that was held back must not be applied on top of the snapshot's.
+	g.applyCommitted(t)
+	if copyErr != nil || len(g.unapplied) > 0 {
+		return nil // the leader sends another
+	}
+	needed := snapshotOf(latest.Snapshot)
+	if needed.end > synced.HighWatermark || needed.start > synced.Start {
+		return g.raft.Step(first)
+	}
+	return g.raft.Step(latest)
+}
+
+// copyLog makes the partition hold all that a snapshot stands for, durably.
+func (g *Group) copyLog(t *sched.Task, source int32, wanted snapshot) error {
+	more := g.partition.Bounds().HighWatermark < wanted.end
+	for more {
 		from := g.partition.Bounds().HighWatermark
 		data, err := g.call(t, source, readMethod, from)
 		if errors.Is(err, kerr.OffsetOutOfRange) {
@@ -66,7 +78,8 @@ func (g *Group) copyLog(t *sched.Task, source int32, wanted base) error {
 		end := g.partition.Bounds().HighWatermark
 		if err != nil {
 			return err
-		} else if end == from && end < wanted.end {
+		}
+		if end == from && end < wanted.end {
 			return fmt.Errorf("the source has nothing from offset %d", from)
 		}
 		// Going on past the snapshot leaves less for the leader to keep in memory.
@@ -91,7 +104,8 @@ func (g *Group) applyCopied(t *sched.Task, data []byte) error {
 		if err != nil {
 			return err
 		}
-		if end := g.partition.Bounds().HighWatermark; b.BaseOffset() != end {
+		end := g.partition.Bounds().HighWatermark
+		if b.BaseOffset() != end {
 			return fmt.Errorf("the source sent offset %d where %d is due", b.BaseOffset(), end)
 		}
 		if err := g.partition.ApplyCopy(t.Now(), b); err != nil {

@@ -26,7 +26,9 @@ type Leader struct {
 	Settled int32
 }
 
-// claim is a node's word that it leads a group, or has stopped.
+// claim is a node's word that it leads a group, or has stopped. It goes to every node, whether that
+// has a replica or not, whenever it changes and on each new connection. It stands in for heartbeats,
+// and is what Metadata responses are made from. It counts only while its node is alive.
 type claim struct {
 	node             int32
 	term             uint64
@@ -40,9 +42,17 @@ func (c claim) equal(other claim) bool {
 		c.settled == other.settled && slices.Equal(c.inSync, other.inSync)
 }
 
+// clone names each field, as a copy of the whole struct would move the caller's inSync to the heap.
+func (c claim) clone() claim {
+	return claim{node: c.node, term: c.term, leading: c.leading, serving: c.serving, settled: c.settled, inSync: slices.Clone(c.inSync)}
+}
+
 func (c claim) encode(key Key) []byte {
-	out := kbin.AppendInt64(appendKey([]byte{claimMessage}, key), int64(c.term))
-	out = kbin.AppendInt32(kbin.AppendBool(kbin.AppendBool(out, c.leading), c.serving), c.settled)
+	out := appendKey([]byte{claimMessage}, key)
+	out = appendNumbers(out, c.term)
+	out = kbin.AppendBool(out, c.leading)
+	out = kbin.AppendBool(out, c.serving)
+	out = kbin.AppendInt32(out, c.settled)
 	out = kbin.AppendArrayLen(out, len(c.inSync))
 	for _, node := range c.inSync {
 		out = kbin.AppendInt32(out, node)
@@ -74,14 +84,19 @@ func (n *Node) receiveClaim(from int32, message []byte) error {
 	return nil
 }
 
+// noteClaim needs the lock.
 func (n *Node) noteClaim(key Key, c claim) {
-	known, ok := n.claims[key]
-	if ok && c.term < known.term || !c.leading && (!ok || known.node != c.node) {
+	known, isKnown := n.claims[key]
+	if isKnown && c.term < known.term {
 		return
+	}
+	if !c.leading && (!isKnown || known.node != c.node) {
+		return // a node can withdraw only its own claim
 	}
 	n.claims[key] = c
 	n.watchers.Notify()
-	if g, _ := n.groups.Get(key.text()); g != nil && c.node != n.env.Node {
+	g, ok := n.groups.Get(key.text())
+	if ok && c.node != n.env.Node {
 		g.wake.Notify()
 	}
 }
@@ -101,7 +116,8 @@ func (n *Node) announce(key Key, c claim) {
 func (n *Node) Dialed(node int32) {
 	n.mu.Lock()
 	n.groups.Scan(func(_ string, g *Group) bool {
-		if c := n.claims[g.key]; c.leading && c.node == n.env.Node {
+		c := n.claims[g.key]
+		if c.leading && c.node == n.env.Node {
 			n.env.Network.Send(node, c.encode(g.key))
 		}
 		return true
@@ -132,6 +148,7 @@ func (n *Node) Forget(key Key) {
 	delete(n.claims, key)
 }
 
+// liveClaim returns the latest claim to a group, as not leading if its node is down.
 func (n *Node) liveClaim(key Key) (c claim, known bool) {
 	n.mu.Lock()
 	c, known = n.claims[key]
@@ -142,7 +159,8 @@ func (n *Node) liveClaim(key Key) (c claim, known bool) {
 
 // Leader says who leads a group, which need have no replica here.
 func (n *Node) Leader(key Key) Leader {
-	switch c, known := n.liveClaim(key); {
+	c, known := n.liveClaim(key)
+	switch {
 	case !known:
 		return Leader{Node: -1, Epoch: -1}
 	case !c.leading:

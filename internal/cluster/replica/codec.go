@@ -33,10 +33,6 @@ func batchOf(e *pb.Entry) batch.Batch {
 	return e.Data[1:]
 }
 
-func isVoteRequest(m *pb.Message) bool {
-	return m.GetType() == pb.MsgPreVote || m.GetType() == pb.MsgVote
-}
-
 func appendKey(out []byte, key Key) []byte {
 	return kbin.AppendInt32(kbin.AppendUuid(out, key.Topic), key.Index)
 }
@@ -60,13 +56,15 @@ func readNumbers(in *kbin.Reader) []uint64 {
 	return numbers
 }
 
-// withEntries ends head with a description of each entry, and follows it with their
+// appendEntries ends head with a description of each entry, and follows it with their
 // data, which is not copied. Protocol buffers would copy it.
-func withEntries(head []byte, entries []*pb.Entry) [][]byte {
+func appendEntries(head []byte, entries []*pb.Entry) [][]byte {
 	runs := make([][]byte, 1, 1+len(entries))
 	head = kbin.AppendArrayLen(head, len(entries))
 	for _, e := range entries {
-		head = kbin.AppendInt32(append(appendNumbers(head, e.GetIndex(), e.GetTerm()), byte(e.GetType())), int32(len(e.Data)))
+		head = appendNumbers(head, e.GetIndex(), e.GetTerm())
+		head = append(head, byte(e.GetType()))
+		head = kbin.AppendInt32(head, int32(len(e.Data)))
 		if len(e.Data) > 0 {
 			runs = append(runs, e.Data)
 		}
@@ -81,10 +79,12 @@ func readEntries(in *kbin.Reader) ([]*pb.Entry, error) {
 	var sizes []int
 	for range in.ArrayLen() {
 		e := &pb.Entry{Index: new(readNumber(in)), Term: new(readNumber(in)), Type: pb.EntryType(in.Int8()).Enum()}
-		if n := len(entries); !in.Ok() || n > 0 && e.GetIndex() != entries[n-1].GetIndex()+1 {
+		isConsecutive := len(entries) == 0 || e.GetIndex() == entries[len(entries)-1].GetIndex()+1
+		if !in.Ok() || !isConsecutive {
 			return nil, errMalformed
 		}
-		entries, sizes = append(entries, e), append(sizes, int(in.Int32()))
+		entries = append(entries, e)
+		sizes = append(sizes, int(in.Int32()))
 	}
 	for i, e := range entries {
 		if sizes[i] != 0 {
@@ -99,17 +99,22 @@ func readEntries(in *kbin.Reader) ([]*pb.Entry, error) {
 
 func encodeMessage(key Key, m *pb.Message) [][]byte {
 	const usualBytes = 128
-	head := append(appendKey(append(make([]byte, 0, usualBytes), raftMessage), key), byte(m.GetType()))
+	head := append(make([]byte, 0, usualBytes), raftMessage)
+	head = appendKey(head, key)
+	head = append(head, byte(m.GetType()))
 	head = appendNumbers(head, m.GetTo(), m.GetFrom(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(), m.GetCommit(), m.GetRejectHint())
-	head = kbin.AppendBytes(kbin.AppendBytes(kbin.AppendBool(head, m.GetReject()), m.Context), m.GetSnapshot().GetData())
-	return withEntries(head, m.Entries)
+	head = kbin.AppendBool(head, m.GetReject())
+	head = kbin.AppendBytes(head, m.Context)
+	head = kbin.AppendBytes(head, m.GetSnapshot().GetData())
+	return appendEntries(head, m.Entries)
 }
 
 func decodeMessage(message []byte) (Key, *pb.Message, error) {
 	in := &kbin.Reader{Src: message}
-	in.Int8()
-	key, kind := readKey(in), pb.MessageType(in.Int8())
-	fields := new([7]uint64)
+	in.Int8() // raftMessage
+	key := readKey(in)
+	kind := pb.MessageType(in.Int8())
+	fields := new([7]uint64) // one allocation for all that the message points to
 	for i := range fields {
 		fields[i] = readNumber(in)
 	}
@@ -117,12 +122,13 @@ func decodeMessage(message []byte) (Key, *pb.Message, error) {
 		Type: &kind, To: &fields[0], From: &fields[1], Term: &fields[2], LogTerm: &fields[3], Index: &fields[4], Commit: &fields[5], RejectHint: &fields[6],
 		Reject: new(in.Bool()), Context: in.Bytes(),
 	}
-	if manifest := in.Bytes(); kind == pb.MsgSnap {
-		b, err := decodeBase(manifest)
+	encodedSnapshot := in.Bytes()
+	if kind == pb.MsgSnap {
+		s, err := decodeSnapshot(encodedSnapshot)
 		if err != nil {
 			return key, nil, err
 		}
-		m.Snapshot = b.snapshot()
+		m.Snapshot = s.toRaft()
 	}
 	var err error
 	m.Entries, err = readEntries(in)

@@ -8,53 +8,64 @@ import (
 // maxDoublings bounds how far apart the campaigns of a group without a leader get.
 const maxDoublings = 3
 
-// election is a follower's timer. Raft's own draws from crypto/rand, so no seed could replay it.
-type election struct {
-	due       time.Time // zero while there is a leader
-	campaigns int
-	isFirst   bool // the group has never had a leader
+// electionTimer says when a follower campaigns. It stands in for Raft's own, which needs ticks,
+// and draws from crypto/rand, so that no seed could replay it.
+type electionTimer struct {
+	due       time.Time // zero while there is a leader, or no chance to win
+	campaigns int       // since the timer was set
+	isFirst   bool      // the group has never had a leader
 }
 
-// isFit tells whether this replica should lead.
-func (g *Group) isFit() bool {
-	return !g.node.leaving.Load() && g.copying == nil && !g.isAiling()
+// canLead tells whether this replica should campaign, or go on leading.
+func (g *Group) canLead() bool {
+	return !g.node.leaving.Load() && g.catchUp == nil && !g.hasDiskTrouble()
 }
 
-func (g *Group) isAiling() bool {
-	return g.unrecorded || g.applyFault || g.isStalled || g.node.env.Journal.Err() != nil
+func (g *Group) hasDiskTrouble() bool {
+	return g.journalBehind || g.applyFailed || g.syncStalled || g.node.env.Journal.Err() != nil
 }
 
-func (g *Group) watchLeader(now time.Time, linksChanged bool) {
-	e, timeout := &g.election, g.node.env.Timeout
-	status := g.raft.BasicStatus()
-	if c, _ := g.node.liveClaim(g.key); c.leading && c.node != g.node.env.Node && c.term >= status.GetTerm() {
-		*e = election{}
+// campaignIfLeaderless is a follower's duty in each round.
+func (g *Group) campaignIfLeaderless(now time.Time, linksChanged bool) {
+	timer := &g.election
+	if g.hasLiveLeader() {
+		*timer = electionTimer{}
 		return
 	}
 	// Raft denies its vote for as long as it remembers a leader, and only ticks would end that.
 	_ = g.raft.ForgetLeader()
 	voters := g.log.applied.voters
 	alive := slices.DeleteFunc(slices.Clone(voters), func(id uint64) bool { return !g.node.isAlive(id) })
-	if !slices.Contains(voters, uint64(g.id)) || 2*len(alive) <= len(voters) {
-		e.due = time.Time{}
+	if !slices.Contains(voters, uint64(g.id)) || !isMajority(len(alive), len(voters)) {
+		timer.due = time.Time{}
 		return
 	}
-	if e.due.IsZero() || linksChanged && e.campaigns > 1 {
-		e.due, e.campaigns = now.Add(g.turn(alive)), 0
+	// A node that has come or gone may end a stalemate, so the back-off starts again.
+	if timer.due.IsZero() || linksChanged && timer.campaigns > 1 {
+		timer.due = now.Add(g.firstCampaignDelay(alive))
+		timer.campaigns = 0
 	}
-	if !now.Before(e.due) {
-		if g.isFit() {
+	if !now.Before(timer.due) {
+		if g.canLead() {
 			_ = g.raft.Campaign()
 		}
-		pause := timeout / 4 << min(e.campaigns, maxDoublings)
-		e.due, e.campaigns = now.Add(pause+g.node.jitter(pause)), e.campaigns+1
+		backOff := (g.node.env.Timeout / 4) << min(timer.campaigns, maxDoublings)
+		timer.due = now.Add(backOff + g.node.jitter(backOff))
+		timer.campaigns++
 	}
-	g.wakeBy(e.due)
+	g.wakeBy(timer.due)
 }
 
-// turn has the live voters campaign in the placement's order, which spreads leaders and
-// keeps votes from splitting.
-func (g *Group) turn(alive []uint64) time.Duration {
+func (g *Group) hasLiveLeader() bool {
+	c, _ := g.node.liveClaim(g.key)
+	return c.leading && c.node != g.node.env.Node && c.term >= g.raft.BasicStatus().GetTerm()
+}
+
+func isMajority(count, voters int) bool { return 2*count > voters }
+
+// firstCampaignDelay has the live voters campaign in the placement's order, which spreads leaders
+// and keeps votes from splitting.
+func (g *Group) firstCampaignDelay(alive []uint64) time.Duration {
 	step := g.node.env.Timeout / ticksPerTimeout
 	if g.election.isFirst {
 		step = g.node.env.Timeout // the preferred one may hear of the topic last
@@ -63,7 +74,8 @@ func (g *Group) turn(alive []uint64) time.Duration {
 	for _, id := range g.placement.Voters {
 		if id == g.id {
 			break
-		} else if slices.Contains(alive, uint64(id)) {
+		}
+		if slices.Contains(alive, uint64(id)) {
 			ahead++
 		}
 	}
@@ -76,8 +88,11 @@ func (g *Group) turn(alive []uint64) time.Duration {
 	return time.Duration(ahead)*step + g.node.jitter(step/2)
 }
 
-func (g *Group) giveCandidateTime(now time.Time) {
-	if due := now.Add(g.node.env.Timeout / 2); due.After(g.election.due) {
-		g.election.due = due.Add(g.node.jitter(g.node.env.Timeout / 2))
+// postponeCampaign leaves an election that is under way the time to finish.
+func (g *Group) postponeCampaign(now time.Time) {
+	grace := g.node.env.Timeout / 2
+	due := now.Add(grace)
+	if due.After(g.election.due) {
+		g.election.due = due.Add(g.node.jitter(grace))
 	}
 }

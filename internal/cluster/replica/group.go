@@ -18,12 +18,12 @@ import (
 
 const (
 	ticksPerTimeout = 10
-	// What a leader sends to one follower ahead of its answers.
-	maxMessageBytes, maxInflightMessages, maxInflightBytes = 1 << 20, 256, 16 << 20
-	maxInboxMessages                                       = 4096
-)
 
-var errStopped = errors.New("the replica has been stopped")
+	// These bound what a leader sends to one follower ahead of its answers.
+	maxMessageBytes     = 1 << 20
+	maxInflightMessages = 256
+	maxInflightBytes    = 16 << 20
+)
 
 // Placement is where a group's replicas should be. Its leader moves it there.
 type Placement struct {
@@ -50,9 +50,27 @@ type Spec struct {
 	OnTerm func(leading bool)
 }
 
-// Group is one replica. Its own task alone touches Raft and what belongs to it; others
-// leave their business in the inbox.
+// Group is this node's replica of one Raft group.
+//
+// One task, run, owns Raft and all that belongs to it, so none of that needs a lock. Other tasks
+// leave messages, proposals and requests in the inbox, and wake it. It takes the whole inbox at once,
+// so the writes that arrive during one round share the next one's message and journal record.
+//
+// The task does not wait for the journal. Raft runs with asynchronous storage writes: an append names
+// the responses that may be sent once it is synced, and those are queued meanwhile. A leader therefore
+// replicates while it syncs, and a slow disk does not keep a replica from hearing the others.
+//
+// Invariants:
+//   - No vote and no acknowledgement of an entry leaves before the journal has synced what it promises.
+//   - The partition holds only committed batches. It may be ahead of the applied index, after a
+//     restart or a copy from the leader, and entries for what it has are then skipped.
+//   - log.compactedIndex ≤ log.applied.index ≤ log.lastIndex().
+//   - The journal's records for the group have no gap. After it has refused one, the next holds the
+//     whole state (see journalBehind).
+//   - A leader takes writes only once it has applied its whole log, including an entry of its own
+//     term. The offsets that it gives out then follow all that any earlier leader committed.
 type Group struct {
+	// These never change.
 	node      *Node
 	key       Key
 	id        ID
@@ -60,38 +78,32 @@ type Group struct {
 	onTerm    func(leading bool)
 	scope     *sched.Scope
 
+	// Any task may use these.
 	leading     atomic.Pointer[partition.Partition]
-	mayHandOver atomic.Bool
-	appliedEnd  atomic.Int64 // of the last batch that came as an entry
+	mayHandOver atomic.Bool  // Node.HandOver waits while it is set
+	appliedEnd  atomic.Int64 // the offset after the last batch that came as an entry
 	wake        sched.Signal
-	mu          sched.Mutex
+	mu          sched.Mutex // guards inbox
 	inbox       inbox
 
+	// All the rest belongs to the group's task.
 	raft      *raft.RawNode
-	log       tail
+	log       memoryLog
 	placement Placement
-	wakeAt    time.Time
+	wakeAt    time.Time // when the next round is due if nothing arrives; zero for never
 
-	recorded   journal.Position
-	unrecorded bool // the journal lacks some of the log
-	promises   []promise
-	unapplied  []*pb.Message
-	applyFault bool
-	isStalled  bool // a sync is long overdue
-	retryAt    time.Time
+	lastRecord    journal.Position
+	journalBehind bool          // the journal lacks some of the state, and needs writeFullState
+	awaitingSync  []pendingSync // in the journal's order
+	syncStalled   bool          // the first of them is long overdue
+	unapplied     []*pb.Message // Raft's MsgStorageApply, in order
+	applyFailed   bool          // the partition has refused the next entry
+	retryAt       time.Time     // when the disk is tried again, after either kind of failure
 
-	election election
-	lead     *leadership // nil unless Raft has this replica as the leader
-	copying  *copying    // nil unless it is catching up from segments
-	shown    event.ReplicaMoved
-}
-
-// inbox is what has arrived since the group's task last looked.
-type inbox struct {
-	messages     []*pb.Message
-	proposals    []proposal
-	requests     []*request
-	linksChanged bool
+	election    electionTimer
+	leader      *leaderState // nil unless Raft has this replica as the leader
+	catchUp     *catchUp     // nil unless it is copying from the leader's segments
+	lastEmitted event.ReplicaMoved
 }
 
 // Open recovers a replica, applies what it knows to be committed, and starts it.
@@ -109,43 +121,66 @@ func (n *Node) Open(t *sched.Task, spec Spec) (*Group, error) {
 		return nil, fmt.Errorf("recovering the replica of %s-%d: %w; empty the data directory, and the node will copy everything from the others", name.Topic, name.Index, err)
 	}
 	if !found {
-		g.begin(spec)
+		g.bootstrap(spec)
 	}
-	g.raft, err = raft.NewRawNode(&raft.Config{
-		ID: uint64(g.id), Storage: &g.log, Applied: g.log.applied.index, Logger: quietLogger{},
-		ElectionTick: ticksPerTimeout, HeartbeatTick: 1,
-		MaxSizePerMsg: maxMessageBytes, MaxCommittedSizePerReady: maxInflightBytes,
-		MaxInflightMsgs: maxInflightMessages, MaxInflightBytes: maxInflightBytes,
-		AsyncStorageWrites: true, PreVote: true, CheckQuorum: true, ReadOnlyOption: raft.ReadOnlySafe,
-		DisableProposalForwarding: true, StepDownOnRemoval: true,
-	})
+	g.raft, err = raft.NewRawNode(g.raftConfig())
 	if err != nil {
 		return nil, err
 	}
 	g.scope = n.env.Scope.Child()
 	n.register(g) // before its first record, or Release could miss that
-	g.advance(t)
-	g.log.dropThrough(g.log.applied.index)
+	g.processReady(t)
+	g.log.compactThrough(g.log.applied.index)
 	g.scope.Go("replica", g.run)
 	return g, nil
 }
 
-// begin gives a replica its first state. No record comes before the one that has its base.
-func (g *Group) begin(spec Spec) {
-	if slices.Contains(spec.Founders, g.id) {
-		bounds := g.partition.Bounds()
-		first := base{
-			index: 1, term: uint64(spec.LastEpoch + firstTerm), start: bounds.Start, end: bounds.HighWatermark,
-			placement: g.id.Serial(), voters: sorted(spec.Founders),
-		}
-		g.log.applied, g.log.votes = first, votes{term: first.term, commit: first.index}
-		g.log.restartAt(first.index, first.term)
-		g.election.isFirst = true
+func (g *Group) raftConfig() *raft.Config {
+	return &raft.Config{
+		ID:      uint64(g.id),
+		Storage: &g.log,
+		Applied: g.log.applied.index,
+		Logger:  quietLogger{},
+
+		ElectionTick:  ticksPerTimeout,
+		HeartbeatTick: 1,
+
+		MaxSizePerMsg:            maxMessageBytes,
+		MaxCommittedSizePerReady: maxInflightBytes,
+		MaxInflightMsgs:          maxInflightMessages,
+		MaxInflightBytes:         maxInflightBytes,
+
+		AsyncStorageWrites:        true,
+		PreVote:                   true,
+		CheckQuorum:               true,
+		ReadOnlyOption:            raft.ReadOnlySafe,
+		DisableProposalForwarding: true,
+		StepDownOnRemoval:         true,
 	}
-	g.unrecorded = true
 }
 
-func sorted(ids []ID) []uint64 {
+// bootstrap gives a new replica its first state. The founders all begin from the same snapshot,
+// at index 1, which stands for whatever the partition held before it was replicated.
+func (g *Group) bootstrap(spec Spec) {
+	if slices.Contains(spec.Founders, g.id) {
+		bounds := g.partition.Bounds()
+		first := snapshot{
+			index:     1,
+			term:      uint64(spec.LastEpoch + firstTerm),
+			start:     bounds.Start,
+			end:       bounds.HighWatermark,
+			placement: g.id.Serial(),
+			voters:    sortedRaftIDs(spec.Founders),
+		}
+		g.log.applied = first
+		g.log.hardState = hardState{term: first.term, commit: first.index}
+		g.log.resetTo(first.index, first.term)
+		g.election.isFirst = true
+	}
+	g.journalBehind = true // recovery needs the first record to have a snapshot
+}
+
+func sortedRaftIDs(ids []ID) []uint64 {
 	var numbers []uint64
 	for _, id := range ids {
 		numbers = append(numbers, uint64(id))
@@ -162,7 +197,7 @@ func (g *Group) Leading() *partition.Partition { return g.leading.Load() }
 
 // Place tells the replica where the group should be.
 func (g *Group) Place(placement Placement) {
-	g.ask(func(*sched.Task) error {
+	g.submit(func(*sched.Task) error {
 		if placement.Version >= g.placement.Version {
 			g.placement = placement
 		}
@@ -173,18 +208,24 @@ func (g *Group) Place(placement Placement) {
 // Sync returns once the replica's state is on the disk.
 func (g *Group) Sync(t *sched.Task) error {
 	var position journal.Position
-	err := g.ask(func(*sched.Task) error {
-		err := g.restate()
-		position = g.recorded
+	err := g.submit(func(*sched.Task) error {
+		err := g.writeFullState()
+		position = g.lastRecord
 		return err
 	}).wait(t)
+	if err != nil {
+		return err
+	}
 	var moved sched.Signal
-	for synced := false; err == nil && !synced; {
-		if synced, err = g.node.env.Journal.Await(position, &moved); err == nil && !synced {
-			err = t.Wait(&moved, sched.Forever)
+	for {
+		synced, err := g.node.env.Journal.Await(position, &moved)
+		if err != nil || synced {
+			return err
+		}
+		if err := t.Wait(&moved, sched.Forever); err != nil {
+			return err
 		}
 	}
-	return err
 }
 
 // Stop ends the replica. Its id must not be opened again before the next start.
@@ -196,55 +237,13 @@ func (g *Group) Stop(t *sched.Task) {
 	g.node.groups.Delete(g.key.text())
 }
 
-func (g *Group) post(change func(*inbox)) {
-	g.mu.Lock()
-	change(&g.inbox)
-	g.mu.Unlock()
-	g.wake.Notify()
-}
-
-func (g *Group) deliver(m *pb.Message) {
-	if m.GetTo() == uint64(g.id) {
-		g.post(func(in *inbox) {
-			if len(in.messages) < maxInboxMessages {
-				in.messages = append(in.messages, m)
-			}
-		})
-	}
-}
-
-// request is work for the group's task.
-type request struct {
-	group *Group
-	work  func(*sched.Task) error
-	err   atomic.Pointer[error]
-	done  sched.Signal
-}
-
-func (g *Group) ask(work func(*sched.Task) error) *request {
-	r := &request{group: g, work: work}
-	g.post(func(in *inbox) { in.requests = append(in.requests, r) })
-	return r
-}
-
-func (r *request) wait(t *sched.Task) error {
-	defer r.group.scope.OnCancel(r.done.Notify)()
-	if err := t.Wait(&r.done, sched.Forever); err != nil {
-		return err
-	} else if outcome := r.err.Load(); outcome != nil {
-		return *outcome
-	}
-	return errStopped
-}
-
+// run is the group's task.
 func (g *Group) run(t *sched.Task) {
 	var in inbox
 	for {
-		g.mu.Lock()
-		in, g.inbox = g.inbox, inbox{messages: in.messages[:0], proposals: in.proposals[:0]}
-		g.mu.Unlock()
+		in = g.takeInbox(in)
 		g.wakeAt = time.Time{}
-		g.work(t, &in)
+		g.runRound(t, &in)
 		clear(in.messages)
 		clear(in.proposals)
 		if errors.Is(t.Wait(&g.wake, g.wakeAt), sched.ErrCanceled) {
@@ -252,108 +251,52 @@ func (g *Group) run(t *sched.Task) {
 		}
 	}
 	g.stepDown()
-	g.log.restartAt(0, 0)
+	g.log.resetTo(0, 0)
 	g.mu.Lock()
 	abandoned := g.inbox.proposals
 	g.mu.Unlock()
-	g.propose(abandoned) // which gives back their room
+	g.propose(abandoned) // which drops them, and gives back their room
 }
 
+// wakeBy asks for another round no later than at. Each round must ask anew.
 func (g *Group) wakeBy(at time.Time) {
 	if g.wakeAt.IsZero() || at.Before(g.wakeAt) {
 		g.wakeAt = at
 	}
 }
 
-func (g *Group) work(t *sched.Task, in *inbox) {
+// runRound gives Raft all that has arrived, does what it asks for, and then the duties of the replica's role.
+func (g *Group) runRound(t *sched.Task, in *inbox) {
 	for _, r := range in.requests {
-		r.err.Store(new(r.work(t)))
-		r.done.Notify()
+		r.run(t)
 	}
 	for _, m := range in.messages {
 		g.step(t, m)
 	}
 	g.propose(in.proposals)
-	g.advance(t)
-	if g.lead != nil {
-		g.govern(t.Now(), in.linksChanged)
-	}
-	if g.lead == nil {
-		g.log.dropThrough(g.log.applied.index)
-		g.watchLeader(t.Now(), in.linksChanged)
+	g.processReady(t)
+	if g.leader != nil {
+		g.runLeaderDuties(t.Now(), in.linksChanged)
+	} else {
+		g.log.compactThrough(g.log.applied.index)
+		g.campaignIfLeaderless(t.Now(), in.linksChanged)
 	}
 	if g.raft.HasReady() {
 		g.wake.Notify()
 	}
-	g.show(t.Now())
+	g.emitProgress(t.Now())
 }
 
-func (g *Group) step(t *sched.Task, m *pb.Message) {
-	switch kind := m.GetType(); {
-	case kind == pb.MsgSnap && !g.holds(baseOf(m.Snapshot)):
-		g.catchUp(m)
+// emitProgress tells the observer how far the replica has got, if that has changed.
+func (g *Group) emitProgress(now time.Time) {
+	observer := g.node.env.Observer
+	if observer == nil {
 		return
-	case kind == pb.MsgTimeoutNow && !g.isFit(), len(m.Entries) > 0 && g.applyFault:
-		return
-	case kind == pb.MsgTimeoutNow:
-		g.advance(t) // Raft will not campaign while a change of members is unapplied
-		g.giveCandidateTime(t.Now())
-	case kind == pb.MsgHeartbeat && m.GetCommit() > g.log.last() && m.GetTerm() >= g.log.votes.term:
-		g.reportDiskFault(errors.New("it lacks entries that it has acknowledged, as a restored backup would; empty its data directory"))
-		return
-	case kind == pb.MsgPreVote && g.lead != nil:
-		g.lead.owesBeat = true // somebody has missed the news
 	}
-	_ = g.raft.Step(m) // it refuses only messages from strangers
-}
-
-// advance does what Raft asks for, until all that is left waits on others.
-func (g *Group) advance(t *sched.Task) {
-	for now := t.Now(); ; {
-		g.keepPromises(now)
-		g.apply(t)
-		if !g.raft.HasReady() {
-			return
-		}
-		ready := g.raft.Ready()
-		if ready.SoftState != nil || ready.HardState != nil && ready.GetTerm() != g.log.votes.term {
-			g.noteRole(now)
-		}
-		for _, m := range ready.Messages {
-			g.route(now, m)
-		}
-		for _, read := range ready.ReadStates {
-			g.confirmed(read.RequestCtx)
-		}
-	}
-}
-
-func (g *Group) route(now time.Time, m *pb.Message) {
-	to, network := m.GetTo(), g.node.env.Network
-	switch {
-	case to == raft.LocalAppendThread:
-		g.store(now, m)
-	case to == raft.LocalApplyThread:
-		g.unapplied = append(g.unapplied, m)
-	case to == uint64(g.id):
-		_ = g.raft.Step(m)
-	case len(m.Entries) > 0 && (!g.node.isAlive(to) || network.IsCongested(ID(to).Node())):
-		g.raft.ReportUnreachable(to)
-	default:
-		if kind := m.GetType(); (kind == pb.MsgVoteResp || kind == pb.MsgPreVoteResp) && !m.GetReject() {
-			g.giveCandidateTime(now)
-		}
-		network.Send(ID(to).Node(), encodeMessage(g.key, m)...)
-	}
-}
-
-func (g *Group) show(now time.Time) {
-	if observer := g.node.env.Observer; observer != nil {
-		committed := g.partition.Bounds().HighWatermark
-		moved := event.ReplicaMoved{Node: g.node.env.Node, Partition: g.partition.Name(), End: max(g.log.endOffset(), committed), Committed: committed}
-		if moved != g.shown {
-			g.shown = moved
-			observer(now, moved)
-		}
+	committed := g.partition.Bounds().HighWatermark
+	moved := event.ReplicaMoved{Node: g.node.env.Node, Partition: g.partition.Name(), End: max(g.log.endOffset(), committed), Committed: committed}
+	if moved != g.lastEmitted {
+		g.lastEmitted = moved
+		observer(now, moved)
 	}
 }

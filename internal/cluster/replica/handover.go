@@ -1,100 +1,120 @@
 package replica
 
 import (
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"go.etcd.io/raft/v3"
 
 	"github.com/weirmq/weir/internal/base/sched"
 )
 
+// timeoutsBetweenHandovers is the pause after a handover that failed.
+const timeoutsBetweenHandovers = 5
+
 // handover moves leadership without failing a write: the partition stops admitting, what
-// it had admitted is committed, and only then is the successor told to campaign.
+// it had admitted is committed, and only then does Raft's leadership transfer begin.
 type handover struct {
-	to       uint64 // 0 unless one is under way
-	deadline time.Time
-	told     bool
+	transferee    uint64 // raft.None unless one is under way
+	drainDeadline time.Time
+	transferBegun bool
 	// notBefore keeps a successor that does not take over from stalling the group again and again.
 	notBefore time.Time
 }
 
-func (h *handover) underWay() bool { return h.to != 0 }
+func (h *handover) underWay() bool { return h.transferee != raft.None }
 
-func (g *Group) canSucceed(id uint64) bool {
-	f := g.lead.follower(id)
-	return f != nil && !f.inSyncSince.IsZero() && !f.progress.IsLearner && f.progress.Match > 0 && !g.node.isDeparting(ID(id).Node())
+func (g *Group) canTakeOver(id ID) bool {
+	f := g.leader.follower(uint64(id))
+	return f != nil && f.isInSync() && !f.progress.IsLearner && f.progress.Match > 0 && !g.node.isDeparting(id.Node())
 }
 
-// successor is the most preferred replica that could take over, or 0.
-func (g *Group) successor() uint64 {
-	if i := slices.IndexFunc(g.placement.Voters, func(id ID) bool { return g.canSucceed(uint64(id)) }); i >= 0 {
-		return uint64(g.placement.Voters[i])
+// handOverToAny begins a handover to the most preferred replica that could take over, if there is one.
+func (g *Group) handOverToAny(now time.Time) {
+	for _, id := range g.placement.Voters {
+		if g.canTakeOver(id) {
+			g.beginHandover(now, id)
+			return
+		}
 	}
-	return 0
 }
 
-func (g *Group) beginHandover(now time.Time, to uint64) {
-	h := &g.lead.handover
-	if to == 0 || h.underWay() {
+func (g *Group) beginHandover(now time.Time, to ID) {
+	h := &g.leader.handover
+	if h.underWay() {
 		return
-	} else if now.Before(h.notBefore) {
+	}
+	if now.Before(h.notBefore) {
 		g.wakeBy(h.notBefore)
 		return
 	}
-	*h = handover{to: to, deadline: now.Add(g.node.env.Timeout)}
-	if g.lead.service != nil {
-		g.lead.service.partition.StopAdmitting()
+	*h = handover{transferee: uint64(to), drainDeadline: now.Add(g.node.env.Timeout)}
+	if g.leader.service != nil {
+		g.leader.service.partition.StopAdmitting()
 	}
 	g.wake.Notify()
 }
 
-// handOver begins a handover where one is called for, and sees it through.
-func (g *Group) handOver(now time.Time) {
-	const timeoutsBetweenTries = 5
-	h := &g.lead.handover
-	if !g.isFit() {
-		g.beginHandover(now, g.successor())
-	} else if wait := g.node.env.Policy.Rebalance; wait > 0 && len(g.placement.Voters) > 0 && g.canSucceed(uint64(g.placement.Voters[0])) {
-		preferred := g.lead.follower(uint64(g.placement.Voters[0]))
-		if due := preferred.inSyncSince.Add(wait); now.Before(due) {
-			g.wakeBy(due)
-		} else {
-			g.beginHandover(now, preferred.id)
-		}
+// considerHandover begins one if this replica should not lead, or the preferred one has been in sync for long enough.
+func (g *Group) considerHandover(now time.Time) {
+	if !g.canLead() {
+		g.handOverToAny(now)
+		return
 	}
-
-	switch {
-	case !h.underWay():
-	case !h.told && (g.isDrained() || g.isAiling() || !now.Before(h.deadline)):
-		g.endService()
-		g.raft.TransferLeader(h.to)
-		h.told = true
-	case h.told && g.raft.BasicStatus().LeadTransferee == 0: // Raft has given up
-		*h = handover{notBefore: now.Add(timeoutsBetweenTries * g.node.env.Timeout)}
+	delay := g.node.env.Policy.Rebalance
+	if delay <= 0 || len(g.placement.Voters) == 0 {
+		return
 	}
-	g.mayHandOver.Store(h.underWay() || !g.node.leaving.Load() && len(g.lead.followers) > 0)
+	preferred := g.placement.Voters[0]
+	if !g.canTakeOver(preferred) {
+		return
+	}
+	due := g.leader.follower(uint64(preferred)).inSyncSince.Add(delay)
+	if now.Before(due) {
+		g.wakeBy(due)
+		return
+	}
+	g.beginHandover(now, preferred)
 }
 
+// advanceHandover takes the next step of a handover that is under way.
+func (g *Group) advanceHandover(now time.Time) {
+	h := &g.leader.handover
+	switch {
+	case !h.underWay():
+	case !h.transferBegun && (g.isDrained() || g.hasDiskTrouble() || !now.Before(h.drainDeadline)):
+		g.endService()
+		g.raft.TransferLeader(h.transferee)
+		h.transferBegun = true
+	case h.transferBegun && g.raft.BasicStatus().LeadTransferee == raft.None: // Raft has given up
+		*h = handover{notBefore: now.Add(timeoutsBetweenHandovers * g.node.env.Timeout)}
+	}
+	mayBeginLater := !g.node.leaving.Load() && len(g.leader.followers) > 0
+	g.mayHandOver.Store(h.underWay() || mayBeginLater)
+}
+
+// isDrained tells whether every write that was admitted has been applied.
 func (g *Group) isDrained() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return len(g.inbox.proposals) == 0 && g.log.applied.index == g.log.last()
+	return len(g.inbox.proposals) == 0 && g.log.applied.index == g.log.lastIndex()
 }
 
 // PreferLeader has the group's leader begin to hand over to the preferred replica.
 func (g *Group) PreferLeader(t *sched.Task) error {
-	return g.ask(func(t *sched.Task) error {
-		switch {
-		case g.lead == nil:
+	return g.submit(func(t *sched.Task) error {
+		if g.leader == nil {
 			return kerr.NotLeaderForPartition
-		case g.placement.Voters[0] == g.id:
+		}
+		preferred := g.placement.Voters[0]
+		if preferred == g.id {
 			return kerr.ElectionNotNeeded
-		case !g.canSucceed(uint64(g.placement.Voters[0])):
+		}
+		if !g.canTakeOver(preferred) {
 			return kerr.PreferredLeaderNotAvailable
 		}
-		g.lead.handover.notBefore = time.Time{}
-		g.beginHandover(t.Now(), uint64(g.placement.Voters[0]))
+		g.leader.handover.notBefore = time.Time{}
+		g.beginHandover(t.Now(), preferred)
 		return nil
 	}).wait(t)
 }

@@ -4,128 +4,93 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// base is a group's state once the entries up to an index are applied. The records
-// themselves are in the partition's segments, so it serves as Raft's snapshot too.
-type base struct {
-	index, term      uint64
-	start, end       int64 // of the partition's log
-	placement        int32
-	voters, learners []uint64
+// hardState is what Raft must not forget in a crash.
+type hardState struct{ term, vote, commit uint64 }
+
+// memoryLog is Raft's Storage. It holds the end of a group's log: the entries that are not applied
+// yet, and those that a live follower still needs. The journal has them too, but is read only at a
+// start. A follower that needs older entries gets a snapshot, so an idle group holds none.
+//
+// entries[i] has the index compactedIndex+1+i. "Compacted" is Raft's word for entries that have been
+// let go, and has nothing to do with the compaction of topics.
+type memoryLog struct {
+	hardState hardState
+	applied   snapshot
+
+	compactedIndex, compactedTerm uint64 // of the entry before the first
+	entries                       []*pb.Entry
+	nodeBytes                     *atomic.Int64 // counts the entries' data, with that of the node's other groups
 }
 
-func (b base) encode() []byte {
-	out := kbin.AppendInt32(appendNumbers(nil, b.index, b.term, uint64(b.start), uint64(b.end)), b.placement)
-	for _, ids := range [][]uint64{b.voters, b.learners} {
-		out = appendNumbers(kbin.AppendArrayLen(out, len(ids)), ids...)
-	}
-	return out
+func (l *memoryLog) lastIndex() uint64 { return l.compactedIndex + uint64(len(l.entries)) }
+
+func (l *memoryLog) InitialState() (*pb.HardState, *pb.ConfState, error) {
+	return &pb.HardState{Term: new(l.hardState.term), Vote: new(l.hardState.vote), Commit: new(l.hardState.commit)}, l.applied.confState(), nil
 }
 
-func decodeBase(data []byte) (base, error) {
-	in := &kbin.Reader{Src: data}
-	b := base{
-		index: readNumber(in), term: readNumber(in), start: in.Int64(), end: in.Int64(),
-		placement: in.Int32(), voters: readNumbers(in), learners: readNumbers(in),
-	}
-	if !in.Ok() {
-		return b, errMalformed
-	}
-	return b, nil
-}
+func (l *memoryLog) FirstIndex() (uint64, error) { return l.compactedIndex + 1, nil }
+func (l *memoryLog) LastIndex() (uint64, error)  { return l.lastIndex(), nil }
 
-func (b base) members() *pb.ConfState { return &pb.ConfState{Voters: b.voters, Learners: b.learners} }
+func (l *memoryLog) Snapshot() (*pb.Snapshot, error) { return l.applied.toRaft(), nil }
 
-func (b base) snapshot() *pb.Snapshot {
-	return &pb.Snapshot{Data: b.encode(), Metadata: &pb.SnapshotMetadata{Index: &b.index, Term: &b.term, ConfState: b.members()}}
-}
-
-// baseOf is for a snapshot that decodeMessage or a base has made, and so cannot fail.
-func baseOf(s *pb.Snapshot) base {
-	b, _ := decodeBase(s.GetData())
-	return b
-}
-
-// votes is Raft's hard state.
-type votes struct{ term, vote, commit uint64 }
-
-// tail is the part of a group's log that is in memory: what is not applied yet, and
-// what a follower still needs. It is Raft's Storage; the journal is read only at a start.
-type tail struct {
-	votes   votes
-	applied base
-
-	droppedIndex, droppedTerm uint64 // of the entry before the first
-	entries                   []*pb.Entry
-	nodeBytes                 *atomic.Int64
-}
-
-func (l *tail) last() uint64 { return l.droppedIndex + uint64(len(l.entries)) }
-
-func (l *tail) InitialState() (*pb.HardState, *pb.ConfState, error) {
-	return &pb.HardState{Term: new(l.votes.term), Vote: new(l.votes.vote), Commit: new(l.votes.commit)}, l.applied.members(), nil
-}
-
-func (l *tail) FirstIndex() (uint64, error) { return l.droppedIndex + 1, nil }
-func (l *tail) LastIndex() (uint64, error)  { return l.last(), nil }
-
-func (l *tail) Snapshot() (*pb.Snapshot, error) { return l.applied.snapshot(), nil }
-
-func (l *tail) Term(index uint64) (uint64, error) {
+func (l *memoryLog) Term(index uint64) (uint64, error) {
 	switch {
-	case index < l.droppedIndex:
+	case index < l.compactedIndex:
 		return 0, raft.ErrCompacted
-	case index > l.last():
+	case index > l.lastIndex():
 		return 0, raft.ErrUnavailable
-	case index == l.droppedIndex:
-		return l.droppedTerm, nil
+	case index == l.compactedIndex:
+		return l.compactedTerm, nil
 	}
-	return l.entries[index-l.droppedIndex-1].GetTerm(), nil
+	return l.entries[index-l.compactedIndex-1].GetTerm(), nil
 }
 
-func (l *tail) Entries(from, before, maxBytes uint64) ([]*pb.Entry, error) {
-	if from <= l.droppedIndex {
+func (l *memoryLog) Entries(from, before, maxBytes uint64) ([]*pb.Entry, error) {
+	if from <= l.compactedIndex {
 		return nil, raft.ErrCompacted
-	} else if before > l.last()+1 {
+	}
+	if before > l.lastIndex()+1 {
 		return nil, raft.ErrUnavailable
 	}
-	entries := l.entries[from-l.droppedIndex-1 : before-l.droppedIndex-1]
+	entries := l.entries[from-l.compactedIndex-1 : before-l.compactedIndex-1]
 	var size uint64
 	for i, e := range entries {
-		if size += uint64(len(e.Data)); size > maxBytes && i > 0 {
+		size += uint64(len(e.Data))
+		if size > maxBytes && i > 0 {
 			return slices.Clone(entries[:i]), nil
 		}
 	}
 	return slices.Clone(entries), nil
 }
 
-// after returns the entries past an index that has not been dropped.
-func (l *tail) after(index uint64) []*pb.Entry { return l.entries[index-l.droppedIndex:] }
+// after returns the entries past an index that has not been compacted.
+func (l *memoryLog) after(index uint64) []*pb.Entry { return l.entries[index-l.compactedIndex:] }
 
 // append replaces whatever the log holds from the first entry's index on.
-func (l *tail) append(entries []*pb.Entry) {
+func (l *memoryLog) append(entries []*pb.Entry) {
 	if len(entries) > 0 {
-		l.cutAfter(entries[0].GetIndex() - 1)
+		l.truncateAfter(entries[0].GetIndex() - 1)
 		l.entries = append(l.entries, entries...)
 		l.nodeBytes.Add(dataBytes(entries))
 	}
 }
 
-func (l *tail) cutAfter(index uint64) {
+func (l *memoryLog) truncateAfter(index uint64) {
 	l.forget(l.after(index))
-	l.entries = l.entries[:index-l.droppedIndex]
+	l.entries = l.entries[:index-l.compactedIndex]
 }
 
-func (l *tail) dropThrough(index uint64) {
-	if index <= l.droppedIndex {
+func (l *memoryLog) compactThrough(index uint64) {
+	if index <= l.compactedIndex {
 		return
 	}
-	count := index - l.droppedIndex
-	l.droppedIndex, l.droppedTerm = index, l.entries[count-1].GetTerm()
+	count := index - l.compactedIndex
+	l.compactedIndex = index
+	l.compactedTerm = l.entries[count-1].GetTerm()
 	l.forget(l.entries[:count])
 	if int(count) == len(l.entries) {
 		l.entries = l.entries[:0]
@@ -134,13 +99,15 @@ func (l *tail) dropThrough(index uint64) {
 	}
 }
 
-// restartAt empties the log, which then goes on after index.
-func (l *tail) restartAt(index, term uint64) {
+// resetTo empties the log, which then goes on after index.
+func (l *memoryLog) resetTo(index, term uint64) {
 	l.forget(l.entries)
-	l.droppedIndex, l.droppedTerm, l.entries = index, term, nil
+	l.compactedIndex = index
+	l.compactedTerm = term
+	l.entries = nil
 }
 
-func (l *tail) forget(entries []*pb.Entry) {
+func (l *memoryLog) forget(entries []*pb.Entry) {
 	l.nodeBytes.Add(-dataBytes(entries))
 	clear(entries)
 }
@@ -153,9 +120,10 @@ func dataBytes(entries []*pb.Entry) (total int64) {
 }
 
 // endOffset is where the partition's log will end once every entry is applied.
-func (l *tail) endOffset() int64 {
+func (l *memoryLog) endOffset() int64 {
 	for _, e := range slices.Backward(l.entries) {
-		if b := batchOf(e); b != nil {
+		b := batchOf(e)
+		if b != nil {
 			return b.NextOffset()
 		}
 	}

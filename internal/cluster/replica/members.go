@@ -7,90 +7,111 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
+func (g *Group) isMember(id uint64) bool {
+	return slices.Contains(g.log.applied.voters, id) || slices.Contains(g.log.applied.learners, id)
+}
+
 // isReplaced tells whether a replica's node has since been given another, as after a lost disk.
 func (g *Group) isReplaced(id uint64) bool {
 	replaces := func(other ID) bool { return other.Node() == ID(id).Node() && other > ID(id) }
 	return slices.ContainsFunc(g.placement.Voters, replaces) || slices.ContainsFunc(g.placement.Learners, replaces)
 }
 
-func (g *Group) isSettled() bool {
-	applied := &g.log.applied
-	return applied.placement == g.placement.Version && hasJust(applied.voters, g.placement.Voters) && hasJust(applied.learners, g.placement.Learners)
+func (g *Group) hasReplacedVoterOn(node int32) bool {
+	return slices.ContainsFunc(g.log.applied.voters, func(id uint64) bool { return ID(id).Node() == node && g.isReplaced(id) })
 }
 
-func hasJust(members []uint64, wanted []ID) bool {
+func (g *Group) matchesPlacement() bool {
+	applied := &g.log.applied
+	return applied.placement == g.placement.Version && hasExactly(applied.voters, g.placement.Voters) && hasExactly(applied.learners, g.placement.Learners)
+}
+
+func hasExactly(members []uint64, wanted []ID) bool {
 	return len(members) == len(wanted) && !slices.ContainsFunc(members, func(id uint64) bool { return !slices.Contains(wanted, ID(id)) })
 }
 
-// reconcile takes one step toward the placement. A replica joins as a learner, votes once
+// reconcileMembers takes one step toward the placement. A replica joins as a learner, votes once
 // it has caught up, and only when all have does an old one go.
-func (g *Group) reconcile(now time.Time) {
-	switch applied := &g.log.applied; {
-	case applied.placement > g.placement.Version || g.isSettled():
-	case applied.placement < g.placement.Version:
-		g.lead.changeIndex = g.log.last() + 1
+//
+// The placement's version is committed first. A later leader that has yet to hear of that placement
+// then knows that its own is out of date, and does not change the members back.
+func (g *Group) reconcileMembers(now time.Time) {
+	committedVersion := g.log.applied.placement
+	if committedVersion > g.placement.Version || g.matchesPlacement() {
+		return
+	}
+	if committedVersion < g.placement.Version {
+		g.leader.pendingConfIndex = g.log.lastIndex() + 1
 		_ = g.raft.Propose(appendNumbers([]byte{placementEntry}, uint64(g.placement.Version)))
-	case !g.addOrPromote():
+		return
+	}
+	pending := g.reconcileLearners()
+	if !pending {
 		g.removeVoter(now)
 	}
 }
 
-// addOrPromote tells whether any replica has yet to join, or any learner to leave.
-func (g *Group) addOrPromote() (pending bool) {
+// reconcileLearners adds, removes or promotes at most one learner. It tells whether any replica has
+// yet to join or to be promoted, or any learner to leave.
+func (g *Group) reconcileLearners() (pending bool) {
 	wanted := slices.Concat(g.placement.Voters, g.placement.Learners)
 	for _, id := range wanted {
 		if !g.isMember(uint64(id)) {
-			return g.changeMembers(pb.ConfChangeAddLearnerNode, uint64(id))
+			g.proposeConfChange(pb.ConfChangeAddLearnerNode, uint64(id))
+			return true
 		}
 	}
 	for _, id := range g.log.applied.learners {
 		switch {
 		case !slices.Contains(wanted, ID(id)):
-			return g.changeMembers(pb.ConfChangeRemoveNode, id)
-		case !slices.Contains(g.placement.Voters, ID(id)):
-		case g.lead.follower(id).inSyncSince.IsZero():
+			g.proposeConfChange(pb.ConfChangeRemoveNode, id)
+			return true
+		case !slices.Contains(g.placement.Voters, ID(id)): // it is to stay a learner
+		case !g.leader.follower(id).isInSync():
 			pending = true
 		default:
-			return g.changeMembers(pb.ConfChangeAddNode, id)
+			g.proposeConfChange(pb.ConfChangeAddNode, id)
+			return true
 		}
 	}
 	return pending
 }
 
-// removeVoter takes away one whose loss leaves a live majority, the dead first.
+// removeVoter removes or demotes one voter that the placement lacks, if a live majority remains.
 func (g *Group) removeVoter(now time.Time) {
-	live := 1
-	var leaver *follower
-	for i := range g.lead.followers {
-		f := &g.lead.followers[i]
-		if f.progress.IsLearner {
-			continue
-		}
-		if f.alive {
-			live++
-		}
-		if !slices.Contains(g.placement.Voters, ID(f.id)) && (leaver == nil || !f.alive) {
-			leaver = f
-		}
-	}
+	leaver := g.nextToLeave()
 	if leaver == nil {
-		g.beginHandover(now, g.successor())
+		g.handOverToAny(now) // only the leader is left to go, and its successor will remove it
 		return
 	}
+	remainingLive := g.leader.liveVoters()
 	if leaver.alive {
-		live--
+		remainingLive--
 	}
-	switch {
-	case 2*live <= len(g.log.applied.voters)-1:
-	case slices.Contains(g.placement.Learners, ID(leaver.id)):
-		g.changeMembers(pb.ConfChangeAddLearnerNode, leaver.id)
-	default:
-		g.changeMembers(pb.ConfChangeRemoveNode, leaver.id)
+	if !isMajority(remainingLive, len(g.log.applied.voters)-1) {
+		return
+	}
+	if slices.Contains(g.placement.Learners, ID(leaver.id)) {
+		g.proposeConfChange(pb.ConfChangeAddLearnerNode, leaver.id)
+	} else {
+		g.proposeConfChange(pb.ConfChangeRemoveNode, leaver.id)
 	}
 }
 
-func (g *Group) changeMembers(change pb.ConfChangeType, id uint64) bool {
-	g.lead.changeIndex = g.log.last() + 1
+// nextToLeave returns a follower that votes and should not, a dead one if there is any, or nil.
+func (g *Group) nextToLeave() *follower {
+	var leaver *follower
+	for i := range g.leader.followers {
+		f := &g.leader.followers[i]
+		isUnwanted := !f.progress.IsLearner && !slices.Contains(g.placement.Voters, ID(f.id))
+		if isUnwanted && (leaver == nil || !f.alive) {
+			leaver = f
+		}
+	}
+	return leaver
+}
+
+func (g *Group) proposeConfChange(change pb.ConfChangeType, id uint64) {
+	g.leader.pendingConfIndex = g.log.lastIndex() + 1
 	_ = g.raft.ProposeConfChange(&pb.ConfChange{Type: &change, NodeId: &id}) // one that is dropped is made again
-	return true
 }

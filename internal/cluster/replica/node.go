@@ -1,11 +1,3 @@
-// Package replica keeps partitions, and the metadata, on a majority of nodes. Each is a
-// Raft group, run by etcd's library over the node's journal; segments are the applied
-// state, so they never hold what is not committed. Raft's types do not leave this package.
-//
-// An idle group sends nothing. In place of heartbeats, each node tells every other which
-// groups it leads, and the pings between nodes vouch for all of those at once. A follower
-// is never ticked: it campaigns, on a timer drawn from the host, when no live node claims
-// its group. Only elections and progress depend on this. Safety is Raft's alone.
 package replica
 
 import (
@@ -80,19 +72,30 @@ type Env struct {
 
 // Node is the groups of one node, and what it knows of who leads all others. It is
 // safe for concurrent use.
+//
+// It holds what groups must share: the way in from the network, the limits on memory, and the table
+// of claims, which also covers the groups that have no replica here. It never touches a group's Raft
+// state. It posts to the group's inbox, so the network's reader never waits for a group.
+//
+// Invariants:
+//   - A group is registered before it appends its first record, so Release misses none.
+//   - The term of the claim to a group never falls, until Forget.
+//   - Claims are sent under mu, so each connection carries them in the order in which they were made.
+//   - A node's claims lapse when it connects anew, and it then repeats those that still hold.
 type Node struct {
 	env              Env
-	uncommittedBytes atomic.Int64
-	heldBytes        atomic.Int64
-	started, leaving atomic.Bool
+	uncommittedBytes atomic.Int64           // see maxUncommittedBytes
+	heldBytes        atomic.Int64           // see maxHeldBytes
+	started          atomic.Bool            // by Started
+	leaving          atomic.Bool            // by HandOver
 	diskFault        atomic.Pointer[string] // the last that was logged
 	exports          exportTable
 
-	mu         sched.Mutex
+	mu         sched.Mutex // guards all below
 	groups     btree.Map[string, *Group]
 	claims     map[Key]claim
 	departing  map[int32]bool // nodes that have said that they are stopping
-	earlyVotes map[Key][]byte
+	earlyVotes map[Key][]byte // the last request for a vote, of each group that is not open yet
 	watchers   sched.Watchers
 }
 
@@ -127,7 +130,8 @@ func (n *Node) register(g *Group) {
 	early := n.earlyVotes[g.key]
 	delete(n.earlyVotes, g.key)
 	n.mu.Unlock()
-	if _, m, err := decodeMessage(early); err == nil {
+	_, m, err := decodeMessage(early)
+	if err == nil {
 		g.deliver(m)
 	}
 }
@@ -153,11 +157,12 @@ func (n *Node) Release(t *sched.Task) error {
 	failures := make([]error, len(groups))
 	sched.FanOut(t, "release", len(groups), width, func(t *sched.Task, i int) {
 		g := groups[i]
-		err := g.ask(func(*sched.Task) error { return g.restate() }).wait(t)
+		err := g.submit(func(*sched.Task) error { return g.writeFullState() }).wait(t)
 		if err == nil {
 			err = g.partition.Sync(t)
 		}
-		if isGone := g.scope.Canceled() && !n.env.Scope.Canceled(); !isGone {
+		isGone := g.scope.Canceled() && !n.env.Scope.Canceled()
+		if !isGone {
 			failures[i] = err
 		}
 	})
@@ -178,7 +183,10 @@ func (n *Node) HandOver(t *sched.Task) {
 	}
 	deadline := t.Now().Add(timeouts * n.env.Timeout)
 	for _, g := range groups {
-		for g.mayHandOver.Load() && t.Now().Before(deadline) && t.Sleep(time.Millisecond) == nil {
+		for g.mayHandOver.Load() && t.Now().Before(deadline) {
+			if err := t.Sleep(time.Millisecond); err != nil {
+				return
+			}
 		}
 	}
 }

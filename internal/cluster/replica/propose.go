@@ -1,8 +1,8 @@
 package replica
 
 import (
-	"encoding/binary"
-
+	"github.com/twmb/franz-go/pkg/kbin"
+	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/weirmq/weir/internal/base/batch"
@@ -10,23 +10,27 @@ import (
 	"github.com/weirmq/weir/internal/storage/partition"
 )
 
-// service is a time in which the partition takes requests. It is the partition's
-// Replicator. A term of Raft has several only if a handover has failed.
+// service is a stretch of a leader's term in which its partition takes requests. It is the
+// partition's Replicator. A term has several only if a handover has failed.
+//
+// The partition gives a batch its offsets before Raft sees it, assuming that every batch is appended
+// in turn. So if one cannot be, the service ends, and its other proposals are dropped with it.
 type service struct {
 	group     *Group
 	partition *partition.Partition
-	// number tells this service's questions from those of an earlier one in the same term.
-	number          uint64
-	asked, answered int64
+	// number tells this service's ReadIndex requests from those of an earlier one in the same term.
+	number uint64
+	// The partition numbers its ReadIndex requests, which it calls questions, from 1.
+	lastReadAsked, lastReadConfirmed int64
 	// uncommittedBytes is its share of the node's.
 	uncommittedBytes int64
 }
 
-// proposal is an entry's data, or else a question.
+// proposal is an entry's data, or else a ReadIndex request.
 type proposal struct {
-	from     *service
-	data     *bufpool.Buffer
-	question int64
+	from   *service
+	data   *bufpool.Buffer
+	readID int64
 }
 
 func (s *service) send(p proposal) {
@@ -50,21 +54,21 @@ func (s *service) ReplicateTrim(start int64) {
 	s.sendEntry(trimEntry, appendNumbers(nil, uint64(start)))
 }
 
-func (s *service) Confirm(question int64) { s.send(proposal{question: question}) }
+func (s *service) Confirm(readID int64) { s.send(proposal{readID: readID}) }
 
-// propose gives Raft all that was admitted as one message. Offsets were stamped on the
-// assumption that each is appended in turn, so a refusal ends the service.
+// propose gives Raft all that was admitted as one message, and then one ReadIndex request, whose
+// answer stands for the earlier ones too.
 func (g *Group) propose(proposals []proposal) {
 	if len(proposals) == 0 {
 		return
 	}
 	var current *service
 	// A message may have deposed this leader since Raft was last asked.
-	if g.lead != nil && g.raft.BasicStatus().GetTerm() == g.lead.term {
-		current = g.lead.service
+	if g.leader != nil && g.raft.BasicStatus().GetTerm() == g.leader.term {
+		current = g.leader.service
 	}
 	var entries []*pb.Entry
-	var question int64
+	var readID int64
 	for _, p := range proposals {
 		var size int64
 		if p.data != nil && p.data.Bytes[0] == batchEntry {
@@ -74,17 +78,21 @@ func (g *Group) propose(proposals []proposal) {
 		case p.from != current:
 			g.node.uncommittedBytes.Add(-size)
 		case p.data == nil:
-			question = p.question
+			readID = p.readID
 		default:
 			entries = append(entries, &pb.Entry{Data: p.data.Bytes})
 			current.uncommittedBytes += size
 		}
 	}
-	if len(entries) > 0 && g.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(uint64(g.id)), Entries: entries}) != nil {
+	var refusal error
+	if len(entries) > 0 {
+		refusal = g.raft.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(uint64(g.id)), Entries: entries})
+	}
+	if refusal != nil {
 		g.endService()
-	} else if question > 0 {
-		current.asked = question
-		g.raft.ReadIndex(appendNumbers(nil, g.lead.term, current.number, uint64(question)))
+	} else if readID > 0 {
+		current.lastReadAsked = readID
+		g.raft.ReadIndex(appendNumbers(nil, g.leader.term, current.number, uint64(readID)))
 	}
 	for _, p := range proposals {
 		if p.data != nil {
@@ -93,16 +101,22 @@ func (g *Group) propose(proposals []proposal) {
 	}
 }
 
-// confirmed passes on that a majority has answered a question.
-func (g *Group) confirmed(context []byte) {
-	number := func(i int) uint64 { return binary.BigEndian.Uint64(context[8*i:]) }
-	if l := g.lead; l != nil && l.service != nil && number(0) == l.term && number(1) == l.service.number {
-		l.service.answered = int64(number(2))
-		l.service.partition.Confirmed(l.service.answered)
+// handleReadState tells the partition that a majority has answered a ReadIndex request.
+func (g *Group) handleReadState(read raft.ReadState) {
+	in := &kbin.Reader{Src: read.RequestCtx}
+	term := readNumber(in)
+	serviceNumber := readNumber(in)
+	readID := in.Int64()
+	l := g.leader
+	if l == nil || l.service == nil || term != l.term || serviceNumber != l.service.number {
+		return
 	}
+	l.service.lastReadConfirmed = readID
+	l.service.partition.Confirmed(readID)
 }
 
-func (l *leadership) noteApplied(size int) {
+// releaseUncommitted gives back the room of a batch that has been applied. l is nil on a follower.
+func (l *leaderState) releaseUncommitted(size int) {
 	if l != nil && l.service != nil {
 		l.service.uncommittedBytes -= int64(size)
 		l.service.group.node.uncommittedBytes.Add(-int64(size))
@@ -111,20 +125,20 @@ func (l *leadership) noteApplied(size int) {
 
 // beginService must wait until all of the log is applied, the term's first entry included.
 func (g *Group) beginService() {
-	g.lead.services++
-	s := &service{group: g, number: g.lead.services}
-	s.partition = g.partition.Lead(epochOf(g.lead.term), s)
-	g.lead.service = s
+	g.leader.services++
+	s := &service{group: g, number: g.leader.services}
+	s.partition = g.partition.Lead(epochOf(g.leader.term), s)
+	g.leader.service = s
 	g.leading.Store(s.partition)
 	g.onTerm(true)
 }
 
 func (g *Group) endService() {
-	s := g.lead.service
+	s := g.leader.service
 	if s == nil {
 		return
 	}
-	g.lead.service = nil
+	g.leader.service = nil
 	g.leading.Store(nil)
 	s.partition.Resign()
 	g.node.uncommittedBytes.Add(-s.uncommittedBytes)

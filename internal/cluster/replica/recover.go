@@ -13,34 +13,36 @@ import (
 
 // recovery folds one replica's records, in the journal's order, into its log.
 //
-// A base is written before the segments that it describes are synced, and the records
-// before it are kept until they are. So the log resumes from the last base that the
+// A snapshot is written before the segments that it describes are synced, and the records
+// before it are kept until they are. So the log resumes from the last snapshot that the
 // segments reach.
 type recovery struct {
-	log *tail
-	// bases are those from which the log can resume, oldest first.
-	bases []base
+	log *memoryLog
+	// snapshots are those from which the log can resume, oldest first.
+	snapshots []snapshot
 }
 
-func (r *recovery) follow(record storedRecord) error {
+func (r *recovery) follow(record journalRecord) error {
 	log := r.log
-	log.votes = record.votes
-	if len(record.base) > 0 {
-		at, err := decodeBase(record.base)
+	log.hardState = record.hardState
+	if len(record.snapshot) > 0 {
+		at, err := decodeSnapshot(record.snapshot)
 		if err != nil {
 			return err
 		}
-		if term, err := log.Term(at.index); err != nil || term != at.term {
-			log.restartAt(at.index, at.term)
-			r.bases = nil
+		term, err := log.Term(at.index)
+		if err != nil || term != at.term {
+			log.resetTo(at.index, at.term)
+			r.snapshots = nil
 		}
-		log.cutAfter(at.index)
-		r.bases = append(r.bases, at)
+		log.truncateAfter(at.index)
+		r.snapshots = append(r.snapshots, at)
 	}
-	// What comes before the first base is what trimming has left of older records.
-	if len(r.bases) > 0 && len(record.entries) > 0 {
-		if first := record.entries[0].GetIndex(); first <= log.droppedIndex || first > log.last()+1 {
-			return fmt.Errorf("entry %d does not follow entry %d", first, log.last())
+	// What comes before the first snapshot is what trimming has left of older records.
+	if len(r.snapshots) > 0 && len(record.entries) > 0 {
+		first := record.entries[0].GetIndex()
+		if first <= log.compactedIndex || first > log.lastIndex()+1 {
+			return fmt.Errorf("entry %d does not follow entry %d", first, log.lastIndex())
 		}
 		log.append(record.entries)
 	}
@@ -66,11 +68,11 @@ func (g *Group) recover() (found bool, err error) {
 		return found, err
 	}
 	end := g.partition.Bounds().HighWatermark
-	for _, at := range slices.Backward(recovered.bases) {
+	for _, at := range slices.Backward(recovered.snapshots) {
 		if at.end <= end {
 			log.applied = at
-			log.dropThrough(at.index)
-			log.votes.commit = min(max(log.votes.commit, at.index), log.last())
+			log.compactThrough(at.index)
+			log.hardState.commit = min(max(log.hardState.commit, at.index), log.lastIndex())
 			return true, nil
 		}
 	}
@@ -96,7 +98,7 @@ func (n Needs) Follow(key journal.Key, payload []byte) {
 	}
 	replica := replicaInJournal{key, record.id}
 	if n[replica] == nil {
-		n[replica] = &recovery{log: &tail{nodeBytes: new(atomic.Int64)}}
+		n[replica] = &recovery{log: &memoryLog{nodeBytes: new(atomic.Int64)}}
 	}
 	_ = n[replica].follow(record)
 }
@@ -104,8 +106,8 @@ func (n Needs) Follow(key journal.Key, payload []byte) {
 // End is the offset that a replica's segments must reach.
 func (n Needs) End(key Key, id ID) int64 {
 	recovered := n[replicaInJournal{key.inJournal(), id}]
-	if recovered == nil || len(recovered.bases) == 0 {
+	if recovered == nil || len(recovered.snapshots) == 0 {
 		return 0
 	}
-	return recovered.bases[0].end
+	return recovered.snapshots[0].end
 }

@@ -15,20 +15,25 @@ import (
 // replaces a committed entry, so of several at an offset that was applied, it is the last.
 // Past that, the log holds copies from a leader, and the journal's batches may be ones that lost.
 func (g *Group) resupply(t *sched.Task, visit func(batch.Batch) error) error {
-	latest, appliedEnd := map[int64]batch.Batch{}, g.appliedEnd.Load()
+	latest := map[int64]batch.Batch{}
+	appliedEnd := g.appliedEnd.Load()
 	err := g.node.env.Journal.Reread(t, g.key.inJournal(), func(payload []byte) error {
 		r, err := decodeRecord(&kbin.Reader{Src: bytes.Clone(payload)})
 		for _, e := range r.entries {
-			if b := batchOf(e); b != nil && r.id == g.id && b.NextOffset() <= appliedEnd {
+			b := batchOf(e)
+			if b != nil && r.id == g.id && b.NextOffset() <= appliedEnd {
 				latest[b.BaseOffset()] = b
 			}
 		}
 		return err
 	})
+	if err != nil {
+		return err
+	}
 	for _, offset := range slices.Sorted(maps.Keys(latest)) {
-		if err == nil {
-			err = visit(latest[offset])
+		if err := visit(latest[offset]); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

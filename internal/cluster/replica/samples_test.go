@@ -27,11 +27,11 @@ func expectBytes(t *testing.T, got []byte, recorded string) {
 }
 
 func TestARaftMessageTravelsAsRecorded(t *testing.T) {
-	state := base{index: 0x21, term: 0x22, start: 0x23, end: 0x24, placement: 0x25, voters: []uint64{0x26}, learners: []uint64{0x27}}
+	state := snapshot{index: 0x21, term: 0x22, start: 0x23, end: 0x24, placement: 0x25, voters: []uint64{0x26}, learners: []uint64{0x27}}
 	sent := &pb.Message{
 		Type: pb.MsgSnap.Enum(), To: new(uint64(1)), From: new(uint64(2)), Term: new(uint64(3)), LogTerm: new(uint64(4)),
 		Index: new(uint64(5)), Commit: new(uint64(6)), RejectHint: new(uint64(7)), Reject: new(true), Context: []byte{8},
-		Snapshot: state.snapshot(),
+		Snapshot: state.toRaft(),
 		Entries:  []*pb.Entry{{Index: new(uint64(0x31)), Term: new(uint64(0x32)), Type: pb.EntryConfChange.Enum(), Data: []byte{0x33}}},
 	}
 	encoded := bytes.Join(encodeMessage(sampleKey, sent), nil)

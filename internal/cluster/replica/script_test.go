@@ -297,7 +297,7 @@ func (c *testCluster) status(simscript.Args) {
 	for _, n := range c.running() {
 		log, status := &n.replica.log, n.replica.raft.BasicStatus()
 		text := fmt.Sprintf("%s term=%d last=%d commit=%d applied=%d voters=%v", strings.TrimPrefix(status.RaftState.String(), "State"),
-			status.GetTerm(), log.last(), status.GetCommit(), log.applied.index, describeIDs(log.applied.voters))
+			status.GetTerm(), log.lastIndex(), status.GetCommit(), log.applied.index, describeIDs(log.applied.voters))
 		if len(log.applied.learners) > 0 {
 			text += fmt.Sprint(" learners=", describeIDs(log.applied.learners))
 		}

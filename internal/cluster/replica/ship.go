@@ -37,12 +37,14 @@ func Serves(method string) bool { return strings.HasPrefix(method, methodPrefix)
 // Serve answers a replica that is catching up.
 func (n *Node) Serve(t *sched.Task, from int32, method string, request []byte) ([]byte, error) {
 	in := &kbin.Reader{Src: request}
-	key, number := readKey(in), in.Int64()
+	key := readKey(in)
+	number := in.Int64()
 	g := n.group(key)
 	if g == nil || !in.Ok() {
 		return nil, kerr.ReplicaNotAvailable
 	}
-	switch reader := (exportKey{key, from}); method {
+	reader := exportKey{group: key, node: from}
+	switch method {
 	case readMethod:
 		return readUnchanged(g.partition, number)
 	case exportMethod:
@@ -99,7 +101,8 @@ type lease struct {
 func (et *exportTable) replace(key exportKey, next *lease) {
 	et.mu.Lock()
 	former := et.open[key]
-	if delete(et.open, key); next != nil {
+	delete(et.open, key)
+	if next != nil {
 		et.open[key] = next
 	}
 	et.mu.Unlock()
@@ -114,6 +117,7 @@ func (et *exportTable) keep(scope *sched.Scope, key exportKey, export *seglog.Ex
 	et.replace(key, l)
 	l.scope.Go("export", func(t *sched.Task) {
 		for t.Wait(&l.renewed, t.Now().Add(copyTimeout)) == nil {
+			// Each read renews the lease.
 		}
 		et.mu.Lock()
 		if et.open[key] == l {

@@ -1,0 +1,136 @@
+package peer
+
+import (
+	"errors"
+
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
+)
+
+// send queues a frame whose body is the runs, end to end. It is dropped if there is no connection.
+func (l *link) send(kind frameKind, runs ...[]byte) {
+	header, bodyBytes := frameHeader(kind, runs)
+	l.mu.Lock()
+	outbound := l.outbound
+	if outbound == nil {
+		l.mu.Unlock()
+		return
+	}
+	queuedBytes := l.queuedBytes.Add(int64(frameHeaderBytes + bodyBytes))
+	if queuedBytes > maxQueuedBytes {
+		l.mu.Unlock()
+		outbound.Cancel()
+		return
+	}
+	l.queue = append(l.queue, header)
+	l.queue = append(l.queue, runs...)
+	l.queueFilled.Notify()
+	l.mu.Unlock()
+}
+
+// keepDialing makes one outbound connection after another, for as long as the link lasts.
+func (l *link) keepDialing(t *sched.Task) {
+	pause := l.network.env.Timeout / pingsPerTimeout
+	for {
+		attempt := l.scope.Child()
+		attempt.Go("peer writer", func(t *sched.Task) {
+			defer attempt.Cancel()
+			conn := l.dial(t)
+			if conn != nil {
+				l.writeFrames(t, conn)
+			}
+		})
+		attempt.Join(t)
+		err := t.Wait(&l.redial, t.Now().Add(pause))
+		if errors.Is(err, sched.ErrCanceled) {
+			return
+		}
+	}
+}
+
+// dial returns a connection that the other side has accepted, which ends with t's scope, or nil.
+func (l *link) dial(t *sched.Task) sys.Conn {
+	n := l.network
+	stopTimer := n.startHandshakeTimer(t.Scope())
+	defer stopTimer()
+	l.mu.Lock()
+	address := l.address
+	self := n.self.Load()
+	l.dialedAs = self
+	l.mu.Unlock()
+	conn, err := n.env.Dial(t, address)
+	if err != nil {
+		l.noteRefusal("", address)
+		return nil
+	}
+	t.Scope().OnCancel(func() { _ = conn.Close() })
+	answer, err := l.greet(t, conn, *self)
+	refusal := answer.Refusal
+	if errors.Is(err, errNotAPeer) || errors.Is(err, ErrDistrust) {
+		refusal = err.Error()
+	}
+	l.noteRefusal(refusal, address)
+	isOutdated := n.self.Load() != self
+	if err != nil || refusal != "" || isOutdated {
+		return nil
+	}
+	return conn
+}
+
+// greet is the dialer's side of the handshake.
+func (l *link) greet(t *sched.Task, conn sys.Conn, self Hello) (answer greeting, err error) {
+	generation := l.network.ownGeneration()
+	if err := writeGreeting(t, conn, greeting{Hello: self, To: l.node, Generation: &generation}); err != nil {
+		return greeting{}, err
+	}
+	return readGreeting(newFrameReader(t, conn))
+}
+
+// noteRefusal keeps the outcome of a dial, and logs a reason that is new. An empty one is no refusal.
+func (l *link) noteRefusal(reason, address string) {
+	l.mu.Lock()
+	isNew := reason != "" && reason != l.refusal
+	l.refusal = reason
+	l.mu.Unlock()
+	if isNew {
+		l.network.env.Logger.Warn("a node refuses this one", "node", l.node, "address", address, "reason", reason)
+	}
+}
+
+// writeFrames makes conn the outbound connection until it ends. Each write takes the whole queue.
+func (l *link) writeFrames(t *sched.Task, conn sys.Conn) {
+	scope := t.Scope()
+	scope.Go("peer watcher", func(t *sched.Task) {
+		_, _ = conn.Read(t, make([]byte, 1)) // nothing comes this way but the end
+		scope.Cancel()
+	})
+	var queueFilled sched.Signal
+	l.update(t.Now(), func() {
+		l.outbound = scope
+		l.queueFilled = &queueFilled
+		l.dialedAt = t.Now()
+	})
+	defer func() {
+		l.update(t.Now(), func() {
+			l.outbound = nil
+			l.queue = nil
+		})
+		l.queuedBytes.Store(0)
+	}()
+	l.network.env.Handler.Dialed(l.node)
+	l.ping(t.Now())
+	var runs [][]byte
+	for t.Wait(&queueFilled, sched.Forever) == nil {
+		l.mu.Lock()
+		runs, l.queue = l.queue, runs[:0] // the two slices take turns
+		size := l.queuedBytes.Load()
+		l.mu.Unlock()
+		if len(runs) > 0 {
+			if err := conn.Write(t, runs...); err != nil {
+				return
+			}
+		}
+		clear(runs)
+		l.queuedBytes.Add(-size)
+	}
+}
