@@ -102,7 +102,7 @@ func fromAnArchive(u user) {
 	home := u.TempDir()
 	u.run(home, "tar", "-xzf", filepath.Join(downloads, archive))
 	unpacked := filepath.Join(home, name)
-	for _, document := range []string{"LICENSE", "README.md", "docs/releases.md"} {
+	for _, document := range []string{"LICENSE", "README.md", "docs/README.md", "docs/releases.md"} {
 		if !bytes.Equal(u.read(unpacked, document), u.read(workspace.Path(document))) {
 			u.Errorf("the archive's %s is not the repository's", document)
 		}

@@ -73,7 +73,7 @@ func readDocuments() (files []file, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range append([]string{"LICENSE", "README.md", "CHANGELOG.md"}, pages...) {
+	for _, name := range append([]string{"LICENSE", "README.md", "CHANGELOG.md", "docs/README.md"}, pages...) {
 		content, err := fs.ReadFile(clone, name)
 		if err != nil {
 			return nil, err
