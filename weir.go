@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/host/memfs"
 	"github.com/weirmq/weir/internal/server"
 	"github.com/weirmq/weir/internal/server/setup"
@@ -102,7 +102,7 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 	}
 	options.AnonymousHTTP = config.AnonymousHTTP
 	for _, user := range config.Users {
-		options.Users = append(options.Users, broker.User(user))
+		options.Users = append(options.Users, cluster.User(user))
 	}
 	for _, user := range described.Users {
 		if !slices.ContainsFunc(config.Users, func(given User) bool { return given.Name == user.Name }) {

@@ -21,7 +21,7 @@ func TestAPanicThatTheBrokerSurvivesFailsTheTest(t *testing.T) {
 	test := failures{t, make(chan string, 10)}
 	b := New(test)
 	_ = b.running()[0].call(func(node *broker.Broker, task *sched.Task) error {
-		return node.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") })
+		return node.Node.Controller.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") })
 	})
 	if b.Close(); len(test.messages) == 0 || !strings.Contains(<-test.messages, "planted") {
 		t.Error("the panic went unnoticed")

@@ -7,6 +7,7 @@ import (
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -34,7 +35,7 @@ func (b *Broker) SeedRecords(topic string, records ...Record) {
 		if meta.IsInternal(topic) {
 			return fmt.Errorf("only the broker writes to %s", topic)
 		}
-		if err := node.EnsureTopics(t, []broker.NewTopic{{Name: topic}}); err != nil {
+		if err := node.Node.Controller.EnsureTopics(t, []cluster.NewTopic{{Name: topic}}); err != nil {
 			return err
 		}
 		for _, record := range records {
@@ -52,5 +53,5 @@ func seed(node *broker.Broker, t *sched.Task, topic string, record Record) error
 		return fmt.Errorf("there is no partition %d among its %d; give it more with WithTopic", record.Partition, len(logs))
 	}
 	built := batch.Build(batch.Anonymous, batch.None, batch.Record{Timestamp: t.Now().UnixMilli(), Key: record.Key, Value: record.Value})
-	return node.Write(t, event.Partition{Topic: topic, Index: int32(record.Partition)}, built)
+	return node.Coordinators.Writer.Write(t, event.Partition{Topic: topic, Index: int32(record.Partition)}, built)
 }

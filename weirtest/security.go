@@ -3,7 +3,7 @@ package weirtest
 import (
 	"crypto/tls"
 
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/security/certs/testca"
 )
@@ -12,7 +12,7 @@ import (
 // The Broker's own methods need no credentials.
 func WithUser(name, password string) Option {
 	return Option{func(b *Broker) {
-		b.options.Users = append(b.options.Users, broker.User{Name: name, Password: password})
+		b.options.Users = append(b.options.Users, cluster.User{Name: name, Password: password})
 	}}
 }
 

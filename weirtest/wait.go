@@ -23,7 +23,7 @@ const (
 func (b *Broker) WaitStable(group string, members int) {
 	b.t.Helper()
 	b.wait(fmt.Sprintf("group %q to be stable with %d members", group, members), func(node *broker.Broker, t *sched.Task) error {
-		status, err := node.GroupStatus(t, group)
+		status, err := node.Coordinators.Groups.Status(t, group)
 		if err == nil && (status.Members != members || members > 0 && !status.Stable) {
 			return fmt.Errorf("it is %s with %d", status.State, status.Members)
 		}
@@ -45,7 +45,7 @@ func (b *Broker) WaitFetching(group string, members int) {
 func (b *Broker) WaitCaughtUp(group, topic string) {
 	b.t.Helper()
 	b.wait(fmt.Sprintf("group %q to catch up with %s", group, topic), func(node *broker.Broker, t *sched.Task) error {
-		backlogs, err := node.Backlogs(t, group, topic)
+		backlogs, err := node.Coordinators.Backlogs(t, group, topic)
 		var complaints []string
 		for _, backlog := range backlogs {
 			position := fmt.Sprintf("the group is at %d", backlog.Position)

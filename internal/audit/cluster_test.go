@@ -102,13 +102,13 @@ func TestAMarkHoldsOnEveryNodeAndAcrossARestart(t *testing.T) {
 		s.start("first", "g").leave()
 		s.write(2)
 		s.start("second", "g").leave()
-		mark, err := s.node.Broker.MarkAudit(s.task)
+		mark, err := s.node.Broker.Auditor.Mark(s.task)
 		s.ok(err)
 		s.ok(s.nodes[1].Start(s.task))
 		s.write(1)
 		s.start("third", "g").leave()
 		for _, n := range s.nodes {
-			report, err := n.Broker.Audit(s.task, audit.Filter{Since: mark})
+			report, err := n.Broker.Auditor.Report(s.task, audit.Filter{Since: mark})
 			s.ok(err)
 			if len(report.Findings) != 1 || report.Findings[0].FirstOffset != 2 {
 				t.Errorf("node %d has %+v", n.ID, report.Findings)

@@ -49,7 +49,9 @@ func TestBundledScenariosAgainstTheTruth(t *testing.T) {
 				}
 				tr.observe(at, e)
 			},
-			Inspect: func(task *sched.Task, n *node.Node) { report, reportErr = n.Broker.Audit(task, audit.Filter{}) },
+			Inspect: func(task *sched.Task, n *node.Node) {
+				report, reportErr = n.Broker.Auditor.Report(task, audit.Filter{})
+			},
 		})
 		if err != nil || reportErr != nil {
 			t.Fatal(s.Name, err, reportErr)

@@ -201,7 +201,7 @@ func (r *reader) die() {
 
 func (s *stage) report() audit.Report {
 	s.Helper()
-	report, err := s.node.Broker.Audit(s.task, audit.Filter{})
+	report, err := s.node.Broker.Auditor.Report(s.task, audit.Filter{})
 	s.ok(err)
 	return report
 }

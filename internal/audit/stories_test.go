@@ -425,9 +425,9 @@ func TestARunWithoutTheAuditIsABlindSpotUntilTheNextMark(t *testing.T) {
 		if spots := s.report().BlindSpots; len(spots) != 1 || spots[0].Cause != audit.SwitchedOff {
 			s.Errorf("the blind spots are %+v", spots)
 		}
-		mark, err := s.node.Broker.MarkAudit(s.task)
+		mark, err := s.node.Broker.Auditor.Mark(s.task)
 		s.ok(err)
-		report, err := s.node.Broker.Audit(s.task, audit.Filter{Since: mark})
+		report, err := s.node.Broker.Auditor.Report(s.task, audit.Filter{Since: mark})
 		s.ok(err)
 		if len(report.BlindSpots) > 0 {
 			s.Errorf("since a mark, the blind spots are %+v", report.BlindSpots)

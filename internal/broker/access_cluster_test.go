@@ -7,14 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/sched"
-	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/security/acl"
 	"github.com/weirmq/weir/internal/sim/node"
 )
 
 func TestANodeThatLagsDeletesAnACLThatItHadNotHeardOf(t *testing.T) {
-	options := node.Options{Settings: map[string]string{"authorizer.class.name": config.StandardAuthorizer, "super.users": broker.Anonymous}}
+	options := node.Options{Settings: map[string]string{"authorizer.class.name": config.StandardAuthorizer, "super.users": conn.Anonymous}}
 	withCluster(t, 3, options, nil, func(r *clusterRig) {
 		heal := r.isolate(3)
 		granted := right{acl.Read, acl.Topic("t")}.to(alice, acl.Allow)

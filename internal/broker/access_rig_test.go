@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/security/acl"
 	"github.com/weirmq/weir/internal/sim/node"
 )
@@ -32,7 +33,7 @@ type accessRig struct {
 func withACLs(t *testing.T, settings map[string]string, test func(*accessRig)) {
 	t.Helper()
 	all := map[string]string{
-		"authorizer.class.name": config.StandardAuthorizer, "super.users": admin + ";" + broker.Anonymous,
+		"authorizer.class.name": config.StandardAuthorizer, "super.users": admin + ";" + conn.Anonymous,
 		"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1", "share.coordinator.state.topic.num.partitions": "1",
 	}
 	maps.Copy(all, settings)
@@ -51,7 +52,7 @@ func as[R kmsg.Response](r *accessRig, principal string, request kmsg.Request) R
 	decoded := kmsg.RequestForKey(request.Key())
 	decoded.SetVersion(request.GetVersion())
 	r.ok(decoded.ReadFrom(request.AppendTo(nil)))
-	response, err := r.node.Broker.Ask(r.task, broker.Caller{Principal: principal, Address: clientAddress}, r.node.Broker.NodeID(), decoded)
+	response, err := r.node.Broker.Ask(r.task, conn.Caller{Principal: principal, Address: clientAddress}, r.node.Broker.NodeID(), decoded)
 	r.ok(err)
 	return response.(R)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/security/acl"
 )
@@ -134,8 +135,8 @@ func TestACLsOutliveAPowerLoss(t *testing.T) {
 		r.do(&kmsg.DeleteACLsRequest{Filters: []kmsg.DeleteACLsRequestFilter{dropped.Only().Deletion()}})
 		r.node.PowerOff()
 		r.restart()
-		b, caller := r.node.Broker, broker.Caller{Principal: alice, Address: clientAddress}
-		if b.Image().ACLs().Len() != 1 || b.Require(caller, "test", acl.Read, acl.Topic("two")) != nil || b.Require(caller, "test", acl.Write, theTopic) == nil {
+		b, caller := r.node.Broker, conn.Caller{Principal: alice, Address: clientAddress}
+		if b.Image().ACLs().Len() != 1 || b.Authorizer.Require(caller, "test", acl.Read, acl.Topic("two")) != nil || b.Authorizer.Require(caller, "test", acl.Write, theTopic) == nil {
 			t.Errorf("after the restart there are %+v", as[*kmsg.DescribeACLsResponse](r, admin, everyACL()).Resources)
 		}
 	})
@@ -146,17 +147,17 @@ func TestWhoIsAboveACLs(t *testing.T) {
 	withACLs(t, map[string]string{"allow.everyone.if.no.acl.found": "true"}, func(r *accessRig) {
 		r.store(right{acl.All, theTopic}.to(acl.Everyone, acl.Deny))
 		for _, c := range []struct {
-			caller   broker.Caller
+			caller   conn.Caller
 			resource acl.Resource
 			want     *kerr.Error
 		}{
-			{broker.Caller{Principal: admin}, theTopic, nil},
-			{broker.Caller{Internal: true}, theTopic, nil},
-			{broker.Caller{Principal: alice}, theTopic, kerr.TopicAuthorizationFailed},
-			{broker.Caller{}, theTopic, kerr.TopicAuthorizationFailed},
-			{broker.Caller{Principal: alice}, theGroup, nil},
+			{conn.Caller{Principal: admin}, theTopic, nil},
+			{conn.Caller{Internal: true}, theTopic, nil},
+			{conn.Caller{Principal: alice}, theTopic, kerr.TopicAuthorizationFailed},
+			{conn.Caller{}, theTopic, kerr.TopicAuthorizationFailed},
+			{conn.Caller{Principal: alice}, theGroup, nil},
 		} {
-			wantError(t, fmt.Sprint(c.caller, c.resource), r.node.Broker.Require(c.caller, "test", acl.Read, c.resource), c.want)
+			wantError(t, fmt.Sprint(c.caller, c.resource), r.node.Broker.Authorizer.Require(c.caller, "test", acl.Read, c.resource), c.want)
 		}
 	})
 }

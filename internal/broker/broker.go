@@ -1,109 +1,56 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
-	"log/slog"
-	"math"
-	"net/netip"
-	"sync/atomic"
+	"time"
 
-	"github.com/weirmq/weir/internal/audit"
-	"github.com/weirmq/weir/internal/audit/history"
+	"github.com/weirmq/weir/internal/audit/auditor"
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
-	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/coord"
-	"github.com/weirmq/weir/internal/coord/group"
-	"github.com/weirmq/weir/internal/coord/txn"
-	"github.com/weirmq/weir/internal/fault"
+	"github.com/weirmq/weir/internal/coord/coordinators"
+	"github.com/weirmq/weir/internal/kafka/api"
+	"github.com/weirmq/weir/internal/kafka/conn"
+	"github.com/weirmq/weir/internal/security/credential"
 	"github.com/weirmq/weir/internal/storage/datadir"
-	"github.com/weirmq/weir/internal/storage/journal"
 	"github.com/weirmq/weir/internal/storage/partition"
 	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
-// Options is what a node is made of.
-type Options struct {
-	// Scope is the parent of the node's tasks, and so chooses the host.
-	Scope    *sched.Scope
-	Disk     sys.FS
-	Settings config.Values
-	// NoFsync acknowledges writes once the kernel has them. Metadata is synced regardless.
-	NoFsync bool
-	Logger  *slog.Logger
-	// Observer and Faults may be nil.
-	Observer event.Observer
-	Faults   fault.Hook
-	// MaxDescriptors, if it is above 0, is how many files and sockets may be open together.
-	MaxDescriptors int
-	// MemoryBytes, if it is above 0, is the memory that the process may use.
-	MemoryBytes int64
-	// SegmentBytes, if it is above 0, replaces every log's segment size. It lets a test
-	// go below the smallest that the setting allows.
-	SegmentBytes int64
-	// LookUpHost, if it is set, finds the addresses of a host's name.
-	LookUpHost func(t *sched.Task, name string) ([]netip.Addr, error)
-	// Cluster is nil for one node.
-	Cluster *ClusterOptions
-}
-
-// Log files get a quarter of the descriptors at most, and connections leave them
-// that and a reserve. With none to spare, no segment could be opened and no directory synced.
-const descriptorShares, maxReservedDescriptors = 4, 256
-
-func (o *Options) maxOpenFiles() int {
-	files := config.MaxOpenSegmentFiles.Get(o.Settings)
-	if o.MaxDescriptors > 0 {
-		files = min(files, max(o.MaxDescriptors/descriptorShares, 1))
-	}
-	return files
-}
-
-func (o *Options) maxSockets() int {
-	if o.MaxDescriptors <= 0 {
-		return math.MaxInt
-	}
-	return o.MaxDescriptors - o.maxOpenFiles() - min(o.MaxDescriptors/descriptorShares, maxReservedDescriptors)
-}
-
-// Broker is one node. Its methods are safe for concurrent use.
+// Broker is one node. It and its parts are safe for concurrent use.
 type Broker struct {
-	options  Options
-	host     sched.Host
-	logger   *slog.Logger
-	nodeID   int32
-	onlyNode []int32 // nodeID, as a list of replicas
+	// Catalog has the metadata, and this node's logs.
+	*cluster.Catalog
+	Node         *cluster.Node
+	Coordinators *coordinators.Set
+	Auditor      *auditor.Auditor
+	Authorizer   *api.Authorizer
+	Connections  *conn.Server
 
+	options Options
 	// Close ends these in order, so that each outlives its users.
 	serving    *sched.Scope // listeners and connections
-	accepting  *sched.Scope // within serving
 	background *sched.Scope // coordinators and housekeeping
-	storage    partition.Env
-	journal    *journal.Journal
 
-	cluster       *cluster // nil on one node
-	metadataLog   metadataLog
-	ownLogs       []*partition.Partition
-	audit         *audit.Audit     // nil if it is off
-	history       *history.History // nil if the audit is off
-	catalog       atomic.Pointer[catalog]
-	coordinators  []*coordinator
-	groups        *coord.Runtime[*group.Machine]
-	shares        shares
-	deletionHooks []deletionHook
-	producerIDs   producerIDs
-	transactions  *txn.Coordinator
+	store     *seglog.Store
+	budgets   budgets
+	observers observers
+	counts    eventCounts
+	// handlers is the way in for a request that came over no connection.
+	handlers *api.Table
+	askNode  cluster.Call[askedRequest, []byte]
+}
 
-	authorizer    authorizer
-	connections   connectionTable
-	fetchSessions fetchSessionCache
-	counts        counts
+// observers are told of every event, in their order. The list is complete before the first event.
+type observers []event.Observer
 
-	passwordChecks *sched.Semaphore
-	budgets        budgets
-	addressLimits  atomic.Pointer[addressLimits]
+func (all *observers) observe(at time.Time, e event.Event) {
+	for _, observer := range *all {
+		observer.Emit(at, e)
+	}
 }
 
 // Open recovers a node from its disk. The caller then has it Join, and Serve.
@@ -113,132 +60,136 @@ func Open(t *sched.Task, options Options) (*Broker, error) {
 		return nil, err
 	}
 	options.Settings = options.fittedSettings()
-	host := options.Scope.Host()
-	b := &Broker{
-		options: options, host: host, logger: options.Logger,
-		nodeID:  int32(config.NodeID.Get(options.Settings)),
-		serving: options.Scope.Child(), background: options.Scope.Child(),
-		storage: partition.Env{
-			Scope:    options.Scope.Child(),
-			Store:    seglog.NewStore(host, options.Disk, options.Logger, options.maxOpenFiles()),
-			Observer: options.Observer,
-		},
-	}
-	if err := b.openAuthorizer(); err != nil {
+	b := &Broker{options: options, serving: options.Scope.Child(), background: options.Scope.Child(), budgets: options.budgets()}
+	if err := b.assemble(t); err != nil {
 		return nil, err
 	}
-	b.onlyNode, b.accepting = []int32{b.nodeID}, b.serving.Child()
-	self, err := b.readIdentity(t)
-	if err != nil {
+	if err := b.recover(t); err != nil {
+		b.stopTasks(t)
+		b.Node.Abandon(t)
 		return nil, err
 	}
-	b.observeForAudit()
-	b.observeForMetrics()
-	b.observeForHistory()
-	b.producerIDs.init()
-	b.passwordChecks = sched.NewSemaphore(maxPasswordChecks)
-	b.connections.init(host, options.limits())
-	b.storage.Store.Inflating = batch.NewPool(b.connections.limits.inflatingBatches)
-	if err := b.checkHostsExist(t, b.options.Settings); err != nil {
-		return nil, err
-	}
-	b.makeBudgets()
-	b.fetchSessions.init(host, config.FetchSessionSlots.Get(options.Settings), b.connections.limits.sessionPartitions)
-	b.addCoordinators()
-
-	if err := b.openJournal(t); err != nil {
-		b.stop(t, b.serving, b.background, b.storage.Scope)
-		return nil, err
-	}
-	if options.Cluster != nil {
-		b.cluster, err = b.newCluster(self, options.Observer)
-	}
-	if err == nil {
-		err = b.recover(t)
-	}
-	if err != nil {
-		b.stop(t, b.serving, b.background)
-		b.stopReplicas(t)
-		b.stop(t, b.storage.Scope)
-		_ = b.journal.Close(t) // nothing in it was acknowledged to a client
-		b.storage.Store.Close()
-		return nil, err
-	}
-	if b.cluster != nil {
-		b.cluster.replicas.Started()
-	}
-	b.journal.Started()
+	b.Connections.SetHandler(b.handlerOfConnections(), servedAPIs())
+	b.Auditor.Start(t)
+	b.Node.Start()
+	b.Coordinators.Start(b.background)
 	b.startHousekeeping()
-	b.startHistory(t)
-	if b.cluster != nil {
-		b.cluster.start()
-	}
 	return b, nil
 }
 
-// addCoordinators runs before anything is recovered. They load in this order.
-func (b *Broker) addCoordinators() {
-	b.addGroupCoordinator()
-	b.addTransactionCoordinator()
-	b.addShareCoordinator()
-}
+// assemble makes the parts, and starts none.
+func (b *Broker) assemble(t *sched.Task) (err error) {
+	o := &b.options
+	host := o.Scope.Host()
+	observe := b.observers.observe
+	b.store = seglog.NewStore(host, o.Disk, o.Logger, o.maxOpenFiles())
+	b.store.Inflating = batch.NewPool(o.inflatingBatches())
 
-func (b *Broker) recover(t *sched.Task) error {
-	loaded, err := b.openMetadata(t)
+	b.Node, err = cluster.New(t, cluster.Env{
+		Scope: o.Scope, Background: b.background, Serving: b.serving, Logger: o.Logger, Observer: observe, RaftObserver: o.Observer,
+		Settings: o.Settings, Disk: o.Disk, NoFsync: o.NoFsync, SegmentBytes: o.SegmentBytes, TableBytes: o.tableBytes(), Peers: o.Cluster,
+		Storage: partition.Env{Scope: o.Scope.Child(), Store: b.store, Observer: observe, Producers: b.budgets.producers},
+	})
 	if err != nil {
 		return err
 	}
-	if err := b.openPartitions(t, loaded.image, loaded.deleted); err != nil {
+	b.Catalog = b.Node.Catalog
+	b.Coordinators = coordinators.New(coordinators.Env{
+		Background: b.background, Serving: b.serving, Logger: o.Logger, Observer: observe, Node: b.Node,
+		Inflating: b.store.Inflating, Budgets: b.budgets.Budgets, NeedsRepair: o.runsAlone(),
+	})
+	b.Auditor = auditor.New(auditor.Env{
+		Scope: b.background, Logger: o.Logger, Settings: o.Settings, Disk: o.Disk, Node: b.Node, Observer: observe,
+		Coordinates: b.Coordinators.Groups.Coordinates, Relays: !o.runsAlone(), NoFsync: o.NoFsync, MemoryBytes: o.auditBytes(),
+	})
+	b.Authorizer = api.NewAuthorizer(host, o.Logger, o.Settings, b.Catalog)
+	b.Connections = conn.NewServer(conn.Env{
+		Scope: b.serving, Logger: o.Logger, Observer: observe, Limits: o.connectionLimits(), Settings: b.Settings, LookUpHost: o.LookUpHost,
+		Credentials: func(user string) []credential.Credential { return b.Image().Credentials(user) },
+		OnClose:     b.Coordinators.Shares.Service.Disconnected,
+	})
+	b.handlers = api.NewTable(b.Authorizer, b.routes())
+	b.askNode = cluster.Declare(b.Node.Calls, "ask", b.serveAsked)
+
+	b.counts.startAtZero()
+	b.observers = observers{b.Auditor.Observe, b.counts.observe, o.Observer}
+	return b.Connections.CheckHostsExist(t, config.MaxConnectionsOverrides.Get(o.Settings))
+}
+
+// runsAlone is asked only here, where the parts are chosen.
+func (o *Options) runsAlone() bool { return o.Cluster == nil }
+
+func (b *Broker) recover(t *sched.Task) error {
+	if err := b.Node.Recover(t); err != nil {
 		return err
 	}
-	if err := b.openAudit(t); err != nil {
+	if err := b.Auditor.Open(t); err != nil {
 		return err
 	}
-	defer b.background.Go("metadata", b.followMetadata)
-	switch {
-	case b.cluster == nil:
-		return b.leadCoordinators(t)
-	case b.cluster.identity.Load().isMember():
-		return b.cluster.openReplicas(t)
+	if err := b.Node.Lead(t); err != nil {
+		return err
+	}
+	if b.options.runsAlone() { // no replicated log loses what it has committed
+		return b.Coordinators.Repair(t)
 	}
 	return nil
 }
 
-// Close hands over what the node leads, disconnects clients, syncs every log and records where recovery may begin,
-// so that the next start scans nothing.
+// Join returns once the node has caught up with its cluster's metadata, and the cluster
+// knows its listeners. That takes a majority.
+func (b *Broker) Join(t *sched.Task, listeners ...conn.Listener) error {
+	var endpoints []cluster.Endpoint
+	for _, l := range listeners {
+		endpoint := cluster.Endpoint{Listener: l.Name, Host: l.AdvertisedHost, Port: int32(cmp.Or(l.AdvertisedPort, l.Addr().Port()))}
+		if address := l.Addr().Addr(); endpoint.Host == "" && !address.IsUnspecified() {
+			endpoint.Host = address.String()
+		}
+		endpoints = append(endpoints, endpoint)
+	}
+	return b.Node.Join(t, endpoints)
+}
+
+// Serve accepts clients until Close, which also closes the listeners. It does not wait.
+func (b *Broker) Serve(listeners ...conn.Listener) { b.Connections.Serve(listeners...) }
+
+// Serving is false once the node is stopping, or has left its cluster.
+func (b *Broker) Serving() bool { return !b.serving.Canceled() }
+
+// NodeID is this node's id.
+func (b *Broker) NodeID() int32 { return b.Node.Router.Self() }
+
+// EachRecord is stored.Each within the node's pool for inflating.
+func (b *Broker) EachRecord(t *sched.Task, stored batch.Batch, visit func(*batch.Record) bool) error {
+	return b.store.Inflating.Each(t, stored, visit)
+}
+
+// Close hands over what the node leads, disconnects clients, syncs every log and records where
+// recovery may begin, so that the next start scans nothing.
 func (b *Broker) Close(t *sched.Task) error {
-	if b.cluster != nil {
-		b.cluster.depart(t)
-	}
-	b.stop(t, b.serving, b.background)
-	auditErr := b.closeAudit(t)
-	b.closeHistory(t)
-	partitions := b.everyLog()
-	failures := make([]error, len(partitions))
-	sched.FanOut(t, "close", len(partitions), diskWidth, func(t *sched.Task, i int) {
-		failures[i] = partitions[i].Checkpoint(t, t.Now())
-	})
-	journalErr := b.closeJournal(t)
-	b.stop(t, b.storage.Scope)
-	b.storage.Store.Close()
-	return errors.Join(errors.Join(failures...), journalErr, auditErr)
+	b.depart(t)
+	b.stopTasks(t)
+	auditErr := b.Auditor.Close(t)
+	return errors.Join(b.Node.Close(t), auditErr)
 }
 
-func (b *Broker) stopReplicas(t *sched.Task) {
-	if b.cluster != nil {
-		b.stop(t, b.cluster.networking, b.cluster.replicating)
+// depart takes no new clients, and keeps the present ones long enough to send them to the new
+// leaders. franz-go fails a write whose connection closes before it has had any answer.
+func (b *Broker) depart(t *sched.Task) {
+	const lingersPerTimeout = 4
+	leaveAt := t.Now().Add(b.Node.Router.FailureTimeout() / lingersPerTimeout)
+	b.Connections.StopAccepting()
+	b.Node.HandOver(t)
+	if linger := leaveAt.Sub(t.Now()); linger > 0 && b.Connections.HasConnections() {
+		_ = t.Sleep(linger)
 	}
+	b.serving.Cancel()
+	b.serving.Join(t)
+	b.Node.Disconnect(t)
 }
 
-func (b *Broker) stop(t *sched.Task, scopes ...*sched.Scope) {
-	for _, scope := range scopes {
+func (b *Broker) stopTasks(t *sched.Task) {
+	for _, scope := range []*sched.Scope{b.serving, b.background} {
 		scope.Cancel()
 		scope.Join(t)
-	}
-}
-
-func (b *Broker) emit(e event.Event) {
-	if b.options.Observer != nil {
-		b.options.Observer(b.host.Now(), e)
 	}
 }

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/storage/datadir"
 	"github.com/weirmq/weir/internal/storage/partition"
 )
 
@@ -22,7 +24,7 @@ const (
 func (b *Broker) startHousekeeping() {
 	b.every("retention", config.RetentionCheckInterval, func(t *sched.Task) {
 		for topic := range b.Image().Topics() {
-			for _, p := range present(b.Partitions(topic.Name)) {
+			for _, p := range cluster.Present(b.Partitions(topic.Name)) {
 				_ = p.ApplyRetention(t)
 			}
 		}
@@ -30,24 +32,23 @@ func (b *Broker) startHousekeeping() {
 	b.background.Go("reserve", b.keepReserve)
 	b.every("compaction", config.CleanerBackoff, b.compactAll)
 	b.every("checkpoints", config.CheckpointInterval, func(t *sched.Task) {
-		for _, p := range b.everyLog() {
+		for _, p := range b.Node.Logs() {
 			_ = p.Checkpoint(t, t.Now())
 		}
 	})
 	b.background.Go("recovery bound", b.boundRecovery)
 	b.every("producer expiry", config.ProducerIDExpirationCheckInterval, func(t *sched.Task) {
-		cutoff := t.Now().Add(-config.ProducerIDExpiration.Get(b.settings()))
-		for _, p := range b.everyLog() {
+		cutoff := t.Now().Add(-config.ProducerIDExpiration.Get(b.Settings()))
+		for _, p := range b.Node.Logs() {
 			p.ExpireProducers(cutoff)
 		}
 	})
-	b.background.Go("idle connections", b.closeIdleConnections)
-	b.background.Go("slow senders", b.connections.receiving.evictSlowSenders)
+	b.Connections.StartChores(b.background)
 }
 
 func (b *Broker) every(name string, interval config.Setting[time.Duration], chore func(*sched.Task)) {
 	b.background.Go(name, func(t *sched.Task) {
-		for t.Sleep(max(interval.Get(b.settings()), minChoreInterval)) == nil {
+		for t.Sleep(max(interval.Get(b.Settings()), minChoreInterval)) == nil {
 			chore(t)
 		}
 	})
@@ -62,10 +63,10 @@ func (b *Broker) boundRecovery(t *sched.Task) {
 		log   *partition.Partition
 		bytes int64
 	}
-	for b.storage.Store.AwaitGrowth(t, bound/looksPerBound) == nil {
+	for b.store.AwaitGrowth(t, bound/looksPerBound) == nil {
 		var logs []backlog
 		var total int64
-		for _, p := range b.everyLog() {
+		for _, p := range b.Node.Logs() {
 			logs = append(logs, backlog{p, p.UnsavedBytes()})
 			total += logs[len(logs)-1].bytes
 		}
@@ -77,7 +78,7 @@ func (b *Broker) boundRecovery(t *sched.Task) {
 		for ; total > bound/2; due++ {
 			total -= logs[due].bytes
 		}
-		sched.FanOut(t, "checkpoint", due, diskWidth, func(t *sched.Task, i int) { _ = logs[i].log.Checkpoint(t, t.Now()) })
+		sched.FanOut(t, "checkpoint", due, cluster.DiskWidth, func(t *sched.Task, i int) { _ = logs[i].log.Checkpoint(t, t.Now()) })
 	}
 }
 
@@ -87,9 +88,21 @@ func (b *Broker) compactAll(t *sched.Task) {
 	const maxRounds = 8
 	for round, again := 0, true; again && round < maxRounds && t.Err() == nil; round++ {
 		again = false
-		for _, p := range b.everyLog() {
-			ran, _ := p.Compact(t, config.CleanerDedupeBufferBytes.Get(b.settings()))
+		for _, p := range b.Node.Logs() {
+			ran, _ := p.Compact(t, config.CleanerDedupeBufferBytes.Get(b.Settings()))
 			again = again || ran
 		}
+	}
+}
+
+// keepReserve sets room aside again once a full disk has some.
+func (b *Broker) keepReserve(t *sched.Task) {
+	const interval = 10 * time.Second
+	guard := b.options.Disk.(*datadir.Guard)
+	if total, _ := guard.Space(); total < 0 {
+		return
+	}
+	for again := true; again; again = t.Sleep(interval) == nil {
+		_ = guard.Refill() // a fault of the disk shows where it matters, and the next round tries again
 	}
 }

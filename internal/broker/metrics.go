@@ -1,90 +1,46 @@
 package broker
 
 import (
-	"math"
 	"sync/atomic"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/metrics"
 	"github.com/weirmq/weir/internal/base/sched"
-	"github.com/weirmq/weir/internal/kafka/wire"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
-// collector adds some of a node's metrics to a scrape. It must not wait for a commit or
-// for another node, so that a node in trouble can still be watched.
-type collector func(*Broker, *sched.Task, *metrics.Scrape)
-
-var collectors []collector
-
-// collect declares a collector. Any file may, beside the families that it reports.
-func collect(c collector) collector {
-	collectors = append(collectors, c)
-	return c
-}
-
-// Collect adds the node's metrics to a scrape.
-func (b *Broker) Collect(t *sched.Task, scrape *metrics.Scrape) {
-	for _, c := range collectors {
-		c(b, t, scrape)
-	}
-}
-
-var _, _ = collect((*Broker).collectRequests), collect((*Broker).collectEvents)
-
 var (
-	requestDuration = metrics.Durations("weir_request_duration_seconds", "Time from a request's last byte to its response being ready. It includes the wait that a Fetch or JoinGroup asks for.", "api")
-	requestBytes    = metrics.Counter("weir_request_bytes_total", "Bytes of requests.", "api")
-	responseBytes   = metrics.Counter("weir_response_bytes_total", "Bytes of responses, with their records.", "api")
-	responseErrors  = metrics.Counter("weir_response_errors_total", "Error codes in responses, one for each partition or other element that has one.", "api", "error")
-	allErrors       = metrics.Counter("weir_errors_total", "The same errors as `weir_response_errors_total`, over all APIs. Every error has its series from the start, so use this one for alerts.", "error")
-
-	openConnections     = metrics.Gauge("weir_connections", "Open client connections.")
-	connectionLimit     = metrics.Gauge("weir_connections_limit", "The most connections that the settings, the memory and the descriptors allow.")
-	acceptedConnections = metrics.Counter("weir_connections_total", "Client connections that were let in.")
-	refusals            = metrics.Counter("weir_refusals_total", "Connections closed, and batches refused, for passing a limit.", "limit")
-	panics              = metrics.Counter("weir_handler_panics_total", "Connections closed by a bug in Weir. The log has the stack.")
-	heldMemory          = metrics.Gauge("weir_request_memory_bytes", "Memory charged to frames on their way in (receiving), and to decoded requests and unsent responses (working).", "pool")
-	heldMemoryLimit     = metrics.Gauge("weir_request_memory_limit_bytes", "The size of each pool of request memory.", "pool")
-	waitingFrames       = metrics.Gauge("weir_requests_waiting_for_memory", "Requests that are not being read, as the receiving pool is full.")
-
 	recordsWritten    = metrics.Counter("weir_records_written_total", "Records that producers wrote, without retries that were recognised.")
 	rebalances        = metrics.Counter("weir_rebalances_total", "Rebalances that completed, in groups of every type.")
 	membersLeft       = metrics.Counter("weir_members_left_total", "Members that left a group or were removed.", "reason")
 	transactionsEnded = metrics.Counter("weir_transactions_total", "Transactions decided: committed, aborted or timed-out.", "outcome")
 	shareOutcomes     = metrics.Counter("weir_share_records_total", "Offsets of share groups that were acquired, or changed state for another cause.", "cause")
+
+	stateMemory = metrics.Gauge("weir_state_memory_bytes",
+		"Memory charged to each pool of stored state: acls, groups, members, open_transactions, producers, settings, share_state, transactional_ids and users.", "pool")
+	stateMemoryLimit = metrics.Gauge("weir_state_memory_limit_bytes", "The size of each pool of state memory. At it, new state is refused.", "pool")
 )
 
-// counts is what the node has counted since it started.
-type counts struct {
-	byAPI    [kmsg.MaxKey + 1]apiCounts
-	refusals [len(limitNames)]refusalCount
-	panics   atomic.Int64
+// Collect adds the node's metrics to a scrape. No part waits for a commit or for
+// another node, so that a node in trouble can still be watched.
+func (b *Broker) Collect(t *sched.Task, scrape *metrics.Scrape) {
+	b.Connections.Collect(scrape)
+	b.Node.Collect(scrape)
+	b.Coordinators.Collect(t, scrape)
+	b.Auditor.Collect(scrape)
+	b.counts.collect(scrape)
+	b.collectStoredState(scrape)
+}
 
+// eventCounts is what has been counted from events since the node started.
+type eventCounts struct {
 	records, rebalances                     atomic.Int64
 	membersLeft, transactions, shareRecords metrics.Tally[string]
 }
 
-type apiCounts struct {
-	duration                    metrics.Histogram
-	requestBytes, responseBytes atomic.Int64
-	errors                      metrics.Tally[int16]
-}
-
-func (a *apiCounts) countErrors(response kmsg.Response) {
-	wire.EachError(response, func(code int16) {
-		if kerr.TypedErrorForCode(code).Code != code { // an injected fault may have any number
-			code = kerr.UnknownServerError.Code
-		}
-		a.errors.Add(code, 1)
-	})
-}
-
 // startAtZero makes each series exist before its first event, which Prometheus's rate() would otherwise miss.
-func (c *counts) startAtZero() {
+func (c *eventCounts) startAtZero() {
 	for _, outcome := range []string{"committed", "aborted", "timed-out"} {
 		c.transactions.Add(outcome, 0)
 	}
@@ -95,24 +51,9 @@ func (c *counts) startAtZero() {
 	for _, cause := range event.ShareCauses {
 		c.shareRecords.Add(string(cause), 0)
 	}
-	// Every pair of an API and an error would be too many.
-	for _, api := range APIs() {
-		c.byAPI[api.Key].errors.Add(kerr.KafkaStorageError.Code, 0)
-	}
 }
 
-// observeForMetrics must come before anything takes a copy of the observer.
-func (b *Broker) observeForMetrics() {
-	b.counts.startAtZero()
-	outer := b.options.Observer
-	b.options.Observer = func(at time.Time, e event.Event) {
-		b.counts.observe(e)
-		outer.Emit(at, e)
-	}
-	b.storage.Observer = b.options.Observer
-}
-
-func (c *counts) observe(e event.Event) {
+func (c *eventCounts) observe(_ time.Time, e event.Event) {
 	switch e := e.(type) {
 	case event.Written:
 		if !e.Duplicate {
@@ -139,49 +80,31 @@ func (c *counts) observe(e event.Event) {
 	}
 }
 
-func (b *Broker) collectEvents(_ *sched.Task, s *metrics.Scrape) {
-	s.Add(recordsWritten, b.counts.records.Load())
-	s.Add(rebalances, b.counts.rebalances.Load())
-	s.AddTally(membersLeft, &b.counts.membersLeft)
-	s.AddTally(transactionsEnded, &b.counts.transactions)
-	s.AddTally(shareOutcomes, &b.counts.shareRecords)
+func (c *eventCounts) collect(s *metrics.Scrape) {
+	s.Add(recordsWritten, c.records.Load())
+	s.Add(rebalances, c.rebalances.Load())
+	s.AddTally(membersLeft, &c.membersLeft)
+	s.AddTally(transactionsEnded, &c.transactions)
+	s.AddTally(shareOutcomes, &c.shareRecords)
 }
 
-func (b *Broker) collectRequests(_ *sched.Task, s *metrics.Scrape) {
-	byCode := map[int16]int64{}
-	for key := range b.counts.byAPI {
-		api, name := &b.counts.byAPI[key], kmsg.Key(key).Name()
-		for code, count := range api.errors.All() {
-			s.Add(responseErrors, count, name, kerr.TypedErrorForCode(code).Message)
-			byCode[code] += count
-		}
-		if api.requestBytes.Load() == 0 {
-			continue
-		}
-		s.AddHistogram(requestDuration, &api.duration, name)
-		s.Add(requestBytes, api.requestBytes.Load(), name)
-		s.Add(responseBytes, api.responseBytes.Load(), name)
+func (b *Broker) collectStoredState(s *metrics.Scrape) {
+	add := func(pool string, used, limit int64) {
+		s.Add(stateMemory, used, pool)
+		s.Add(stateMemoryLimit, limit, pool)
 	}
-	for code := kerr.UnknownServerError.Code; code <= math.MaxUint8; code++ {
-		if known := kerr.TypedErrorForCode(code); known != nil && known.Code == code {
-			s.Add(allErrors, byCode[code], known.Message)
-		}
+	addBudget := func(pool string, budget *partition.Budget) {
+		used, limit := budget.Usage()
+		add(pool, used, limit)
 	}
-	for i, name := range limitNames {
-		s.Add(refusals, b.counts.refusals[i].total.Load(), name)
-	}
-	s.Add(panics, b.counts.panics.Load())
-
-	table := &b.connections
-	open, accepted := table.count()
-	most, _ := b.maxConnections()
-	s.Add(openConnections, int64(open))
-	s.Add(acceptedConnections, int64(accepted))
-	s.Add(connectionLimit, int64(most))
-	receiving, waiting := table.receiving.usage()
-	s.Add(heldMemory, receiving, "receiving")
-	s.Add(heldMemory, table.workingBytes.Load(), "working")
-	s.Add(heldMemoryLimit, table.limits.receivingBytes, "receiving")
-	s.Add(heldMemoryLimit, table.limits.workingBytes, "working")
-	s.Add(waitingFrames, int64(waiting))
+	tables := b.Image().TableBytes()
+	add("acls", tables.ACLs, b.options.tableBytes())
+	addBudget("groups", b.budgets.Groups.Stored)
+	addBudget("members", b.budgets.Groups.Live)
+	addBudget("open_transactions", b.budgets.Transactions.Live)
+	addBudget("producers", b.budgets.producers)
+	add("settings", tables.Settings, b.options.tableBytes())
+	addBudget("share_state", b.budgets.Shares.Stored)
+	addBudget("transactional_ids", b.budgets.Transactions.Stored)
+	add("users", tables.Users, b.options.tableBytes())
 }

@@ -12,10 +12,12 @@ import (
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/host/memfs"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -35,8 +37,8 @@ func withRealHost(t *testing.T, options broker.Options, test func(task *sched.Ta
 		if err != nil {
 			return err
 		}
-		b.Serve(broker.Listener{Listener: listener})
-		wantError(t, "the topic", b.EnsureTopics(task, []broker.NewTopic{{Name: "t"}}), nil)
+		b.Serve(conn.Listener{Listener: listener})
+		wantError(t, "the topic", b.Node.Controller.EnsureTopics(task, []cluster.NewTopic{{Name: "t"}}), nil)
 		test(task, b, func() bareConn {
 			return bareConn{&dataRig{T: t, task: task}, must(machine.Dial(task, listener.Addr().String()))(t)}
 		})
@@ -74,11 +76,11 @@ func TestAPanicCostsOnlyItsConnection(t *testing.T) {
 
 func TestAPanicWhileChangingMetadataRefusesOnlyThatChange(t *testing.T) {
 	withRealHost(t, broker.Options{}, func(task *sched.Task, b *broker.Broker, _ func() bareConn) {
-		err := b.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") })
+		err := b.Node.Controller.ChangeMetadata(task, func(*meta.Draft) error { panic("planted") })
 		if _, ok := errors.AsType[*sched.PanicError](err); !ok {
 			t.Errorf("the panic was lost: %v", err)
 		}
-		wantError(t, "a later change", b.EnsureTopics(task, []broker.NewTopic{{Name: "later"}}), nil)
+		wantError(t, "a later change", b.Node.Controller.EnsureTopics(task, []cluster.NewTopic{{Name: "later"}}), nil)
 	})
 }
 
@@ -86,7 +88,7 @@ func TestFilesAndConnectionsFitTheLimitOnDescriptors(t *testing.T) {
 	const descriptors, files, connections = 16, 4 + 2, 8 // the journal has two of the reserved ones
 	disk := memfs.New()
 	withRealHost(t, broker.Options{Disk: disk, MaxDescriptors: descriptors}, func(task *sched.Task, b *broker.Broker, dial func() bareConn) {
-		wantError(t, "the topic", b.EnsureTopics(task, []broker.NewTopic{{Name: "wide", Partitions: connections}}), nil)
+		wantError(t, "the topic", b.Node.Controller.EnsureTopics(task, []cluster.NewTopic{{Name: "wide", Partitions: connections}}), nil)
 		for index := range int32(connections) {
 			c := dial()
 			defer c.socket.Close()

@@ -14,7 +14,7 @@ import (
 	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/coord/coordinators"
 	"github.com/weirmq/weir/internal/coord/share"
 	"github.com/weirmq/weir/internal/coord/share/state"
 	"github.com/weirmq/weir/internal/coord/share/window"
@@ -127,7 +127,7 @@ func TestShareLocksEndWithTheLeadersTerm(t *testing.T) {
 		r.ok(r.cluster.Place(r.task, "q", 0, 3, 1, 2))
 		woken("!NOT_LEADER_FOR_PARTITION")
 		r.sleep(time.Second)
-		if views := first.Broker.Shares().Views(""); len(views) > 0 {
+		if views := first.Broker.Coordinators.Shares.Service.Views(""); len(views) > 0 {
 			t.Fatalf("the former leader still shows %+v", views)
 		}
 		response := m.send(m.fetchRequest(2)).(*kmsg.ShareFetchResponse)
@@ -151,18 +151,18 @@ func TestShareAdministrationReachesTheOtherNodes(t *testing.T) {
 		m := r.enter("m")
 		m.take(2, "0-1/1 =ab")
 		bystander := r.cluster.Nodes[1].Broker
-		_, err := bystander.Intervene(r.task, fault.Intervention{Verb: fault.ExpireLocks, Group: "g"})
+		_, err := bystander.Coordinators.Intervene(r.task, fault.Intervention{Verb: fault.ExpireLocks, Group: "g"})
 		r.ok(err)
 		m.take(2, "0-1/2 =ab")
-		views, err := bystander.ShareViews(r.task, "g")
+		views, err := bystander.Coordinators.Shares.ViewsOfAllNodes(r.task, "g")
 		if r.ok(err); len(views) != 1 || views[0].Ranges[0].Owner.Member != "m" {
 			t.Fatalf("another node shows %+v", views)
 		}
 		m.acknowledge(nil, ackOf(0, 1, window.Accept))
 		q := event.Partition{Topic: "q"}
-		r.ok(bystander.Write(r.task, q, batch.Build(batch.Anonymous, batch.None, batch.Record{Timestamp: r.task.Now().UnixMilli(), Key: []byte("c")})))
-		backlogs, err := bystander.Backlogs(r.task, "g", "q")
-		if r.ok(err); !slices.Equal(backlogs, []broker.Backlog{{Partition: q, Position: 2, End: 3}}) {
+		r.ok(bystander.Coordinators.Writer.Write(r.task, q, batch.Build(batch.Anonymous, batch.None, batch.Record{Timestamp: r.task.Now().UnixMilli(), Key: []byte("c")})))
+		backlogs, err := bystander.Coordinators.Backlogs(r.task, "g", "q")
+		if r.ok(err); !slices.Equal(backlogs, []coordinators.Backlog{{Partition: q, Position: 2, End: 3}}) {
 			t.Fatalf("the backlogs are %+v", backlogs)
 		}
 
@@ -191,15 +191,15 @@ func TestADeposedGroupCoordinatorCannotRemoveShareState(t *testing.T) {
 		r.ok(r.cluster.Place(r.task, meta.OffsetsTopic, 0, 1, 2, 3))
 		r.sleep(time.Second)
 		m := r.enter("m")
-		_, err := r.cluster.Nodes[1].Broker.Shares().Remove(r.task, late)
+		_, err := r.cluster.Nodes[1].Broker.Coordinators.Shares.Service.Remove(r.task, late)
 		wantCode(t, "a late removal", errcode.Of(err), kerr.CoordinatorNotAvailable)
 
 		// The next share coordinator has never heard from the group's new one.
 		r.ok(r.cluster.Place(r.task, meta.ShareStateTopic, 0, 3, 1, 2))
 		r.sleep(time.Second)
-		_, err = r.cluster.Nodes[2].Broker.Shares().Remove(r.task, late)
+		_, err = r.cluster.Nodes[2].Broker.Coordinators.Shares.Service.Remove(r.task, late)
 		wantCode(t, "a removal in a later term", errcode.Of(err), kerr.CoordinatorNotAvailable)
-		_, err = r.cluster.Nodes[2].Broker.Shares().Reset(r.task, late)
+		_, err = r.cluster.Nodes[2].Broker.Coordinators.Shares.Service.Reset(r.task, late)
 		wantCode(t, "a reset in a later term", errcode.Of(err), kerr.CoordinatorNotAvailable)
 		m.take(1, "0-0/1 =a")
 	})

@@ -142,8 +142,8 @@ func TestShareStateDoesNotOutliveItsDeletion(t *testing.T) {
 				woken(map[bool]string{true: "!UNKNOWN_TOPIC_OR_PARTITION", false: "!NOT_LEADER_FOR_PARTITION"}[name == "topic"])
 				a.send(a.fetchRequest(9))
 				r.sleep(2 * shareLock)
-				stored, err := r.node.Broker.Shares().Stored(r.task, "g")
-				if views := r.node.Broker.Shares().Views(""); len(stored)+len(views) > 0 || err != nil {
+				stored, err := r.node.Broker.Coordinators.Shares.Service.Stored(r.task, "g")
+				if views := r.node.Broker.Coordinators.Shares.Service.Views(""); len(stored)+len(views) > 0 || err != nil {
 					t.Fatalf("left behind: %v %v %v", stored, views, err)
 				}
 				r.restart()

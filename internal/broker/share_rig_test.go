@@ -65,7 +65,7 @@ func (r *shareRig) wantProgress(start, lag int64) {
 // wantView compares the live state with "start..end: first-last state/deliveries ...".
 func (r *shareRig) wantView(want string) {
 	r.Helper()
-	view := r.node.Broker.Shares().Views("g")[0]
+	view := r.node.Broker.Coordinators.Shares.Service.Views("g")[0]
 	got := fmt.Sprintf("%d..%d:", view.Start, view.End)
 	for _, each := range view.Ranges {
 		got += fmt.Sprintf(" %d-%d %s/%d", each.First, each.Last, each.State, each.Deliveries)

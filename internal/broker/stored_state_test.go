@@ -154,7 +154,7 @@ func TestTheMetadatasTablesAreRefusedAtALimitAndGiveTheirMemoryBack(t *testing.T
 		t.Run(pool, func(t *testing.T) {
 			withSmallNode(t, func(r *dataRig) {
 				change := func(apply func(*meta.Draft, int) error, i int) error {
-					return r.node.Broker.ChangeMetadata(r.task, func(draft *meta.Draft) error { return apply(draft, i) })
+					return r.node.Broker.Node.Controller.ChangeMetadata(r.task, func(draft *meta.Draft) error { return apply(draft, i) })
 				}
 				before, refused := r.metric(poolBytes(pool)), 0
 				r.fill(pool, func(i int) int16 {

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/security/sasl"
 )
 
@@ -15,7 +15,7 @@ import (
 type Login struct {
 	// Required refuses requests without credentials, from this machine too. Otherwise only those from others are refused.
 	Required bool
-	// Anonymous beats that: requests without credentials are served, from anywhere, as [broker.Anonymous].
+	// Anonymous beats that: requests without credentials are served, from anywhere, as [conn.Anonymous].
 	Anonymous bool
 	// CheckPassword refuses with a *[sasl.Failure]. Any other error means that it could not tell.
 	CheckPassword func(ctx context.Context, client netip.AddrPort, user, password string) error
@@ -28,11 +28,11 @@ type Login struct {
 type callerKey struct{}
 
 // CallerOf returns whom a request's context belongs to. Outside a request it is anonymous.
-func CallerOf(ctx context.Context) broker.Caller {
-	if caller, ok := ctx.Value(callerKey{}).(broker.Caller); ok {
+func CallerOf(ctx context.Context) conn.Caller {
+	if caller, ok := ctx.Value(callerKey{}).(conn.Caller); ok {
 		return caller
 	}
-	return broker.Caller{Principal: broker.Anonymous}
+	return conn.Caller{Principal: conn.Anonymous}
 }
 
 func (login Login) authenticate(next http.Handler) http.Handler {
@@ -47,7 +47,7 @@ func (login Login) authenticate(next http.Handler) http.Handler {
 			refuse(w, status, err)
 			return
 		}
-		caller := broker.Caller{Principal: principal, Address: client.Addr()}
+		caller := conn.Caller{Principal: principal, Address: client.Addr()}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 	})
 }
@@ -59,7 +59,7 @@ func (login Login) identify(r *http.Request, client netip.AddrPort) (principal s
 		if _, wrong := errors.AsType[*sasl.Failure](err); wrong {
 			return "", http.StatusUnauthorized, errors.New("the user's name or password is wrong")
 		}
-		return broker.UserPrincipal(user), http.StatusServiceUnavailable, err
+		return conn.UserPrincipal(user), http.StatusServiceUnavailable, err
 	}
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 		principal, err := login.Principal(r.TLS.VerifiedChains[0][0].RawSubject)
@@ -68,11 +68,11 @@ func (login Login) identify(r *http.Request, client netip.AddrPort) (principal s
 	const how = "give a user's name and password, or a client certificate (weir's commands take them in --command-config)"
 	switch {
 	case login.Anonymous, !login.Required && client.Addr().IsLoopback():
-		return broker.Anonymous, 0, nil
+		return conn.Anonymous, 0, nil
 	case login.Required:
 		return "", http.StatusUnauthorized, errors.New("this broker needs authentication; " + how)
 	case r.URL.Path == "/metrics": // they hold no records, and Kafka's port tells anyone as much
-		return broker.Anonymous, 0, nil
+		return conn.Anonymous, 0, nil
 	case login.HasUsers(r.Context()):
 		return "", http.StatusUnauthorized, fmt.Errorf("a request from %s, which is not loopback, needs authentication; %s", client.Addr(), how)
 	}

@@ -54,12 +54,12 @@ func Call[R any](ctx context.Context, s *Server, work func(*broker.Broker, *sche
 
 // Audit returns the findings, covering every request answered before the call.
 func (s *Server) Audit(ctx context.Context, filter audit.Filter) (audit.Report, error) {
-	return Call(ctx, s, func(node *broker.Broker, t *sched.Task) (audit.Report, error) { return node.Audit(t, filter) })
+	return Call(ctx, s, func(node *broker.Broker, t *sched.Task) (audit.Report, error) { return node.Auditor.Report(t, filter) })
 }
 
 // MarkAudit sets a mark, from which a later report can start.
 func (s *Server) MarkAudit(ctx context.Context) (int64, error) {
-	return Call(ctx, s, (*broker.Broker).MarkAudit)
+	return Call(ctx, s, func(node *broker.Broker, t *sched.Task) (int64, error) { return node.Auditor.Mark(t) })
 }
 
 // Rules returns the fault rules, or nil if faults are off.
@@ -70,7 +70,7 @@ func (s *Server) Intervene(ctx context.Context, i fault.Intervention) (outcome s
 	if i.Verb == fault.AdvanceClock {
 		outcome, err = s.advanceClock(i.By)
 	} else {
-		outcome, err = Call(ctx, s, func(node *broker.Broker, t *sched.Task) (string, error) { return node.Intervene(t, i) })
+		outcome, err = Call(ctx, s, func(node *broker.Broker, t *sched.Task) (string, error) { return node.Coordinators.Intervene(t, i) })
 	}
 	if err == nil {
 		s.logger.Info("injected a fault", "action", i.Verb, "outcome", outcome)

@@ -17,17 +17,18 @@ import (
 	"github.com/weirmq/weir/internal/console"
 	"github.com/weirmq/weir/internal/coord/share"
 	"github.com/weirmq/weir/internal/httpapi"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/security/acl"
 )
 
 // consoleSource is a server as the console sees it.
 type consoleSource struct {
 	*Server
-	callerOf func(context.Context) broker.Caller
+	callerOf func(context.Context) conn.Caller
 }
 
 // ConsoleSource serves each request as the caller that its context stands for.
-func (s *Server) ConsoleSource(callerOf func(context.Context) broker.Caller) console.Source {
+func (s *Server) ConsoleSource(callerOf func(context.Context) conn.Caller) console.Source {
 	return consoleSource{s, callerOf}
 }
 
@@ -51,12 +52,14 @@ func (s consoleSource) EachRecord(ctx context.Context, b batch.Batch, visit func
 }
 
 func (s consoleSource) ShareViews(ctx context.Context, group string) ([]share.View, error) {
-	return Call(ctx, s.Server, func(node *broker.Broker, t *sched.Task) ([]share.View, error) { return node.ShareViews(t, group) })
+	return Call(ctx, s.Server, func(node *broker.Broker, t *sched.Task) ([]share.View, error) {
+		return node.Coordinators.Shares.ViewsOfAllNodes(t, group)
+	})
 }
 
 // newConsole also samples the groups' lag, until the server closes.
 func (s *Server) newConsole() *console.Console {
-	history := console.NewHistory(s.ConsoleSource(func(context.Context) broker.Caller { return broker.Caller{Internal: true} }))
+	history := console.NewHistory(s.ConsoleSource(func(context.Context) conn.Caller { return conn.Caller{Internal: true} }))
 	ctx, cancel := context.WithCancel(context.Background())
 	var sampling sync.WaitGroup
 	sampling.Go(func() { history.Run(ctx) })
@@ -70,7 +73,7 @@ func (s *Server) newConsole() *console.Console {
 
 func (s *Server) mayInject(ctx context.Context) error {
 	_, err := Call(ctx, s, func(node *broker.Broker, _ *sched.Task) (any, error) {
-		return nil, node.Require(httpapi.CallerOf(ctx), "/api/v1/faults", acl.Alter, acl.Cluster)
+		return nil, node.Authorizer.Require(httpapi.CallerOf(ctx), "/api/v1/faults", acl.Alter, acl.Cluster)
 	})
 	return err
 }

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/httpapi"
+	"github.com/weirmq/weir/internal/kafka/conn"
 )
 
 // knownHosts lists the names that the operator has given for this node.
@@ -43,7 +43,7 @@ func listenerForHTTPS(values config.Values, listeners []config.Listener) (model 
 }
 
 // serveHTTP starts the HTTP endpoints. They answer during recovery too, so that a supervisor can tell slow from dead.
-func (s *Server) serveHTTP(ctx context.Context, options Options, values config.Values, planned []config.Listener, bound []broker.Listener) error {
+func (s *Server) serveHTTP(ctx context.Context, options Options, values config.Values, planned []config.Listener, bound []conn.Listener) error {
 	address, hosts := options.HTTP, knownHosts(values, options.HTTP, planned)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/host"
+	"github.com/weirmq/weir/internal/kafka/conn"
 )
 
 const defaultListen = "127.0.0.1:9092"
@@ -46,8 +46,8 @@ func planListeners(values config.Values, listen, advertise string) ([]config.Lis
 }
 
 // listen binds the planned listeners, which stay bound until the server closes. The result begins with them, in order.
-func (s *Server) listen(ctx context.Context, values config.Values, planned []config.Listener) ([]broker.Listener, error) {
-	var bound []broker.Listener
+func (s *Server) listen(ctx context.Context, values config.Values, planned []config.Listener) ([]conn.Listener, error) {
+	var bound []conn.Listener
 	for _, plan := range planned {
 		listener, err := s.bind(ctx, plan)
 		if err != nil {
@@ -69,7 +69,7 @@ func (s *Server) listen(ctx context.Context, values config.Values, planned []con
 		}
 	}
 	for i, plan := range plans {
-		security, err := broker.SecurityOf(s.host, values, plan)
+		security, err := conn.SecurityOf(s.host, values, plan)
 		if err != nil {
 			return nil, fmt.Errorf("the listener %s: %w", plan.Name, err)
 		}
@@ -85,10 +85,10 @@ func (s *Server) listen(ctx context.Context, values config.Values, planned []con
 	return bound, nil
 }
 
-func (s *Server) bind(ctx context.Context, plan config.Listener) (broker.Listener, error) {
+func (s *Server) bind(ctx context.Context, plan config.Listener) (conn.Listener, error) {
 	socket, err := host.Listen(ctx, plan.Address)
 	if err != nil {
-		return broker.Listener{}, err
+		return conn.Listener{}, err
 	}
 	s.onClose(func() error {
 		if err := socket.Close(); !errors.Is(err, net.ErrClosed) {
@@ -97,7 +97,7 @@ func (s *Server) bind(ctx context.Context, plan config.Listener) (broker.Listene
 		return nil // the broker has closed it
 	})
 	name, port, _ := config.SplitAdvertised(plan.Advertised) // none gives the zero values, which mean the connection's own
-	return broker.Listener{Listener: socket, AdvertisedHost: name, AdvertisedPort: port}, nil
+	return conn.Listener{Listener: socket, AdvertisedHost: name, AdvertisedPort: port}, nil
 }
 
 // bindCause drops the part of an error that repeats the address.

@@ -18,7 +18,7 @@ var readiness = metrics.Gauge("weir_ready", "1 while the node serves Kafka clien
 func (s *Server) collect(ctx context.Context, scrape *metrics.Scrape) error {
 	host.Collect(scrape)
 	_, err := Call(ctx, s, func(node *broker.Broker, t *sched.Task) (any, error) {
-		if err := node.Require(httpapi.CallerOf(ctx), "GET /metrics", acl.Describe, acl.Cluster); err != nil {
+		if err := node.Authorizer.Require(httpapi.CallerOf(ctx), "GET /metrics", acl.Describe, acl.Cluster); err != nil {
 			return nil, err
 		}
 		node.Collect(t, scrape)
@@ -37,7 +37,7 @@ func (s *Server) mayProfile(ctx context.Context) error {
 		if !config.HTTPProfiles.Get(node.Image().Values()) {
 			return nil, errors.New("profiles are off; set weir.http.pprof.enable=true, at the start or with `weir configs`")
 		}
-		return nil, node.Require(httpapi.CallerOf(ctx), "GET /debug/pprof", acl.Alter, acl.Cluster)
+		return nil, node.Authorizer.Require(httpapi.CallerOf(ctx), "GET /debug/pprof", acl.Alter, acl.Cluster)
 	})
 	return err
 }

@@ -10,15 +10,16 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/kafka/conn"
 )
 
 // listenForPeers binds the port for other nodes. It returns nil for one node.
 func (s *Server) listenForPeers(
-	ctx context.Context, values config.Values, listeners []config.Listener, bound []broker.Listener, address string, options Options,
-) (*broker.ClusterOptions, error) {
+	ctx context.Context, values config.Values, listeners []config.Listener, bound []conn.Listener, address string, options Options,
+) (*cluster.Options, error) {
 	if len(options.Peers) == 0 {
 		return nil, nil
 	}
@@ -36,7 +37,7 @@ func (s *Server) listenForPeers(
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot listen for other nodes on %s: %w; free that address, or give node %d another in --peers, apart from its port for clients", address, bindCause(err), self)
 	}
-	cluster := &broker.ClusterOptions{Peers: peers, Listener: listener.Listener, Dial: s.host.Dial}
+	cluster := &cluster.Options{Peers: peers, Listener: listener.Listener, Dial: s.host.Dial}
 	cluster.Locks = peer.Locks{Login: authenticates(values, listeners), ACLs: config.AuthorizerClass.Get(values) != ""}
 	if protectsPeers(values, options) {
 		if err := s.protectPeers(cluster, values, options.ClusterSecret); err != nil {
@@ -60,7 +61,7 @@ func protectsPeers(values config.Values, options Options) bool {
 }
 
 // protectPeers prefers certificates to the secret.
-func (s *Server) protectPeers(cluster *broker.ClusterOptions, values config.Values, secret string) (err error) {
+func (s *Server) protectPeers(cluster *cluster.Options, values config.Values, secret string) (err error) {
 	var protection peerTLS
 	if config.ClusterOverTLS.Get(values) {
 		protection, err = s.peerTLSFromStores(values)

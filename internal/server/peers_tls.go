@@ -9,18 +9,19 @@ import (
 
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/host"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/security/certs"
 )
 
 // whyPeersNeedProof returns how a plain port for other nodes would be more open than the listeners, or "".
 // Whoever reaches that port may do everything.
-func whyPeersNeedProof(values config.Values, planned []config.Listener, bound []broker.Listener, port sys.Listener) string {
-	onLoopback := func(l broker.Listener) bool { return l.Addr().Addr().IsLoopback() }
-	onEveryInterface := func(l broker.Listener) bool { return l.Addr().Addr().IsUnspecified() }
+func whyPeersNeedProof(values config.Values, planned []config.Listener, bound []conn.Listener, port sys.Listener) string {
+	onLoopback := func(l conn.Listener) bool { return l.Addr().Addr().IsLoopback() }
+	onEveryInterface := func(l conn.Listener) bool { return l.Addr().Addr().IsUnspecified() }
 	controller := values.ControllerListener()
 	switch portIP := port.Addr().Addr(); {
 	case authenticates(values, planned):
@@ -31,7 +32,7 @@ func whyPeersNeedProof(values config.Values, planned []config.Listener, bound []
 		return "clients' traffic is encrypted"
 	case controller.UsesSASL() || controller.UsesTLS():
 		return "the listener " + controller.Name + " is " + controller.Protocol
-	case !portIP.IsLoopback() && !slices.ContainsFunc(bound, func(l broker.Listener) bool { return !onLoopback(l) }):
+	case !portIP.IsLoopback() && !slices.ContainsFunc(bound, func(l conn.Listener) bool { return !onLoopback(l) }):
 		return "clients are served only on loopback"
 	case portIP.IsUnspecified() && !slices.ContainsFunc(bound, onEveryInterface):
 		return "clients are not served on every interface"
@@ -67,7 +68,7 @@ func peerTLSFromSecret(secret string) (peerTLS, error) {
 	return peerTLS{server: both, client: func(string) *tls.Config { return both }, ifDistrusting: advice, ifDistrusted: advice}, err
 }
 
-func (p peerTLS) protect(cluster *broker.ClusterOptions) {
+func (p peerTLS) protect(cluster *cluster.Options) {
 	cluster.Listener = peerListener{host.ServeTLS(cluster.Listener, p.server)}
 	dial := cluster.Dial
 	cluster.Dial = func(t *sched.Task, address string) (sys.Conn, error) {

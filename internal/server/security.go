@@ -10,8 +10,10 @@ import (
 
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/httpapi"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/security/certs"
 	"github.com/weirmq/weir/internal/security/credential"
@@ -68,15 +70,15 @@ func authenticates(values config.Values, listeners []config.Listener) bool {
 }
 
 // httpLogin asks for credentials wherever some listener does: the HTTP side must be no way around it.
-func (s *Server) httpLogin(values config.Values, listeners []config.Listener, bound []broker.Listener, anonymous bool) httpapi.Login {
+func (s *Server) httpLogin(values config.Values, listeners []config.Listener, bound []conn.Listener, anonymous bool) httpapi.Login {
 	own := values.ForListener(config.HTTPListener)
 	return httpapi.Login{
 		Anonymous: anonymous,
 		Required:  authenticates(values, listeners),
-		Principal: func(subject []byte) (string, error) { return broker.CertificatePrincipal(own, subject) },
+		Principal: func(subject []byte) (string, error) { return conn.CertificatePrincipal(own, subject) },
 		CheckPassword: func(ctx context.Context, client netip.AddrPort, user, password string) error {
 			_, err := Call(ctx, s, func(node *broker.Broker, t *sched.Task) (any, error) {
-				err := node.CheckPassword(t, bound, user, password)
+				err := node.Connections.CheckPassword(t, bound, user, password)
 				if failure, wrong := errors.AsType[*sasl.Failure](err); wrong {
 					s.logger.Warn("a client failed to authenticate", "client", client.String(), "listener", config.HTTPListener, "reason", failure.Cause)
 					_ = t.Sleep(config.FailedAuthenticationDelay.Get(own)) // a client that has gone is spared the wait
@@ -92,7 +94,7 @@ func (s *Server) httpLogin(values config.Values, listeners []config.Listener, bo
 	}
 }
 
-func checkUsers(users []broker.User) error {
+func checkUsers(users []cluster.User) error {
 	seen := map[string]bool{}
 	for _, user := range users {
 		switch err := meta.CheckUser(user.Name, credential.SHA512); {

@@ -20,6 +20,7 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host"
@@ -32,7 +33,7 @@ type Options struct {
 	NoFsync, EnableFaults            bool
 	Topics                           []Topic
 	Logger                           *slog.Logger
-	Users                            []broker.User
+	Users                            []cluster.User
 	Peers                            map[int32]string
 	ClusterSecret                    string
 	AnonymousHTTP                    bool
@@ -166,10 +167,10 @@ func (s *Server) start(ctx context.Context, options Options) error {
 				return err
 			}
 		}
-		if err := node.EnsureTopics(t, topics); err != nil {
+		if err := node.Node.Controller.EnsureTopics(t, topics); err != nil {
 			return err
 		}
-		if err := node.EnsureUsers(t, options.Users); err != nil {
+		if err := node.Node.Controller.EnsureUsers(t, options.Users); err != nil {
 			return err
 		}
 		s.warnOfGaps(values, planned, len(options.Users), node.Image().UserCount())
@@ -209,8 +210,8 @@ func dataDirOf(options Options, values config.Values) (string, error) {
 	return values.DataDir()
 }
 
-func checkTopics(topics []Topic) ([]broker.NewTopic, error) {
-	checked := make([]broker.NewTopic, len(topics))
+func checkTopics(topics []Topic) ([]cluster.NewTopic, error) {
+	checked := make([]cluster.NewTopic, len(topics))
 	for i, topic := range topics {
 		if err := meta.CheckTopicName(topic.Name); err != nil {
 			return nil, err

@@ -125,7 +125,7 @@ func (s *scale) joinAll(prefix string, groups int, topic string) func(*kgo.Clien
 func (s *scale) weighMetadata(unit string, count int, add func(draft *meta.Draft, name string) error) {
 	s.weigh(unit, count, func(*kgo.Client) {
 		_, err := server.Call(s.Context(), s.nodes[0], func(node *broker.Broker, t *sched.Task) (any, error) {
-			return nil, node.ChangeMetadata(t, func(draft *meta.Draft) (err error) {
+			return nil, node.Node.Controller.ChangeMetadata(t, func(draft *meta.Draft) (err error) {
 				for i := range count {
 					err = errors.Join(err, add(draft, fmt.Sprint("name-", i)))
 				}

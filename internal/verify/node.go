@@ -18,6 +18,7 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host/memfs"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/server"
 )
 
@@ -112,7 +113,7 @@ func (n *node) appendBatch(ctx context.Context, topic string, entries entryList)
 			records[i] = batch.Record{Timestamp: t.Now().UnixMilli(), Key: e.Key, Value: e.Value, Headers: batch.NewHeaders(e.Headers...)}
 		}
 		to := event.Partition{Topic: topic, Index: entries[0].partition}
-		return b.Write(t, to, batch.Build(batch.Anonymous, batch.None, records...))
+		return b.Coordinators.Writer.Write(t, to, batch.Build(batch.Anonymous, batch.None, records...))
 	})
 }
 
@@ -123,7 +124,7 @@ func (n *node) growTopic(ctx context.Context, topic string, partitions int) erro
 		Topics:        []kmsg.CreatePartitionsRequestTopic{{Topic: topic, Count: int32(partitions)}},
 	}
 	return n.call(ctx, func(b *broker.Broker, t *sched.Task) error {
-		response, err := b.Ask(t, broker.Caller{Internal: true}, b.NodeID(), request)
+		response, err := b.Ask(t, conn.Caller{Internal: true}, b.NodeID(), request)
 		if err != nil {
 			return err
 		}

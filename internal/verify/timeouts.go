@@ -34,17 +34,17 @@ func (r *run) fireTimeouts() error {
 	}
 	return r.node.call(r.ctx, func(b *broker.Broker, t *sched.Task) error {
 		for _, id := range transactions {
-			if err := b.ExpireTransaction(t, id); err != nil {
+			if err := b.Coordinators.Transactions.ExpireTransaction(t, id); err != nil {
 				return fmt.Errorf("cannot end the transaction of %q: %w", id, err)
 			}
 		}
 		for _, key := range sessions {
-			if err := b.ExpireSession(t, key.group, key.id); err != nil {
+			if err := b.Coordinators.Groups.ExpireSession(t, key.group, key.id); err != nil {
 				return fmt.Errorf("cannot end the session of %q: %w", key.id, err)
 			}
 		}
 		for _, key := range lockHolders {
-			b.Shares().ExpireMemberLocks(t.Now(), key.group, key.id)
+			b.Coordinators.Shares.Service.ExpireMemberLocks(t.Now(), key.group, key.id)
 		}
 		return nil
 	})

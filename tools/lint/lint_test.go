@@ -21,7 +21,7 @@ func load(t *testing.T, mode loader.LoadMode, patterns ...string) []*loader.Pack
 
 func dirOf(pkg *loader.Package) string {
 	dir, _ := local(pkg.PkgPath)
-	return strings.Replace(dir, "lint/testdata/", "", 1)
+	return strings.Replace(dir, "tools/lint/testdata/", "internal/base/", 1)
 }
 
 // check applies every rule to the packages that match pattern, without their tests.
@@ -33,6 +33,7 @@ func check(t *testing.T, pattern string) (problems, dirs []string) {
 	var core []string
 	for _, pkg := range load(t, loader.NeedImports, pattern) {
 		dir := dirOf(pkg)
+		imports[dir] = nil
 		for importPath := range pkg.Imports {
 			if imported, ok := local(importPath); ok {
 				imports[dir] = append(imports[dir], imported)
@@ -42,7 +43,7 @@ func check(t *testing.T, pattern string) (problems, dirs []string) {
 		if _, err := os.ReadDir(pkg.Dir); err != nil {
 			t.Fatal(err)
 		}
-		if placed, _ := lookUp(dir); !placed.edge {
+		if !rulesOf(dir).edge {
 			core = append(core, pkg.PkgPath)
 		}
 	}
@@ -52,7 +53,7 @@ func check(t *testing.T, pattern string) (problems, dirs []string) {
 			problems = append(problems, checkDeterminism(source{dir: dirOf(pkg), fset: pkg.Fset, file: file, info: pkg.TypesInfo})...)
 		}
 	}
-	return append(problems, checkTiers(imports)...), dirs
+	return append(problems, checkLayers(imports)...), dirs
 }
 
 func TestHouseRules(t *testing.T) {
@@ -79,21 +80,5 @@ func TestPlantedViolationsAreCaught(t *testing.T) {
 		if planted != (at >= 0) || planted && !strings.Contains(problems[at], want) {
 			t.Errorf("line %d, %q, is misjudged in %q", i+1, line, problems)
 		}
-	}
-}
-
-func TestUpwardImportsAreCaught(t *testing.T) {
-	got := checkTiers(map[string][]string{
-		"internal/broker":            {"internal/storage/partition", "internal/unlisted"},
-		"internal/storage/partition": {"internal/coord", "internal/meta"},
-		"internal/storage/seglog":    {"internal/unlisted"},
-		"internal/unlisted":          {"internal/coord/group/assign"},
-	})
-	want := []string{
-		"internal/storage/partition (tier 3) imports internal/coord (tier 4)",
-		"internal/storage/seglog (tier 2) imports internal/unlisted (tier 5)",
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

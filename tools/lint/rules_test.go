@@ -41,7 +41,7 @@ type checker struct {
 // checkDeterminism returns what a file does that a simulation could not repeat.
 func checkDeterminism(s source) []string {
 	c := &checker{source: s, sorted: map[ast.Node]bool{}}
-	c.entry, _ = lookUp(s.dir)
+	c.entry = rulesOf(s.dir)
 	if !c.entry.edge && !hostFiles[c.fileName()] {
 		ast.Inspect(s.file, c.visit)
 	}
@@ -124,7 +124,7 @@ func (c *checker) checkImport(spec *ast.ImportSpec) {
 	imported, _ := strconv.Unquote(spec.Path.Value)
 	under := func(root string) bool { return strings.HasPrefix(imported+"/", root+"/") }
 	dir, isLocal := local(imported)
-	if e, _ := lookUp(dir); isLocal && e.edge ||
+	if isLocal && rulesOf(dir).edge ||
 		slices.ContainsFunc(forbiddenImports, under) && !slices.Contains(allowedImports, imported) {
 		c.report(spec, "a core package imports %s: go through sched and sys", imported)
 	}
@@ -153,27 +153,4 @@ func (c *checker) checkOrder(at ast.Node) {
 		}
 	}
 	c.report(at, "map order: sort the keys, or end the line with `// unordered: reason`")
-}
-
-// checkTiers takes each package's imports within the module, by directory.
-func checkTiers(imports map[string][]string) (problems []string) {
-	var tierOf func(dir string) int
-	tierOf = func(dir string) int {
-		e, listed := lookUp(dir)
-		if !listed {
-			for _, imported := range imports[dir] {
-				e.tier = max(e.tier, tierOf(imported))
-			}
-		}
-		return e.tier
-	}
-	for dir, all := range imports {
-		for _, imported := range all {
-			if tierOf(imported) > tierOf(dir) {
-				problems = append(problems, fmt.Sprintf("%s (tier %d) imports %s (tier %d)", dir, tierOf(dir), imported, tierOf(imported)))
-			}
-		}
-	}
-	slices.Sort(problems)
-	return problems
 }

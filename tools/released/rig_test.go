@@ -165,7 +165,7 @@ func (r *rig) awaitEachNode(obstacle func(*broker.Broker, *sched.Task) error) {
 func (r *rig) awaitMetadata() {
 	r.Helper()
 	r.awaitEachNode(func(node *broker.Broker, t *sched.Task) error {
-		return node.ChangeMetadata(t, func(*meta.Draft) error { return nil })
+		return node.Node.Controller.ChangeMetadata(t, func(*meta.Draft) error { return nil })
 	})
 }
 

@@ -219,7 +219,7 @@ func TestOtherNodesRefuseRequestsAndPassOnFaults(t *testing.T) {
 		}}}
 		s.want("WriteTxnMarkers", sendTo[*kmsg.WriteTxnMarkersResponse](s, other, markers, 1).Markers[0].Topics[0].Partitions[0].ErrorCode, kerr.NotLeaderForPartition)
 
-		_, err := other.Broker.Intervene(s.task, fault.Intervention{Verb: fault.AbortTransaction, TransactionalID: "id"})
+		_, err := other.Broker.Coordinators.Intervene(s.task, fault.Intervention{Verb: fault.AbortTransaction, TransactionalID: "id"})
 		s.check(err)
 		s.wantCommitted("", -1)
 		s.want("a write at the old epoch", p.write(0, "b"), errEpoch)

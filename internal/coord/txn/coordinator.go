@@ -38,9 +38,9 @@ type Env struct {
 	Markers       MarkerWriter
 	// HighWatermark returns a partition's, or UnknownOffset, without waiting.
 	HighWatermark func(Target) int64
-	// Replicated is set in a cluster. No log there loses what it has committed, so a shard
-	// resumes its work as soon as it loads, and there is no Recover.
-	Replicated bool
+	// NeedsRecovery is set where a log can lose what it has committed. Shards then resume
+	// their work after Recover, and otherwise as soon as they load.
+	NeedsRecovery bool
 }
 
 // Coordinator serves the transactional ids of the shards that this node leads. Its
@@ -55,7 +55,7 @@ type Coordinator struct {
 // New returns a coordinator that leads nothing yet.
 func New(env Env) *Coordinator {
 	c := &Coordinator{env: env}
-	c.recovered.Store(env.Replicated)
+	c.recovered.Store(!env.NeedsRecovery)
 	c.runtime = coord.NewRuntime(env.Env, func(int32) *machine {
 		return &machine{coordinator: c, byID: map[string]*Transaction{}, waiting: map[string][]waiter{}}
 	})

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/security/jaas"
 )
@@ -62,7 +62,7 @@ func (r *reader) readBitnamiUsers() {
 		return
 	}
 	for i, name := range names {
-		r.clientUsers = append(r.clientUsers, broker.User{Name: name, Password: passwords[i]})
+		r.clientUsers = append(r.clientUsers, cluster.User{Name: name, Password: passwords[i]})
 	}
 }
 

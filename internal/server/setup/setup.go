@@ -13,7 +13,7 @@ import (
 	"slices"
 
 	"github.com/weirmq/weir/internal/base/textfile"
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
 )
 
@@ -36,7 +36,7 @@ type Setup struct {
 	// Settings has the weakest first.
 	Settings []config.Assignment
 	// Users are to be stored.
-	Users []broker.User
+	Users []cluster.User
 }
 
 // reader translates the sources step by step, and keeps the first error.
@@ -53,9 +53,9 @@ type reader struct {
 	defaults, file, environment, explicit []config.Assignment
 
 	// clientUsers are Bitnami's. Whether they are stored, as users, depends on the settings.
-	clientUsers []broker.User
+	clientUsers []cluster.User
 
-	users []broker.User
+	users []cluster.User
 	err   error
 }
 

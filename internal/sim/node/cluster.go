@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/weirmq/weir/internal/base/sched"
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host/simhost"
@@ -120,11 +120,11 @@ func (n *Node) bootstrap() string {
 }
 
 // membership is nil for a node on its own.
-func (c *Cluster) membership(p *simhost.Process) (options *broker.ClusterOptions, err error) {
+func (c *Cluster) membership(p *simhost.Process) (options *cluster.Options, err error) {
 	if c == nil {
 		return nil, nil
 	}
-	options = &broker.ClusterOptions{Dial: p.Dial}
+	options = &cluster.Options{Dial: p.Dial}
 	for _, n := range c.Nodes {
 		options.Peers = append(options.Peers, peer.Address{ID: n.ID, Address: netip.AddrPortFrom(n.Process.IP(), peerPort).String()})
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host/simhost"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/rpc"
 )
@@ -138,10 +139,10 @@ func (n *Node) Launch() (await func(*sched.Task) error) {
 		}
 		listener, err := p.Listen(port)
 		if err == nil {
-			err = b.Join(t, broker.Listener{Listener: listener})
+			err = b.Join(t, conn.Listener{Listener: listener})
 		}
 		if err == nil {
-			b.Serve(broker.Listener{Listener: listener})
+			b.Serve(conn.Listener{Listener: listener})
 			n.Broker = b
 		}
 		return err

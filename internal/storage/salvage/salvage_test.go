@@ -17,7 +17,7 @@ import (
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/broker"
+	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/host/faultfs"
 	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/sim/client"
@@ -51,7 +51,7 @@ func withRigOf(t *testing.T, seed uint64, options node.Options, test func(*rig))
 	options.Settings = map[string]string{"log.index.interval.bytes": "100", "weir.audit.enable": "false"}
 	err := node.Play(simhost.Options{Seed: seed}, options, func(task *sched.Task, n *node.Node) {
 		r := &rig{T: t, task: task, node: n, random: rand.New(rand.NewPCG(seed, 0))}
-		r.must(n.Broker.EnsureTopics(task, []broker.NewTopic{{Name: "plain", Partitions: 1}}))
+		r.must(n.Broker.Node.Controller.EnsureTopics(task, []cluster.NewTopic{{Name: "plain", Partitions: 1}}))
 		r.must(client.NewAdmin(task.Scope(), n.Env(task)).CreateTopic(task, "compacted", 1, map[string]string{"cleanup.policy": "compact"}))
 		test(r)
 	})

@@ -148,7 +148,7 @@ func TestADeletedTopicIsNotMissed(t *testing.T) {
 		entry := r.find(datadir.Inventory + "/plain")[0]
 		content := r.files()[entry]
 		r.must(r.node.Start(r.task))
-		r.must(r.node.Broker.ChangeMetadata(r.task, func(draft *meta.Draft) error { return draft.DeleteTopic("plain") }))
+		r.must(r.node.Broker.Node.Controller.ChangeMetadata(r.task, func(draft *meta.Draft) error { return draft.DeleteTopic("plain") }))
 		r.must(r.node.Stop(r.task))
 		if left := r.find("plain"); len(left) > 0 {
 			t.Errorf("left behind: %v", left)

@@ -1,0 +1,236 @@
+package recordsapi
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster"
+	"github.com/weirmq/weir/internal/config"
+	"github.com/weirmq/weir/internal/kafka/api"
+	"github.com/weirmq/weir/internal/kafka/wire"
+	"github.com/weirmq/weir/internal/security/acl"
+	"github.com/weirmq/weir/internal/storage/partition"
+)
+
+// v7 adds sessions. v9 checks the leader epoch. v12 detects a diverged log. v13 names
+// topics by id. v16 points a client with an old epoch to the leader.
+var fetchAPI = api.Serve(4, 18, (*handlers).fetch,
+	api.Guarded("Read on each topic; as a replica, ClusterAction on the cluster instead", guardFetch)).BriefIf((*handlers).isBrief)
+
+const isolationReadCommitted = 1
+
+// fetchedPartition is one partition's part of a Fetch.
+type fetchedPartition struct {
+	fetchPosition
+	partition *partition.Partition
+	refusal   error // which no second look can change
+
+	partition.Fetched
+	err       error
+	diverging *kmsg.FetchResponseTopicPartitionDivergingEpoch
+}
+
+func (h *handlers) fetch(t *sched.Task, c api.Call, req *kmsg.FetchRequest) kmsg.Response {
+	resp := &wire.FetchResponse{FetchResponse: kmsg.NewFetchResponse()}
+	session, positions, err := h.FetchSessions.begin(c.Arrived, c.Client.Connection, req)
+	if err != nil {
+		resp.ErrorCode = errcode.Of(err)
+		return resp
+	}
+	if session.incremental {
+		defer c.HoldElements(t, len(positions))()
+	}
+	parts := make([]fetchedPartition, len(positions))
+	for i, position := range positions {
+		parts[i].fetchPosition = position
+		leaderEpoch := max(position.leaderEpoch, -1) // in a Fetch alone, any negative epoch means none
+		if parts[i].refusal = c.Topics.Refusal(position.topic); parts[i].refusal == nil {
+			parts[i].partition, parts[i].refusal = h.Catalog.PartitionAt(position.topic, position.index, leaderEpoch)
+		}
+		h.reportPosition(t, c, &parts[i])
+	}
+	if req.SessionID != 0 && req.SessionEpoch == epochNoSession {
+		defer func() { h.Observer.Emit(t.Now(), event.FetchSessionClosed{Client: c.Client}) }()
+	}
+	h.awaitRecords(t, c, req, parts)
+	for i := range parts {
+		// A deposed leader lacks what its successor has, and must not make a consumer reset.
+		if p := parts[i].partition; parts[i].diverging != nil || errors.Is(parts[i].err, kerr.OffsetOutOfRange) {
+			if err := p.AwaitConfirmed(t, p.Question()); err != nil {
+				parts[i].err, parts[i].diverging = kerr.NotLeaderForPartition, nil
+			}
+		}
+	}
+	resp.SessionID, parts = h.FetchSessions.end(session, parts)
+
+	for i := range parts {
+		part := &parts[i]
+		if i == 0 || part.topic != parts[i-1].topic {
+			resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{Topic: part.topic.Name, TopicID: part.topic.ID})
+		}
+		row := part.row(req)
+		if req.Version >= 16 && (errors.Is(part.err, kerr.FencedLeaderEpoch) || errors.Is(part.err, kerr.NotLeaderForPartition)) {
+			if leader, epoch, ok := h.Addresses.Leader(c, part.topic, part.index); ok {
+				row.CurrentLeader.LeaderID, row.CurrentLeader.LeaderEpoch = leader.ID, epoch
+				if !slices.ContainsFunc(resp.Brokers, func(known kmsg.FetchResponseBroker) bool { return known.NodeID == leader.ID }) {
+					resp.Brokers = append(resp.Brokers, kmsg.FetchResponseBroker{NodeID: leader.ID, Host: leader.Host, Port: leader.Port, Rack: leader.Rack})
+				}
+			}
+		}
+		topic := &resp.Topics[len(resp.Topics)-1]
+		topic.Partitions = append(topic.Partitions, row)
+		resp.Records = append(resp.Records, part.Region)
+		if t.Err() == nil {
+			h.reportFetched(t, c, req, part)
+		}
+	}
+	return resp
+}
+
+// isBrief is true of a Fetch that has records to take.
+func (h *handlers) isBrief(request kmsg.Request) bool {
+	const usualWaitMillis = 500
+	req := request.(*kmsg.FetchRequest)
+	if !h.isCatchingUp(req) {
+		return false
+	}
+	// Should it find nothing after all, it must not wait long, as nobody would see its client go.
+	req.MaxWaitMillis = min(req.MaxWaitMillis, usualWaitMillis)
+	return true
+}
+
+// isCatchingUp tells whether the first partition that a Fetch names has records for it.
+func (h *handlers) isCatchingUp(req *kmsg.FetchRequest) bool {
+	if req.MinBytes > 1 || len(req.Topics) == 0 || len(req.Topics[0].Partitions) == 0 {
+		return false
+	}
+	topic, first := &req.Topics[0], &req.Topics[0].Partitions[0]
+	p, err := h.Catalog.Partition(cluster.TopicRef{Name: topic.Topic, ID: topic.TopicID, ByID: req.Version >= 13}, first.Partition)
+	if err != nil {
+		return false
+	}
+	bounds := p.Bounds()
+	return bounds.Start <= first.FetchOffset && first.FetchOffset < bounds.Visible(req.IsolationLevel == isolationReadCommitted)
+}
+
+// awaitRecords looks until there is enough to send or the wait is over.
+func (h *handlers) awaitRecords(t *sched.Task, c api.Call, req *kmsg.FetchRequest, parts []fetchedPartition) {
+	maxBytes := int64(min(int(req.MaxBytes), config.FetchMaxBytes.Get(h.Settings)))
+	if look(req, parts, maxBytes) || req.MaxWaitMillis <= 0 || len(parts) == 0 {
+		return
+	}
+	var moved sched.Signal
+	for i := range parts {
+		parts[i].partition.Watch(&moved)
+	}
+	deadline := c.Arrived.Add(wire.Duration(req.MaxWaitMillis))
+	for !look(req, parts, maxBytes) && t.Wait(&moved, deadline) == nil {
+		// Each move of any partition is worth another look.
+	}
+	for i := range parts {
+		parts[i].partition.Unwatch(&moved)
+	}
+}
+
+// look reads every partition, and tells whether the result should be sent now.
+func look(req *kmsg.FetchRequest, parts []fetchedPartition, maxBytes int64) (enough bool) {
+	readCommitted := req.IsolationLevel == isolationReadCommitted
+	var taken, available int64
+	for i := range parts {
+		part := &parts[i]
+		part.Release()
+		part.Fetched, part.err = partition.Fetched{}, part.refusal
+		if part.err == nil {
+			part.read(partition.ReadRequest{
+				Offset: part.offset, MaxBytes: min(int64(part.maxBytes), maxBytes-taken),
+				AtLeastOne: taken == 0, ReadCommitted: readCommitted,
+			})
+		}
+		taken += part.Length
+		available += part.Length
+		if part.Length > 0 && part.NextOffset < part.Bounds.Visible(readCommitted) {
+			available += max(int64(part.maxBytes)-part.Length, 0) // waiting would add nothing to this one
+		}
+		enough = enough || part.err != nil || part.diverging != nil
+	}
+	return enough || available >= min(int64(req.MinBytes), maxBytes)
+}
+
+func (f *fetchedPartition) read(request partition.ReadRequest) {
+	if f.lastFetchedEpoch >= 0 {
+		epoch, end := f.partition.EndOfEpoch(f.lastFetchedEpoch)
+		switch f.Bounds = f.partition.Bounds(); {
+		case epoch < 0 || f.offset < f.Bounds.Start:
+			f.err = kerr.OffsetOutOfRange
+			return
+		case epoch < f.lastFetchedEpoch || end < f.offset:
+			f.diverging = &kmsg.FetchResponseTopicPartitionDivergingEpoch{Epoch: epoch, EndOffset: end}
+			return
+		}
+	}
+	f.Fetched, f.err = f.partition.Read(request)
+}
+
+func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPartition {
+	row := kmsg.NewFetchResponseTopicPartition()
+	row.Partition, row.HighWatermark, row.ErrorCode = f.index, -1, errcode.Of(f.err)
+	if req.Version <= 5 && errors.Is(f.err, kerr.KafkaStorageError) {
+		row.ErrorCode = kerr.NotLeaderForPartition.Code // the nearest that such a client knows
+	}
+	if f.partition == nil || f.err == nil && f.diverging == nil && req.IsolationLevel == isolationReadCommitted {
+		row.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(f.Aborted))
+	}
+	if f.err != nil {
+		return row
+	}
+	row.HighWatermark, row.LastStableOffset, row.LogStartOffset = f.Bounds.HighWatermark, f.Bounds.Stable, f.Bounds.Start
+	for i, aborted := range f.Aborted {
+		row.AbortedTransactions[i].ProducerID, row.AbortedTransactions[i].FirstOffset = aborted.ProducerID, aborted.FirstOffset
+	}
+	if f.diverging != nil {
+		row.DivergingEpoch = *f.diverging
+	}
+	return row
+}
+
+func (h *handlers) reportPosition(t *sched.Task, c api.Call, part *fetchedPartition) {
+	if !c.IsConnected() || !part.named || part.refusal != nil {
+		return
+	}
+	if bounds := part.partition.Bounds(); part.offset >= 0 && part.offset <= bounds.End {
+		h.Observer.Emit(t.Now(), event.Fetching{Client: c.Client, Partition: part.partition.Name(), Offset: part.offset, LogStart: bounds.Start, LogEnd: bounds.End})
+	}
+}
+
+func (h *handlers) reportFetched(t *sched.Task, c api.Call, req *kmsg.FetchRequest, part *fetchedPartition) {
+	switch {
+	case !c.IsConnected():
+	case part.Length > 0:
+		h.Observer.Emit(t.Now(), event.Served{
+			Client: c.Client, Partition: part.partition.Name(), FetchOffset: part.offset, LastOffset: part.NextOffset - 1,
+			ReadCommitted: req.IsolationLevel == isolationReadCommitted,
+		})
+	case errors.Is(part.err, kerr.OffsetOutOfRange):
+		h.Observer.Emit(t.Now(), event.OutOfRange{Client: c.Client, Partition: part.partition.Name(), FetchOffset: part.offset, LogStart: part.Bounds.Start})
+	}
+}
+
+// guardFetch judges a session's partitions at every request, though the request does not name them.
+func guardFetch(a *api.Access, req *kmsg.FetchRequest) api.Ruling {
+	replica := req.ReplicaID
+	if req.Version >= 15 {
+		replica = req.ReplicaState.ID
+	}
+	if replica < 0 {
+		a.Topics = a.ReadableTopics()
+	} else if a.Need(acl.ClusterAction, acl.Cluster) != nil {
+		a.Topics = func(cluster.TopicRef) error { return kerr.TopicAuthorizationFailed }
+	}
+	return api.Ruling{}
+}
