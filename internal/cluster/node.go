@@ -134,12 +134,12 @@ func (n *Node) Close(t *sched.Task) error {
 	sched.FanOut(t, "close", len(logs), DiskWidth, func(t *sched.Task, i int) {
 		failures[i] = logs[i].Checkpoint(t, t.Now())
 	})
-	failures = append(failures, n.journal.Drain(t))
+	drainErr := n.journal.Drain(t)
 	n.membership.stopReplicas(t)
-	failures = append(failures, n.journal.Close(t))
+	closeErr := n.journal.Close(t)
 	stop(t, n.env.Storage.Scope)
 	n.env.Storage.Store.Close()
-	return errors.Join(failures...)
+	return errors.Join(errors.Join(failures...), drainErr, closeErr)
 }
 
 // Abandon is Close for a node whose start has failed.
