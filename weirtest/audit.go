@@ -126,10 +126,12 @@ func (g Gate) parse() (gate audit.Gate, err error) {
 		return gate, errors.New("the gate's FailOn is empty, so it could never fail")
 	}
 	gate.Filter = audit.Filter{Group: g.Group, Topic: g.Topic}
-	if gate.FailOn, err = audit.ParsePatterns(g.FailOn); err != nil {
+	gate.FailOn, err = audit.ParsePatterns(g.FailOn)
+	if err != nil {
 		return gate, err
 	}
-	if gate.Allow, err = audit.ParseExceptions(g.Allow); err != nil {
+	gate.Allow, err = audit.ParseExceptions(g.Allow)
+	if err != nil {
 		return gate, err
 	}
 	if g.Since != "" {

@@ -52,7 +52,8 @@ func (b *Broker) start(nodes ...*node) {
 		if n.id > 0 {
 			options.Logger = options.Logger.With("on_node", n.id)
 		}
-		if n.server, err = server.Start(ctx, options); err != nil {
+		n.server, err = server.Start(ctx, options)
+		if err != nil {
 			cancel() // the others would wait for it
 		}
 		return err

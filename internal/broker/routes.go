@@ -21,7 +21,9 @@ import (
 // routes gives each family of handlers the parts that it needs.
 func (b *Broker) routes() []api.Route {
 	o, c := &b.options, b.Coordinators
-	catalog, router, controller := b.Catalog, b.Node.Router, b.Node.Controller
+	catalog := b.Catalog
+	router := b.Node.Router
+	controller := b.Node.Controller
 	addresses := api.Addresses{Catalog: catalog, View: router}
 	return families{
 		records: recordsapi.Env{

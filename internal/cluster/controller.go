@@ -81,7 +81,7 @@ func (c *Controller) ChangeMetadata(t *sched.Task, change func(*meta.Draft) erro
 		return err
 	}
 	write := metadataWrite{Turn: grant.Turn}
-	_, refusal := c.metadata.awaitEnacted(t, grant.End, deadline)
+	refusal := c.metadata.awaitEnacted(t, grant.End, deadline)
 	if refusal == nil {
 		var draft *meta.Draft
 		draft, write.End = c.metadata.draft()
@@ -106,11 +106,11 @@ func (c *Controller) ChangeMetadata(t *sched.Task, change func(*meta.Draft) erro
 	case err != nil:
 		return err
 	}
-	followUps, err := c.metadata.awaitEnacted(t, end, deadline)
-	for _, scope := range followUps {
-		scope.Join(t)
+	if err := c.metadata.awaitEnacted(t, end, deadline); err != nil {
+		return err
 	}
-	return err
+	_ = c.metadata.awaitCleanedUp(t, end, deadline) // the change stands, however slow the disk is
+	return nil
 }
 
 // tryController waits out elections, and asks whichever node is the controller until ask is done.
@@ -148,16 +148,16 @@ func (c *Controller) askForTurn(t *sched.Task, controller int32) (grant turnGran
 	return grant, err
 }
 
-func (c *Controller) grantTurn(t *sched.Task, from int32, _ None) (turnGrant, error) {
+func (c *Controller) grantTurn(t *sched.Task, _ int32, _ None) (turnGrant, error) {
 	m, askedAt := c.metadata, t.Now()
 	if err := c.turns.Acquire(t, 1); err != nil {
 		return turnGrant{}, err
 	}
 	log, err := c.membership.controlledLog()
 	if err == nil {
-		err = log.AwaitConfirmed(t, log.Question())
+		err = log.AwaitReadIndex(t, log.ReadIndex())
 	}
-	if err == nil && from != c.membership.Self() && t.Now().Sub(askedAt) > coord.CommitTimeout { // the node may have given up
+	if err == nil && t.Now().Sub(askedAt) > coord.CommitTimeout { // the node may have given up
 		err = errcode.New(kerr.RequestTimedOut, "the controller is busy with other changes; try again")
 	}
 	if err != nil {

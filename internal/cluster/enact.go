@@ -37,7 +37,15 @@ func (n *Node) followMetadata(t *sched.Task) {
 			n.retire(t, err)
 			return
 		}
-		m.noteEnacted(changes.end, n.enact(t, changes))
+		removed := n.enact(t, changes)
+		needsCleanUp := len(removed.topics) > 0 || len(removed.logs) > 0
+		m.noteEnacted(changes.end, needsCleanUp)
+		if needsCleanUp {
+			n.env.Background.Go("topic changes", func(t *sched.Task) {
+				n.cleanUp(t, removed)
+				m.noteCleanedUp(changes.end)
+			})
+		}
 	}
 }
 
@@ -58,8 +66,8 @@ type removals struct {
 	logs []*partition.Partition
 }
 
-// enact makes an image and its partitions visible. It returns the scope of the task that cleans up, or nil if none is needed.
-func (n *Node) enact(t *sched.Task, changes metadataChanges) *sched.Scope {
+// enact makes an image and its partitions visible.
+func (n *Node) enact(t *sched.Task, changes metadataChanges) removals {
 	old := n.Catalog.current.Load()
 	image := changes.image
 	names := changes.topics
@@ -89,15 +97,7 @@ func (n *Node) enact(t *sched.Task, changes metadataChanges) *sched.Scope {
 	n.Catalog.publish(image, old.next)
 	n.membership.noteImage(old.image, image)
 	n.listeners.imageChanged()
-	if len(removed.topics) == 0 && len(removed.logs) == 0 {
-		return nil
-	}
-	scope := n.env.Background.Child()
-	scope.Go("topic changes", func(t *sched.Task) {
-		defer scope.Cancel()
-		n.cleanUp(t, removed)
-	})
-	return scope
+	return removed
 }
 
 // matchTopic gives a topic's logs its settings, and adds those that this node lacks.

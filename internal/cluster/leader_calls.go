@@ -66,7 +66,7 @@ func DeclareForLeaders[Request, Result any](
 	serve := func(t *sched.Task, from int32, r leadersRequest[Request]) ([]leaderAnswer[Result], error) {
 		isRemote := from != calls.membership.Self()
 		if isRemote {
-			_, err := calls.metadata.awaitEnacted(t, r.Metadata, t.Now().Add(failoverPatience(calls.membership)))
+			err := calls.metadata.awaitEnacted(t, r.Metadata, t.Now().Add(failoverPatience(calls.membership)))
 			if err != nil || len(r.Epochs) != len(r.Partitions) {
 				return nil, kerr.LeaderNotAvailable
 			}
@@ -208,6 +208,6 @@ func (c *Calls) sortByLeader(partitions []PartitionID, unanswered []int, failure
 
 // WhileLeading answers with what has just been read, once a majority says that it was not stale.
 func WhileLeading[Result any](p *partition.Partition, result Result) Awaited[Result] {
-	question := p.Question()
-	return func(t *sched.Task) (Result, error) { return result, p.AwaitConfirmed(t, question) }
+	readID := p.ReadIndex()
+	return func(t *sched.Task) (Result, error) { return result, p.AwaitReadIndex(t, readID) }
 }

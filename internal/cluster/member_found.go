@@ -100,7 +100,7 @@ func (m *member) found(t *sched.Task, self meta.Node, others []int32) error {
 		draft.FoundCluster(self, others)
 	})
 	if err == nil {
-		_, err = n.metadata.awaitEnacted(t, n.metadata.log.Bounds().End, sched.Forever)
+		err = n.metadata.awaitEnacted(t, n.metadata.log.Bounds().End, sched.Forever)
 	}
 	if err != nil {
 		return err

@@ -53,7 +53,7 @@ func (m *member) join(t *sched.Task, endpoints []Endpoint) error {
 	defer m.joined.Store(true)
 	n.env.Background.Go("generations", m.keepGenerations)
 	return m.await(t, func() (string, error) {
-		_, lagging := n.metadata.awaitEnacted(t, admitted.End, t.Now())
+		lagging := n.metadata.awaitEnacted(t, admitted.End, t.Now())
 		switch forming, awaited := n.Catalog.Image().Forming(); {
 		case n.env.Serving.Canceled():
 			return "", errors.New("the node cannot follow its cluster; the log says why")
@@ -73,7 +73,8 @@ func (m *member) await(t *sched.Task, try func() (waitingFor string, err error))
 	var waitingFor string
 	var err error
 	canceled := backoff{first: 2 * time.Millisecond, longest: m.timeout / 10, growthPercent: 50}.retry(t, sched.Forever, func() bool {
-		if waitingFor, err = try(); err != nil || waitingFor == "" {
+		waitingFor, err = try()
+		if err != nil || waitingFor == "" {
 			return true
 		}
 		if t.Now().After(noticeAt) {

@@ -100,7 +100,7 @@ func (m *member) catchUp(t *sched.Task, deadline time.Time) error {
 		return err == nil
 	})
 	if err == nil {
-		_, err = m.node.metadata.awaitEnacted(t, end, deadline)
+		err = m.node.metadata.awaitEnacted(t, end, deadline)
 	}
 	return err
 }

@@ -54,7 +54,8 @@ func (m *member) leadTopic(t *sched.Task, image *meta.Image, topic *meta.Topic, 
 			spec.Founders = append(spec.Founders, replica.NewID(node, stored.Born))
 		}
 		var err error
-		if held.groups[i], err = m.replicas.Open(t, spec); err != nil {
+		held.groups[i], err = m.replicas.Open(t, spec)
+		if err != nil {
 			return err
 		}
 	}

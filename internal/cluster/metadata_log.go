@@ -29,9 +29,9 @@ type metadataLog struct {
 	state    *meta.State
 	replayed int64
 	enacted  int64
-	watchers sched.Watchers // of enacted
-	// followUps are the tasks that still remove what enacted changes have deleted.
-	followUps []*sched.Scope
+	// uncleaned has the enacted stretches whose deletions are still being carried out.
+	uncleaned []stretch
+	watchers  sched.Watchers // of enacted and uncleaned
 }
 
 func newMetadataLog(env Env) *metadataLog {
@@ -94,17 +94,6 @@ func (m *metadataLog) replay(t *sched.Task) (metadataChanges, error) {
 
 var errUnreadableMetadata = errors.New("loading the metadata")
 
-func (m *metadataLog) noteEnacted(end int64, followUp *sched.Scope) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.followUps = slices.DeleteFunc(m.followUps, (*sched.Scope).Canceled)
-	if followUp != nil {
-		m.followUps = append(m.followUps, followUp)
-	}
-	m.enacted = end
-	m.watchers.Notify()
-}
-
 func (m *metadataLog) watch(s *sched.Signal) (unwatch func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -113,23 +102,6 @@ func (m *metadataLog) watch(s *sched.Signal) (unwatch func()) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.watchers.Remove(s)
-	}
-}
-
-// awaitEnacted waits until requests see the metadata up to end, and returns what may still be following from it.
-func (m *metadataLog) awaitEnacted(t *sched.Task, end int64, deadline time.Time) ([]*sched.Scope, error) {
-	var moved sched.Signal
-	defer m.watch(&moved)()
-	for {
-		m.mu.Lock()
-		enacted, followUps := m.enacted, slices.Clone(m.followUps)
-		m.mu.Unlock()
-		if enacted >= end {
-			return followUps, nil
-		}
-		if err := t.Wait(&moved, deadline); err != nil {
-			return nil, err
-		}
 	}
 }
 
@@ -167,4 +139,53 @@ func batchOfDraft(now time.Time, draft *meta.Draft) batch.Batch {
 		return nil
 	}
 	return batch.Build(batch.Anonymous, batch.None, records...)
+}
+
+// stretch is the changes that end after one offset, and at or before another.
+type stretch struct{ after, end int64 }
+
+func (m *metadataLog) noteEnacted(end int64, needsCleanUp bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if needsCleanUp {
+		m.uncleaned = append(m.uncleaned, stretch{m.enacted, end})
+	}
+	m.enacted = end
+	m.watchers.Notify()
+}
+
+func (m *metadataLog) noteCleanedUp(end int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.uncleaned = slices.DeleteFunc(m.uncleaned, func(s stretch) bool { return s.end == end })
+	m.watchers.Notify()
+}
+
+// awaitEnacted waits until requests see the metadata up to an end.
+func (m *metadataLog) awaitEnacted(t *sched.Task, end int64, deadline time.Time) error {
+	return m.await(t, deadline, func() bool { return m.enacted >= end })
+}
+
+// awaitCleanedUp waits until what an enacted change deleted is gone.
+func (m *metadataLog) awaitCleanedUp(t *sched.Task, end int64, deadline time.Time) error {
+	return m.await(t, deadline, func() bool {
+		return !slices.ContainsFunc(m.uncleaned, func(s stretch) bool { return s.after < end && end <= s.end })
+	})
+}
+
+// await tests a condition under the lock, until it holds.
+func (m *metadataLog) await(t *sched.Task, deadline time.Time, holds func() bool) error {
+	var moved sched.Signal
+	defer m.watch(&moved)()
+	for {
+		m.mu.Lock()
+		isDone := holds()
+		m.mu.Unlock()
+		if isDone {
+			return nil
+		}
+		if err := t.Wait(&moved, deadline); err != nil {
+			return err
+		}
+	}
 }

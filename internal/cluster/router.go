@@ -30,6 +30,14 @@ func (r *Router) ReplicasOf(topic *meta.Topic, index int32) []int32 {
 	return meta.NodesOf(r.PlacementOf(topic, index).Holders())
 }
 
+// ReplicationFactor is how many nodes a partition should be on.
+func (r *Router) ReplicationFactor(topic *meta.Topic, index int32) int {
+	if int(index) >= len(topic.Placements) {
+		return 1
+	}
+	return len(topic.Placements[index].Replicas)
+}
+
 // PlacementOf is a partition's. One that has none is on this node alone.
 func (r *Router) PlacementOf(topic *meta.Topic, index int32) *meta.Placement {
 	if int(index) >= len(topic.Placements) {

@@ -84,7 +84,8 @@ func (op *Op) Write(key, value []byte) {
 	if err := op.run.machine.Replay(entry); err != nil && op.failure == nil {
 		op.failure = fmt.Errorf("a record just made cannot be replayed: %w", err)
 	}
-	if op.bytes += len(key) + len(value); op.bytes > MaxOperationBytes {
+	op.bytes += len(key) + len(value)
+	if op.bytes > MaxOperationBytes {
 		op.failure = errOperationTooLarge
 		return
 	}

@@ -29,11 +29,11 @@ type run struct {
 }
 
 // heldEffects wait for the log to be committed up to an offset, and for the answer to a
-// question about leadership, if one was asked.
+// ReadIndex request, if one was made.
 type heldEffects struct {
-	until    int64
-	question int64
-	effects  []func()
+	until   int64
+	readID  int64
+	effects []func()
 }
 
 func (r *run) execute(now time.Time, operation func(*Op)) {
@@ -82,7 +82,7 @@ func (r *run) release() (settled bool) {
 		return false
 	}
 	committed, failure := r.log.Committed()
-	for len(r.held) > 0 && r.held[0].until <= committed && r.log.IsConfirmed(r.held[0].question) {
+	for len(r.held) > 0 && r.held[0].until <= committed && r.log.IsConfirmed(r.held[0].readID) {
 		for _, effect := range r.held[0].effects {
 			effect()
 		}

@@ -95,7 +95,9 @@ func (r *Runtime[M]) Do(t *sched.Task, key string, operation func(M, *Op)) error
 // out a shard that has gone to another node, which answers for it.
 func Gather[M Machine, T any](t *sched.Task, r *Runtime[M], operation func(M, *Op) []T) (all []T, err error) {
 	shards := r.Shards()
-	results, started, failures := make([][]T, len(shards)), make([]Pending, len(shards)), make([]error, len(shards))
+	results := make([][]T, len(shards))
+	started := make([]Pending, len(shards))
+	failures := make([]error, len(shards))
 	for i, shard := range shards {
 		started[i], failures[i] = shard.Start(t.Now(), func(m M, op *Op) { results[i] = operation(m, op) })
 	}

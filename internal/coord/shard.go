@@ -206,34 +206,35 @@ func (s *Shard[M]) start(step func(*run) error) (Pending, error) {
 	if s.scope.Canceled() {
 		return Pending{}, kerr.NotCoordinator
 	}
-	var question int64
+	var readID int64
 	if before, waiting := r.written, len(r.held); r.failure == nil {
 		if err := step(r); err != nil {
 			return Pending{}, err
 		}
 		// Only a commit shows that no other node has taken over, so a read has to ask.
 		if r.written == before {
-			if question = r.log.Question(); len(r.held) > waiting {
-				r.held[waiting].question = question
+			readID = r.log.ReadIndex()
+			if len(r.held) > waiting {
+				r.held[waiting].readID = readID
 			}
 		}
 	}
-	if r.release() && question == 0 {
+	if r.release() && readID == 0 {
 		return Pending{}, nil
 	}
 	if r.failure != nil {
 		return Pending{}, unavailable(r.failure)
 	}
 	ticket := &Ticket[struct{}]{loaded: r.scope}
-	r.held = append(r.held, heldEffects{until: r.written, question: question, effects: []func(){func() { ticket.settle(struct{}{}) }}})
-	return Pending{ticket, r.log, question}, nil
+	r.held = append(r.held, heldEffects{until: r.written, readID: readID, effects: []func(){func() { ticket.settle(struct{}{}) }}})
+	return Pending{ticket, r.log, readID}, nil
 }
 
 // Pending is an operation that has run and may not be committed yet.
 type Pending struct {
-	ticket   *Ticket[struct{}]
-	log      *partition.Partition
-	question int64
+	ticket *Ticket[struct{}]
+	log    *partition.Partition
+	readID int64
 }
 
 // WaitForRecord is Wait for an answer that rests on no record after the one at offset, and
@@ -245,7 +246,7 @@ func (p Pending) WaitForRecord(t *sched.Task, offset int64) error {
 	if committed, _ := p.log.Committed(); committed <= offset {
 		return p.Wait(t)
 	}
-	if err := p.log.AwaitConfirmed(t, p.question); err != nil {
+	if err := p.log.AwaitReadIndex(t, p.readID); err != nil {
 		return unavailable(err)
 	}
 	return nil

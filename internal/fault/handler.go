@@ -37,7 +37,7 @@ func (h Handler) Begin(t *sched.Task, call *conn.Call, request kmsg.Request) con
 		reply = conn.Respond(verdict.Response)
 	}
 	reply.IsBrief = false
-	reply.IsLast = verdict.DropResponse || verdict.Disconnect
+	reply.IsLast = reply.IsLast || verdict.DropResponse || verdict.Disconnect
 	reply.BeforeSend = func(t *sched.Task, response kmsg.Response) bool {
 		return pause(t, verdict.ResponseDelay) == nil && verdict.HoldResponse.Wait(t, response) && !verdict.DropResponse
 	}

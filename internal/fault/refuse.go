@@ -73,7 +73,8 @@ func mirror(asked, answer reflect.Value, code int16) {
 
 // assign copies a field, of which either side may be the nullable form.
 func assign(to, from reflect.Value) bool {
-	if from = reflect.Indirect(from); !to.IsValid() || !from.IsValid() {
+	from = reflect.Indirect(from)
+	if !to.IsValid() || !from.IsValid() {
 		return false
 	}
 	switch to.Type() {

@@ -126,7 +126,8 @@ func (r *Rules) Judge(request Request) (verdict Verdict) {
 		if e.Spent() || !e.matches(request) {
 			continue
 		}
-		if e.Matched++; e.Matched > e.Skip && (e.Probability == 0 || e.random.Float64() < e.Probability) {
+		e.Matched++
+		if e.Matched > e.Skip && (e.Probability == 0 || e.random.Float64() < e.Probability) {
 			e.Fired++
 			e.apply(&verdict, request.Body)
 			injected = append(injected, Injected{Client: request.Client, RuleID: e.ID, Action: e.Action, API: kmsg.NameForKey(request.Body.Key())})

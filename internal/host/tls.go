@@ -66,7 +66,8 @@ func (c tlsConn) Write(_ *sched.Task, runs ...[]byte) error {
 	joined := buffer.Bytes[:0]
 	for _, run := range runs {
 		taken := min(len(run), recordBytes-len(joined))
-		if joined = append(joined, run[:taken]...); taken == len(run) {
+		joined = append(joined, run[:taken]...)
+		if taken == len(run) {
 			continue
 		}
 		if _, err := c.tls.Write(joined); err != nil {

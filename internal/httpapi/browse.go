@@ -155,13 +155,15 @@ func (node Node) audit(r *http.Request) (any, error) {
 	}
 	if p.query.Has("kind") {
 		var err error
-		if query.Kind, err = audit.ParseKind(p.query.Get("kind")); err != nil {
+		query.Kind, err = audit.ParseKind(p.query.Get("kind"))
+		if err != nil {
 			p.refuse("%w", err)
 		}
 	}
 	if p.query.Has("since") {
 		var err error
-		if query.Since, err = audit.ParseMark(p.query.Get("since")); err != nil {
+		query.Since, err = audit.ParseMark(p.query.Get("since"))
+		if err != nil {
 			p.refuse("%w", err)
 		}
 	}

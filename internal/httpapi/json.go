@@ -82,7 +82,8 @@ func readBody(r *http.Request, into any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if err == nil {
-		if _, err = decoder.Token(); errors.Is(err, io.EOF) {
+		_, err = decoder.Token()
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err == nil {
 			err = errors.New("more follows the first value")

@@ -67,7 +67,8 @@ func (site *playgroundSite) open(ctx context.Context, name string) (opening, err
 	run, found := kept.(*playground.Run)
 	if !found {
 		var err error
-		if run, err = site.stage.play(ctx, playground.Request{Scenario: name, Seed: 1}); err != nil {
+		run, err = site.stage.play(ctx, playground.Request{Scenario: name, Seed: 1})
+		if err != nil {
 			return opening{}, err
 		}
 		site.bundled.Store(name, run)

@@ -167,7 +167,8 @@ func (im *Image) setNode(name string, value *kbin.Reader) error {
 		return errDamaged
 	}
 	i, found := im.findNode(int32(id))
-	if im.nodes = slices.Clone(im.nodes); found {
+	im.nodes = slices.Clone(im.nodes)
+	if found {
 		im.nodes = slices.Delete(im.nodes, i, i+1)
 	}
 	if value.Src == nil {

@@ -15,7 +15,8 @@ import (
 
 // lockDirectory creates the data directory if it is missing, and locks it against other processes.
 func lockDirectory(path string) (dir host.Dir, unlock func() error, err error) {
-	if path, err = filepath.Abs(path); err == nil {
+	path, err = filepath.Abs(path)
+	if err == nil {
 		err = makeDurably(path)
 	}
 	if err != nil {

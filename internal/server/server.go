@@ -80,7 +80,8 @@ type Server struct {
 // Start returns once the server takes clients. The end of ctx abandons the start, and has no effect afterwards.
 func Start(ctx context.Context, options Options) (*Server, error) {
 	s := &Server{logger: cmp.Or(options.Logger, slog.Default()), host: cmp.Or(options.Host, host.New()), inMemory: options.Disk != nil}
-	if s.rules = options.Rules; s.rules == nil && options.EnableFaults {
+	s.rules = options.Rules
+	if s.rules == nil && options.EnableFaults {
 		s.rules = fault.NewRules(s.host, logInjections(s.logger))
 	}
 	if err := s.start(ctx, options); err != nil {

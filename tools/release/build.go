@@ -47,7 +47,8 @@ func (to target) build(ctx context.Context) (built binary, err error) {
 	if _, err := to.runGo(ctx, "build", "-trimpath", "-buildvcs=true", "-ldflags=-s", "-o", path, mainPackage); err != nil {
 		return built, err
 	}
-	if built.content, err = os.ReadFile(path); err != nil {
+	built.content, err = os.ReadFile(path)
+	if err != nil {
 		return built, err
 	}
 	info, err := buildinfo.Read(bytes.NewReader(built.content))

@@ -45,9 +45,13 @@ func release(ctx context.Context, platform string) (path string, err error) {
 	if err := errors.Join(noticesErr, documentsErr); err != nil {
 		return "", err
 	}
-	program, extension, pack := "weir", ".tar.gz", packTar
+	program := "weir"
+	extension := ".tar.gz"
+	pack := packTar
 	if system == "windows" {
-		program, extension, pack = "weir.exe", ".zip", packZip
+		program = "weir.exe"
+		extension = ".zip"
+		pack = packZip
 	}
 	name := strings.Join([]string{"weir", built.version, system, architecture}, "_")
 	files := append([]file{{program, 0o755, built.content}, {"THIRD-PARTY-NOTICES", 0o644, notices}}, documents...)

@@ -37,7 +37,10 @@ func (to target) notices(ctx context.Context) ([]byte, error) {
 	}
 	for line := range strings.SplitSeq(packages, "\n") {
 		fields := strings.Split(line, "\t")
-		module, version, root, importPath := fields[0], fields[1], fields[2], fields[3]
+		module := fields[0]
+		version := fields[1]
+		root := fields[2]
+		importPath := fields[3]
 		if err := gatherLicenses(texts, module+" "+version, root, path.Join(".", strings.TrimPrefix(importPath, module))); err != nil {
 			return nil, err
 		}

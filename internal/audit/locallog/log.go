@@ -41,7 +41,7 @@ func (l Log) MayHoldAborted(offsets audit.Span) bool {
 // IsStillLed asks a majority of the replicas.
 func (l Log) IsStillLed(t *sched.Task) bool {
 	term := l.Term()
-	return term != nil && term.AwaitConfirmed(t, term.Question()) == nil
+	return term != nil && term.AwaitReadIndex(t, term.ReadIndex()) == nil
 }
 
 // Survey reads the batches.

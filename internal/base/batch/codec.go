@@ -82,7 +82,8 @@ func (c Codec) decompress(src []byte, maxBytes int) (body []byte, release func()
 	for room := max(min(len(src), OrdinaryBytes/generousRatio)*generousRatio, leastBytes); ; room = moreRoom(room) {
 		buffer, release := takeRoom(min(bufpool.Capacity(room), maxBytes))
 		room = min(cap(buffer), maxBytes)
-		if body, err = c.inflate(buffer[:0:room], src); err == nil {
+		body, err = c.inflate(buffer[:0:room], src)
+		if err == nil {
 			return body, release, nil
 		}
 		release()
@@ -145,7 +146,8 @@ func fill(dst []byte, r io.Reader) ([]byte, error) {
 		if full && n > 0 {
 			return nil, ErrInflatesTooFar
 		}
-		if dst = dst[:len(dst)+n]; errors.Is(err, io.EOF) {
+		dst = dst[:len(dst)+n]
+		if errors.Is(err, io.EOF) {
 			return dst, nil
 		} else if err != nil {
 			return nil, err

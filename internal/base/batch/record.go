@@ -117,7 +117,8 @@ func (r *Record) decode(data []byte) error {
 	count, at := varintAt(data, at)
 	for ; count > 0 && at != failed; count-- {
 		var key []byte
-		if key, at = nullableAt(data, at); key == nil {
+		key, at = nullableAt(data, at)
+		if key == nil {
 			return errRecordShape
 		}
 		_, at = nullableAt(data, at)

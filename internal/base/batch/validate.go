@@ -95,7 +95,9 @@ func (b Batch) Validate(rules Rules) error {
 		b.seal()
 	}
 	var faults RecordFaults
-	code, largest, index := kerr.InvalidRecord, int64(NoTimestamp), int32(0)
+	code := kerr.InvalidRecord
+	largest := int64(NoTimestamp)
+	index := int32(0)
 	refuse := func(format string, args ...any) {
 		faults = append(faults, RecordFault{Index: index, Message: fmt.Sprintf(format, args...)})
 	}

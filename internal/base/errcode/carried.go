@@ -27,7 +27,8 @@ func (c Carried) MarshalJSON() ([]byte, error) {
 func (c *Carried) UnmarshalJSON(data []byte) error {
 	var fields carriedFields
 	err := json.Unmarshal(data, &fields)
-	if c.Err = nil; fields.Code != 0 {
+	c.Err = nil
+	if fields.Code != 0 {
 		c.Err = New(kerr.TypedErrorForCode(fields.Code), "%s", fields.Text)
 	}
 	return err

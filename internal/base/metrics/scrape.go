@@ -77,7 +77,8 @@ func (s *Scrape) admit(f *Family) *series {
 		out = new(series)
 		s.byFamily[f] = out
 	}
-	if out.count++; out.count > MaxSeries {
+	out.count++
+	if out.count > MaxSeries {
 		return nil
 	}
 	return out
@@ -121,7 +122,8 @@ func (s *Scrape) WriteTo(w io.Writer) (written int64, err error) {
 	for _, f := range families {
 		if out := s.byFamily[f]; out != nil {
 			n, err := fmt.Fprintf(w, "# HELP %s %s\n# TYPE %s %s\n%s", f.Name, f.Help, f.Name, f.Type, out.text)
-			if written += int64(n); err != nil {
+			written += int64(n)
+			if err != nil {
 				return written, err
 			}
 		}

@@ -31,7 +31,8 @@ func (w *Watchers) Add(s *Signal) {
 		w.entries[i].times++
 		return
 	}
-	if w.entries = append(w.entries, watcher{s, 1}); w.index == nil && len(w.entries) > indexedAbove {
+	w.entries = append(w.entries, watcher{s, 1})
+	if w.index == nil && len(w.entries) > indexedAbove {
 		w.index = map[*Signal]int{}
 	}
 	for i := len(w.index); w.index != nil && i < len(w.entries); i++ {
@@ -45,7 +46,8 @@ func (w *Watchers) Remove(s *Signal) {
 	if i < 0 {
 		return
 	}
-	if w.entries[i].times--; w.entries[i].times > 0 {
+	w.entries[i].times--
+	if w.entries[i].times > 0 {
 		return
 	}
 	if w.index != nil {
@@ -53,7 +55,8 @@ func (w *Watchers) Remove(s *Signal) {
 		delete(w.index, s)
 	}
 	w.entries[i], w.entries[last] = w.entries[last], watcher{}
-	if w.entries = w.entries[:last]; last == 0 {
+	w.entries = w.entries[:last]
+	if last == 0 {
 		w.index = nil
 	}
 }

@@ -45,10 +45,12 @@ func ReplaceFile(t *sched.Task, fs FS, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteAt(data, 0); err == nil {
+	_, err = file.WriteAt(data, 0)
+	if err == nil {
 		err = file.Sync(t)
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return errors.Join(err, fs.RemoveAll(temp))
 	}
 	if err := fs.Rename(temp, name); err != nil {

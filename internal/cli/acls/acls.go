@@ -45,7 +45,8 @@ func New() *cobra.Command {
 		}
 		work := map[string]func(context.Context, *client.Client, *cobra.Command, []target) error{"add": add, "remove": remove, "list": list}[action]
 		if action == "remove" && !command.Has(cmd, "force") { // before connecting, so that thinking is not timed
-			if targets, err = confirmed(cmd, targets); err != nil {
+			targets, err = confirmed(cmd, targets)
+			if err != nil {
 				return err
 			}
 		}

@@ -41,7 +41,9 @@ func add(ctx context.Context, c *client.Client, cmd *cobra.Command, targets []ta
 			if binding := (acl.Binding{Pattern: each.pattern, Entry: entry}); slices.Contains(existing, binding) {
 				linef("Acl %s already exists.", binding)
 			} else {
-				request.Creations, entries, added = append(request.Creations, binding.Creation()), append(entries, entry), append(added, binding)
+				request.Creations = append(request.Creations, binding.Creation())
+				entries = append(entries, entry)
+				added = append(added, binding)
 			}
 		}
 		if entries == nil {

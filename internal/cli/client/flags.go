@@ -86,7 +86,8 @@ func (f *Flags) Run(cmd *cobra.Command, work func(context.Context, *Client) erro
 		return err
 	}
 	defer c.Close()
-	if err = work(ctx, c); errors.Is(err, context.DeadlineExceeded) {
+	err = work(ctx, c)
+	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%w, or raise default.api.timeout.ms from %d", Explain(err), timeout.Milliseconds())
 	}
 	return Explain(err)

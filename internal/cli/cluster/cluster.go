@@ -41,7 +41,8 @@ func New() *cobra.Command {
 
 func describe(ctx context.Context, c *client.Client, evenDown bool) (*kmsg.DescribeClusterResponse, error) {
 	request := kmsg.NewPtrDescribeClusterRequest()
-	if request.IncludeFencedBrokers = evenDown; evenDown {
+	request.IncludeFencedBrokers = evenDown
+	if evenDown {
 		if err := c.Need(ctx, kmsg.DescribeCluster, 2, "--include-fenced-brokers"); err != nil {
 			return nil, err
 		}

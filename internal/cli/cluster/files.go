@@ -43,7 +43,8 @@ func readFile[T any](path, example string, interpret func(file) (T, error)) (res
 		return result, err
 	}
 	content := file{Version: 1}
-	if err = command.ParseJSON(text, &content); err == nil && content.Version != 1 {
+	err = command.ParseJSON(text, &content)
+	if err == nil && content.Version != 1 {
 		err = fmt.Errorf("version is %d, and only 1 is known", content.Version)
 	}
 	if err == nil {

@@ -82,14 +82,16 @@ func (r *reassignment) prepare(cmd *cobra.Command, action string) error {
 		command.OnlyWith(cmd, "execute|verify|cancel", "reassignment-json-file"),
 		command.OnlyWith(cmd, "list|cancel", client.ControllerFlag),
 		command.OnlyWith(cmd, "verify|cancel", "preserve-throttles"))
-	if r.out = output.For(cmd); err != nil || action == "list" {
+	r.out = output.For(cmd)
+	if err != nil || action == "list" {
 		return err
 	}
 	if action == "generate" {
 		if node, found := repeated(r.nodes); found {
 			return command.Usagef("--broker-list has node %d twice", node)
 		}
-		if err = command.Require(cmd, "topics-to-move-json-file", "broker-list"); err == nil {
+		err = command.Require(cmd, "topics-to-move-json-file", "broker-list")
+		if err == nil {
 			r.topics, err = readFile(r.topicsFile, topicsExample, file.topics)
 		}
 		return err

@@ -91,7 +91,8 @@ func (t *tool) upsertion(key, value string) (upsertion kmsg.AlterUserSCRAMCreden
 	if err != nil {
 		return upsertion, err
 	}
-	if value = strings.TrimSpace(value); strings.HasPrefix(value, "[") && strings.HasSuffix(value, "]") {
+	value = strings.TrimSpace(value)
+	if strings.HasPrefix(value, "[") && strings.HasSuffix(value, "]") {
 		value = value[1 : len(value)-1]
 	}
 	fields := credentialText.FindStringSubmatch(value)
@@ -100,7 +101,8 @@ func (t *tool) upsertion(key, value string) (upsertion kmsg.AlterUserSCRAMCreden
 	}
 	iterations := credential.MinIterations
 	if fields[1] != "" && fields[1] != "-1" {
-		if iterations, err = strconv.Atoi(fields[1]); err != nil || iterations < credential.MinIterations || iterations > credential.MaxIterations {
+		iterations, err = strconv.Atoi(fields[1])
+		if err != nil || iterations < credential.MinIterations || iterations > credential.MaxIterations {
 			return upsertion, command.Usagef("%s takes %d to %d iterations, not %s", mechanism, credential.MinIterations, credential.MaxIterations, fields[1])
 		}
 	}

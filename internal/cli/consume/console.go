@@ -141,7 +141,8 @@ func (c *console) pollUntilDone(cluster *client.Client, from source, maxPollReco
 		if c.count > before {
 			idleSince = time.Now()
 		}
-		if wait, err = from.afterPoll(); err != nil {
+		wait, err = from.afterPoll()
+		if err != nil {
 			return err
 		}
 	}
@@ -201,7 +202,8 @@ func (c *console) print(records []*kgo.Record, from source) error {
 				break
 			}
 			room--
-			if skipped, formatErr = c.appendRecord(record); formatErr != nil {
+			skipped, formatErr = c.appendRecord(record)
+			if formatErr != nil {
 				break
 			}
 		}
@@ -210,7 +212,8 @@ func (c *console) print(records []*kgo.Record, from source) error {
 	written := 0
 	if len(c.buffer) > 0 {
 		var err error
-		if written, err = c.cmd.OutOrStdout().Write(c.buffer); errors.Is(err, syscall.EPIPE) {
+		written, err = c.cmd.OutOrStdout().Write(c.buffer)
+		if errors.Is(err, syscall.EPIPE) {
 			formatErr = errOutputClosed
 		} else if err != nil {
 			formatErr = fmt.Errorf("cannot write to standard output: %w", err)

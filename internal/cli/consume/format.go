@@ -98,7 +98,8 @@ func defaultFormatter(properties *props.Set, forTerminal bool) formatter {
 	between, after := properties.Text("key.separator", "\t"), properties.Text("line.separator", "\n")
 	return func(buffer []byte, record *kgo.Record) (_ []byte, err error) {
 		for i, column := range columns {
-			if buffer, err = column(buffer, record); err != nil {
+			buffer, err = column(buffer, record)
+			if err != nil {
 				return nil, err
 			}
 			if i < len(columns)-1 {
@@ -153,7 +154,8 @@ func headersFormatter(properties *props.Set, forTerminal bool) formatter {
 				buffer = append(buffer, separator...)
 			}
 			buffer = append(value.appendRaw(buffer, []byte(header.Key)), ':')
-			if buffer, err = value.append(buffer, header.Value); err != nil {
+			buffer, err = value.append(buffer, header.Value)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -139,7 +139,8 @@ func (m *member) commit(ctx context.Context, inner *kgo.Client) error {
 	}
 	var failure error
 	inner.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
-		if failure = err; err != nil {
+		failure = err
+		if err != nil {
 			return
 		}
 		for _, topic := range response.Topics {

@@ -36,7 +36,8 @@ func (d *dumper) dumpLog(path string) error {
 	var damage error
 	var current batch.Batch
 	for position, end := int64(0), min(info.Size(), d.maxBytes); position < end && d.cmd.Context().Err() == nil; position += current.Size() {
-		if current, err = readBatch(in, current, end-position); err != nil {
+		current, err = readBatch(in, current, end-position)
+		if err != nil {
 			if end == info.Size() || !errors.Is(err, batch.ErrIncomplete) {
 				printer.printf("Found %d invalid bytes at the end of %s\n", info.Size()-position, output.EscapeName(info.Name()))
 				damage = command.FirstError(damage, fmt.Errorf("unreadable from position %d: %w", position, err))

@@ -141,16 +141,19 @@ func (f *flags) gate(cmd *cobra.Command) (gate audit.Gate, err error) {
 		return gate, command.Usagef("--allow makes exceptions to --fail-on; give that too")
 	}
 	gate.Filter = audit.Filter{Group: f.group, Topic: f.topic}
-	if gate.FailOn, err = audit.ParsePatterns(f.failOn); err != nil {
+	gate.FailOn, err = audit.ParsePatterns(f.failOn)
+	if err != nil {
 		return gate, command.Usagef("--fail-on: %w", err)
 	}
-	if gate.Allow, err = audit.ParseExceptions(f.allow); err != nil {
+	gate.Allow, err = audit.ParseExceptions(f.allow)
+	if err != nil {
 		return gate, command.Usagef("--allow: %w", err)
 	}
 	if f.since == "" {
 		return gate, nil
 	}
-	if gate.Filter.Since, err = audit.ParseMark(f.since); err != nil {
+	gate.Filter.Since, err = audit.ParseMark(f.since)
+	if err != nil {
 		return gate, command.Usagef("--since: %w", err)
 	}
 	return gate, nil

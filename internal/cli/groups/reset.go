@@ -68,7 +68,8 @@ func (t *Tool) reset(store Store) error {
 		plans := map[string]Offsets{}
 		var failures []error
 		for _, name := range names {
-			if plans[name], err = t.plan(ctx, c, store, goal, name); err != nil {
+			plans[name], err = t.plan(ctx, c, store, goal, name)
+			if err != nil {
 				failures = append(failures, err)
 			}
 		}
@@ -119,15 +120,18 @@ func (t *Tool) plan(ctx context.Context, c *client.Client, store Store, goal tar
 	var partitions []client.Partition
 	switch {
 	case goal.file != nil:
-		if partitions = slices.Collect(maps.Keys(goal.file[group])); len(partitions) == 0 {
+		partitions = slices.Collect(maps.Keys(goal.file[group]))
+		if len(partitions) == 0 {
 			return nil, fmt.Errorf("%s has no line for group '%s'; add some, or leave the group out", t.value("from-file"), group)
 		}
 	case t.Has("all-topics"):
-		if partitions = slices.Collect(maps.Keys(current)); len(partitions) == 0 && !t.Has("all-groups") {
+		partitions = slices.Collect(maps.Keys(current))
+		if len(partitions) == 0 && !t.Has("all-groups") {
 			t.Out.Warnf("group '%s' has no offsets, so --all-topics selects nothing; name a topic with --topic", group)
 		}
 	default:
-		if partitions, err = t.NamedPartitions(ctx, c); err != nil {
+		partitions, err = t.NamedPartitions(ctx, c)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -34,7 +34,8 @@ func (t *Tool) parseTarget() (goal target, err error) {
 	case "to-datetime":
 		goal.time, err = parseDatetime(value)
 	case "by-duration":
-		if goal.time, err = client.TimeAgo(value); err != nil {
+		goal.time, err = client.TimeAgo(value)
+		if err != nil {
 			err = command.Usagef("--by-duration %q %w", value, err)
 		}
 	case "to-offset", "shift-by":
@@ -78,7 +79,8 @@ func (t *Tool) resolve(
 		wanted := goal.number
 		switch goal.flag {
 		case "to-current":
-			if resolved[partition] = position; !hasPosition {
+			resolved[partition] = position
+			if !hasPosition {
 				resolved[partition] = ends[partition]
 			}
 			continue
@@ -90,7 +92,8 @@ func (t *Tool) resolve(
 		case "from-file":
 			wanted = goal.file[group][partition]
 		}
-		if resolved[partition] = min(max(wanted, starts[partition]), ends[partition]); resolved[partition] != wanted {
+		resolved[partition] = min(max(wanted, starts[partition]), ends[partition])
+		if resolved[partition] != wanted {
 			t.Out.Warnf("offset %d is outside %s, so the nearest, %d, is used", wanted, partition, resolved[partition])
 		}
 	}

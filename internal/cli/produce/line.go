@@ -33,7 +33,8 @@ func newLineParser(properties *props.Set) lineParser {
 	}
 	between := properties.Text("headers.separator", ",")
 	var err error
-	if parser.headersSeparator, err = regexp.Compile(between); err != nil || parser.headersSeparator.MatchString("") {
+	parser.headersSeparator, err = regexp.Compile(between)
+	if err != nil || parser.headersSeparator.MatchString("") {
 		properties.Fail("headers.separator", `is a regular expression that must match some text; write a character such as | as \|`)
 	}
 	headerMarks := map[string]bool{string(parser.headersDelimiter): true, between: true, string(parser.headerKeySeparator): true}
@@ -58,7 +59,8 @@ func (p lineParser) parse(line []byte) (*kgo.Record, error) {
 	if p.parseHeaders {
 		if headers, rest, found := bytes.Cut(line, p.headersDelimiter); found {
 			var err error
-			if record.Headers, err = p.splitHeaders(headers); err != nil {
+			record.Headers, err = p.splitHeaders(headers)
+			if err != nil {
 				return nil, err
 			}
 			line = rest

@@ -148,7 +148,8 @@ func (s *sender) send(number int, line []byte) error {
 	}
 	size := len(line) + recordOverheadBytes
 	if s.oneByOne || s.settings.BatchBytes > 0 && batchOverheadBytes+s.batchBytes+size > s.settings.BatchBytes {
-		if s.batchBytes = 0; s.client.Flush(s.reading) != nil || s.reading.Err() != nil {
+		s.batchBytes = 0
+		if s.client.Flush(s.reading) != nil || s.reading.Err() != nil {
 			return s.interruption(false)
 		}
 	}

@@ -45,7 +45,8 @@ func Load(path string, pairs []string) (*Set, error) {
 	}
 	for _, pair := range pairs {
 		key, value, found := strings.Cut(pair, "=")
-		if key = strings.TrimSpace(key); !found || key == "" {
+		key = strings.TrimSpace(key)
+		if !found || key == "" {
 			return nil, command.Usagef("%q is not a property; write KEY=VALUE", pair)
 		}
 		set.Put(key, value)

@@ -112,7 +112,8 @@ func describe(out output.Printer, report salvage.Report) {
 func listOffsets(runs []salvage.Offsets) string {
 	texts := make([]string, len(runs))
 	for i, run := range runs {
-		if texts[i] = fmt.Sprint(run.First); run.Last > run.First {
+		texts[i] = fmt.Sprint(run.First)
+		if run.Last > run.First {
 			texts[i] += fmt.Sprint(" to ", run.Last)
 		}
 	}

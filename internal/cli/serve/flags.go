@@ -184,7 +184,8 @@ func (f *flags) parseTopics() ([]weir.Topic, error) {
 func (f *flags) parsePeers() (map[int32]string, error) {
 	peers := map[int32]string{}
 	for entry := range strings.SplitSeq(f.peers, ",") {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		number, address, _ := strings.Cut(entry, "@")
@@ -207,7 +208,8 @@ func (f *flags) parseSettings() (map[string]string, error) {
 	settings := map[string]string{}
 	for _, pair := range f.settings {
 		name, value, found := strings.Cut(pair, "=")
-		if name = strings.TrimSpace(name); !found || name == "" {
+		name = strings.TrimSpace(name)
+		if !found || name == "" {
 			return nil, f.refuse("set", fmt.Errorf("%q is not KEY=VALUE, such as num.partitions=3", pair))
 		}
 		if name == "weir.fsync" {

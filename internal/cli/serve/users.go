@@ -44,7 +44,8 @@ func readUsers(path string) ([]weir.User, error) {
 	}
 	var users []weir.User
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if line == "" || strings.HasPrefix(line, "#") {
 			continue
 		}
 		user, err := parseUser(line)

@@ -49,7 +49,8 @@ func (t tool) list(ctx context.Context, c *client.Client) error {
 		}
 		var rows []row
 		for _, listing := range listings {
-			if rows = append(rows, row{listing.Group, listing.State}); !t.Has("state") {
+			rows = append(rows, row{listing.Group, listing.State})
+			if !t.Has("state") {
 				t.Out.Linef("%s", listing.Group)
 			}
 		}

@@ -43,11 +43,13 @@ func exploreCommand() *cobra.Command {
 			}
 			result, out := exploration{Report: report}, output.For(cmd)
 			if report.Failing != nil {
-				if result.File = file; file == "" {
+				result.File = file
+				if file == "" {
 					base := filepath.Base(arguments[0])
 					result.File = strings.TrimSuffix(base, filepath.Ext(base)) + "-failing.yaml"
 				}
-				if err = result.save(); err != nil {
+				err = result.save()
+				if err != nil {
 					result.File = ""
 				}
 			}

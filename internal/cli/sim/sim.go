@@ -109,7 +109,8 @@ func (c *choice) load(name string) (*scenario.Scenario, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s, err = s.Override(c.overrides...); err != nil {
+	s, err = s.Override(c.overrides...)
+	if err != nil {
 		return nil, command.Usagef("--set %w", err)
 	}
 	return s, nil

@@ -83,7 +83,9 @@ func describeSetting(setting trace.Setting) string {
 
 // printTimeline puts each step above the events of its time, and each time once.
 func printTimeline(out output.Printer, t *trace.Trace) {
-	width, steps, shown := len("broker"), t.Steps, int64(-1)
+	width := len("broker")
+	steps := t.Steps
+	shown := int64(-1)
 	for _, a := range t.Actors {
 		width = max(width, len(a.Name))
 	}
@@ -94,7 +96,8 @@ func printTimeline(out output.Printer, t *trace.Trace) {
 		}
 	}
 	for _, e := range t.Events {
-		if narrate(e.AtMillis); e.Text == "" {
+		narrate(e.AtMillis)
+		if e.Text == "" {
 			continue
 		} else if shown < 0 {
 			out.Linef("")

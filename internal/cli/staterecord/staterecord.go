@@ -33,11 +33,13 @@ func decode(key, value []byte, decodeKey func(Record) (object, error), decodeVal
 	if err != nil {
 		return decoded, err
 	}
-	if decoded.Key, err = fields.MarshalJSON(); err != nil || value == nil {
+	decoded.Key, err = fields.MarshalJSON()
+	if err != nil || value == nil {
 		return decoded, err
 	}
 	decoded.Version = int16(binary.BigEndian.Uint16(value))
-	if fields, err = decodeValue(decoded); err != nil {
+	fields, err = decodeValue(decoded)
+	if err != nil {
 		return decoded, err
 	}
 	decoded.Value, err = fields.MarshalJSON()

@@ -68,7 +68,8 @@ func (t *tool) describe(ctx context.Context, c *client.Client) error {
 	}
 	var descriptions []description
 	if len(topics) > 0 {
-		if descriptions, err = t.gather(ctx, c, topics); err != nil {
+		descriptions, err = t.gather(ctx, c, topics)
+		if err != nil {
 			return err
 		}
 	}

@@ -75,7 +75,8 @@ func (f *flags) query(cmd *cobra.Command) (url.Values, error) {
 	}
 	key := []byte(f.key)
 	if by == "key-hex" {
-		if key, err = hex.DecodeString(f.keyHex); err != nil {
+		key, err = hex.DecodeString(f.keyHex)
+		if err != nil {
 			return nil, command.Usagef("--key-hex takes two hexadecimal digits for each byte, as in 00ff")
 		}
 	}

@@ -63,7 +63,9 @@ func markerFor(ctx context.Context, c *client.Client, partition client.Partition
 		return marker, fmt.Errorf("no open transaction starts at offset %d of %s; see those that are open with 'weir transactions describe-producers'",
 			startOffset, partition)
 	}
-	marker.ProducerID, marker.ProducerEpoch, marker.CoordinatorEpoch = rows[index].ProducerID, int16(rows[index].ProducerEpoch), rows[index].CoordinatorEpoch
+	marker.ProducerID = rows[index].ProducerID
+	marker.ProducerEpoch = int16(rows[index].ProducerEpoch)
+	marker.CoordinatorEpoch = rows[index].CoordinatorEpoch
 	return marker, nil
 }
 

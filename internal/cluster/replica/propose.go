@@ -20,7 +20,7 @@ type service struct {
 	partition *partition.Partition
 	// number tells this service's ReadIndex requests from those of an earlier one in the same term.
 	number uint64
-	// The partition numbers its ReadIndex requests, which it calls questions, from 1.
+	// The partition numbers its ReadIndex requests from 1.
 	lastReadAsked, lastReadConfirmed int64
 	// uncommittedBytes is its share of the node's.
 	uncommittedBytes int64

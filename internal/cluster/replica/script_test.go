@@ -264,7 +264,7 @@ func (c *testCluster) produce(args simscript.Args) {
 
 func (c *testCluster) readIndex(args simscript.Args) {
 	c.request(args.Node(0), "read-index", func(t *sched.Task, leading *partition.Partition) (string, error) {
-		return "confirmed", leading.AwaitConfirmed(t, leading.Question())
+		return "confirmed", leading.AwaitReadIndex(t, leading.ReadIndex())
 	})
 }
 

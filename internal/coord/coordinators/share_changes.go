@@ -99,7 +99,8 @@ func (s *Shares) replacingShares(t *sched.Task, id string, order share.Order, ch
 	if err := drop(); err != nil {
 		return err
 	}
-	if order.Term, err = s.shareTermUnder(t, id, order.From); err != nil {
+	order.Term, err = s.shareTermUnder(t, id, order.From)
+	if err != nil {
 		return err
 	}
 	return cmp.Or(change(order), drop())

@@ -96,7 +96,8 @@ func (ts *Topics) load(t *sched.Task, topic *stateTopic) error {
 	return err
 }
 
-// Ensure creates an internal topic if it is missing, and returns once this node's coordinator has met it.
+// Ensure creates an internal topic if it is missing. It then returns once this node has loaded its
+// shards of it, and so do the calls that come meanwhile, which spares the first clients a back-off.
 func (ts *Topics) Ensure(t *sched.Task, name string) error {
 	topic := ts.named(name)
 	if topic == nil {
@@ -105,10 +106,7 @@ func (ts *Topics) Ensure(t *sched.Task, name string) error {
 	if topic.isReady.Load() {
 		return nil
 	}
-	if err := ts.create(t, topic); err != nil {
-		return err
-	}
-	return topic.awaitReady(t, t.Now().Add(coord.CommitTimeout))
+	return ts.create(t, topic)
 }
 
 func (ts *Topics) create(t *sched.Task, topic *stateTopic) error {
@@ -130,7 +128,7 @@ func (ts *Topics) create(t *sched.Task, topic *stateTopic) error {
 	if err != nil {
 		return errcode.New(kerr.CoordinatorNotAvailable, "%s cannot be created: %s", topic.name, err.Error())
 	}
-	return nil
+	return topic.awaitReady(t, t.Now().Add(coord.CommitTimeout))
 }
 
 func (topic *stateTopic) awaitReady(t *sched.Task, deadline time.Time) error {

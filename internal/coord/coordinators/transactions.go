@@ -95,7 +95,9 @@ func (w markerWriter) WriteMarkers(t *sched.Task, marker txn.Marker, targets []t
 
 // StartMarker appends a marker to a partition that this node leads, and returns the wait for its commit.
 func (x *Transactions) StartMarker(t *sched.Task, marker txn.Marker, p *partition.Partition) (cluster.Awaited[cluster.None], error) {
-	now, name, guard := t.Now(), p.Name(), partition.MarkerGuard(marker.Protocol == txn.V2)
+	now := t.Now()
+	name := p.Name()
+	guard := partition.MarkerGuard(marker.Protocol == txn.V2)
 	if !meta.IsInternal(name.Topic) {
 		receipt, err := p.Append(now, marker.Batch(now.UnixMilli()), guard)
 		return func(t *sched.Task) (cluster.None, error) {

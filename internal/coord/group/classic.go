@@ -272,7 +272,9 @@ func (m *Machine) DescribeClassic(id string) (kmsg.DescribeGroupsResponseGroup, 
 	if err != nil {
 		return described, err
 	}
-	described.Group, described.State, described.ProtocolType = id, g.state, g.protocolType
+	described.Group = id
+	described.State = g.state
+	described.ProtocolType = g.protocolType
 	for _, member := range g.members.Values() {
 		row := kmsg.DescribeGroupsResponseGroupMember{
 			MemberID: member.id, InstanceID: member.instanceID, ClientID: member.client.ID, ClientHost: member.client.Host,

@@ -310,7 +310,9 @@ func (g *classicGroup) park(s *step, j *joinRequest, member *classicMember) {
 	g.answerJoin(s, member, RefuseJoin(member.id, kerr.RebalanceInProgress))
 	g.countProtocols(member.protocols, -1)
 	g.countProtocols(j.protocols, +1)
-	member.protocols, member.client, member.join = j.protocols, j.client, j.ticket
+	member.protocols = j.protocols
+	member.client = j.client
+	member.join = j.ticket
 	member.sessionTimeoutMillis, member.rebalanceTimeoutMillis = j.SessionTimeoutMillis, j.RebalanceTimeoutMillis
 	g.joined++
 }

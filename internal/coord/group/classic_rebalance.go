@@ -121,7 +121,8 @@ func (g *classicGroup) excuseSync(s *step, member *classicMember) {
 		return
 	}
 	member.owesSync = false
-	if g.unsynced--; g.unsynced == 0 {
+	g.unsynced--
+	if g.unsynced == 0 {
 		s.cancel(g, wholeGroup, syncTimer)
 	}
 }

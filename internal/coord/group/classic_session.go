@@ -203,7 +203,8 @@ func (g *classicGroup) leaveClassic(s *step, client event.Client, leaving []kmsg
 			continue
 		}
 		member, err := g.identify(named.MemberID, named.InstanceID)
-		if outcomes[i] = err; err == nil {
+		outcomes[i] = err
+		if err == nil {
 			g.dismiss(s, member, leaver(client, g.who(member), named.Reason, member.rebalanceTimeoutMillis))
 			lastLeft = member.id
 		}

@@ -39,7 +39,9 @@ func (g *consumerGroup) joinClassic(s *step, j *joinRequest) error {
 	}
 	details := g.detailsOf(id, j.client)
 	details.InstanceID, details.RackID = cmp.Or(j.InstanceID, details.InstanceID), cmp.Or(orNull(orEmpty(subscription.Rack)), details.RackID)
-	details.Topics, details.Regex, details.RebalanceTimeoutMillis = sortedSet(subscription.Topics), new(""), j.RebalanceTimeoutMillis
+	details.Topics = sortedSet(subscription.Topics)
+	details.Regex = new("")
+	details.RebalanceTimeoutMillis = j.RebalanceTimeoutMillis
 	details.Classic = &record.ClassicMember{SessionTimeoutMillis: j.SessionTimeoutMillis, Protocols: j.protocols}
 	allWereClassic := g.classicMembers == g.members.Len()
 	member, resubscribed := g.describeMember(s, id, details)

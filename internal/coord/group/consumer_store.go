@@ -239,7 +239,8 @@ func (g *consumerGroup) countHolder(member *consumerMember, change int) {
 }
 
 func tally[K comparable](counts map[K]int, key K, change int) {
-	if counts[key] += change; counts[key] == 0 {
+	counts[key] += change
+	if counts[key] == 0 {
 		delete(counts, key)
 	}
 }

@@ -23,7 +23,8 @@ import (
 // the group's epoch if that, or a change to the topics, calls for a new assignment.
 func (g *consumerGroup) describeMember(s *step, id string, details record.ConsumerMember) (member *consumerMember, resubscribed bool) {
 	var former record.ConsumerMember
-	if member = g.member(id); member != nil {
+	member = g.member(id)
+	if member != nil {
 		former = member.details
 	}
 	resubscribed = !slices.Equal(former.Topics, details.Topics) || orEmpty(former.Regex) != orEmpty(details.Regex)

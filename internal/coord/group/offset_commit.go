@@ -178,7 +178,8 @@ func (s *step) commit(c *commit) {
 	member := event.GroupMember{Client: c.client, Group: c.group, MemberID: c.memberID, InstanceID: orEmpty(c.instanceID)}
 	for _, row := range rows {
 		key := offsetKey{c.group, event.Partition{Topic: row.topic.Name, Index: row.partition}}
-		if *row.code = refusal; refusal == 0 && s.metadataTooLong(row.metadata) {
+		*row.code = refusal
+		if refusal == 0 && s.metadataTooLong(row.metadata) {
 			*row.code = kerr.OffsetMetadataTooLarge.Code
 		}
 		slot := s.offsets.get(key)

@@ -64,14 +64,17 @@ func (s *Service) Acknowledge(t *sched.Task, req *kmsg.ShareAcknowledgeRequest, 
 func (s *Service) settle(now time.Time, member string, settlements []settlement, group settings, announcedRenewal bool, denial Denial) {
 	for i := range settlements {
 		next := &settlements[i]
-		if next.err = denial(next.key.TopicID); next.err != nil {
+		next.err = denial(next.key.TopicID)
+		if next.err != nil {
 			continue
 		}
 		var q *queue
-		if q, next.err = s.admit(next, group, announcedRenewal); q == nil {
+		q, next.err = s.admit(next, group, announcedRenewal)
+		if q == nil {
 			continue
 		}
-		if next.write, next.err = q.acknowledge(now, member, next.acks, group.Rules); next.err == nil {
+		next.write, next.err = q.acknowledge(now, member, next.acks, group.Rules)
+		if next.err == nil {
 			next.write.start(now)
 		}
 	}

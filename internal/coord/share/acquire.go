@@ -56,7 +56,8 @@ func (q *queue) acquire(now time.Time, d *demand) (g grant, again bool, err erro
 		return g, q.log.Bounds().Start > plan.From, nil
 	}
 	batches, regions, listErr := listBatches(fetched)
-	if err = errors.Join(err, listErr); err != nil || len(batches) == 0 {
+	err = errors.Join(err, listErr)
+	if err != nil || len(batches) == 0 {
 		fetched.Release()
 		return g, false, err
 	}
@@ -149,7 +150,8 @@ func (q *queue) await(s *sched.Signal, inLine bool) (stop func()) {
 			q.log.Unwatch(s)
 		}
 	}
-	if q.line = append(q.line, s); len(q.line) == 1 {
+	q.line = append(q.line, s)
+	if len(q.line) == 1 {
 		q.log.Watch(s)
 	}
 	return func() { q.leaveLine(s) }
@@ -159,7 +161,8 @@ func (q *queue) leaveLine(s *sched.Signal) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	i := slices.Index(q.line, s)
-	if q.line = slices.Delete(q.line, i, i+1); i > 0 {
+	q.line = slices.Delete(q.line, i, i+1)
+	if i > 0 {
 		return
 	}
 	q.log.Unwatch(s)

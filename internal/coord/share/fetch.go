@@ -77,7 +77,8 @@ func (s *Service) Fetch(t *sched.Task, client event.Client, arrived time.Time, r
 		// Each request begins at another partition, so that none is starved.
 		for i := range partitions {
 			part := fetchPart{sessionPartition: partitions[(i+int(req.ShareSessionEpoch)%len(partitions))%len(partitions)]}
-			if part.err = denial(part.key.TopicID); part.err == nil {
+			part.err = denial(part.key.TopicID)
+			if part.err == nil {
 				part.queue, part.err = s.open(part.key)
 			}
 			f.parts = append(f.parts, part)
@@ -166,15 +167,15 @@ func (s *Service) poll(t *sched.Task, f *fetch) {
 // confirm holds records back until a majority still follows their leader. One that has
 // been deposed unawares would deliver what its successor has finished.
 func (f *fetch) confirm(t *sched.Task) {
-	questions := make([]int64, len(f.parts))
+	readIDs := make([]int64, len(f.parts))
 	for i, part := range f.parts {
 		if len(part.ranges) > 0 {
-			questions[i] = part.queue.log.Question()
+			readIDs[i] = part.queue.log.ReadIndex()
 		}
 	}
 	for i := range f.parts {
 		if part := &f.parts[i]; len(part.ranges) > 0 {
-			if err := part.queue.log.AwaitConfirmed(t, questions[i]); err != nil {
+			if err := part.queue.log.AwaitReadIndex(t, readIDs[i]); err != nil {
 				part.records.Release()
 				part.grant, part.err = grant{}, err
 			}

@@ -227,7 +227,9 @@ func (w *letterWriter) add(r *window.Range, original *batch.Record) {
 	if w.bytes+size > min(w.roomBytes, maxLetterBatchBytes) {
 		w.cut()
 	}
-	w.letters, w.bytes, w.addedThrough = append(w.letters, letter), w.bytes+size, original.Offset
+	w.letters = append(w.letters, letter)
+	w.bytes = w.bytes + size
+	w.addedThrough = original.Offset
 }
 
 // cut ends the batch that is being filled.

@@ -88,17 +88,20 @@ func (q *queue) load(t *sched.Task) error {
 	claimant := state.Claimant{Key: q.key, StateEpoch: stored.StateEpoch, LeaderEpoch: q.log.LeaderEpoch(), Start: stored.Start}
 	if stored.Start == state.Unresolved {
 		policy := config.ShareAutoOffsetReset.Get(env.Image().GroupValues(q.key.Group))
-		if claimant.Start, err = q.resolve(t, policy); err != nil {
+		claimant.Start, err = q.resolve(t, policy)
+		if err != nil {
 			return err
 		}
 		claimant.Policy = policy.Name
 	}
 	claimant.HighWatermark = q.log.Bounds().HighWatermark
 	// Once deposed, the log goes on as a follower's, so what was just read may be of a later term.
-	if _, claimant.SurvivingEnd = q.log.EndOfEpoch(stored.LeaderEpoch); claimant.SurvivingEnd < 0 || q.log.Deposed() {
+	_, claimant.SurvivingEnd = q.log.EndOfEpoch(stored.LeaderEpoch)
+	if claimant.SurvivingEnd < 0 || q.log.Deposed() {
 		return errFenced // a later leader has claimed it, or will
 	}
-	if stored, err = env.Peers.Claim(t, claimant); errors.Is(err, kerr.FencedStateEpoch) {
+	stored, err = env.Peers.Claim(t, claimant)
+	if errors.Is(err, kerr.FencedStateEpoch) {
 		return errFenced
 	} else if err != nil {
 		return unavailable(err)

@@ -150,7 +150,8 @@ func (q *queue) keep(t *sched.Task) {
 			continue
 		}
 		expiry := q.window.NextExpiry()
-		if q.keeper.wakeAt = expiry; expiry.IsZero() {
+		q.keeper.wakeAt = expiry
+		if expiry.IsZero() {
 			break
 		}
 		q.unlocked(func() { _ = t.Wait(&q.keeper.wake, expiry) })

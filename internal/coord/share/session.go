@@ -145,7 +145,8 @@ func (s *Service) unlist(sess *session) {
 	sess.waiters.Notify()
 	delete(s.sessions, sess.key)
 	others := slices.DeleteFunc(s.connections[sess.connection], func(other *session) bool { return other == sess })
-	if s.connections[sess.connection] = others; len(others) == 0 {
+	s.connections[sess.connection] = others
+	if len(others) == 0 {
 		delete(s.connections, sess.connection)
 	}
 }

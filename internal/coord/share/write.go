@@ -42,7 +42,8 @@ func (w *write) start(now time.Time) *write {
 	shard, err := env.State.ShardFor(w.entry.Group)
 	if err == nil {
 		w.pending, err = shard.Start(now, func(m *state.Machine, op *coord.Op) {
-			if w.err = m.Save(op, w.entry.Key, w.entry.Snapshot); w.err == nil {
+			w.err = m.Save(op, w.entry.Key, w.entry.Snapshot)
+			if w.err == nil {
 				for _, e := range w.news {
 					op.Emit(e)
 				}

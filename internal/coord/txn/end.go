@@ -90,7 +90,9 @@ func (m *machine) repeatEnd(op *coord.Op, x Transaction, commit bool, spareID in
 // decide returns x with its outcome fixed, for the caller to store.
 func decide(op *coord.Op, x Transaction, commit bool, protocol Protocol, by event.Decider) Transaction {
 	op.Emit(event.TransactionDecided{Transactor: x.transactor(), Partitions: partitionsOf(x.Targets), Commit: commit, By: by})
-	x.State, x.protocol, x.previousProducerID = PrepareAbort, protocol, batch.NoProducerID
+	x.State = PrepareAbort
+	x.protocol = protocol
+	x.previousProducerID = batch.NoProducerID
 	if commit {
 		x.State = PrepareCommit
 	}

@@ -31,7 +31,8 @@ func (c *Coordinator) Verify(t *sched.Task, id string, p Producer, partitions []
 		}
 		var known []event.Partition
 		for i, partition := range partitions {
-			if _, included[i] = x.find(partition); included[i] {
+			_, included[i] = x.find(partition)
+			if included[i] {
 				known = append(known, partition)
 			}
 		}
@@ -67,13 +68,16 @@ func (m *machine) enrol(op *coord.Op, x Transaction, protocol Protocol, partitio
 	if err := op.CheckLiveRoom(); err != nil {
 		return err
 	}
-	if x.Targets = merge(x.Targets, added); len(x.Targets) > MaxPartitions {
+	x.Targets = merge(x.Targets, added)
+	if len(x.Targets) > MaxPartitions {
 		return errcode.New(kerr.PolicyViolation, "a transaction can write to at most %d partitions", MaxPartitions)
 	}
 	if began {
 		x.StartedAtMillis = op.Now.UnixMilli()
 	}
-	x.State, x.protocol, x.previousProducerID = Ongoing, protocol, batch.NoProducerID
+	x.State = Ongoing
+	x.protocol = protocol
+	x.previousProducerID = batch.NoProducerID
 	m.advance(op, x)
 	op.Emit(event.TransactionEnrolled{Transactor: x.transactor(), Partitions: partitionsOf(added), Began: began})
 	return nil

@@ -26,7 +26,10 @@ func (c *Coordinator) Initialize(t *sched.Task, id string, timeoutMillis int32, 
 			if err != nil {
 				return err
 			}
-			next.ID, next.State, next.TimeoutMillis, next.StartedAtMillis = id, Empty, timeoutMillis, -1
+			next.ID = id
+			next.State = Empty
+			next.TimeoutMillis = timeoutMillis
+			next.StartedAtMillis = -1
 			m.advance(op, next)
 			op.Emit(event.ProducerInitialized{Transactor: next.transactor(), TimeoutMillis: timeoutMillis})
 			granted = next.Producer

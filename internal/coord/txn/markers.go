@@ -64,7 +64,8 @@ func (c *Coordinator) deliver(t *sched.Task, id string, marker Marker, targets [
 				owed, cause = append(owed, targets[i]), err
 			}
 		}
-		if targets = owed; len(targets) == 0 {
+		targets = owed
+		if len(targets) == 0 {
 			return t.Err()
 		}
 		if err := t.Sleep(delay); err != nil {

@@ -86,7 +86,8 @@ func decodeValue(data []byte) (*Transaction, error) {
 		copy(target.TopicID[:], tagged(&topic.UnknownTags, topicIDTag))
 		offsets := kbin.Reader{Src: tagged(&topic.UnknownTags, enrolledAtTag)}
 		for _, target.Index = range topic.Partitions {
-			if target.enrolledAt = offsets.Int64(); !offsets.Ok() {
+			target.enrolledAt = offsets.Int64()
+			if !offsets.Ok() {
 				target.enrolledAt = UnknownOffset
 			}
 			x.Targets = append(x.Targets, target)

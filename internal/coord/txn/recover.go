@@ -147,7 +147,9 @@ func (m *machine) retire(op *coord.Op, x Transaction) {
 	} else if !x.completing() {
 		x.State, x.StartedAtMillis = Empty, -1
 	}
-	x.Producer.Epoch, x.lastEpoch, x.protocol = retiredEpoch, noEpoch, V1
+	x.Producer.Epoch = retiredEpoch
+	x.lastEpoch = noEpoch
+	x.protocol = V1
 	x.nextProducerID, x.previousProducerID = batch.NoProducerID, batch.NoProducerID
 	m.store(op, x)
 }

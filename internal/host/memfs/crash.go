@@ -44,7 +44,8 @@ func (c nameChange) persist() {
 	if at := c.node.syncedAt; at.dir != nil && at.dir.syncedEntries[at.name] == c.node {
 		delete(at.dir.syncedEntries, at.name)
 	}
-	if c.node.syncedAt = c.to; c.to.dir != nil {
+	c.node.syncedAt = c.to
+	if c.to.dir != nil {
 		c.to.dir.syncedEntries[c.to.name] = c.node
 	}
 }
@@ -142,7 +143,9 @@ func (n *node) revert(draw lottery) {
 			n.syncedContent.size = max(n.syncedContent.size, piece.position+int64(len(piece.data)))
 		}
 	}
-	n.content, n.unsynced, n.diverged = n.syncedContent.clone(), nil, false
+	n.content = n.syncedContent.clone()
+	n.unsynced = nil
+	n.diverged = false
 }
 
 // sectors cuts writes at the edges of sectors.

@@ -16,7 +16,9 @@ func (f *file) FailSync(losePages bool) {
 				n.syncedContent.apply(e)
 			}
 		}
-		n.syncedEdits, n.unsynced, n.diverged = n.syncedEdits+len(n.unsynced), nil, true
+		n.syncedEdits = n.syncedEdits + len(n.unsynced)
+		n.unsynced = nil
+		n.diverged = true
 		if size := n.content.size; losePages {
 			n.content = n.syncedContent.clone()
 			n.content.truncate(size)

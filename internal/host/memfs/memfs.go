@@ -151,7 +151,8 @@ func (f *FS) MkdirAll(name string) error {
 			if dir.entries[part] == nil {
 				f.move(newDir(), place{}, place{dir, part})
 			}
-			if dir = dir.entries[part]; !dir.isDir() {
+			dir = dir.entries[part]
+			if !dir.isDir() {
 				return errNotDir
 			}
 		}
@@ -218,7 +219,8 @@ func (d *disk) find(parts []string) (*node, error) {
 		if !n.isDir() {
 			return nil, errNotDir
 		}
-		if n = n.entries[part]; n == nil {
+		n = n.entries[part]
+		if n == nil {
 			return nil, fs.ErrNotExist
 		}
 	}
@@ -230,14 +232,16 @@ func (d *disk) parent(name string) (dir *node, base string, err error) {
 	if len(parts) == 0 {
 		return nil, "", fs.ErrInvalid
 	}
-	if dir, err = d.find(parts[:len(parts)-1]); err == nil && !dir.isDir() {
+	dir, err = d.find(parts[:len(parts)-1])
+	if err == nil && !dir.isDir() {
 		err = errNotDir
 	}
 	return dir, parts[len(parts)-1], err
 }
 
 func split(name string) []string {
-	if name = path.Clean(name); name == "." {
+	name = path.Clean(name)
+	if name == "." {
 		return nil
 	}
 	return strings.Split(name, "/")

@@ -64,7 +64,8 @@ func (c *conn) Read(_ *sched.Task, p []byte) (int, error) {
 			return 0, io.EOF
 		}
 		n := copy(p, first.data)
-		if first.data = first.data[n:]; len(first.data) == 0 {
+		first.data = first.data[n:]
+		if len(first.data) == 0 {
 			c.incoming = c.incoming[1:]
 		}
 		c.incomingBytes -= n
@@ -100,7 +101,8 @@ func (c *conn) Write(_ *sched.Task, runs ...[]byte) error {
 }
 
 func (c *conn) receive(data []byte) {
-	if c.incomingBytes += len(data); c.world.isCut(c.inbound()) {
+	c.incomingBytes += len(data)
+	if c.world.isCut(c.inbound()) {
 		c.held = append(c.held, data)
 	} else {
 		c.deliver(data)
@@ -137,7 +139,8 @@ func (c *conn) close() {
 }
 
 func (c *conn) reset() {
-	if c.breakOff(); c.world.isCut(c.peer.inbound()) {
+	c.breakOff()
+	if c.world.isCut(c.peer.inbound()) {
 		c.peer.resetHeld = true
 	} else {
 		c.peer.breakOff()

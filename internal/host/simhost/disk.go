@@ -34,7 +34,8 @@ func (d *Disk) Mount(p *Process) sys.FS {
 			return memfs.ErrCrashed
 		}
 		if kind.Mutates() {
-			if d.writes++; d.writes == d.powerFail {
+			d.writes++
+			if d.writes == d.powerFail {
 				p.PowerOff()
 			}
 		}

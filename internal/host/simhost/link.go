@@ -22,7 +22,8 @@ func (w *World) Cut(from, to netip.Addr) (heal func()) {
 	r := route{from, to}
 	w.changeLink(r, 1, 0)
 	return func() {
-		if w.changeLink(r, -1, 0); w.isCut(r) {
+		w.changeLink(r, -1, 0)
+		if w.isCut(r) {
 			return
 		}
 		for _, p := range w.processes {
@@ -84,7 +85,8 @@ func (c *conn) inbound() route { return route{c.peer.address.Addr(), c.address.A
 // release delivers what a cut has held, when the sender next tries again.
 func (c *conn) release() {
 	held, w := c.held, c.world
-	if c.held = nil; c.resetHeld {
+	c.held = nil
+	if c.resetHeld {
 		c.breakOff()
 	} else if len(held) > 0 {
 		if again := w.Now().Add(w.options.Retransmission.draw(w.networkRandom)); again.After(c.lastArrival) {

@@ -175,7 +175,8 @@ func (w *World) Run(main func(*sched.Task)) (err error) {
 	})
 	defer func() { err = w.shutDown() }()
 	for !done && w.failure == nil {
-		if w.step(); w.options.Check != nil {
+		w.step()
+		if w.options.Check != nil {
 			w.Fail(w.options.Check())
 		}
 	}

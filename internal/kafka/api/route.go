@@ -97,7 +97,10 @@ func NewTable(authorizer *Authorizer, routes []Route) *Table {
 // Begin takes a request of an API that has a route.
 func (table *Table) Begin(t *sched.Task, call *conn.Call, request kmsg.Request) conn.Reply {
 	route := table.routes[request.Key()]
-	reply := conn.Reply{IsBrief: route.isBrief(request)}
+	if route.IsPipelined && call.AwaitTurn(t) != nil {
+		return conn.HangUp()
+	}
+	reply := conn.Reply{IsBrief: call.IsConnected() && route.isBrief(request)}
 	switch {
 	case !table.authorizer.restricts(call.Caller):
 		reply.Finish = route.begin(t, Call{Call: call}, request)

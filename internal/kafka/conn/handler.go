@@ -14,8 +14,8 @@ import (
 // Handler serves requests. Many connections call it at once.
 type Handler interface {
 	// Begin is called on a connection's reader, so while it waits no later request is read.
-	// For a pipelined API it does the first half of the work, and the request's bytes are recycled when
-	// it returns. For any other it leaves all the work to the reply, which may keep parts of the request.
+	// For a pipelined API it calls AwaitTurn and does the first half of the work, and the request's bytes are
+	// recycled when it returns. For any other it leaves all the work to the reply, which may keep parts of the request.
 	Begin(t *sched.Task, call *Call, request kmsg.Request) Reply
 }
 
@@ -98,6 +98,14 @@ func (c *Call) Endpoint() (host string, port int32) {
 		return "", 0
 	}
 	return c.connection.advertisedHost, c.connection.advertisedPort
+}
+
+// AwaitTurn waits until the connection's earlier requests that are not pipelined have finished. It fails if the connection closes.
+func (c *Call) AwaitTurn(t *sched.Task) error {
+	if c.connection == nil {
+		return nil
+	}
+	return c.connection.awaitExclusive(t)
 }
 
 // HoldElements charges for work that the request itself does not list, and returns the release.

@@ -96,7 +96,8 @@ func (c *connection) receive(t *sched.Task, frames *wire.Reader, size int, poole
 	}
 	if size > wire.ReadAheadBytes {
 		c.receiving.Store(false) // the wait for room is not the client's pause
-		if c.claim, err = c.server.connections.receiving.claim(t, c, size); err != nil {
+		c.claim, err = c.server.connections.receiving.claim(t, c, size)
+		if err != nil {
 			return nil, err
 		}
 		c.touch()
@@ -134,8 +135,6 @@ func (c *connection) dispatch(t *sched.Task, j *job, api *API, frame []byte) err
 	if !api.IsPipelined {
 		j.exclusive = true
 		c.exclusive.Add(1)
-	} else if err := c.awaitExclusive(t); err != nil {
-		return err
 	}
 	client := event.Client{Connection: c.id, ID: decoded.ClientID, Host: c.clientHost}
 	j.Reply = c.server.handler.Begin(t, &Call{Caller: c.caller, Client: client, Arrived: j.arrived, connection: c}, decoded.Body)
@@ -187,7 +186,8 @@ func (c *connection) decode(t *sched.Task, header wire.Header, rest []byte) (wir
 	}()
 	request, err := header.Decode(rest, table.limits.Limits, func(bytes int64) (err error) {
 		if bytes >= patientBytes {
-			if err = table.decoding.Acquire(t, bytes); err == nil {
+			err = table.decoding.Acquire(t, bytes)
+			if err == nil {
 				turnBytes = bytes
 			}
 		}

@@ -13,7 +13,8 @@ func Body(response kmsg.Response) (body []byte, err error) {
 	spliced.Encode(&f)
 	copied := 0
 	for _, s := range f.splices {
-		if body, copied = append(body, f.Bytes[copied:s.at]...), s.at; err == nil {
+		body, copied = append(body, f.Bytes[copied:s.at]...), s.at
+		if err == nil {
 			body, err = s.region.AppendTo(body)
 		}
 		s.region.Release()

@@ -50,7 +50,8 @@ func (r *Reader) Next(t *sched.Task, limits Limits) (size int, key kmsg.Key, err
 		return 0, 0, err
 	}
 	r.buffered = r.buffered[SizeBytes:]
-	if key = kmsg.Key(binary.BigEndian.Uint16(r.buffered)); key != kmsg.Produce && size > limits.RecordlessBytes {
+	key = kmsg.Key(binary.BigEndian.Uint16(r.buffered))
+	if key != kmsg.Produce && size > limits.RecordlessBytes {
 		return 0, 0, breach(TooManyBytes, "a %s request declares %d bytes, and only a Produce may pass %d; split it", key.Name(), size, limits.RecordlessBytes)
 	}
 	return size, key, nil
@@ -86,7 +87,8 @@ func (r *Reader) await(t *sched.Task, count int) error {
 	for len(r.buffered) < count {
 		kept := copy(r.buffer[:], r.buffered)
 		n, err := r.read(t, r.buffer[kept:])
-		if r.buffered = r.buffer[:kept+n]; err != nil {
+		r.buffered = r.buffer[:kept+n]
+		if err != nil {
 			return err
 		}
 	}
@@ -173,7 +175,9 @@ func (h Header) Decode(rest []byte, limits Limits, admit func(bytes int64) error
 		kmsg.SkipTags(&in)
 	}
 	err := in.Complete()
-	elements, flatBytes, mostBytes := 0, 2*len(rest), worstGrowth*int64(len(rest)) // the frame, and its strings
+	elements := 0
+	flatBytes := 2 * len(rest)
+	mostBytes := worstGrowth * int64(len(rest)) // the frame, and its strings
 	if h.Key == kmsg.Produce && err == nil {
 		elements, flatBytes, err = measureProduce(request.Body, in.Src)
 		flatBytes, mostBytes = flatBytes+len(request.ClientID), int64(flatBytes)+int64(elements)*ElementBytes
@@ -182,7 +186,8 @@ func (h Header) Decode(rest []byte, limits Limits, admit func(bytes int64) error
 		if err := admit(mostBytes); err != nil {
 			return Request{}, err
 		}
-		if err = request.Body.ReadFrom(in.Src); err == nil && h.Key != kmsg.Produce {
+		err = request.Body.ReadFrom(in.Src)
+		if err == nil && h.Key != kmsg.Produce {
 			elements = countElements(reflect.ValueOf(request.Body))
 		}
 	}

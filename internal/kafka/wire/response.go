@@ -156,7 +156,8 @@ func (f *Frame) Send(t *sched.Task, conn sys.Conn, progress func()) error {
 		gathered.Bytes, sent = append(gathered.Bytes, f.Bytes[sent:s.at]...), s.at
 		var err error
 		if s.region.Length <= maxCopiedRegionBytes {
-			if gathered.Bytes, err = s.region.AppendTo(gathered.Bytes); err == nil && len(gathered.Bytes) > maxGatheredBytes-2*maxCopiedRegionBytes {
+			gathered.Bytes, err = s.region.AppendTo(gathered.Bytes)
+			if err == nil && len(gathered.Bytes) > maxGatheredBytes-2*maxCopiedRegionBytes {
 				err = flush()
 			}
 		} else if err = flush(); err == nil {
@@ -167,7 +168,8 @@ func (f *Frame) Send(t *sched.Task, conn sys.Conn, progress func()) error {
 			return err
 		}
 	}
-	if gathered.Bytes = append(gathered.Bytes, f.Bytes[sent:]...); len(gathered.Bytes) == 0 {
+	gathered.Bytes = append(gathered.Bytes, f.Bytes[sent:]...)
+	if len(gathered.Bytes) == 0 {
 		return nil
 	}
 	return flush()

@@ -26,7 +26,8 @@ var (
 func ParseRules(text string) (Rules, error) {
 	var rules Rules
 	for {
-		if text = strings.TrimLeft(text, ", \t\r\n"); text == "" {
+		text = strings.TrimLeft(text, ", \t\r\n")
+		if text == "" {
 			return rules, nil
 		}
 		fields := nextRule.FindStringSubmatch(text)

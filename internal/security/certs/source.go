@@ -44,7 +44,8 @@ func (f *followed[T]) refresh() (changed bool) {
 	if err == nil {
 		value, err = f.parse(read)
 	}
-	if f.seen, f.err = read, nil; err != nil {
+	f.seen, f.err = read, nil
+	if err != nil {
 		f.err = fmt.Errorf("the %s %s cannot be used: %w; check %s", f.what, cmp.Or(f.store.File, "in the settings"), err, f.advice)
 	} else {
 		f.value = value

@@ -79,7 +79,9 @@ func (e plainExchange) Step(message []byte) ([]byte, string, error) {
 	if len(fields) != 3 {
 		return nil, "", &Failure{fmt.Sprintf("Invalid SASL/PLAIN response: expected 3 tokens, got %d", len(fields)), "the message is not in the form of PLAIN"}
 	}
-	actAs, user, password := fields[0], fields[1], fields[2]
+	actAs := fields[0]
+	user := fields[1]
+	password := fields[2]
 	if err := CheckPassword(e.directory, user, password); err != nil {
 		return nil, "", err
 	}

@@ -96,7 +96,8 @@ func Play(t *sched.Task, env client.Env, s *scenario.Scenario, seed uint64) (_ *
 	}
 	text, err := json.Marshal(played)
 	c := &Comparison{Against: env.Bootstrap, Differences: []Difference{}}
-	if err = errors.Join(err, json.Unmarshal(bytes.ReplaceAll(text, []byte(suffix), nil), &c.Trace)); err != nil {
+	err = errors.Join(err, json.Unmarshal(bytes.ReplaceAll(text, []byte(suffix), nil), &c.Trace))
+	if err != nil {
 		return nil, cleanUp, err
 	}
 	c.compare(s, simulated)
@@ -139,7 +140,8 @@ func (c *Comparison) compare(s *scenario.Scenario, simulated *trace.Trace) {
 				want, got = startOffsets.ReplaceAllString(want, "$1"), startOffsets.ReplaceAllString(got, "$1")
 			}
 		}
-		if c.Compared++; got != want {
+		c.Compared++
+		if got != want {
 			c.Differences = append(c.Differences, Difference{Fact: key, Simulated: want, Real: got})
 		}
 	}

@@ -99,7 +99,8 @@ func (l *Life) pollLoop(t *sched.Task, c poller, obey func(scenario.Action), han
 			records, err = c.Poll(t, loopTimeout)
 		}
 		if err == nil && len(records) > 0 {
-			if err = l.Reach(t, scenario.Milestone{Polls: 1}); err == nil {
+			err = l.Reach(t, scenario.Milestone{Polls: 1})
+			if err == nil {
 				err = handle(records)
 			}
 		}

@@ -25,11 +25,13 @@ type reader struct {
 func (l *Life) consume(t *sched.Task) (err error) {
 	r := &reader{Life: l}
 	if l.Actor.Output != "" {
-		if r.producer, err = l.newProducer(t); err != nil {
+		r.producer, err = l.newProducer(t)
+		if err != nil {
 			return err
 		}
 	}
-	if r.consumer, err = client.NewConsumer(t.Scope(), l.Env, l.Actor.For(scenario.Consumer)); err != nil {
+	r.consumer, err = client.NewConsumer(t.Scope(), l.Env, l.Actor.For(scenario.Consumer))
+	if err != nil {
 		return err
 	} else if err = r.consumer.Subscribe(nil, l.Actor.Topics...); err != nil {
 		return err
@@ -48,7 +50,8 @@ func (l *Life) consume(t *sched.Task) (err error) {
 		return err
 	}
 	if r.worker != nil {
-		if err = r.worker.drain(t); err != nil {
+		err = r.worker.drain(t)
+		if err != nil {
 			return err
 		}
 	}
@@ -131,7 +134,8 @@ func (r *reader) transact(t *sched.Task, records []client.Record) error {
 	if !errors.Is(err, errAbort) && !errors.Is(err, client.ErrMustAbort) {
 		return err
 	}
-	if err = r.instantly(t, r.producer.AbortTransaction); err == nil && r.Actor.AfterAbort != "continue" {
+	err = r.instantly(t, r.producer.AbortTransaction)
+	if err == nil && r.Actor.AfterAbort != "continue" {
 		r.consumer.Rewind()
 	}
 	return err

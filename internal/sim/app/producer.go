@@ -67,7 +67,8 @@ func Records(given []string, count int, next func() int) []string {
 func (l *Life) write(t *sched.Task, p *client.Producer, order scenario.Action) error {
 	for _, text := range Records(order.Records, order.Count, func() int { return l.Count("value " + order.Topic) }) {
 		m := client.Message{Topic: order.Topic}
-		if m.Key, m.Value = scenario.SplitRecord(text); order.Partition != nil {
+		m.Key, m.Value = scenario.SplitRecord(text)
+		if order.Partition != nil {
 			m.Partition = new(order.Index())
 		}
 		if err := l.instantly(t, func(t *sched.Task) error { return l.send(t, p, m) }); err != nil {

@@ -17,7 +17,8 @@ type sharer struct {
 
 func (l *Life) share(t *sched.Task) (err error) {
 	s := &sharer{Life: l, explicit: l.Actor.Has("share.acknowledgement.mode", "explicit"), unfinished: map[client.Offset]scenario.Special{}}
-	if s.consumer, err = client.NewShareConsumer(t.Scope(), l.Env, l.Actor.For(scenario.ShareConsumer)); err != nil {
+	s.consumer, err = client.NewShareConsumer(t.Scope(), l.Env, l.Actor.For(scenario.ShareConsumer))
+	if err != nil {
 		return err
 	}
 	s.consumer.Subscribe(l.Actor.Topics...)
@@ -51,7 +52,8 @@ func (s *sharer) handle(t *sched.Task, records []client.Record) error {
 	for i, r := range records {
 		place := client.Offset{Partition: r.Partition, Offset: r.Offset}
 		plan, begun := s.unfinished[place]
-		if delete(s.unfinished, place); !begun {
+		delete(s.unfinished, place)
+		if !begun {
 			plan = s.plan(r)
 		}
 		if s.explicit && !early && s.Actor.Renew > 0 && plan.Takes > s.Actor.Renew {

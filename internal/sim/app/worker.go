@@ -20,7 +20,8 @@ func startWorker(scope *sched.Scope, r *reader) *worker {
 	scope.Go("worker", func(t *sched.Task) {
 		record, err := w.queue.Pop(t)
 		for record != nil && err == nil {
-			if err = r.work(t, *record); err == nil {
+			err = r.work(t, *record)
+			if err == nil {
 				record, err = w.queue.Pop(t)
 			}
 		}

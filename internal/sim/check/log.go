@@ -38,7 +38,9 @@ func (v *view) isStored(value string) bool {
 // checkSightings holds together everything that ties a value to a place: reads,
 // the log and acknowledgements.
 func (v *view) checkSightings() {
-	values, places, judged := map[Place]string{}, map[string]Place{}, map[Record]bool{}
+	values := map[Place]string{}
+	places := map[string]Place{}
+	judged := map[Record]bool{}
 	see := func(r Record) {
 		if other, seen := values[r.Place]; seen && other != r.Value {
 			v.add(OffsetReused, "%v held both %q and %q", r.Place, other, r.Value)
@@ -48,7 +50,9 @@ func (v *view) checkSightings() {
 		} else if seen && other != r.Place {
 			v.add(Lost, "%q is gone from %v, though it was also seen at %v", r.Value, r.Place, other)
 		}
-		values[r.Place], places[r.Value], judged[r] = r.Value, r.Place, true
+		values[r.Place] = r.Value
+		places[r.Value] = r.Place
+		judged[r] = true
 	}
 	read := slices.Clone(v.Log)
 	for _, reading := range v.Reads {
@@ -149,7 +153,9 @@ func (v *view) checkCommits() {
 		step   int
 		offset int64
 	}
-	floors, asked, answered := map[event.Partition][]floor{}, map[Place]bool{}, map[Place]bool{}
+	floors := map[event.Partition][]floor{}
+	asked := map[Place]bool{}
+	answered := map[Place]bool{}
 	for _, step := range v.Commits {
 		answered[step.Place] = answered[step.Place] || step.Acknowledged && !step.Retried
 	}

@@ -87,7 +87,8 @@ func (h *ShareHistory) Anomalies() []Anomaly {
 		settled := slices.Contains(h.Exhausted, record.Place) ||
 			slices.ContainsFunc(acks[record.Place], func(a Acknowledgement) bool { return a.Verdict.finishes() })
 		for _, d := range deliveries[record.Place] {
-			if settled = settled || d.Count >= h.DeliveryLimit; d.Count > h.DeliveryLimit {
+			settled = settled || d.Count >= h.DeliveryLimit
+			if d.Count > h.DeliveryLimit {
 				r.add(OverLimit, "%v was delivered to %s with count %d", d.Place, d.Session, d.Count)
 			}
 		}
@@ -116,7 +117,8 @@ func heldUntil(d Delivery, acks []Acknowledgement, leaderChanges []time.Time) ti
 		} else if a.AskedAt.After(lockEnd) {
 			return lockEnd
 		}
-		if until = a.AskedAt; a.Verdict != Renew || !a.Succeeded || !a.AnsweredAt.Before(lockEnd) {
+		until = a.AskedAt
+		if a.Verdict != Renew || !a.Succeeded || !a.AnsweredAt.Before(lockEnd) {
 			break
 		}
 		lockEnd = a.AskedAt.Add(d.Lock)

@@ -42,7 +42,8 @@ func alter[R kmsg.Response](a *Admin, t *sched.Task, alreadyDone error, request 
 	err := a.do(t, func() error {
 		response, err := ask[R](&a.base, t, request())
 		if err == nil {
-			if err = outcome(response); retried && errors.Is(err, alreadyDone) {
+			err = outcome(response)
+			if retried && errors.Is(err, alreadyDone) {
 				return nil
 			} else if errors.Is(err, kerr.UnknownTopicOrPartition) {
 				missing = err // here it will not pass

@@ -149,7 +149,8 @@ func (b *base) retry(t *sched.Task, deadline time.Time, attempt func() error) er
 		if !retriable(err) {
 			return err
 		}
-		if b.backOff(t); t.Err() != nil {
+		b.backOff(t)
+		if t.Err() != nil {
 			return t.Err()
 		} else if !b.now().Before(deadline) {
 			return fmt.Errorf("%w; the last attempt gave: %w", ErrTimeout, err)

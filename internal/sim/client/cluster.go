@@ -92,7 +92,8 @@ func send[R kmsg.Response](b *base, conn *rpc.Conn, request kmsg.Request) func(*
 	key, timeout := kmsg.Key(request.Key()), b.network.requestTimeout
 	version, capped := firstGenerationCaps[key]
 	if !capped || !b.network.firstGeneration {
-		if version, capped = versionCaps[key]; !capped {
+		version, capped = versionCaps[key]
+		if !capped {
 			version = rpc.Newest
 		}
 	}
@@ -100,7 +101,9 @@ func send[R kmsg.Response](b *base, conn *rpc.Conn, request kmsg.Request) func(*
 		timeout = max(timeout, time.Duration(join.RebalanceTimeoutMillis)*time.Millisecond+5*time.Second)
 	}
 	b.emit(Requested{Actor: b.env.Actor, API: key.Name()})
-	call, deadline, done := conn.Send(request, version), b.now().Add(timeout), b.awaitBroker(conn)
+	call := conn.Send(request, version)
+	deadline := b.now().Add(timeout)
+	done := b.awaitBroker(conn)
 	return func(t *sched.Task) (typed R, err error) {
 		var response kmsg.Response
 		b.unlocked(func() { response, err = call.Wait(t, deadline) })
@@ -172,7 +175,9 @@ func joinAddress(host string, port int32) string {
 func (b *base) watch(topics ...string) {
 	for _, name := range topics {
 		if _, watched := b.topics[name]; !watched {
-			b.topics[name], b.stale, b.refreshedAt = topicInfo{}, true, time.Time{}
+			b.topics[name] = topicInfo{}
+			b.stale = true
+			b.refreshedAt = time.Time{}
 		}
 	}
 }

@@ -135,7 +135,8 @@ func (c *Consumer) Poll(t *sched.Task, timeout time.Duration) ([]Record, error) 
 func (c *Consumer) pollOnce(t *sched.Task, deadline time.Time) (records []Record, moved bool, err error) {
 	seen, settled := c.progress, true
 	if c.member != nil {
-		if settled, err = c.member.poll(t); err != nil {
+		settled, err = c.member.poll(t)
+		if err != nil {
 			return nil, false, err
 		}
 	}
@@ -146,7 +147,8 @@ func (c *Consumer) pollOnce(t *sched.Task, deadline time.Time) (records []Record
 			deadline = earliest(deadline, c.nextAutoCommit)
 		}
 	}
-	if records, moved = c.collect(); !moved && c.failure == nil {
+	records, moved = c.collect()
+	if !moved && c.failure == nil {
 		c.sendFetches()
 		if err := c.await(t, deadline, func() bool { return c.progress != seen }); errors.Is(err, sched.ErrCanceled) {
 			return nil, false, err

@@ -113,7 +113,9 @@ func (c *Consumer) commitLater(offsets []Offset, cause CommitCause) {
 // reserveCommit takes a place in line, so that commits reach the coordinator in
 // the order in which they were asked for.
 func (c *Consumer) reserveCommit(offsets []Offset, cause CommitCause) (run func(t *sched.Task, deadline time.Time) error) {
-	turn, askedAt, member := c.commitsStarted, c.now(), c.member
+	turn := c.commitsStarted
+	askedAt := c.now()
+	member := c.member
 	c.commitsStarted++
 	return func(t *sched.Task, deadline time.Time) error {
 		defer func() { c.commitsDone++ }()
@@ -136,7 +138,8 @@ func (c *Consumer) attemptCommit(t *sched.Task, member membership, offsets []Off
 	if err != nil {
 		return err
 	}
-	if err = c.commitOffsets(t, as, offsets); err != nil {
+	err = c.commitOffsets(t, as, offsets)
+	if err != nil {
 		member.commitRefused(as, err)
 	}
 	switch {

@@ -25,7 +25,9 @@ func (c *Consumer) collect() (records []Record, moved bool) {
 			continue
 		}
 		taken := cur.buffer[:min(room, len(cur.buffer))]
-		records, cur.buffer, moved = append(records, taken...), cur.buffer[len(taken):], true
+		records = append(records, taken...)
+		cur.buffer = cur.buffer[len(taken):]
+		moved = true
 		if len(taken) == room { // it has not yet looked at what follows the last one
 			cur.position = taken[room-1].Offset + 1
 		} else {
@@ -70,7 +72,9 @@ func (c *Consumer) fetch(leader string, cursors []*cursor) {
 		topic := kmsg.FetchRequestTopic{Topic: name, TopicID: c.topics[name].id}
 		for _, cur := range run {
 			p := kmsg.NewFetchRequestTopicPartition()
-			p.Partition, p.FetchOffset, p.PartitionMaxBytes = cur.Index, cur.position, int32(c.config.partitionBytes)
+			p.Partition = cur.Index
+			p.FetchOffset = cur.position
+			p.PartitionMaxBytes = int32(c.config.partitionBytes)
 			p.CurrentLeaderEpoch = c.leadership(cur.Partition).epoch
 			topic.Partitions, asked[cur.Partition] = append(topic.Partitions, p), &p
 		}
@@ -113,7 +117,8 @@ func (c *Consumer) absorb(response *kmsg.FetchResponse, asked map[Partition]*kms
 			}
 			err := kerr.ErrorForCode(result.ErrorCode)
 			if errors.Is(err, kerr.OffsetOutOfRange) {
-				if c.requestReset(cur, c.config.reset, FromOutOfRange); cur.reset != nil {
+				c.requestReset(cur, c.config.reset, FromOutOfRange)
+				if cur.reset != nil {
 					continue
 				}
 			} else if err == nil {

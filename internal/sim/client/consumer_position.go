@@ -89,7 +89,9 @@ func (c *Consumer) dropBuffer(cur *cursor) {
 
 func (c *Consumer) moveTo(cur *cursor, offset int64, cause PositionCause) {
 	c.dropBuffer(cur)
-	cur.position, cur.reset, cur.seen = offset, nil, nil
+	cur.position = offset
+	cur.reset = nil
+	cur.seen = nil
 	c.emit(Positioned{Actor: c.env.Actor, Group: c.config.group, Offset: Offset{cur.Partition, offset}, Cause: cause})
 }
 
@@ -103,7 +105,9 @@ func (c *Consumer) requestReset(cur *cursor, policy resetPolicy, cause PositionC
 		return
 	}
 	c.dropBuffer(cur)
-	cur.position, cur.reset, cur.seen = noPosition, &pendingReset{policy: policy, cause: cause}, nil
+	cur.position = noPosition
+	cur.reset = &pendingReset{policy: policy, cause: cause}
+	cur.seen = nil
 }
 
 func (c *Consumer) isNew(cur *cursor) bool {

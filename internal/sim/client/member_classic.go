@@ -96,7 +96,8 @@ func (m *classicMember) requestRejoin(reason string) {
 
 // forget drops the generation, so that the next Poll counts the partitions as lost.
 func (m *classicMember) forget(keepID bool, reason string) {
-	if m.generation, m.prepared = -1, false; !keepID {
+	m.generation, m.prepared = -1, false
+	if !keepID {
 		m.id = ""
 	}
 	if m.state == synced || m.state == stable {
@@ -178,7 +179,8 @@ func (m *classicMember) keepBeating(t *sched.Task) {
 		m.nextHeartbeat = m.now().Add(m.config.heartbeatInterval)
 		request := &kmsg.HeartbeatRequest{Group: as.Group, Generation: as.Generation, MemberID: as.MemberID, InstanceID: optional(as.InstanceID)}
 		_, err := askCoordinator(&m.base, t, groupKey(as.Group), request, func(r *kmsg.HeartbeatResponse) error { return kerr.ErrorForCode(r.ErrorCode) })
-		if m.learn(as, err); retriable(err) {
+		m.learn(as, err)
+		if retriable(err) {
 			m.nextHeartbeat = m.now().Add(m.network.retryBackoff)
 		}
 	}

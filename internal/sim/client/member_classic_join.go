@@ -60,7 +60,8 @@ func (m *classicMember) joinAndSync(t *sched.Task) error {
 		ProtocolType: new(consumerProtocolType), Protocol: joined.Protocol,
 	}
 	if joined.LeaderID == m.id {
-		if request.GroupAssignment, err = m.lead(t, joined); err != nil {
+		request.GroupAssignment, err = m.lead(t, joined)
+		if err != nil {
 			return err
 		}
 	}
@@ -74,7 +75,9 @@ func (m *classicMember) joinAndSync(t *sched.Task) error {
 	if err := assignment.ReadFrom(response.MemberAssignment); err != nil && len(response.MemberAssignment) > 0 {
 		return fmt.Errorf("decoding the assignment: %w", err)
 	}
-	m.state, m.rejoinReason, m.assignment = synced, "", nil
+	m.state = synced
+	m.rejoinReason = ""
+	m.assignment = nil
 	for _, topic := range assignment.Topics {
 		m.assignment = appendPartitions(m.assignment, topic.Topic, topic.Partitions)
 	}

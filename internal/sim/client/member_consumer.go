@@ -77,7 +77,8 @@ func (m *consumerMember) poll(t *sched.Task) (settled bool, err error) {
 
 func (m *consumerMember) reconcile(t *sched.Task, target []Partition) {
 	c := m.consumer
-	if c.commitBeforeRebalance(t); m.active {
+	c.commitBeforeRebalance(t)
+	if m.active {
 		c.rebalance(t, Revoked, without(c.owned(), target))
 	}
 	if !m.active {

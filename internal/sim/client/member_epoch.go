@@ -77,7 +77,8 @@ func (m *epochMember) keepBeating(t *sched.Task) {
 		return earliest(m.nextBeat, m.timer.expiry())
 	}
 	for c.awaitDue(t, due) == nil && !m.ended {
-		if m.beating = true; m.timer.expired(c.now()) {
+		m.beating = true
+		if m.timer.expired(c.now()) {
 			m.sendLeave(t, true)
 		} else {
 			m.beat(t)

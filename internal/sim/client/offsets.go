@@ -108,7 +108,8 @@ func (b *base) listOffsets(t *sched.Task, leader string, readCommitted bool, que
 	if err == nil {
 		for _, topic := range response.Topics {
 			for _, p := range topic.Partitions {
-				if err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode)); p.ErrorCode == 0 {
+				err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+				if p.ErrorCode == 0 {
 					offsets = append(offsets, Offset{Partition{Topic: topic.Topic, Index: p.Partition}, p.Offset})
 				}
 			}

@@ -74,7 +74,8 @@ type Delivery struct {
 func (d Delivery) Wait(t *sched.Task) (int64, error) {
 	defer d.producer.enter()()
 	err := d.producer.await(t, sched.Forever, func() bool { return d.batch.done })
-	if err = cmp.Or(err, d.batch.err); err != nil || d.batch.firstOffset < 0 {
+	err = cmp.Or(err, d.batch.err)
+	if err != nil || d.batch.firstOffset < 0 {
 		return -1, err
 	}
 	return d.batch.firstOffset + int64(d.index), nil
@@ -114,7 +115,8 @@ func (p *Producer) awaitTopic(t *sched.Task, deadline time.Time, m Message) erro
 	needed := Partition{Topic: m.Topic, Index: *cmp.Or(m.Partition, new(int32))}
 	refused := func() bool { return p.topics[m.Topic].err != nil && !retriable(p.topics[m.Topic].err) }
 	err := p.await(t, deadline, func() bool { return p.leader(needed) != "" || refused() })
-	if err = errors.Join(err, p.topics[m.Topic].err); err != nil {
+	err = errors.Join(err, p.topics[m.Topic].err)
+	if err != nil {
 		return fmt.Errorf("finding partition %d of %s: %w", needed.Index, m.Topic, err)
 	}
 	return nil

@@ -107,7 +107,8 @@ func (p *Producer) sendTo(t *sched.Task, leader string) error {
 			continue
 		}
 		b := queue.waiting[0]
-		if requestBytes += batch.HeaderBytes + b.bytes; requestBytes > p.config.maxRequestBytes && len(f.batches) > 0 {
+		requestBytes += batch.HeaderBytes + b.bytes
+		if requestBytes > p.config.maxRequestBytes && len(f.batches) > 0 {
 			break
 		}
 		if p.config.idempotent && !p.number(b) {
@@ -146,14 +147,17 @@ func (p *Producer) number(b *sendBatch) bool {
 	}
 	if queue.gap && queue.identity == p.identity && !p.transactional() {
 		// A higher epoch lets the numbers start again.
-		if p.identity.epoch++; p.identity.epoch == math.MaxInt16 {
+		p.identity.epoch++
+		if p.identity.epoch == math.MaxInt16 {
 			p.identity = noIdentity
 		}
 	}
 	if p.identity == noIdentity {
 		return false
 	} else if queue.identity != p.identity {
-		queue.identity, queue.nextSequence, queue.gap = p.identity, 0, false
+		queue.identity = p.identity
+		queue.nextSequence = 0
+		queue.gap = false
 	}
 	b.sequence, queue.nextSequence = queue.nextSequence, batch.AddSequence(queue.nextSequence, int32(len(b.messages)))
 	return true
@@ -217,7 +221,9 @@ func (p *Producer) resultFor(response *kmsg.ProduceResponse, partition Partition
 }
 
 func (p *Producer) finish(b *sendBatch, firstOffset int64, err error) {
-	b.done, b.firstOffset, b.err = true, firstOffset, err
+	b.done = true
+	b.firstOffset = firstOffset
+	b.err = err
 	b.queue.remove(b)
 	p.bufferedBytes -= b.bytes
 }

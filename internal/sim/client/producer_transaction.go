@@ -63,7 +63,9 @@ func (p *Producer) failTransaction(err error) {
 	if x.state == transactionFatal || x.state == transactionFailed && !isFatal(err) {
 		return
 	}
-	x.state, x.err, x.needsEpoch = transactionFailed, err, true
+	x.state = transactionFailed
+	x.err = err
+	x.needsEpoch = true
 	if isFatal(err) {
 		x.state = transactionFatal
 	}
@@ -172,14 +174,17 @@ func (p *Producer) AbortTransaction(t *sched.Task) error {
 }
 
 func (p *Producer) endTransaction(t *sched.Task, step TransactionStep) error {
-	x, ending, from := &p.transaction, transactionCommitting, transactionOpen
+	x := &p.transaction
+	ending := transactionCommitting
+	from := transactionOpen
 	if step == StepAbort {
 		ending, from = transactionAborting, transactionFailed
 	}
 	if err := x.require(transactionOpen, from, ending); err != nil {
 		return p.report(step, err)
 	}
-	if x.state = ending; step == StepAbort {
+	x.state = ending
+	if step == StepAbort {
 		p.giveUpWaiting(errAborted)
 	}
 	deadline := p.now().Add(p.config.maxBlock)

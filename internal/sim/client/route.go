@@ -50,7 +50,8 @@ func (b *base) anyBroker() string {
 func (b *base) awaitBroker(conn *rpc.Conn) (done func(error)) {
 	count := func(by int, err error) {
 		s := b.standings[conn.Address()]
-		if s.unanswered += by; errors.Is(err, rpc.ErrDisconnected) {
+		s.unanswered += by
+		if errors.Is(err, rpc.ErrDisconnected) {
 			s.failedAt = b.now()
 		}
 		b.standings[conn.Address()] = s

@@ -130,7 +130,8 @@ func (c *ShareConsumer) Poll(t *sched.Task, timeout time.Duration) (records []Re
 		if err := c.maintainMembership(); err != nil {
 			return nil, err
 		}
-		if c.collect(); len(c.current) > 0 {
+		c.collect()
+		if len(c.current) > 0 {
 			break
 		} else if err, c.failure = c.failure, nil; err != nil {
 			return nil, err
@@ -166,7 +167,8 @@ func (c *ShareConsumer) maintainMembership() error {
 // collect fills current. Unless the limit is a hard one, it never stops inside a
 // producer's batch.
 func (c *ShareConsumer) collect() {
-	if c.current, c.renewed = c.renewed, nil; len(c.current) > 0 || c.renewing > 0 {
+	c.current, c.renewed = c.renewed, nil
+	if len(c.current) > 0 || c.renewing > 0 {
 		return
 	}
 	for len(c.buffered) > 0 {

@@ -49,7 +49,8 @@ func (c *ShareConsumer) fetch(t *sched.Task, s *shareSession, askedAt time.Time)
 	if err == nil {
 		err = refusal(response.ErrorCode, response.ErrorMessage)
 	}
-	if s.conclude(err); err != nil {
+	s.conclude(err)
+	if err != nil {
 		c.settleAcks(s, askedAt, err, nil)
 		return err
 	}

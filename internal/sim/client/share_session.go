@@ -72,7 +72,9 @@ func (c *ShareConsumer) shouldFetch(s *shareSession) bool {
 
 func (c *ShareConsumer) serve(t *sched.Task, s *shareSession) {
 	if conn := c.conn(s.address, dataLane); conn != s.conn {
-		s.conn, s.epoch, s.partitions = conn, openingEpoch, nil
+		s.conn = conn
+		s.epoch = openingEpoch
+		s.partitions = nil
 	}
 	s.sent, s.unsent = s.unsent, nil
 	slices.SortStableFunc(s.sent, func(a, b *lease) int {
@@ -164,7 +166,8 @@ func (c *ShareConsumer) settleAcks(s *shareSession, askedAt time.Time, requestEr
 		acks := acksFor(s.sent, p)
 		for _, l := range s.sent {
 			if l.Partition == p && l.ack == Renew {
-				if c.renewing, l.ack = c.renewing-1, undecided; err == nil {
+				c.renewing, l.ack = c.renewing-1, undecided
+				if err == nil {
 					c.renewed = append(c.renewed, l)
 				}
 			}

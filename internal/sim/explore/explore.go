@@ -68,7 +68,9 @@ type Finding struct {
 // Explore tries every point of s.
 func Explore(s *scenario.Scenario, options Options) (*Report, error) {
 	base := s.Complete()
-	base.Expect, base.Steps, base.Takeaway = nil, nil, ""
+	base.Expect = nil
+	base.Steps = nil
+	base.Takeaway = ""
 	base.Duration = min(s.Duration+settleTime(base), scenario.MaxDuration)
 	entries, err := runner.Record(base, runner.Options{Seed: options.Seed})
 	if err != nil {
@@ -168,7 +170,9 @@ func weigh(s *scenario.Scenario, entries []diary.Entry, p *point) Finding {
 	missing, repeated := 0, 0
 	for _, g := range s.Groups {
 		outcome := judged.Groups[g.Name]
-		f.Lost, f.Duplicated, f.waiting = f.Lost+len(outcome.Lost), f.Duplicated+len(outcome.Duplicated), f.waiting+len(outcome.Waiting)
+		f.Lost = f.Lost + len(outcome.Lost)
+		f.Duplicated = f.Duplicated + len(outcome.Duplicated)
+		f.waiting = f.waiting + len(outcome.Waiting)
 	}
 	for _, t := range s.Topics {
 		missing, repeated = missing+len(judged.Topics[t.Name].Missing), repeated+len(judged.Topics[t.Name].Repeated)

@@ -69,7 +69,8 @@ func findPoints(s *scenario.Scenario, entries []diary.Entry, end time.Duration) 
 		if crashes[key] || action.At > s.Duration {
 			return
 		}
-		if crashes[key] = true; actor != scenario.Broker || s.Cluster == nil {
+		crashes[key] = true
+		if actor != scenario.Broker || s.Cluster == nil {
 			points = append(points, point{kind, action.At, action})
 			return
 		}

@@ -53,7 +53,9 @@ func (c *Cluster) Add() (*Node, error) {
 	if c.faults == nil {
 		c.faults = n.Faults
 	}
-	n.ID, n.Faults, n.cluster = id, c.faults, c
+	n.ID = id
+	n.Faults = c.faults
+	n.cluster = c
 	c.lastID, c.Nodes = id, append(c.Nodes, n)
 	return n, nil
 }

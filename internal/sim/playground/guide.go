@@ -23,7 +23,8 @@ func explain(setting trace.Setting) Explanation {
 	e := Explanation{Text: clientProperty(setting.Name), Choices: setting.Choices}
 	for _, scope := range []config.Scope{config.Topic, config.Group, config.Broker} {
 		if d := config.Lookup(scope, setting.Name); d != nil {
-			if e.Text = cmp.Or(e.Text, d.Doc); d.Default == "true" || d.Default == "false" {
+			e.Text = cmp.Or(e.Text, d.Doc)
+			if d.Default == "true" || d.Default == "false" {
 				e.Choices = []string{"true", "false"}
 			}
 		}

@@ -42,7 +42,8 @@ func (m Move) apply(s *scenario.Scenario) error {
 		s.Actors = append(s.Actors, m.consumer(s, at))
 	case scenario.Write:
 		// A producer of its own, as the scenario's may be busy, dead or in a transaction.
-		if m.Actor = cmp.Or(m.Actor, "you"); s.Actor(m.Actor) == nil {
+		m.Actor = cmp.Or(m.Actor, "you")
+		if s.Actor(m.Actor) == nil {
 			s.Actors = append(s.Actors, scenario.Actor{Name: m.Actor, Type: scenario.Producer, Start: at})
 		} else if writer := s.Actor(m.Actor); writer.Start > at {
 			writer.Start = at
@@ -68,7 +69,9 @@ func (m Move) consumer(s *scenario.Scenario, at time.Duration) scenario.Actor {
 	} else if m.Topic != "" {
 		added.Topics = []string{m.Topic}
 	}
-	added.Config, added.Start, added.Polls = maps.Clone(added.Config), at, nil
+	added.Config = maps.Clone(added.Config)
+	added.Start = at
+	added.Polls = nil
 	for number := 1; added.Name == "" || s.Actor(added.Name) != nil; number++ {
 		added.Name = fmt.Sprint("new-", number)
 	}

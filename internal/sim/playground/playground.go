@@ -60,7 +60,8 @@ func Play(request Request, budget *runner.Budget) (*Run, error) {
 		}
 	}
 	if len(request.Set)+len(request.Moves) > 0 {
-		if text, err = s.YAML(); err != nil {
+		text, err = s.YAML()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -77,8 +78,10 @@ func Play(request Request, budget *runner.Budget) (*Run, error) {
 
 func (r Request) load() (s *scenario.Scenario, text []byte, err error) {
 	filename := r.Scenario
-	if text = []byte(r.YAML); r.YAML == "" {
-		if text, err = library.Text(r.Scenario); err != nil {
+	text = []byte(r.YAML)
+	if r.YAML == "" {
+		text, err = library.Text(r.Scenario)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -91,7 +94,8 @@ func (r Request) load() (s *scenario.Scenario, text []byte, err error) {
 		return nil, nil, err
 	}
 	// Settings come first, so that a consumer that is added has those of its group's members.
-	if s, err = s.Override(r.Set...); err != nil {
+	s, err = s.Override(r.Set...)
+	if err != nil {
 		return nil, nil, err
 	}
 	for _, move := range r.Moves {

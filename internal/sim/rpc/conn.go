@@ -167,7 +167,9 @@ func (c *Conn) Send(request kmsg.Request, maxVersion int16) *Call {
 
 func (call *Call) finish(response kmsg.Response, err error) {
 	if !call.done {
-		call.done, call.response, call.err = true, response, err
+		call.done = true
+		call.response = response
+		call.err = err
 		call.conn.changed.Notify()
 	}
 }

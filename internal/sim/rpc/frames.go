@@ -56,7 +56,9 @@ func (c *Conn) write(t *sched.Task, dialer Dialer, address string) error {
 
 func (c *Conn) handshake(t *sched.Task) error {
 	request := kmsg.NewPtrApiVersionsRequest()
-	request.Version, request.ClientSoftwareName, request.ClientSoftwareVersion = handshakeVersion, "weir-sim", "1"
+	request.Version = handshakeVersion
+	request.ClientSoftwareName = "weir-sim"
+	request.ClientSoftwareVersion = "1"
 	call := &Call{conn: c, request: request}
 	if err := c.transmit(t, call); err != nil {
 		return err
@@ -104,7 +106,8 @@ func (c *Conn) transmit(t *sched.Task, call *Call) error {
 			c.fail(err)
 		}
 		c.mu.Lock()
-		if c.writingUnanswered = false; err != nil {
+		c.writingUnanswered = false
+		if err != nil {
 			call.finish(nil, c.failure)
 		} else {
 			call.finish(nil, nil) // whatever has become of the connection since
@@ -161,7 +164,8 @@ func (c *Conn) complete(frame []byte) error {
 	if err := response.ReadFrom(header.Src); err != nil {
 		return fmt.Errorf("decoding a %s response: %w", kmsg.NameForKey(response.Key()), err)
 	}
-	if c.sent = c.sent[1:]; call.tapped != nil {
+	c.sent = c.sent[1:]
+	if call.tapped != nil {
 		call.tapped(header.Src)
 	}
 	call.finish(response, nil)

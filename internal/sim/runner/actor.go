@@ -100,7 +100,10 @@ func (a *actor) start() error {
 	}
 	now := a.clock.elapsed(a.host.Now())
 	prompt := a.joinsAtOnce(now)
-	a.life, a.lives, a.member, a.startedAt = l, a.lives+1, true, now
+	a.life = l
+	a.lives = a.lives + 1
+	a.member = true
+	a.startedAt = now
 	application := &app.Life{Stage: a, Actor: a.spec, Env: env, Restarted: a.lives > 1, Orders: l.orders}
 	a.mu.Unlock()
 

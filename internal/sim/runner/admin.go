@@ -66,10 +66,12 @@ func (r *run) createTopic(t *sched.Task, topic scenario.Topic) error {
 	deliveries := make([]client.Delivery, len(records))
 	for i, text := range records {
 		m := client.Message{Topic: topic.Name}
-		if m.Key, m.Value = scenario.SplitRecord(text); m.Key == nil {
+		m.Key, m.Value = scenario.SplitRecord(text)
+		if m.Key == nil {
 			m.Partition = new(int32(i % topic.Partitions))
 		}
-		if deliveries[i], err = producer.Send(t, m); err != nil {
+		deliveries[i], err = producer.Send(t, m)
+		if err != nil {
 			return err
 		}
 	}
@@ -121,7 +123,8 @@ func (r *run) administer(t *sched.Task, action scenario.Action) (err error) {
 		return r.describe(t, action.Group)
 	case scenario.AddPartitions:
 		total := r.partitions[action.Topic] + max(action.Count, 1)
-		if err = r.admin.GrowTopic(t, action.Topic, total); err == nil {
+		err = r.admin.GrowTopic(t, action.Topic, total)
+		if err == nil {
 			r.partitions[action.Topic] = total
 			err = r.awaitLeaders(t, action.Topic)
 		}
@@ -151,10 +154,12 @@ func (r *run) describe(t *sched.Task, group string) error {
 	described := diary.Described{Group: group, Share: share}
 	for _, p := range r.partitionsOf(topics...) {
 		row, found := known[p]
-		if row.Partition = p; !found {
+		row.Partition = p
+		if !found {
 			row.Offset, row.Lag = -1, -1
 		}
-		if row.End, err = r.admin.ListOffset(t, p, client.Latest, false); err != nil {
+		row.End, err = r.admin.ListOffset(t, p, client.Latest, false)
+		if err != nil {
 			return fmt.Errorf("describing group %s: %w", group, err)
 		} else if found && !share {
 			row.Lag = row.End - row.Offset

@@ -41,7 +41,8 @@ func (m *meter) check() error {
 	for ; m.weighed < len(m.run.entries); m.weighed++ {
 		m.keptBytes += weigh(m.run.entries[m.weighed].Event)
 	}
-	switch m.checks++; {
+	m.checks++
+	switch {
 	case m.world.Steps() > m.budget.Steps:
 		return &OverBudgetError{fmt.Sprintf("%d steps", m.budget.Steps)}
 	case m.keptBytes+m.world.SentBytes() > m.budget.Bytes:

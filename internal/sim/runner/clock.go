@@ -59,7 +59,8 @@ func (r *run) Hold() (release func()) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.clock.holds++; r.clock.holds == 1 {
+	r.clock.holds++
+	if r.clock.holds == 1 {
 		r.clock.heldSince = r.host.Now()
 	}
 	released := false
@@ -70,7 +71,8 @@ func (r *run) Hold() (release func()) {
 			return
 		}
 		released = true
-		if r.clock.holds--; r.clock.holds == 0 {
+		r.clock.holds--
+		if r.clock.holds == 0 {
 			r.clock.origin = r.clock.origin.Add(r.host.Now().Sub(r.clock.heldSince))
 		}
 	}

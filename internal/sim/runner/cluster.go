@@ -232,7 +232,9 @@ func (r *run) controlNode(n *node.Node, action scenario.Action) error {
 }
 
 func (c *cluster) changeLinks(n *node.Node, action scenario.Action) diary.LinksChanged {
-	l, one, all := c.links[n.ID], node.Machines(n), node.Machines(c.Nodes...)
+	l := c.links[n.ID]
+	one := node.Machines(n)
+	all := node.Machines(c.Nodes...)
 	switch action.Do {
 	case scenario.CutOff:
 		l.CutOff, l.cures = true, append(l.cures, n.World.Separate(one, all))
@@ -248,5 +250,7 @@ func (l *links) heal() {
 	for _, cure := range l.cures {
 		cure()
 	}
-	l.CutOff, l.Delay, l.cures = false, 0, nil
+	l.CutOff = false
+	l.Delay = 0
+	l.cures = nil
 }

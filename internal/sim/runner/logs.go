@@ -72,7 +72,8 @@ func (m *mirror) look(t *sched.Task, p *partition.Partition) {
 		return // it has nothing new, or is a replica that lags
 	}
 	from, rescan := max(log.bounds.HighWatermark, bounds.Start), log.compacted
-	if log.compacted = false; rescan {
+	log.compacted = false
+	if rescan {
 		from = bounds.Start
 	}
 	stored, err := scan(t, p, from, bounds.HighWatermark)
@@ -130,7 +131,8 @@ func scan(t *sched.Task, p *partition.Partition, from, end int64) (stored []diar
 			return err
 		}
 		return b.Each(func(r *batch.Record) bool {
-			if base.Offset = r.Offset; r.Offset >= from {
+			base.Offset = r.Offset
+			if r.Offset >= from {
 				stored = append(stored, withContent(base, r.Key, r.Value, r.Headers.List()))
 			}
 			return true
@@ -167,7 +169,8 @@ func (r *run) readLogs(t *sched.Task) error {
 
 func (r *run) readLog(t *sched.Task, p client.Partition) (err error) {
 	log := diary.Logged{Partition: p}
-	if log.Start, err = r.admin.ListOffset(t, p, client.Earliest, false); err != nil {
+	log.Start, err = r.admin.ListOffset(t, p, client.Earliest, false)
+	if err != nil {
 		return err
 	} else if log.Stable, err = r.admin.ListOffset(t, p, client.Latest, true); err != nil {
 		return err
@@ -206,7 +209,8 @@ func (r *run) read(t *sched.Task, p client.Partition, isolation string, from, en
 	}
 	for deadline := t.Now().Add(time.Minute); err == nil && from < end; {
 		var records []client.Record
-		if records, err = c.Poll(t, time.Second); t.Now().After(deadline) {
+		records, err = c.Poll(t, time.Second)
+		if t.Now().After(deadline) {
 			return nil, client.ErrTimeout
 		}
 		all = append(all, records...)

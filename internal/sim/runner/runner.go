@@ -51,7 +51,9 @@ func Record(s *scenario.Scenario, options Options) ([]diary.Entry, error) {
 	spent := &meter{budget: options.Budget}
 	world := simhost.New(simhost.Options{Seed: options.Seed, Check: spent.check})
 	r := newRun(s.Complete(), world.Start("director"), options.Observer)
-	spent.world, spent.run, r.tapping = world, r, options.Exchanges
+	spent.world = world
+	spent.run = r
+	r.tapping = options.Exchanges
 	logs := newMirror(r)
 	n, err := r.newBroker(world, func(at time.Time, e event.Event) {
 		r.observe(at, e)
@@ -63,15 +65,18 @@ func Record(s *scenario.Scenario, options Options) ([]diary.Entry, error) {
 	r.node, r.mirror = n, logs
 	var outcome error
 	err = world.Run(func(t *sched.Task) {
-		if outcome = r.reviveBroker(t); outcome != nil {
+		outcome = r.reviveBroker(t)
+		if outcome != nil {
 			return
 		}
 		t.Scope().Go("mirror", logs.follow)
-		if outcome = r.play(t, n.Env(t)); outcome == nil && options.Inspect != nil {
+		outcome = r.play(t, n.Env(t))
+		if outcome == nil && options.Inspect != nil {
 			options.Inspect(t, n)
 		}
 	})
-	if err = cmp.Or(err, outcome); err != nil {
+	err = cmp.Or(err, outcome)
+	if err != nil {
 		return nil, fmt.Errorf("scenario %s: %w", s.Name, err)
 	}
 	return r.entries, nil

@@ -41,7 +41,8 @@ func (p *problems) check(s *Scenario) {
 	if len(s.Topics) == 0 {
 		c.add("/topics", "a scenario needs a topic")
 	}
-	if c.checkCluster(); len(p.found) > 0 {
+	c.checkCluster()
+	if len(p.found) > 0 {
 		return
 	}
 	c.settings("/broker", config.Broker, s.Broker)
@@ -219,7 +220,8 @@ func (c *checker) checkAction(at string, a *Action) {
 	switch who := under(at, "actor"); a.Do {
 	case Write:
 		c.oneOf(who, "producer", a.Actor, ofType(func(a *Actor) bool { return a.Type == Producer }))
-		if c.write(at, len(a.Records)+a.Count); len(a.Records)+a.Count == 0 {
+		c.write(at, len(a.Records)+a.Count)
+		if len(a.Records)+a.Count == 0 {
 			c.add(at, "a write needs records or a count")
 		}
 	case Begin, End, Abort:

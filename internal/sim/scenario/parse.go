@@ -118,7 +118,8 @@ func (d *decoder) shallow(tokens token.Tokens) bool {
 			}
 			fallthrough
 		case token.SequenceEntryType, token.MappingKeyType:
-			if prefixes = 0; brackets == 0 || t.Type != token.MappingValueType {
+			prefixes = 0
+			if brackets == 0 || t.Type != token.MappingValueType {
 				indents = append(slices.DeleteFunc(indents, func(open int) bool { return open >= column }), column)
 			}
 		}
@@ -133,7 +134,8 @@ func (d *decoder) shallow(tokens token.Tokens) bool {
 func lineOf(node ast.Node) int { return node.GetToken().Position.Line }
 
 func (d *decoder) decode(node ast.Node, into reflect.Value, at string) {
-	if d.nodes++; d.nodes > maxNodes {
+	d.nodes++
+	if d.nodes > maxNodes {
 		d.add("", "aliases make more than %d values of this file", maxNodes)
 		return
 	}

@@ -61,7 +61,8 @@ func (p *problems) keep(err error) {
 func (p *problems) err() error { return errors.Join(p.found...) }
 
 func (p *problems) unknown(at, kind, name string, valid []string) {
-	if p.guesses++; p.guesses <= maxGuesses {
+	p.guesses++
+	if p.guesses <= maxGuesses {
 		p.add(at, "%v", Unknown(kind, name, valid))
 	}
 }

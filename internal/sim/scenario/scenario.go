@@ -211,7 +211,8 @@ func (s *Scenario) Complete() *Scenario {
 	for i := range c.Timeline {
 		a := &c.Timeline[i]
 		if a.Do == Write && a.Actor == "" {
-			if a.Actor = Writer; c.Actor(Writer) == nil {
+			a.Actor = Writer
+			if c.Actor(Writer) == nil {
 				c.Actors = append(c.Actors, Actor{Name: Writer, Type: Producer})
 			}
 		}
@@ -221,7 +222,8 @@ func (s *Scenario) Complete() *Scenario {
 	}
 	for i := range c.Actors {
 		a := &c.Actors[i]
-		if a.Config, a.Topics = own(a.Config), slices.Clone(a.Topics); a.Type != Producer && len(a.Topics) == 0 {
+		a.Config, a.Topics = own(a.Config), slices.Clone(a.Topics)
+		if a.Type != Producer && len(a.Topics) == 0 {
 			a.Topics = []string{first}
 		}
 		if a.Group() != "" && c.Group(a.Group()) == nil {

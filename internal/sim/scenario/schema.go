@@ -53,7 +53,8 @@ func schemaOf(t reflect.Type) object {
 		if most, limited := limits[f.name]; limited {
 			schema["maxItems"] = most
 		}
-		if schema["description"], properties[f.name] = f.doc, schema; f.required {
+		schema["description"], properties[f.name] = f.doc, schema
+		if f.required {
 			required = append(required, f.name)
 		}
 	}

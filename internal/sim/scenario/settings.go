@@ -95,7 +95,8 @@ func (s *Scenario) Override(overrides ...string) (*Scenario, error) {
 		}
 	}
 	var p problems
-	if p.check(c); len(p.found) > 0 {
+	p.check(c)
+	if len(p.found) > 0 {
 		return nil, fmt.Errorf("%s: %w", strings.Join(overrides, " "), p.err())
 	}
 	return c, nil
@@ -129,17 +130,20 @@ func (s *Scenario) override(text string) error {
 	}
 	holders := s.holders()
 	target, rest, named := strings.Cut(strings.TrimSpace(key), ":")
-	if key = target; named {
+	key = target
+	if named {
 		all := names(holders, func(h holder) string { return h.name })
 		// A group's name also stands for its members.
 		holders = slices.DeleteFunc(holders, func(h holder) bool { return h.name != target && h.settings["group.id"] != target })
-		if key = rest; len(holders) == 0 || target == "" {
+		key = rest
+		if len(holders) == 0 || target == "" {
 			return Unknown("actor, topic or group", target, all)
 		}
 	}
 	var valid []string
 	for _, h := range holders {
-		if valid = append(valid, h.valid...); slices.Contains(h.valid, key) {
+		valid = append(valid, h.valid...)
+		if slices.Contains(h.valid, key) {
 			h.settings[key] = value
 		}
 	}

@@ -57,7 +57,8 @@ func tell(s *scenario.Scenario, entries []diary.Entry) (State, []Event) {
 		b.set(map[bool]string{true: "share", false: "consumer"}[share], "groups", g.Name, "type")
 	}
 	for i, entry := range entries {
-		if b.entry = i; entry.At > b.now {
+		b.entry = i
+		if entry.At > b.now {
 			b.showPending()
 			b.flush()
 			b.now = entry.At
@@ -87,7 +88,10 @@ func (b *builder) emit(e Event, p *client.Partition) {
 	} else if p != nil {
 		e.Topic, e.Partition = p.Topic, new(p.Index)
 	}
-	e.AtMillis, e.entry, e.Patch, b.patch = b.now.Milliseconds(), b.entry, b.patch, nil
+	e.AtMillis = b.now.Milliseconds()
+	e.entry = b.entry
+	e.Patch = b.patch
+	b.patch = nil
 	b.events = append(b.events, e)
 }
 
@@ -161,7 +165,8 @@ func (b *builder) processed(e diary.Processed) {
 	told := Event{Kind: "process", Actor: e.Actor, Group: e.Group, Offset: &e.Offset, Text: fmt.Sprintf("processes %s (%s)", b.offsets(e.Partition, e.Offset), show(e.Key, e.Value))}
 	if e.Failure == "" {
 		count, _ := b.state.Get("groups", e.Group, "partitions", Name(e.Partition), "processed", number(e.Offset)).(int)
-		if b.setCursor(e.Group, e.Partition, count+1, "processed", number(e.Offset)); count > 0 {
+		b.setCursor(e.Group, e.Partition, count+1, "processed", number(e.Offset))
+		if count > 0 {
 			told.Text += " again"
 		}
 	} else {
@@ -174,12 +179,13 @@ func (b *builder) processed(e diary.Processed) {
 func (b *builder) administered(e diary.Administered) {
 	told := Event{Kind: e.Do, Actor: cmp.Or(e.Actor, "admin"), Group: e.Group, Topic: e.Topic}
 	partition := Name(client.Partition{Topic: e.Topic, Index: e.Index()})
-	if told.Text = map[string]string{
+	told.Text = map[string]string{
 		scenario.AddPartitions: fmt.Sprintf("adds %s to %s", Count(max(e.Count, 1), "partition"), e.Topic),
 		scenario.DeleteRecords: fmt.Sprintf("deletes the records below offset %d of %s", e.Offset, partition),
 		scenario.DeleteOffsets: fmt.Sprintf("deletes the offsets of %s for %s", e.Group, e.Topic),
 		scenario.ResetOffsets:  fmt.Sprintf("sets the offset of %s for %s to %d", e.Group, partition, e.Offset),
-	}[e.Do]; e.Err != nil {
+	}[e.Do]
+	if e.Err != nil {
 		told.Kind, told.Cause, told.Error, told.Text = "refused", e.Do, e.Err.Error(), fmt.Sprintf("cannot do %s: %v", e.Do, e.Err)
 	}
 	if id, err := strconv.Atoi(e.Node); err == nil {
@@ -201,7 +207,8 @@ func (b *builder) readBroker(e event.Event) {
 		api, _ := fault.APINamed(e.API)
 		b.emit(Event{Kind: "fault", Actor: cmp.Or(b.actors[e.Host], "admin"), Cause: string(e.Action), Text: fmt.Sprintf(text, e.API), api: api}, nil)
 	case event.Written:
-		if b.reveal(e.Partition, e.LastOffset); e.Duplicate {
+		b.reveal(e.Partition, e.LastOffset)
+		if e.Duplicate {
 			text := fmt.Sprintf("knows the retry by its sequence number, and answers with %s", b.offsets(e.Partition, span(e.FirstOffset, e.LastOffset)...))
 			b.emit(Event{Kind: "deduplicate", Actor: b.keeper(e.Partition), Offsets: span(e.FirstOffset, e.LastOffset), Text: text}, &e.Partition)
 		}
@@ -226,7 +233,8 @@ func (b *builder) readBroker(e event.Event) {
 			b.actors[fmt.Sprint("producer ", e.ProducerID)] = b.actors[e.Host]
 		}
 	case event.CommitDecided:
-		if b.setCursor(e.Group, e.Partition, nil, "pending"); !e.Aborted && !e.Superseded {
+		b.setCursor(e.Group, e.Partition, nil, "pending")
+		if !e.Aborted && !e.Superseded {
 			b.setCursor(e.Group, e.Partition, e.Offset, "committed")
 			b.emit(Event{Kind: "commit", Actor: b.actors[fmt.Sprint("producer ", e.ProducerID)], Group: e.Group, Offset: &e.Offset, Cause: string(client.ByTransaction)}, &e.Partition)
 		}

@@ -29,7 +29,8 @@ func (b *builder) readProducer(e event.Event) bool {
 		b.putWriteBeforeReads()
 	case client.SendFailed:
 		told := Event{Kind: "send-failed", Actor: e.Actor, Error: e.Err.Error(), Text: fmt.Sprintf("has no success for %s: %s", showMessages(e.Messages), brief(e.Err))}
-		if told.firstSend = sendHeader(e.Messages[0].Headers); e.Final {
+		told.firstSend = sendHeader(e.Messages[0].Headers)
+		if e.Final {
 			told.Cause, told.Text = "final", fmt.Sprintf("gives up %s: %s", showMessages(e.Messages), brief(e.Err))
 		}
 		b.emit(told, &e.Partition)
@@ -213,7 +214,8 @@ func (b *builder) shareChanged(e event.ShareChanged) {
 	case event.ShareRejected:
 		told.Text = "rejects " + what
 	case event.ShareReleased:
-		if told.Text = "releases " + what; e.State != "available" {
+		told.Text = "releases " + what
+		if e.State != "available" {
 			told.Text += ", which is archived at the delivery limit"
 		}
 	case event.ShareGap:

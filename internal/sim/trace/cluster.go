@@ -42,7 +42,8 @@ func (b *builder) replicated(p client.Partition) *replicated {
 		return b.partitions[at]
 	}
 	r := &replicated{Partition: p, leader: noLeader, epoch: -1, ends: map[int32]int64{}, doomed: map[int32]int64{}, pending: map[int64]client.Message{}}
-	if r.drawn = b.scenario.Topic(p.Topic) != nil; r.drawn {
+	r.drawn = b.scenario.Topic(p.Topic) != nil
+	if r.drawn {
 		r.roles = []string{"the leader of " + Name(p)}
 	}
 	b.partitions = append(b.partitions, r)
@@ -146,7 +147,8 @@ func (b *builder) leaderChanged(e event.LeaderChanged) {
 				r.doomed[node] = r.ends[e.Node]
 			}
 		}
-		if b.dropPending(r, r.ends[e.Node]); r.drawn {
+		b.dropPending(r, r.ends[e.Node])
+		if r.drawn {
 			roles += fmt.Sprintf(", in epoch %d", e.Epoch)
 		}
 		if roles != "" {
@@ -216,7 +218,8 @@ func (b *builder) dropPending(r *replicated, from int64) {
 }
 
 func (b *builder) unshow(r *replicated, offset int64) {
-	if delete(r.pending, offset); offset < r.shownEnd {
+	delete(r.pending, offset)
+	if offset < r.shownEnd {
 		b.setReplicated(r, nil, "log", number(offset))
 	}
 }
@@ -244,7 +247,8 @@ func (b *builder) commitPending(e diary.Logged) (text string) {
 func (b *builder) showPending() {
 	for _, r := range b.partitions {
 		from, end := max(r.shownEnd, b.ends[r.Partition]), r.ends[r.leader]
-		if r.sent = nil; !r.drawn || from >= end {
+		r.sent = nil
+		if !r.drawn || from >= end {
 			continue
 		}
 		told := Event{Kind: "append-pending", Actor: scenario.NodeName(r.leader), Offsets: span(from, end-1)}

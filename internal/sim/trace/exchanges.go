@@ -90,7 +90,8 @@ func (c *call) decode() *call {
 	if c.request == nil {
 		c.request = kmsg.RequestForKey(c.Key)
 		c.request.SetVersion(c.Version)
-		if _ = c.request.ReadFrom(c.Request); c.Response != nil {
+		_ = c.request.ReadFrom(c.Request)
+		if c.Response != nil {
 			c.response = c.request.ResponseKind()
 			_ = c.response.ReadFrom(c.Response)
 		}
@@ -109,7 +110,8 @@ func linkExchanges(events []Event, entries []diary.Entry) (exchanges []Exchange)
 	for i, entry := range entries {
 		if e, ok := entry.Event.(*diary.Exchange); ok {
 			c := &call{Exchange: e, entry: i, atMillis: entry.At.Milliseconds()}
-			if l.calls[e.Actor] = append(l.calls[e.Actor], c); kmsg.Key(e.Key) == kmsg.Metadata {
+			l.calls[e.Actor] = append(l.calls[e.Actor], c)
+			if kmsg.Key(e.Key) == kmsg.Metadata {
 				l.printer.learnTopics(c.decode().response)
 			}
 		}

@@ -84,7 +84,9 @@ func hasError(v reflect.Value) bool {
 // fields starts its first line with first, and the others with indent.
 func (p *printer) fields(v reflect.Value, first, indent string) {
 	for i := 0; i < v.NumField() && len(p.lines) <= maxLines; i++ {
-		name, field, before := v.Type().Field(i).Name, reflect.Indirect(v.Field(i)), len(p.lines)
+		name := v.Type().Field(i).Name
+		field := reflect.Indirect(v.Field(i))
+		before := len(p.lines)
 		if name == "Version" || name == "UnknownTags" || !field.IsValid() || !p.sent(v, i) {
 			continue
 		}
@@ -168,7 +170,8 @@ func (p *printer) batches(data []byte, indent string) {
 		if b.HasProducer() {
 			head += fmt.Sprintf(" of producer %d, epoch %d, sequence %d", b.ProducerID(), b.ProducerEpoch(), b.BaseSequence())
 		}
-		if p.lines = append(p.lines, indent+head); b.Control() {
+		p.lines = append(p.lines, indent+head)
+		if b.Control() {
 			continue
 		}
 		_ = b.Each(func(r *batch.Record) bool { // what cannot be read is not shown

@@ -99,12 +99,14 @@ func (b *builder) showNextChange(p client.Partition) {
 	}
 	for _, s := range e.Added {
 		at := number(s.Offset)
-		if added = append(added, s.Offset); s.Marker != "" {
+		added = append(added, s.Offset)
+		if s.Marker != "" {
 			set(s.Marker, "log", at, "marker")
 			text = fmt.Sprintf("writes the %s marker at offset %d of %s", s.Marker, s.Offset, Name(p))
 			continue
 		}
-		if set(s.Batch, "log", at, "batch"); s.Key != nil {
+		set(s.Batch, "log", at, "batch")
+		if s.Key != nil {
 			set(string(s.Key), "log", at, "key")
 		}
 		if s.Value != nil {
@@ -116,7 +118,8 @@ func (b *builder) showNextChange(p client.Partition) {
 	}
 	set(e.Stable, "last_stable_offset")
 	set(e.HighWatermark, "high_watermark")
-	if b.ends[p] = e.HighWatermark; len(added) > 0 {
+	b.ends[p] = e.HighWatermark
+	if len(added) > 0 {
 		b.emit(Event{Kind: "append", Actor: b.keeper(p), Offsets: added, Text: text}, &p)
 	}
 }
@@ -126,7 +129,8 @@ func (b *builder) showRemovals(e diary.Logged, set func(any, ...string)) {
 	for offset := start; offset < e.Start; offset++ {
 		set(nil, "log", number(offset))
 	}
-	if set(e.Start, "start_offset"); e.Start > start {
+	set(e.Start, "start_offset")
+	if e.Start > start {
 		b.emit(Event{Kind: "trim", Actor: brokerName, Offset: &e.Start, Text: fmt.Sprintf("removes the records below offset %d of %s", e.Start, Name(e.Partition))}, &e.Partition)
 	}
 	for _, offset := range e.Compacted {

@@ -86,13 +86,15 @@ func (j *judge) logged(e diary.Logged) {
 
 func (j *judge) polled(e client.Polled) {
 	g, l := j.groups[e.Group], j.actors[e.Actor]
-	if l.evictionsAtPoll = l.evictions; !j.scenario.Actor(e.Actor).Worker {
+	l.evictionsAtPoll = l.evictions
+	if !j.scenario.Actor(e.Actor).Worker {
 		l.release()
 	}
 	for _, r := range e.Records {
 		f, c := g.fate(At(r.Partition, r.Offset)), g.cursor(r.Partition)
 		f.holder, f.reader, f.failure, f.lost, l.held = l, l, "", why{}, append(l.held, f)
-		if c.first = min(c.first, r.Offset); c.owner == l {
+		c.first = min(c.first, r.Offset)
+		if c.owner == l {
 			c.position = r.Offset + 1
 		}
 	}
@@ -101,7 +103,8 @@ func (j *judge) polled(e client.Polled) {
 func (j *judge) processed(e diary.Processed) {
 	g, l := j.groups[e.Group], j.actors[e.Actor]
 	f, pipeline := g.fate(At(e.Partition, e.Offset)), j.scenario.Actor(e.Actor).Type == scenario.Pipeline
-	if f.failure = e.Failure; f.holder == l && (!pipeline || e.Failure != "") { // a pipeline's output may still be on its way
+	f.failure = e.Failure
+	if f.holder == l && (!pipeline || e.Failure != "") { // a pipeline's output may still be on its way
 		f.holder = nil
 	}
 	if e.Failure != "" {
@@ -110,7 +113,8 @@ func (j *judge) processed(e diary.Processed) {
 	if f.worker != nil && f.repeated == (why{}) {
 		f.repeated = g.whyRepeated(f, g.cursor(e.Partition), l)
 	}
-	if f.worker, f.evictions = l, l.evictionsAtPoll; !pipeline {
+	f.worker, f.evictions = l, l.evictionsAtPoll
+	if !pipeline {
 		f.processed++
 	}
 }
@@ -144,7 +148,8 @@ func (j *judge) readConsumerGroup(e event.Event) {
 	switch e := e.(type) {
 	case client.Rebalanced:
 		g, l := j.groups[e.Group], j.actors[e.Actor]
-		if j.members[e.MemberID] = l; e.Change == client.Lost {
+		j.members[e.MemberID] = l
+		if e.Change == client.Lost {
 			l.evictions++
 		}
 		for _, p := range e.Partitions {
@@ -174,7 +179,10 @@ func (j *judge) readConsumerGroup(e event.Event) {
 		if e.Do == scenario.ResetOffsets && e.Err == nil {
 			c := j.groups[e.Group].cursor(client.Partition{Topic: e.Topic, Index: e.Index()})
 			c.begin(int64(e.Offset))
-			c.commit, c.reset, c.setByHand, c.removedCommit = int64(e.Offset), -1, true, false
+			c.commit = int64(e.Offset)
+			c.reset = -1
+			c.setByHand = true
+			c.removedCommit = false
 			c.jumps = append(c.jumps, jump{int64(e.Offset), because("offsets-reset", "the group's offsets were set past them")})
 		} else if e.Do == scenario.DeleteOffsets && e.Err == nil {
 			for index := range int32(scenario.MaxPartitions) {
@@ -208,8 +216,11 @@ func (j *judge) positioned(e client.Positioned) {
 		c.jumps = append(c.jumps, jump{to, because(resetCause, "the group's offset was no longer in the log, so auto.offset.reset took %s past them", e.Actor)})
 	case client.FromNoCommit:
 		reason := "had no commit"
-		if c.reset, c.trimmedBelow = to, j.starts[e.Partition]; c.removedCommit {
-			c.moved, c.removedCommit, reason = byRemoval, false, "had lost its commit"
+		c.reset, c.trimmedBelow = to, j.starts[e.Partition]
+		if c.removedCommit {
+			c.moved = byRemoval
+			c.removedCommit = false
+			reason = "had lost its commit"
 		}
 		c.jumps = append(c.jumps, jump{to, because(resetCause, "the group %s for the partition, so auto.offset.reset started %s past them", reason, e.Actor)})
 	}
@@ -234,7 +245,8 @@ func (j *judge) readShareGroup(e event.Event) {
 		}
 	case event.ShareChanged:
 		each(e.SharePartition, e.ShareRange, func(f *fate) {
-			switch f.settled = e.State != "available" && e.State != "acquired"; {
+			f.settled = e.State != "available" && e.State != "acquired"
+			switch {
 			case e.Cause == event.ShareTrimmed:
 				f.lost = because("removed-before-read", "retention or a deletion removed them before the group had finished them")
 			case f.settled && (e.Cause == event.ShareReleased || e.Cause == event.ShareLockExpired || e.Cause == event.ShareSessionClosed):

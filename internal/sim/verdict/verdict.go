@@ -108,7 +108,8 @@ func (j *judge) judgeGroup(g *group, places []Place, outputs map[string][]*recor
 		r, f := j.records[place], g.fate(place)
 		count, undecided := f.processed, false
 		for _, output := range outputs[diary.Source(g.name, client.Offset{Partition: place.In(), Offset: place.Offset})] {
-			if undecided = undecided || output.open; !output.open {
+			undecided = undecided || output.open
+			if !output.open {
 				count++
 			}
 		}
@@ -134,7 +135,8 @@ func (g *Group) explain(kind string, place Place, w why) {
 	if len(g.Reasons) > 0 {
 		last := &g.Reasons[len(g.Reasons)-1]
 		continued := *last
-		if continued.FirstOffset, continued.LastOffset = last.LastOffset+1, last.LastOffset+1; continued == reason {
+		continued.FirstOffset, continued.LastOffset = last.LastOffset+1, last.LastOffset+1
+		if continued == reason {
 			last.LastOffset++
 			return
 		}
@@ -143,13 +145,16 @@ func (g *Group) explain(kind string, place Place, w why) {
 }
 
 func (j *judge) judgeTopics(places []Place) map[string]*Topic {
-	topics, stored, counted := map[string]*Topic{}, map[string]bool{}, map[string]bool{}
+	topics := map[string]*Topic{}
+	stored := map[string]bool{}
+	counted := map[string]bool{}
 	for _, topic := range j.scenario.Topics {
 		topics[topic.Name] = &Topic{Repeated: []Place{}, Missing: []string{}}
 	}
 	for _, place := range places {
 		r := j.records[place]
-		if stored[r.Send] = true; r.Send == "" || r.aborted {
+		stored[r.Send] = true
+		if r.Send == "" || r.aborted {
 			continue
 		} else if counted[r.Send] {
 			topics[place.Topic].Repeated = append(topics[place.Topic].Repeated, place)

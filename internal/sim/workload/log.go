@@ -29,7 +29,8 @@ func (w *Log) prepare(t *sched.Task, r *Run) error {
 	r.cast("producer-b", w.feed(w.Prefix+logTopic))
 	r.cast("reader", tail(w.Prefix+logTopic))
 	r.cast("committer", w.commit)
-	if r.history.LateCommits = r.inCluster(); r.inCluster() {
+	r.history.LateCommits = r.inCluster()
+	if r.inCluster() {
 		r.cast("watcher", w.watch)
 	}
 	return r.admin.CreateTopic(t, w.Prefix+logTopic, partitionCount, nil)
@@ -54,7 +55,8 @@ func (w *Log) commit(t *sched.Task, l *life) error {
 		if err != nil {
 			return err
 		}
-		if noteFound(found); last {
+		noteFound(found)
+		if last {
 			return nil
 		}
 		next := client.Offset{Partition: pick(l, partitions(w.Prefix+logTopic)...), Offset: w.commits.Add(1)}
@@ -64,10 +66,12 @@ func (w *Log) commit(t *sched.Task, l *life) error {
 			})
 		}
 		note(false)
-		if err = admin.Commit(t, w.Prefix+logGroup, next); err == nil {
+		err = admin.Commit(t, w.Prefix+logGroup, next)
+		if err == nil {
 			note(true)
 		}
-		if err = cmp.Or(err, l.rest(t, w.Pause)); err != nil {
+		err = cmp.Or(err, l.rest(t, w.Pause))
+		if err != nil {
 			return err
 		}
 	}

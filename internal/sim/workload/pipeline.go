@@ -66,7 +66,8 @@ func (w *Pipeline) work(transactionalID string) role {
 		err = cmp.Or(producer.InitTransactions(t), consumer.Subscribe(nil, w.Prefix+inputTopic))
 		for err == nil {
 			var inputs []client.Record
-			if inputs, err = consumer.Poll(t, time.Second); len(inputs) > 0 {
+			inputs, err = consumer.Poll(t, time.Second)
+			if len(inputs) > 0 {
 				err = w.transact(t, producer, consumer, inputs)
 			}
 		}
@@ -97,7 +98,8 @@ func (w *Pipeline) transact(t *sched.Task, p *writer, c *client.Consumer, inputs
 	}
 	if err == nil && p.random.IntN(6) > 0 {
 		learn(check.MaybeCommitted)
-		if err = p.CommitTransaction(t); err == nil {
+		err = p.CommitTransaction(t)
+		if err == nil {
 			learn(check.Committed)
 			return nil
 		}
@@ -110,7 +112,8 @@ func (w *Pipeline) transact(t *sched.Task, p *writer, c *client.Consumer, inputs
 		p.tolerate(err, w.excuses(t.Now().Sub(began))...)
 		return errExpected
 	}
-	if learn(check.NeverCommitted); !w.ForgetToRewind {
+	learn(check.NeverCommitted)
+	if !w.ForgetToRewind {
 		c.Rewind()
 	}
 	return nil

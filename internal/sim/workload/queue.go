@@ -80,7 +80,8 @@ func (w *Queue) noteDeadLetters(letters []client.Record) {
 			numbers[strings.TrimPrefix(h.Key, "__dlq.errors.")], _ = strconv.ParseInt(string(h.Value), 10, 64) // some are text
 		}
 		place := check.Place{Partition: client.Partition{Topic: w.Prefix + queueTopic, Index: int32(numbers["partition"])}, Offset: numbers["offset"]}
-		if w.history.DeadLetters[place] = true; numbers["delivery.count"] >= deliveryLimit {
+		w.history.DeadLetters[place] = true
+		if numbers["delivery.count"] >= deliveryLimit {
 			w.history.Exhausted = append(w.history.Exhausted, place)
 		}
 	}
@@ -100,7 +101,8 @@ func (w *Queue) work(t *sched.Task, l *life) error {
 	c.Subscribe(w.Prefix + queueTopic)
 	for err == nil {
 		var records []client.Record
-		if records, err = c.Poll(t, time.Second); len(records) == 0 {
+		records, err = c.Poll(t, time.Second)
+		if len(records) == 0 {
 			continue
 		}
 		for _, r := range records {
@@ -165,7 +167,9 @@ func (w *Queue) note(l *life, unanswered map[route]int, at time.Time, e event.Ev
 		l.record(func(*check.History) {
 			for i := 0; wasSent && i < len(e.Acks); i++ {
 				a := &w.history.Acknowledgements[first+i]
-				a.AnsweredAt, a.Succeeded, a.SessionAlive = at, e.Err == nil, alive
+				a.AnsweredAt = at
+				a.Succeeded = e.Err == nil
+				a.SessionAlive = alive
 			}
 		})
 	}
@@ -204,7 +208,8 @@ func (w *Queue) settle(t *sched.Task, r *Run) ([]check.Anomaly, error) {
 		letters, err = r.readLog(t, deadLetterPrefix+w.Prefix+queueTopic)
 	}
 	r.record(func(h *check.History) {
-		if w.history.Log = h.Log; w.DeadLetters {
+		w.history.Log = h.Log
+		if w.DeadLetters {
 			w.noteDeadLetters(letters)
 		}
 		anomalies = append(anomalies, w.history.Anomalies()...)

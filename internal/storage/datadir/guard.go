@@ -40,7 +40,8 @@ func (g *Guard) SyncDir(t *sched.Task, dir string) error {
 	g.mu.Lock()
 	var err error
 	if g.failedDirs[dir] {
-		if err = g.touch(dir); err == nil {
+		err = g.touch(dir)
+		if err == nil {
 			delete(g.failedDirs, dir)
 		}
 	}
@@ -48,7 +49,8 @@ func (g *Guard) SyncDir(t *sched.Task, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err = g.FS.SyncDir(t, dir); err != nil {
+	err = g.FS.SyncDir(t, dir)
+	if err != nil {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.failedDirs[dir] = true

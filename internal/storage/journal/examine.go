@@ -39,7 +39,8 @@ func Examine(disk sys.FS, visit func(key Key, payload []byte)) (damages []Damage
 				break
 			}
 			var next int64
-			if next, more, err = s.nextFrame(&f, position); err != nil {
+			next, more, err = s.nextFrame(&f, position)
+			if err != nil {
 				return nil, err
 			}
 			damages = append(damages, Damage{filePath(f.Number), position, max(next-position, 0), damage.Cause.Error()})

@@ -106,7 +106,8 @@ func (f *files) begin(t *sched.Task, frame []byte) error {
 		return err
 	}
 	sealFrame(frame, header.Salt)
-	if _, err = file.WriteAt(encodeFixed(header), 0); err == nil {
+	_, err = file.WriteAt(encodeFixed(header), 0)
+	if err == nil {
 		_, err = file.WriteAt(frame, fileHeaderBytes)
 	}
 	if err == nil {
@@ -127,7 +128,9 @@ func (f *files) begin(t *sched.Task, frame []byte) error {
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
-	f.open, f.salt, f.dirSynced = file, header.Salt, true
+	f.open = file
+	f.salt = header.Salt
+	f.dirSynced = true
 	f.Last, f.LastBytes = header.Number, int64(fileHeaderBytes+len(frame))
 	f.noteInUse()
 	return nil

@@ -49,7 +49,10 @@ func (j *Journal) flush(t *sched.Task) error {
 	if j.frame == nil {
 		j.mu.Lock()
 		if j.pending != nil {
-			j.frame, j.through, j.sizeHint, j.pending = j.pending, j.appended, len(j.pending.Bytes), nil
+			j.frame = j.pending
+			j.through = j.appended
+			j.sizeHint = len(j.pending.Bytes)
+			j.pending = nil
 		}
 		j.mu.Unlock()
 		if j.frame == nil {

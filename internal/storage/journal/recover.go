@@ -57,7 +57,8 @@ func (j *Journal) recover(t *sched.Task) error {
 		}
 		f.noteInUse()
 	}
-	if f.oldest = f.First; s.oldest > 0 {
+	f.oldest = f.First
+	if s.oldest > 0 {
 		f.oldest = min(f.First, s.oldest)
 	}
 	return nil
@@ -125,7 +126,8 @@ func (j *Journal) Reread(t *sched.Task, key Key, visit func(payload []byte) erro
 				}
 			})
 		})
-		if err = cmp.Or(visitErr, err); err != nil {
+		err = cmp.Or(visitErr, err)
+		if err != nil {
 			return err
 		}
 	}

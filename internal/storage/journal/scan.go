@@ -104,7 +104,8 @@ func (s *survey) add(number, size int64) error {
 		return err
 	}
 	f := storedFile{size: size}
-	if f.fileHeader, f.fault = decodeFixed[fileHeader](sealed); f.fault == nil && f.Number != number {
+	f.fileHeader, f.fault = decodeFixed[fileHeader](sealed)
+	if f.fault == nil && f.Number != number {
 		f.fault = fmt.Errorf("it has the header of file %d", f.Number)
 	}
 	if f.fault != nil {

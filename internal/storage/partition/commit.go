@@ -41,7 +41,9 @@ func (c *pageCacheCommit) propose(now time.Time, b batch.Batch) error {
 	if err := p.apply(now, b); err != nil {
 		return err
 	}
-	config, flusher, end := p.Config(), &p.flusher, b.NextOffset()
+	config := p.Config()
+	flusher := &p.flusher
+	end := b.NextOffset()
 	flusher.unjournaled = end
 	switch {
 	case flusher.flushPoint == 0, config.FlushMessages > 0 && end-flusher.flushPoint >= config.FlushMessages:
@@ -113,7 +115,9 @@ func (c *groupCommit) flush(t *sched.Task) {
 		p.mu.Lock()
 		switch {
 		case err == nil:
-			c.synced, c.fault, failures = synced, nil, 0
+			c.synced = synced
+			c.fault = nil
+			failures = 0
 			p.commit(synced)
 			if synced >= c.flushPoint {
 				p.commit(c.behindFlush)
@@ -124,7 +128,8 @@ func (c *groupCommit) flush(t *sched.Task) {
 			p.fail(kerr.NotLeaderForPartition) // the node is stopping
 		default:
 			// Writers are told only of a fault that lasts, since their retry may be a duplicate.
-			if failures++; failures > 1 {
+			failures++
+			if failures > 1 {
 				c.fault = err
 				p.watchers.Notify()
 			}

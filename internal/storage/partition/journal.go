@@ -99,7 +99,8 @@ func (p *Partition) replayJournal(now time.Time) (durable int64, err error) {
 		if err != nil {
 			return err
 		}
-		if durable = b.NextOffset(); b.BaseOffset() < p.state.end {
+		durable = b.NextOffset()
+		if b.BaseOffset() < p.state.end {
 			return nil
 		}
 		if b.BaseOffset() > p.state.end {

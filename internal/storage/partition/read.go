@@ -48,7 +48,8 @@ func (p *Partition) Read(r ReadRequest) (Fetched, error) {
 		log := p.log()
 		rewrites := log.Rewrites()
 		var err error
-		if f.Slice, err = log.Read(span); err != nil || !r.ReadCommitted || f.Length == 0 {
+		f.Slice, err = log.Read(span)
+		if err != nil || !r.ReadCommitted || f.Length == 0 {
 			return f, p.translate(err)
 		}
 		f.Aborted, err = log.AbortedIn(r.Offset, f.NextOffset)

@@ -18,7 +18,7 @@ type Replicator interface {
 	// ReplicateTrim has every replica ApplyTrim.
 	ReplicateTrim(start int64)
 	// Confirm asks whether a majority still follows. The answer is a call of Confirmed.
-	Confirm(question int64)
+	Confirm(readID int64)
 }
 
 // term is one spell of leading a replicated partition.
@@ -91,7 +91,9 @@ func (p *Partition) StopAdmitting() {
 func (p *Partition) Resign() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.term.closed, p.term.ended, p.term.committedAtEnd = true, true, p.committed
+	p.term.closed = true
+	p.term.ended = true
+	p.term.committedAtEnd = p.committed
 	p.leading = nil
 	p.chargeProducers()
 	p.watchers.Notify()
@@ -144,7 +146,8 @@ func (p *Partition) raiseStart(t *sched.Task, start int64) (oldStart int64, err 
 		oldStart, err = p.log().Trim(t, start)
 		return oldStart, p.translate(err)
 	}
-	if oldStart = p.Bounds().Start; start <= oldStart {
+	oldStart = p.Bounds().Start
+	if start <= oldStart {
 		return oldStart, nil
 	}
 	p.mu.Lock()
@@ -159,9 +162,9 @@ func (p *Partition) raiseStart(t *sched.Task, start int64) (oldStart int64, err 
 	return oldStart, p.awaitInTerm(t, func() bool { return p.Bounds().Start >= start })
 }
 
-// Question asks a majority whether this node still leads. Once IsConfirmed says so,
-// what was read before the question was not stale. On one node there is nobody to ask.
-func (p *Partition) Question() int64 {
+// ReadIndex asks a majority whether this node still leads, as in Raft, and returns the request's number.
+// Once IsConfirmed says so, what was read before the request was not stale. On one node there is nobody to ask.
+func (p *Partition) ReadIndex() int64 {
 	if p.term == nil {
 		return 0
 	}
@@ -172,30 +175,30 @@ func (p *Partition) Question() int64 {
 	return p.term.asked
 }
 
-// IsConfirmed tells whether a question has been answered. Watchers hear when one is.
-func (p *Partition) IsConfirmed(question int64) bool {
-	if question == 0 {
+// IsConfirmed tells whether a ReadIndex request has been answered. Watchers hear when one is.
+func (p *Partition) IsConfirmed(readID int64) bool {
+	if readID == 0 {
 		return true
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.term.confirmed >= question
+	return p.term.confirmed >= readID
 }
 
-// Confirmed answers a question and all before it.
-func (p *Partition) Confirmed(question int64) {
+// Confirmed answers a ReadIndex request and all before it.
+func (p *Partition) Confirmed(readID int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.term.confirmed = max(p.term.confirmed, question)
+	p.term.confirmed = max(p.term.confirmed, readID)
 	p.watchers.Notify()
 }
 
-// AwaitConfirmed waits for the answer to a question.
-func (p *Partition) AwaitConfirmed(t *sched.Task, question int64) error {
-	if p.IsConfirmed(question) {
+// AwaitReadIndex waits for the answer to a ReadIndex request.
+func (p *Partition) AwaitReadIndex(t *sched.Task, readID int64) error {
+	if p.IsConfirmed(readID) {
 		return nil
 	}
-	return p.awaitInTerm(t, func() bool { return p.IsConfirmed(question) })
+	return p.awaitInTerm(t, func() bool { return p.IsConfirmed(readID) })
 }
 
 // awaitInTerm needs no deadline of its own, as a leader without a majority resigns.

@@ -55,7 +55,8 @@ func (in *inspection) claim(dir, name string, id datadir.PartitionID) bool {
 	if topic := m.state.Image().TopicByID(id.Topic); topic != nil && id.Index < topic.Partitions {
 		return true
 	}
-	if m.incomplete = m.incomplete || m.batches == 0; !m.incomplete {
+	m.incomplete = m.incomplete || m.batches == 0
+	if !m.incomplete {
 		return false
 	}
 	at := slices.IndexFunc(m.missing, func(topic *missingTopic) bool { return topic.id == id.Topic })
@@ -78,7 +79,8 @@ func (in *inspection) judgeMetadata() {
 	draft := m.state.Draft()
 	for _, topic := range m.missing {
 		d := Damage{Kind: Metadata, File: in.disk.Display(topic.dirs[0]), Topic: topic.name, Cause: "the metadata has lost this partition"}
-		if topic.refusal = topic.restore(draft); topic.refusal != nil {
+		topic.refusal = topic.restore(draft)
+		if topic.refusal != nil {
 			d.Remedy = fmt.Sprintf("the topic's directories are set aside, as it cannot be put back: %v", topic.refusal)
 		} else if m.state.Image().TopicByID(topic.id) != nil {
 			d.Remedy = fmt.Sprintf("the topic is grown to %d partitions", topic.partitions)

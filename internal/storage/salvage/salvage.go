@@ -65,7 +65,8 @@ func Run(t *sched.Task, disk sys.FS, dryRun bool) (Report, error) {
 	}
 	if !dryRun && len(in.Damages) > 0 {
 		defer in.store.Close()
-		if err = in.repair(t); err != nil {
+		err = in.repair(t)
+		if err != nil {
 			err = fmt.Errorf("the salvage is unfinished: %w; run it again once that is put right", err)
 		}
 	}
@@ -251,11 +252,17 @@ func (in *inspection) readLog(t *sched.Task, dir string, template Damage, spares
 	if err != nil {
 		return false, fmt.Errorf("cannot read %s: %w", in.disk.Display(dir), err)
 	}
-	in.Logs, in.Batches, in.Bytes = in.Logs+1, in.Batches+e.Batches, in.Bytes+e.Bytes
+	in.Logs = in.Logs + 1
+	in.Batches = in.Batches + e.Batches
+	in.Bytes = in.Bytes + e.Bytes
 	for _, found := range e.Damages {
 		d := template
-		d.File, d.Byte, d.Bytes, d.Cause = in.disk.Display(found.Path), found.Position, found.Bytes, found.Cause
-		if d.Remedy = "the segment is written again with its sound batches"; found.Derived {
+		d.File = in.disk.Display(found.Path)
+		d.Byte = found.Position
+		d.Bytes = found.Bytes
+		d.Cause = found.Cause
+		d.Remedy = "the segment is written again with its sound batches"
+		if found.Derived {
 			d.Kind, d.Remedy = Derived, "it is made again from the segments"
 		}
 		in.add(d, found.Lost, found.Spared)

@@ -131,7 +131,8 @@ func (l *Log) compactable(now time.Time, c Compaction) (views []view, start int6
 func fitTogether(views []view, maxBytes int64) int {
 	count, size := 1, views[0].end.Position
 	for ; count < len(views); count++ {
-		if size += views[count].end.Position; size > min(maxBytes, math.MaxInt32) {
+		size += views[count].end.Position
+		if size > min(maxBytes, math.MaxInt32) {
 			break
 		}
 	}
@@ -191,7 +192,8 @@ func (s *segment) fill(t *sched.Task, inputs []view, f *filter) error {
 				return err
 			}
 			s.note(kept, aborted, in.writtenAt, f.IndexIntervalBytes)
-			if pending = append(pending, kept...); len(pending) < scanChunkBytes {
+			pending = append(pending, kept...)
+			if len(pending) < scanChunkBytes {
 				return nil
 			}
 			return flush()

@@ -127,7 +127,8 @@ func (e *Examination) examineSegment(t *sched.Task, i int, due int64) error {
 	w := walk{examinedSegment: s, limit: unbounded}
 	reaches := due
 	if i+1 < len(e.segments) {
-		if w.limit = e.segments[i+1].Base; s.Generation > 0 && s.summary != nil {
+		w.limit = e.segments[i+1].Base
+		if s.Generation > 0 && s.summary != nil {
 			w.limit = s.summary.End.Offset
 		}
 		reaches = w.limit
@@ -169,7 +170,8 @@ func (e *Examination) examineSegment(t *sched.Task, i int, due int64) error {
 			next.Offset = max(at.Offset, min(reaches, due))
 		}
 		e.noteHole(s, hole{at.Position, next.Position - at.Position, at.Offset, next.Offset}, cause)
-		if at = next; at.Position == s.size && at.Offset >= reaches {
+		at = next
+		if at.Position == s.size && at.Offset >= reaches {
 			break
 		}
 	}
@@ -184,7 +186,8 @@ func (e *Examination) noteHole(s *examinedSegment, h hole, cause error) {
 	s.holes = append(s.holes, h)
 	d := Damage{Path: s.data.path, Position: h.position, Bytes: h.bytes, Cause: cause.Error()}
 	add := func(runs *[]Offsets, from, before int64) {
-		if from = max(from, e.log.start); from >= before {
+		from = max(from, e.log.start)
+		if from >= before {
 			return
 		} else if last := len(*runs) - 1; last >= 0 && (*runs)[last].Last+1 == from {
 			(*runs)[last].Last = before - 1
@@ -245,10 +248,12 @@ func (e *Examination) readIndexes(s *examinedSegment) (*indexCheck, error) {
 		return nil, err
 	}
 	c.rows, c.fault = DecodeIndex(data)
-	if data, err = read(&s.aborted, s.summary.AbortedRows); err != nil {
+	data, err = read(&s.aborted, s.summary.AbortedRows)
+	if err != nil {
 		return nil, err
 	}
-	if s.aborts, err = DecodeAborted(data); err != nil {
+	s.aborts, err = DecodeAborted(data)
+	if err != nil {
 		e.noteDerived(s.fileName(AbortedSuffix), int64(len(s.aborts))*s.aborted.rowBytes(), checksum.ErrMismatch.Error())
 		e.stateIsLost = true
 	}

@@ -30,7 +30,9 @@ func (l *Log) Export() (*Export, error) {
 	m.state = l.state.Snapshot(func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		closed, m.start, m.compaction = l.closed, l.start, l.compaction
+		closed = l.closed
+		m.start = l.start
+		m.compaction = l.compaction
 		e.end, e.views = l.end(), viewsOf(l.segments)
 	})
 	if closed != nil {

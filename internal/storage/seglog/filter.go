@@ -76,7 +76,8 @@ func (f *filter) apply(b batch.Batch) (kept batch.Batch, aborted *Aborted, err e
 		delete(f.unended, b.ProducerID())
 		return kept, f.aborted.Find(b.ProducerID(), b.BaseOffset()), err
 	}
-	if kept = b; b.BaseOffset() < f.upTo {
+	kept = b
+	if b.BaseOffset() < f.upTo {
 		kept, err = f.applyToData(b)
 	}
 	if kept != nil && b.Transactional() {
@@ -105,11 +106,14 @@ func (f *filter) applyToMarker(b batch.Batch) (batch.Batch, error) {
 func (f *filter) applyToData(b batch.Batch) (batch.Batch, error) {
 	var keep []bool
 	var count int32
-	hasTombstone, aborted, expired := false, f.isAborted(b), f.isPastHorizon(b)
+	hasTombstone := false
+	aborted := f.isAborted(b)
+	expired := f.isPastHorizon(b)
 	err := b.Each(func(r *batch.Record) bool {
 		live := !aborted && r.Key != nil && r.Offset >= f.start && (r.Value != nil || !expired) &&
 			r.Offset >= f.latest[digest(r.Key)]
-		if keep = append(keep, live); live {
+		keep = append(keep, live)
+		if live {
 			count++
 			hasTombstone = hasTombstone || r.Value == nil
 		}

@@ -54,10 +54,12 @@ func (h *home) copyNumber(entry sys.Entry) int64 {
 
 // current finds the log that is in effect, lists its files, and reads its entry of the inventory. It changes nothing.
 func (h *home) current() (copyNumber int64, files []sys.Entry, err error) {
-	if h.inventoried, err = datadir.ReadInventory(h.store.fs, h.dir); err != nil {
+	h.inventoried, err = datadir.ReadInventory(h.store.fs, h.dir)
+	if err != nil {
 		return 0, nil, err
 	}
-	if files, err = h.store.fs.List(h.dir); errors.Is(err, fs.ErrNotExist) {
+	files, err = h.store.fs.List(h.dir)
+	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil, nil
 	} else if err != nil {
 		return 0, nil, err

@@ -25,14 +25,17 @@ type stream struct {
 // take returns between one and most bytes.
 func (s *stream) take(t *sched.Task, most int64) (taken []byte, err error) {
 	if len(s.unused) == 0 {
-		if s.unused, err = s.read(t, s.position); err != nil {
+		s.unused, err = s.read(t, s.position)
+		if err != nil {
 			return nil, err
 		} else if len(s.unused) == 0 {
 			return nil, fmt.Errorf("%w: %w at byte %d", ErrBadCopy, io.ErrUnexpectedEOF, s.position)
 		}
 	}
 	n := min(most, int64(len(s.unused)))
-	taken, s.unused, s.position = s.unused[:n], s.unused[n:], s.position+n
+	taken = s.unused[:n]
+	s.unused = s.unused[n:]
+	s.position = s.position + n
 	return taken, nil
 }
 
@@ -55,7 +58,8 @@ func (l *Log) Import(t *sched.Task, m *Manifest, layout Layout, read StreamReade
 	}
 	err := next.receive(t, m, layout, &stream{read: read})
 	if err == nil {
-		if err = l.store.createEmpty(t, path.Join(next.dir, completeFileName)); err == nil {
+		err = l.store.createEmpty(t, path.Join(next.dir, completeFileName))
+		if err == nil {
 			_, end := next.Range()
 			l.home.noteDurable(end)
 			return next, nil
@@ -151,7 +155,9 @@ func (s *segment) receive(t *sched.Task, summary segmentSummary, layout Layout, 
 	if s.end != summary.End {
 		return fmt.Errorf("%w: %s is not as the manifest says", ErrBadCopy, s.fileName(DataSuffix))
 	}
-	s.firstTimestamp, s.writtenAt, s.recent = summary.FirstTimestamp, summary.WrittenAt, nil
+	s.firstTimestamp = summary.FirstTimestamp
+	s.writtenAt = summary.WrittenAt
+	s.recent = nil
 	return s.receiveAborted(t, summary.AbortedRows, in)
 }
 
@@ -162,7 +168,8 @@ func (s *segment) receiveAborted(t *sched.Task, rows int64, in *stream) error {
 		if err != nil {
 			return err
 		}
-		if sealed = append(sealed, data...); len(sealed) < cap(sealed) {
+		sealed = append(sealed, data...)
+		if len(sealed) < cap(sealed) {
 			continue
 		}
 		r, err := decodeRow(sealed)

@@ -106,7 +106,8 @@ func (l *Log) mend(t *sched.Task, dirty []view, precaution bool) error {
 
 func (m *mending) more() bool {
 	for len(m.rest) > 0 && m.at.Position >= m.rest[0].end.Position {
-		if m.rest = m.rest[1:]; len(m.rest) > 0 {
+		m.rest = m.rest[1:]
+		if len(m.rest) > 0 {
 			m.at = m.rest[0].durable
 		}
 	}
@@ -120,7 +121,8 @@ func (m *mending) fromFiles() (readFault, err error) {
 		sc := v.segment.scan(m.at, v.end.Position, scanChunkBytes)
 		for sc.more() && readFault == nil && err == nil {
 			var b batch.Batch
-			if b, readFault = sc.next(); readFault == nil {
+			b, readFault = sc.next()
+			if readFault == nil {
 				err = m.write(b)
 			}
 		}

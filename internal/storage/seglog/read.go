@@ -62,7 +62,8 @@ func (l *Log) viewFrom(offset int64) (view, bool, error) {
 }
 
 func (v *view) locate(span Span) (from, to Mark, err error) {
-	if from, err = v.markBefore(span.From); err != nil || max(from.Offset, span.From) >= span.Before {
+	from, err = v.markBefore(span.From)
+	if err != nil || max(from.Offset, span.From) >= span.Before {
 		return from, from, err
 	}
 	to, err = v.lastMark(func(m Mark) bool {

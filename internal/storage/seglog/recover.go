@@ -86,7 +86,8 @@ func (r *recovery) readCheckpoint() error {
 	if err != nil {
 		return err
 	}
-	if r.saved, err = decodeCheckpoint(sealed, 1); err != nil {
+	r.saved, err = decodeCheckpoint(sealed, 1)
+	if err != nil {
 		return r.damage(checkpointFileName, 0, err)
 	}
 	r.compaction = r.saved.compaction
@@ -170,10 +171,14 @@ func (r *recovery) lacksRows(tb *table, rows int64) bool {
 }
 
 func (s *segment) restore(summary segmentSummary) {
-	s.end, s.firstTimestamp, s.writtenAt = summary.End, summary.FirstTimestamp, summary.WrittenAt
+	s.end = summary.End
+	s.firstTimestamp = summary.FirstTimestamp
+	s.writtenAt = summary.WrittenAt
 	s.index.stored, s.aborted.stored = summary.IndexRows, summary.AbortedRows
 	s.index.synced, s.aborted.synced = summary.IndexRows, summary.AbortedRows
-	s.durable, s.unverified, s.nameSynced = summary.End, summary.End.Position, true
+	s.durable = summary.End
+	s.unverified = summary.End.Position
+	s.nameSynced = true
 }
 
 // removeLeftovers removes the files of an interrupted compaction or trim.

@@ -175,7 +175,8 @@ func writeDurably(t *sched.Task, disk sys.FS, name string, fill func(*appender))
 	}
 	defer file.Close()
 	out := appender{file: file}
-	if fill(&out); out.err != nil {
+	fill(&out)
+	if out.err != nil {
 		return out.err
 	}
 	if err := file.Sync(t); err != nil {

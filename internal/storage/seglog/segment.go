@@ -119,7 +119,8 @@ func isNew(string) bool { return false }
 // note accounts for a batch that now lies at the end of the data file.
 func (s *segment) note(b batch.Batch, aborted *Aborted, nowMillis, indexIntervalBytes int64) {
 	if s.end.Position == 0 {
-		if s.firstTimestamp = b.MaxTimestamp(); s.firstTimestamp < 0 {
+		s.firstTimestamp = b.MaxTimestamp()
+		if s.firstTimestamp < 0 {
 			s.firstTimestamp = nowMillis
 		}
 	}

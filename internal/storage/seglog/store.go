@@ -131,7 +131,8 @@ func (h *handle) giveBack() {
 	s := h.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if h.borrowed--; h.borrowed > 0 {
+	h.borrowed--
+	if h.borrowed > 0 {
 		return
 	}
 	if s.draining || s.open > s.maxOpen {

@@ -36,7 +36,9 @@ func (l *Log) Sync(t *sched.Task) (int64, error) {
 		first--
 	}
 	dirty := viewsOf(l.segments[first:])
-	end, closed, newLog := l.end(), l.closed, !l.dirSynced
+	end := l.end()
+	closed := l.closed
+	newLog := !l.dirSynced
 	failed, distrusted := l.failedSync != nil, l.distrusted
 	newNames := len(dirty) > 0 && !l.active().nameSynced
 	l.mu.Unlock()

@@ -43,7 +43,8 @@ func (r *recovery) scanSegment(t *sched.Task, s *segment) error {
 	now := t.Now()
 	for sc.more() {
 		b, err := sc.next()
-		if err = cmp.Or(err, t.Err()); err != nil {
+		err = cmp.Or(err, t.Err())
+		if err != nil {
 			return err
 		}
 		s.note(b, r.state.Replay(b), now.UnixMilli(), r.layout.IndexIntervalBytes)

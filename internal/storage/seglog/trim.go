@@ -46,7 +46,8 @@ func (l *Log) Trim(t *sched.Task, start int64) (oldStart int64, err error) {
 	}
 	defer l.maintaining.Release(1)
 	oldStart, end := l.Range()
-	if start = min(start, end); start <= oldStart {
+	start = min(start, end)
+	if start <= oldStart {
 		return oldStart, nil
 	}
 	// This keeps what producers wrote in the doomed segments. On a full disk it

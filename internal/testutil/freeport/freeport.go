@@ -27,7 +27,8 @@ func Address() (string, error) {
 			continue
 		}
 		var listener net.Listener
-		if listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil {
+		listener, err = new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+		if err == nil {
 			return address, listener.Close()
 		}
 	}

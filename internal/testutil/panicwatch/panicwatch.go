@@ -26,7 +26,8 @@ func (w *watcher) Write(data []byte) (int, error) {
 		if !whole {
 			return w.next.Write(data)
 		}
-		if w.partial = rest; bytes.Contains(line, []byte(sched.PanicText)) {
+		w.partial = rest
+		if bytes.Contains(line, []byte(sched.PanicText)) {
 			w.t.Errorf("the broker panicked: %s", bytes.ReplaceAll(line, []byte(`\n`), []byte("\n")))
 		}
 	}

@@ -31,7 +31,8 @@ func (e Entry) MarshalJSON() ([]byte, error) {
 func (e *Entry) UnmarshalJSON(data []byte) error {
 	var stored storedEntry
 	err := json.Unmarshal(data, &stored)
-	if e.Key = stored.Key; err == nil {
+	e.Key = stored.Key
+	if err == nil {
 		e.Snapshot, err = decodeSnapshot(stored.Value)
 	}
 	return err

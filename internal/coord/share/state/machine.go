@@ -219,7 +219,9 @@ func (m *Machine) Claim(op *coord.Op, c Claimant) (Snapshot, error) {
 		// records then get their offsets, and must not count as finished.
 		s.cutAt(c.SurvivingEnd)
 	}
-	s.StateEpoch, s.Version, s.LeaderEpoch = m.lastEpoch+1, 0, c.LeaderEpoch
+	s.StateEpoch = m.lastEpoch + 1
+	s.Version = 0
+	s.LeaderEpoch = c.LeaderEpoch
 	if s.Start <= c.HighWatermark {
 		s.Version = 1
 	}

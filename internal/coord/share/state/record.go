@@ -73,7 +73,8 @@ func (s *Snapshot) Finished() int64 {
 func (s *Snapshot) cutAt(end int64) {
 	var kept []window.Stored
 	for _, r := range s.Ranges {
-		if r.Last = min(r.Last, end-1); r.First <= r.Last {
+		r.Last = min(r.Last, end-1)
+		if r.First <= r.Last {
 			kept = append(kept, r)
 		}
 	}

@@ -65,7 +65,8 @@ func (w *Window) Plan(request Request, rules Rules) (Plan, bool) {
 	if room <= 0 {
 		room, p.ceiling = w.next-p.From, w.next-1
 	}
-	if p.budget = min(request.MaxRecords, room); p.budget <= 0 {
+	p.budget = min(request.MaxRecords, room)
+	if p.budget <= 0 {
 		return Plan{}, false
 	}
 	p.Through = p.From
@@ -184,7 +185,9 @@ func (a *acquisition) makeLot(first, last int64) {
 // the range that it took before.
 func (a *acquisition) lock(first, last int64, mayJoin bool) {
 	r := &a.carve(first, last)[0]
-	r.State, r.Owner, r.LockedUntil = Acquired, a.request.Owner, a.lockedUntil
+	r.State = Acquired
+	r.Owner = a.request.Owner
+	r.LockedUntil = a.lockedUntil
 	r.Deliveries++
 	a.count += r.Size()
 	if n := len(a.taken) - 1; mayJoin && a.taken[n].LastOffset+1 == first && a.taken[n].DeliveryCount == r.Deliveries {
@@ -208,7 +211,9 @@ func (a *acquisition) throttles(first, last int64) bool {
 
 // takeAgain takes the available offsets in part of one lot.
 func (a *acquisition) takeAgain(offset, last int64) {
-	before, most, halved := a.count, int64(math.MaxInt64), false
+	before := a.count
+	most := int64(math.MaxInt64)
+	halved := false
 	if a.request.Mode != BatchOptimized {
 		most = a.budget - a.count
 	}

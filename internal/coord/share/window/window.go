@@ -163,7 +163,9 @@ func (w *Window) extendTo(last int64) {
 // move ends a range's lock, if it has one, and puts it in a state.
 func (w *Window) move(r *Range, to State, cause event.ShareCause) {
 	w.changes = append(w.changes, Change{ShareRange: r.Delivered(), Member: r.Owner.Member, Cause: cause, State: to})
-	r.State, r.Owner, r.LockedUntil = to, Owner{}, time.Time{}
+	r.State = to
+	r.Owner = Owner{}
+	r.LockedUntil = time.Time{}
 	r.Rejected = to == Archiving && cause == event.ShareRejected
 	if to != Available {
 		r.lot = lot{}

@@ -44,7 +44,8 @@ func (h *handlers) describeConfigs(_ *sched.Task, _ api.Call, req *kmsg.Describe
 			result.ErrorCode, result.ErrorMessage = errcode.Of(err), errcode.Message(err)
 		}
 		resp.Resources = append(resp.Resources, result)
-		if described += len(result.Configs); described > maxDescribedSettings && refusal == nil {
+		described += len(result.Configs)
+		if described > maxDescribedSettings && refusal == nil {
 			refusal = errcode.New(kerr.PolicyViolation, "one request can describe %d settings; ask for fewer resources at a time", maxDescribedSettings)
 		}
 	}

@@ -60,7 +60,8 @@ func (h *handlers) editConfigs(t *sched.Task, changes []kmsg.IncrementalAlterCon
 			after[i] = before[i]
 		}
 		for _, edit := range changes[i].Configs {
-			if after[i], err = applyEdit(resource.Scope, after[i], edit); err != nil {
+			after[i], err = applyEdit(resource.Scope, after[i], edit)
+			if err != nil {
 				return errcode.New(kerr.InvalidConfig, "%w", err)
 			}
 		}

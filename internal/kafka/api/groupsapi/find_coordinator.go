@@ -35,7 +35,11 @@ func (h *handlers) findCoordinator(t *sched.Task, c api.Call, req *kmsg.FindCoor
 		return resp
 	}
 	found := h.locateCoordinator(t, c, req, req.CoordinatorKey)
-	resp.NodeID, resp.Host, resp.Port, resp.ErrorCode, resp.ErrorMessage = found.NodeID, found.Host, found.Port, found.ErrorCode, found.ErrorMessage
+	resp.NodeID = found.NodeID
+	resp.Host = found.Host
+	resp.Port = found.Port
+	resp.ErrorCode = found.ErrorCode
+	resp.ErrorMessage = found.ErrorMessage
 	if found.ErrorCode == 0 {
 		resp.ErrorMessage = new("NONE") // as Kafka has it in these versions
 	}

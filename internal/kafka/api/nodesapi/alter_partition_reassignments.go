@@ -29,7 +29,8 @@ func (h *handlers) alterPartitionReassignments(t *sched.Task, _ api.Call, req *k
 					Partition: part.Partition, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 				})
 			}
-			if resp.Topics = append(resp.Topics, rows); len(targets) > 0 {
+			resp.Topics = append(resp.Topics, rows)
+			if len(targets) > 0 {
 				draft.Reassign(topic.Topic, func(index int32, _ *meta.Placement) []int32 { return targets[index] })
 			}
 		}

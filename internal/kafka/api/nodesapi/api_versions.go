@@ -37,7 +37,8 @@ func (h *handlers) apiVersions(_ *sched.Task, _ api.Call, req *kmsg.ApiVersionsR
 		return resp
 	}
 	if req.Version >= 5 {
-		if resp.ErrorCode = h.checkDestination(req.ClusterID, req.NodeID); resp.ErrorCode != 0 {
+		resp.ErrorCode = h.checkDestination(req.ClusterID, req.NodeID)
+		if resp.ErrorCode != 0 {
 			return resp
 		}
 	}

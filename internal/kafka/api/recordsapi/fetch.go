@@ -50,7 +50,8 @@ func (h *handlers) fetch(t *sched.Task, c api.Call, req *kmsg.FetchRequest) kmsg
 	for i, position := range positions {
 		parts[i].fetchPosition = position
 		leaderEpoch := max(position.leaderEpoch, -1) // in a Fetch alone, any negative epoch means none
-		if parts[i].refusal = c.Topics.Refusal(position.topic); parts[i].refusal == nil {
+		parts[i].refusal = c.Topics.Refusal(position.topic)
+		if parts[i].refusal == nil {
 			parts[i].partition, parts[i].refusal = h.Catalog.PartitionAt(position.topic, position.index, leaderEpoch)
 		}
 		h.reportPosition(t, c, &parts[i])
@@ -62,7 +63,7 @@ func (h *handlers) fetch(t *sched.Task, c api.Call, req *kmsg.FetchRequest) kmsg
 	for i := range parts {
 		// A deposed leader lacks what its successor has, and must not make a consumer reset.
 		if p := parts[i].partition; parts[i].diverging != nil || errors.Is(parts[i].err, kerr.OffsetOutOfRange) {
-			if err := p.AwaitConfirmed(t, p.Question()); err != nil {
+			if err := p.AwaitReadIndex(t, p.ReadIndex()); err != nil {
 				parts[i].err, parts[i].diverging = kerr.NotLeaderForPartition, nil
 			}
 		}
@@ -165,7 +166,8 @@ func look(req *kmsg.FetchRequest, parts []fetchedPartition, maxBytes int64) (eno
 func (f *fetchedPartition) read(request partition.ReadRequest) {
 	if f.lastFetchedEpoch >= 0 {
 		epoch, end := f.partition.EndOfEpoch(f.lastFetchedEpoch)
-		switch f.Bounds = f.partition.Bounds(); {
+		f.Bounds = f.partition.Bounds()
+		switch {
 		case epoch < 0 || f.offset < f.Bounds.Start:
 			f.err = kerr.OffsetOutOfRange
 			return
@@ -189,7 +191,9 @@ func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPa
 	if f.err != nil {
 		return row
 	}
-	row.HighWatermark, row.LastStableOffset, row.LogStartOffset = f.Bounds.HighWatermark, f.Bounds.Stable, f.Bounds.Start
+	row.HighWatermark = f.Bounds.HighWatermark
+	row.LastStableOffset = f.Bounds.Stable
+	row.LogStartOffset = f.Bounds.Start
 	for i, aborted := range f.Aborted {
 		row.AbortedTransactions[i].ProducerID, row.AbortedTransactions[i].FirstOffset = aborted.ProducerID, aborted.FirstOffset
 	}

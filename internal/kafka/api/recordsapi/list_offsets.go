@@ -76,7 +76,7 @@ func (h *handlers) listOffsets(t *sched.Task, c api.Call, req *kmsg.ListOffsetsR
 
 func listOffset(t *sched.Task, p *partition.Partition, target int64, readCommitted bool) (found seglog.Timed, err error) {
 	// A deposed leader's end is stale.
-	if err := p.AwaitConfirmed(t, p.Question()); err != nil {
+	if err := p.AwaitReadIndex(t, p.ReadIndex()); err != nil {
 		return noOffset, err
 	}
 	ok := false

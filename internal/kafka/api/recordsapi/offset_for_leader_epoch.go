@@ -21,7 +21,8 @@ func (h *handlers) offsetForLeaderEpoch(_ *sched.Task, _ api.Call, req *kmsg.Off
 		for _, part := range topic.Partitions {
 			row := kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: part.Partition, LeaderEpoch: -1, EndOffset: -1}
 			p, err := h.Catalog.PartitionAt(cluster.Named(topic.Topic), part.Partition, part.CurrentLeaderEpoch)
-			if row.ErrorCode = errcode.Of(err); err == nil {
+			row.ErrorCode = errcode.Of(err)
+			if err == nil {
 				row.LeaderEpoch, row.EndOffset = p.EndOfEpoch(part.LeaderEpoch)
 			}
 			rows.Partitions = append(rows.Partitions, row)

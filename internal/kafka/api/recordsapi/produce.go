@@ -131,11 +131,11 @@ func (h *handlers) checkInSync(ref cluster.TopicRef, p *partition.Partition) err
 	}
 	image := h.Catalog.Image()
 	topic := ref.In(image)
-	if topic == nil {
+	if topic == nil || index >= topic.Partitions {
 		return kerr.UnknownTopicOrPartition
 	}
 	leader := h.Router.LeaderOf(image, topic, index)
-	wanted = min(wanted, len(h.Router.PlacementOf(topic, index).Replicas))
+	wanted = min(wanted, h.Router.ReplicationFactor(topic, index))
 	if leader.Node == h.Router.Self() && len(leader.InSync) < wanted {
 		return errcode.New(kerr.NotEnoughReplicas, "%d replicas are in sync, and min.insync.replicas asks for %d", len(leader.InSync), wanted)
 	}

@@ -37,7 +37,8 @@ func (h *handlers) deleteACLs(t *sched.Task, c api.Call, req *kmsg.DeleteACLsReq
 			matched := slices.Collect(stored.Matching(filter))
 			doomed, result.MatchingACLs = append(doomed, matched...), api.Mapped(matched, deletedRow)
 		}
-		if resp.Results = append(resp.Results, result); len(doomed) > maxACLsPerRequest {
+		resp.Results = append(resp.Results, result)
+		if len(doomed) > maxACLsPerRequest {
 			break
 		}
 	}

@@ -60,7 +60,8 @@ func (h *handlers) deleteTopics(t *sched.Task, _ api.Call, req *kmsg.DeleteTopic
 		if repeated[references[i]] {
 			return errRepeatedTopic
 		}
-		if found[i], err = references[i].resolve(draft.Image); err != nil {
+		found[i], err = references[i].resolve(draft.Image)
+		if err != nil {
 			return err
 		}
 		if _, byID := repeated[topicReference{id: found[i].ID}]; byID && references[i].named {

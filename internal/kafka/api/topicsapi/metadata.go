@@ -144,7 +144,9 @@ func (h *handlers) topicMetadata(image *meta.Image, topic *meta.Topic) kmsg.Meta
 
 func topicMetadataError(name *string, id [16]byte, code int16) kmsg.MetadataResponseTopic {
 	described := kmsg.NewMetadataResponseTopic()
-	described.Topic, described.TopicID, described.ErrorCode = name, id, code
+	described.Topic = name
+	described.TopicID = id
+	described.ErrorCode = code
 	described.IsInternal = name != nil && meta.IsInternal(*name)
 	return described
 }

@@ -89,7 +89,8 @@ func (h *handlers) enrolOrVerify(t *sched.Task, version int16, req *kmsg.AddPart
 		err = h.Transactions.Enrol(t, req.TransactionalID, producer, txn.ProtocolOf(version, firstBatchedAddVersion), partitions)
 	}
 	for i := range results {
-		if results[i] = cmp.Or(results[i], err); included != nil && !included[i] {
+		results[i] = cmp.Or(results[i], err)
+		if included != nil && !included[i] {
 			results[i] = kerr.TransactionAbortable
 		}
 	}

@@ -25,7 +25,9 @@ func (h *handlers) describeTransactions(t *sched.Task, _ api.Call, req *kmsg.Des
 		x, err := h.Transactions.Describe(t, id)
 		row := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: errcode.Of(err)}
 		if err == nil {
-			row.State, row.TimeoutMillis, row.StartTimestamp = x.State.String(), x.TimeoutMillis, x.StartedAtMillis
+			row.State = x.State.String()
+			row.TimeoutMillis = x.TimeoutMillis
+			row.StartTimestamp = x.StartedAtMillis
 			row.ProducerID, row.ProducerEpoch = x.Producer.ID, x.Producer.Epoch
 		}
 		for targets := range x.ByTopic() {

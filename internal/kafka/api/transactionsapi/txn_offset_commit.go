@@ -63,7 +63,8 @@ func (h *handlers) commitInTransaction(t *sched.Task, c api.Call, req *kmsg.TxnO
 	}
 	var resp *kmsg.TxnOffsetCommitResponse
 	err = shard.Do(t, func(m *group.Machine, op *coord.Op) {
-		if w.Err = op.InTransaction(req.ProducerID, req.ProducerEpoch, w.Guard); w.Err == nil {
+		w.Err = op.InTransaction(req.ProducerID, req.ProducerEpoch, w.Guard)
+		if w.Err == nil {
 			resp = m.CommitInTransaction(op, c.Client, req)
 		}
 	})
