@@ -21,7 +21,8 @@ func TestAudit(t *testing.T) {
 		want["audit-healthy/"+protocol] = outcome{observations: []string{"before: 6 deliveries", "shared: 6 deliveries", "inherited: 6 deliveries"}}
 	}
 	names := slices.Sorted(maps.Keys(want))
-	weir := fixture.NewAudited(t, "group.consumer.min.session.timeout.ms=6000")
+	// The owner's death is played by a close that stays in the group. A fetch session would give that away as orderly.
+	weir := fixture.NewAudited(t, "group.consumer.min.session.timeout.ms=6000", "max.incremental.fetch.session.cache.slots=0")
 	got := observe(t, weir.Addr(), names)
 	for _, name := range names {
 		if len(got[name]) == 0 {
