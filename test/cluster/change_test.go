@@ -37,7 +37,8 @@ func commit(t *testing.T, broker *fixture.Broker, topic string) {
 
 func expectCommit(t *testing.T, broker *fixture.Broker, topic string) {
 	t.Helper()
-	offsets, err := broker.Admin.FetchOffsets(fixture.Context(t), "billing")
+	// A new client, as the idle connections of an earlier one may lead to nodes that have since restarted.
+	offsets, err := kadm.NewClient(broker.Client()).FetchOffsets(fixture.Context(t), "billing")
 	fixture.Must(t, err)
 	if got, _ := offsets.Lookup(topic, 0); got.At != 7 {
 		t.Errorf("the commit is %+v, want offset 7", got)
