@@ -31,6 +31,7 @@ var (
 	loads   = flag.String("loads", "", "run only the loads whose title matches this pattern")
 	without = flag.String("without", "", "the brokers to leave out, as for a profile, with commas between: Kafka, kfake, floor")
 	publish = flag.Bool("publish", false, "write the latest whole run of each suite to docs/benchmarks.md, and draw its chart")
+	sizes   = flag.String("partitions", defaultSizes, "the sizes of the clusters in the suite many-partitions, with commas between")
 
 	loadPattern *regexp.Regexp
 )
@@ -42,7 +43,7 @@ type suite struct {
 	targets     []report.Target
 }
 
-var suites = []suite{start, unsynced, synced, threeNodes, stored, scale, failover, audit, tracing}
+var suites = []suite{start, unsynced, synced, threeNodes, stored, scale, failover, crowded, audit, tracing}
 
 func main() {
 	flag.Parse()
@@ -92,8 +93,12 @@ func (s suite) measure(ctx context.Context) error {
 	log.Print(s.title)
 	var table report.Table
 	err := s.run(ctx, &table)
-	fmt.Printf("\n## %s\n\n%s\n", s.title, table.Markdown(s.targets))
-	if err != nil || *without != "" || *loads != "" {
+	targets := s.targets
+	if *sizes != defaultSizes {
+		targets = slices.DeleteFunc(slices.Clone(targets), func(target report.Target) bool { return !slices.Contains(table.Columns, target.Own.Column) })
+	}
+	fmt.Printf("\n## %s\n\n%s\n", s.title, table.Markdown(targets))
+	if err != nil || *without != "" || *loads != "" || *sizes != defaultSizes {
 		return err
 	}
 	samples, err := json.Marshal(table)

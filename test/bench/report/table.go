@@ -46,13 +46,13 @@ func (t *Table) text(c Cell) string {
 	case 0:
 		return ""
 	case 1:
-		return number(t.percentile(c, 50))
+		return Number(t.percentile(c, 50))
 	}
-	return fmt.Sprintf("%s (%s to %s)", number(t.percentile(c, 50)), number(t.percentile(c, 10)), number(t.percentile(c, 90)))
+	return fmt.Sprintf("%s (%s to %s)", Number(t.percentile(c, 50)), Number(t.percentile(c, 10)), Number(t.percentile(c, 90)))
 }
 
-// number has three significant digits.
-func number(value float64) string {
+// Number has three significant digits.
+func Number(value float64) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
 	text := strconv.FormatFloat(rounded, 'f', -1, 64)
 	for at := len(text) - 3; rounded >= 1000 && at > 0; at -= 3 {

@@ -46,11 +46,11 @@ func (v Verdict) Met() bool {
 }
 
 func (v Verdict) claim() string {
-	aim := "at most " + number(v.AtMost)
+	aim := "at most " + Number(v.AtMost)
 	if v.AtLeast > 0 {
-		aim = "at least " + number(v.AtLeast)
+		aim = "at least " + Number(v.AtLeast)
 	}
-	result := number(v.Value)
+	result := Number(v.Value)
 	if v.Other != (Cell{}) {
 		result += " × " + cmp.Or(v.OtherName, v.Other.Column)
 	}

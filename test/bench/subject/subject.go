@@ -169,17 +169,25 @@ func (b *Broker) Addresses() (addresses []string) {
 // CPUTime is the user and system time of all nodes. It leaves out the kernel's own threads, such as writeback.
 func (b *Broker) CPUTime() (total time.Duration) {
 	for _, node := range b.Nodes {
-		const schedulerClock = 2
-		var used unix.Timespec
-		_ = unix.ClockGettime(int32(^node.ID()<<3|schedulerClock), &used) // fails once the node is gone, and so does the load
-		total += time.Duration(used.Nano())
+		total += node.CPUTime()
 	}
 	return total
 }
 
+// CPUTime is the user and system time of the node's process, or 0 once that is gone.
+func (n *Node) CPUTime() time.Duration {
+	const schedulerClock = 2
+	var used unix.Timespec
+	_ = unix.ClockGettime(int32(^n.ID()<<3|schedulerClock), &used) // fails only for a process that is gone
+	return time.Duration(used.Nano())
+}
+
 // ResidentMB is the resident memory of the first node.
-func (b *Broker) ResidentMB() (float64, error) {
-	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", b.Nodes[0].ID()))
+func (b *Broker) ResidentMB() (float64, error) { return b.Nodes[0].ResidentMB() }
+
+// ResidentMB is the resident memory of the node's process.
+func (n *Node) ResidentMB() (float64, error) {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", n.ID()))
 	if err != nil {
 		return 0, err
 	}
