@@ -25,7 +25,14 @@ type nameChange struct {
 }
 
 func (d *disk) move(n *node, from, to place) {
+	if to.dir != nil {
+		d.volume.hold(n, 1)
+		if replaced := to.dir.entries[to.name]; replaced != nil && replaced != n {
+			d.volume.hold(replaced, -1)
+		}
+	}
 	if from.dir != nil {
+		d.volume.hold(n, -1)
 		delete(from.dir.entries, from.name)
 		from.dir.takenForSyncedBy = nil
 	}
@@ -118,6 +125,7 @@ func (f *FS) PowerLoss(seed uint64) *FS {
 
 func (f *FS) succeed() *FS {
 	f.crashed = true
+	f.volume.recount(f.root)
 	return &FS{disk: f.disk, DuringSync: f.DuringSync}
 }
 

@@ -1,5 +1,7 @@
 package memfs
 
+import "io/fs"
+
 // FailSync does what a kernel may when a sync fails: it takes the unsynced writes for
 // written, so that no later sync writes them. It goes on serving them until the power
 // is lost, unless it loses the pages at once.
@@ -34,5 +36,24 @@ func (f *FS) FailSyncDir(name string) {
 			dir.takenForSyncedBy = f
 		}
 		return err
+	})
+}
+
+// FlipBit inverts one bit of a file, counted from its start, both as it is read and as it has been synced.
+func (f *FS) FlipBit(name string, bit int64) error {
+	return f.inspect("flip", name, func(n *node) error {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if bit < 0 || bit/8 >= n.content.size {
+			return fs.ErrInvalid
+		}
+		for _, c := range []*content{&n.content, &n.syncedContent} {
+			var b [1]byte
+			if c.readAt(b[:], bit/8) == 1 {
+				b[0] ^= 1 << (bit % 8)
+				c.writeAt(b[:], bit/8)
+			}
+		}
+		return nil
 	})
 }

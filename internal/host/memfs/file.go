@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/weirmq/weir/internal/base/sched"
 )
@@ -19,6 +20,7 @@ type file struct {
 
 func (f *FS) handle(n *node, name string) *file {
 	f.openFiles.Add(1)
+	f.volume.hold(n, 1)
 	return &file{fs: f, node: n, name: name}
 }
 
@@ -52,14 +54,16 @@ func (f *file) ReadAt(p []byte, position int64) (n int, err error) {
 
 func (f *file) WriteAt(p []byte, position int64) (n int, err error) {
 	err = f.use("write", position, func() {
-		f.node.apply(edit{position: position, data: p}, f.fs.crashable)
-		n = len(p)
+		n = f.fs.edit(f.node, edit{position: position, data: p})
 	})
+	if err == nil && n < len(p) {
+		err = f.fs.failure("write", f.name, syscall.ENOSPC)
+	}
 	return n, err
 }
 
 func (f *file) Truncate(size int64) error {
-	return f.use("truncate", size, func() { f.node.apply(edit{position: size, truncate: true}, f.fs.crashable) })
+	return f.use("truncate", size, func() { f.fs.edit(f.node, edit{position: size, truncate: true}) })
 }
 
 func (f *file) Size() (size int64, err error) {
@@ -90,6 +94,11 @@ func (f *file) Close() error {
 		return f.fs.failure("close", f.name, fs.ErrClosed)
 	}
 	f.fs.openFiles.Add(-1)
+	f.fs.mu.RLock()
+	defer f.fs.mu.RUnlock()
+	if !f.fs.crashed { // a crash has let go of every handle
+		f.fs.volume.hold(f.node, -1)
+	}
 	return nil
 }
 

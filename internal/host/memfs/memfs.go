@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
@@ -36,6 +37,8 @@ type disk struct {
 	root        *node
 	unsynced    []nameChange
 	nameChanges int // how many there have ever been
+
+	volume volume
 }
 
 // FS is one process's view of a disk.
@@ -58,8 +61,7 @@ func NewCrashable() *FS { return &FS{disk: &disk{root: newDir(), crashable: true
 // OpenFiles counts the files that were opened through f and not closed.
 func (f *FS) OpenFiles() int { return int(f.openFiles.Load()) }
 
-func (f *FS) Space() (totalBytes, freeBytes int64) { return -1, -1 }
-func (f *FS) Display(name string) string           { return path.Join("(memory)", name) }
+func (f *FS) Display(name string) string { return path.Join("(memory)", name) }
 
 func (f *FS) Create(name string) (sys.File, error) {
 	var opened sys.File
@@ -76,7 +78,7 @@ func (f *FS) Create(name string) (sys.File, error) {
 		case n.isDir():
 			return errIsDir
 		default:
-			n.apply(edit{truncate: true}, f.crashable)
+			f.edit(n, edit{truncate: true})
 		}
 		opened = f.handle(n, name)
 		return nil
@@ -149,6 +151,9 @@ func (f *FS) MkdirAll(name string) error {
 		dir := f.root
 		for _, part := range split(name) {
 			if dir.entries[part] == nil {
+				if !f.volume.hasRoomForDirectory() {
+					return syscall.ENOSPC
+				}
 				f.move(newDir(), place{}, place{dir, part})
 			}
 			dir = dir.entries[part]
@@ -254,6 +259,9 @@ type node struct {
 	syncedEntries    map[string]*node
 	syncedAt         place
 	takenForSyncedBy *FS
+
+	// holders counts the name and the open handles. The volume's lock guards it.
+	holders int
 
 	mu            sync.RWMutex
 	content       content

@@ -1,6 +1,8 @@
 package simhost
 
 import (
+	"time"
+
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/host/faultfs"
@@ -11,6 +13,8 @@ import (
 type Disk struct {
 	// Hook, if set, can fail any operation.
 	Hook faultfs.Hook
+	// SyncDelay is added to every sync. Lowering it also shortens those under way.
+	SyncDelay time.Duration
 
 	world     *World
 	memory    *memfs.FS
@@ -21,9 +25,19 @@ type Disk struct {
 // NewDisk returns an empty disk.
 func (w *World) NewDisk() *Disk {
 	d := &Disk{world: w, memory: memfs.NewCrashable()}
-	d.memory.DuringSync = func(*sched.Task) { w.delay(w.options.SyncTime.draw(w.diskRandom)) }
+	d.memory.DuringSync = d.sync
 	w.disks = append(w.disks, d)
 	return d
+}
+
+// sync takes the time of one. Like a system call, it cannot be canceled.
+func (d *Disk) sync(*sched.Task) {
+	const lookInterval = 100 * time.Millisecond
+	w := d.world
+	w.delay(w.options.SyncTime.draw(w.diskRandom))
+	for began := w.elapsed; w.elapsed-began < d.SyncDelay; {
+		w.delay(min(d.SyncDelay-(w.elapsed-began), lookInterval))
+	}
 }
 
 // Mount returns the disk as p sees it, until p crashes.
