@@ -19,6 +19,12 @@ type LinksChanged struct {
 	Delay  time.Duration
 }
 
+// LinkChanged says that the link between two nodes has been cut, or is sound again.
+type LinkChanged struct {
+	Nodes [2]int32
+	Cut   bool
+}
+
 // Coordinated says which partition's leader is the coordinator of a group, or else of
 // a transactional id.
 type Coordinated struct {
@@ -28,4 +34,5 @@ type Coordinated struct {
 
 func (NodeChanged) Kind() string  { return "node" }
 func (LinksChanged) Kind() string { return "links" }
+func (LinkChanged) Kind() string  { return "link" }
 func (Coordinated) Kind() string  { return "coordinated" }

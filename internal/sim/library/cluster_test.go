@@ -42,6 +42,10 @@ func TestTheStateFollowsEachReplica(t *testing.T) {
 			6000: "leader 2, ends 4 3 3, high watermark 3, offset 2 during",
 			9000: "leader 2, ends 3 3 3, high watermark 3, offset 2 during",
 		},
+		"replication-broken-link": {
+			2500:  "leader 1, ends 2 1 2, high watermark 2, offset 2 <nil>",
+			13000: "leader 1, ends 4 4 4, high watermark 4, offset 2 later",
+		},
 		"replication-lost-majority": {
 			9000:  "leader -1, ends 2 2 1, high watermark 2, offset 2 <nil>",
 			13000: "leader 1, ends 3 3 1, high watermark 3, offset 2 waited",
@@ -90,6 +94,46 @@ expect: [{group: g, once: 15, lost: none, duplicated: none}]
 	got := fmt.Sprint(counts["stop"], counts["pause"], counts["resume"], counts["slow"], counts["heal"], counts["crash"], counts["start"], counts["refused"])
 	if want := "2 1 1 1 1 4 6 2"; got != want || len(played.Unmet) > 0 {
 		t.Errorf("stops, pauses, resumptions, slowings, healings, crashes, starts and refusals: %s, want %s; unmet: %v", got, want, played.Unmet)
+	}
+}
+
+func TestALinkIsCutUntilItsLastCutEnds(t *testing.T) {
+	s, err := scenario.Parse("links.yaml", []byte(`
+duration: 8s
+cluster: {nodes: 3}
+topics: [{name: orders}]
+timeline:
+  - {at: 1s, do: cut-link, nodes: [1, 2], for: 2s}
+  - {at: 2s, do: cut-link, nodes: [2, 1], for: 2s}
+  - {at: 2s, do: slow, node: 1, by: 10ms, for: 500ms}
+  - {at: 5s, do: cut-link, nodes: [1, 2]}
+  - {at: 5s, do: cut-link, nodes: [2, 3], for: 1500ms}
+  - {at: 5s, do: cut-link, nodes: [1, 3]}
+  - {at: 6s, do: heal, node: 3}
+  - {at: 7s, do: heal, nodes: [2, 1]}
+  - {at: 7s, do: heal, nodes: [1, 3]}
+  - {at: 8s, do: cut-link, nodes: [1, 3]}
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	played, err := runner.Run(s, runner.Options{Seed: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for millis, want := range map[int64]string{500: "", 1000: "12 21", 3500: "12 21", 4000: "", 5000: "12 13 21 23 31 32", 6000: "12 21", 7000: ""} {
+		var cut []string
+		for _, link := range strings.Fields("12 13 21 23 31 32") {
+			if stateAt(played, millis).Get("nodes", link[:1], "cut_from", link[1:]) == true {
+				cut = append(cut, link)
+			}
+		}
+		if got := strings.Join(cut, " "); got != want {
+			t.Errorf("at %d ms the cut links are %q, want %q", millis, got, want)
+		}
+	}
+	if !slices.ContainsFunc(played.Events, func(e trace.Event) bool { return e.AtMillis == 7000 && e.Error == "that link is not cut" }) {
+		t.Error("healing a sound link was not refused")
 	}
 }
 

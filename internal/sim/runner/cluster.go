@@ -27,15 +27,10 @@ var errNoLeader = errors.New("no node has that role now")
 type cluster struct {
 	*node.Cluster
 	links map[int32]*links
+	cuts  []*cut
 	// leaders has each partition's latest, which may have stepped down or died since.
 	leaders      map[event.Partition]event.LeaderChanged
 	coordinators map[diary.Coordinated]event.Partition // the keys have no partition
-}
-
-// links is what is wrong between one node and the others.
-type links struct {
-	diary.LinksChanged
-	cures []func()
 }
 
 // newBroker makes the node or the cluster. Any node gives what clients need.
@@ -74,6 +69,7 @@ func (r *run) reviveBroker(t *sched.Task) error {
 			r.cluster.links[n.ID].heal()
 			n.Process.Resume()
 		}
+		r.cluster.mend(func(*cut) bool { return true })
 		return r.cluster.Start(t)
 	} else if r.node.Process.Resume(); r.node.Broker == nil {
 		return r.node.Start(t)
@@ -200,8 +196,7 @@ func (r *run) controlNode(n *node.Node, action scenario.Action) error {
 	}
 	switch down := n.Process.Dead(); {
 	case action.Do == scenario.CutOff || action.Do == scenario.Slow || action.Do == scenario.Heal:
-		r.note(r.cluster.changeLinks(n, action))
-		r.undoLater(action)
+		r.changeLinks(n, action)
 	case action.Do == scenario.Start && !down:
 		return errRunning
 	case action.Do == scenario.Start:
@@ -229,28 +224,4 @@ func (r *run) controlNode(n *node.Node, action scenario.Action) error {
 		})
 	}
 	return nil
-}
-
-func (c *cluster) changeLinks(n *node.Node, action scenario.Action) diary.LinksChanged {
-	l := c.links[n.ID]
-	one := node.Machines(n)
-	all := node.Machines(c.Nodes...)
-	switch action.Do {
-	case scenario.CutOff:
-		l.CutOff, l.cures = true, append(l.cures, n.World.Separate(one, all))
-	case scenario.Slow:
-		l.Delay, l.cures = l.Delay+action.By, append(l.cures, n.World.Slow(one, all, action.By))
-	default:
-		l.heal()
-	}
-	return l.LinksChanged
-}
-
-func (l *links) heal() {
-	for _, cure := range l.cures {
-		cure()
-	}
-	l.CutOff = false
-	l.Delay = 0
-	l.cures = nil
 }

@@ -47,6 +47,8 @@ func (r *run) do(t *sched.Task, action scenario.Action) {
 			rule.Host = r.actors[action.Actor].address
 		}
 		_, err = r.node.Faults.Add(rule)
+	case action.OnLink():
+		err = r.changeLink(action)
 	case action.OnNode():
 		err = r.controlNodes(action)
 	case action.Actor == scenario.Broker:
@@ -67,11 +69,8 @@ func (r *run) undoLater(action scenario.Action) {
 		return
 	}
 	undo := scenario.Action{At: r.Elapsed() + action.For, Do: scenario.Start, Actor: action.Actor, Node: action.Node}
-	switch action.Do {
-	case scenario.Pause:
+	if action.Do == scenario.Pause {
 		undo.Do = scenario.Resume
-	case scenario.CutOff, scenario.Slow:
-		undo.Do = scenario.Heal
 	}
 	r.scope.Go("undo", func(t *sched.Task) {
 		if r.SleepUntil(t, undo.At) == nil {

@@ -35,9 +35,10 @@ const (
 type Action struct {
 	At        time.Duration `yaml:"at,omitempty" doc:"Its time. Actions at one time are begun in order."`
 	After     *Milestone    `yaml:"after,omitempty" doc:"In place of at, for a crash or a pause: the moment at which the actor gets this far."`
-	Do        string        `yaml:"do" required:"true" choices:"write begin commit abort seek start stop crash pause resume restart cut-off slow heal describe add-partitions delete-records delete-offsets reset-offsets drop-request drop-response delay delay-response error disconnect" doc:"What happens."`
+	Do        string        `yaml:"do" required:"true" choices:"write begin commit abort seek start stop crash pause resume restart cut-off cut-link slow heal describe add-partitions delete-records delete-offsets reset-offsets drop-request drop-response delay delay-response error disconnect" doc:"What happens."`
 	Actor     string        `yaml:"actor,omitempty" doc:"Who does it or suffers it: an actor, or broker."`
 	Node      string        `yaml:"node,omitempty" doc:"In a cluster, who suffers it: a number, all, the leader of a partition, or the coordinator of a group or of an actor's transactions."`
+	Nodes     []int         `yaml:"nodes,omitempty" doc:"The numbers of the two nodes whose link is cut or healed."`
 	For       time.Duration `yaml:"for,omitempty" doc:"How long a stop, crash, pause, delay or fault of a node's links lasts."`
 	By        time.Duration `yaml:"by,omitempty" doc:"What slow adds to each message between the node and the others."`
 	Group     string        `yaml:"group,omitempty" doc:"A group."`

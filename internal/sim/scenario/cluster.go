@@ -18,8 +18,10 @@ type Cluster struct {
 // What can be done to a node's links with the other nodes. Clients still reach it.
 const (
 	CutOff = "cut-off"
-	Slow   = "slow"
-	Heal   = "heal"
+	// CutLink cuts both directions between two nodes.
+	CutLink = "cut-link"
+	Slow    = "slow"
+	Heal    = "heal"
 )
 
 // The names that an action may give in place of a node's number.
@@ -60,13 +62,21 @@ func (c *Cluster) Numbers() (numbers []string) {
 	return numbers
 }
 
-// OnNode reports whether the action is done to a node of a cluster.
+// OnNode reports whether the action is done to a node of a cluster, or to a link between two.
 func (a *Action) OnNode() bool {
-	return slices.Contains([]string{CutOff, Slow, Heal}, a.Do) ||
+	return slices.Contains([]string{CutOff, CutLink, Slow, Heal}, a.Do) ||
 		a.Node != "" && slices.Contains([]string{Start, Stop, Restart, Crash, Pause, Resume}, a.Do)
 }
 
+// OnLink reports whether the action is done to the link between two nodes.
+func (a *Action) OnLink() bool { return a.Do == CutLink || a.Do == Heal && a.Nodes != nil }
+
 func (a *Action) nodeFields() string {
+	if a.Do == CutLink {
+		return "nodes for"
+	} else if a.OnLink() {
+		return "nodes"
+	}
 	fields := "node" + map[string]string{Leader: " topic partition", Coordinator: " group actor"}[a.Node]
 	switch a.Do {
 	case Start, Resume, Heal:
@@ -102,6 +112,8 @@ func (c *checker) checkNode(at string, a *Action) {
 	switch {
 	case c.Cluster == nil:
 		c.add(at, "that needs a cluster, such as cluster: {nodes: 3}; a single node is actor: broker")
+	case a.OnLink():
+		c.checkLink(at, a)
 	case !c.oneOf(under(at, "node"), "node", a.Node, append(c.Cluster.Numbers(), Leader, Coordinator, AllNodes)):
 	case a.Do == Slow && a.By <= 0:
 		c.add(at, "slow needs the delay that it adds, such as by: 300ms")
@@ -113,5 +125,17 @@ func (c *checker) checkNode(at string, a *Action) {
 	default:
 		c.oneOf(under(at, "actor"), "actor with a transactional.id", a.Actor,
 			slices.DeleteFunc(slices.Clone(c.actors), func(name string) bool { return !c.Actor(name).Transactional() }))
+	}
+}
+
+func (c *checker) checkLink(at string, a *Action) {
+	if len(a.Nodes) != 2 || a.Nodes[0] == a.Nodes[1] {
+		c.add(at, "%s needs the two different nodes that the link joins, such as nodes: [1, 2]", a.Do)
+		return
+	}
+	for i, id := range a.Nodes {
+		if id < 1 || id > c.Cluster.Nodes {
+			c.add(under(under(at, "nodes"), i), "the cluster has nodes 1 to %d, and no %d", c.Cluster.Nodes, id)
+		}
 	}
 }

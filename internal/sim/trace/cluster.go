@@ -82,6 +82,8 @@ func (b *builder) readCluster(e event.Event) {
 		b.nodeChanged(e)
 	case diary.LinksChanged:
 		b.linksChanged(e)
+	case diary.LinkChanged:
+		b.linkChanged(e)
 	case event.LeaderChanged:
 		b.leaderChanged(e)
 	case event.ReplicaMoved:
@@ -110,7 +112,7 @@ func (b *builder) nodeChanged(e diary.NodeChanged) {
 }
 
 func (b *builder) linksChanged(e diary.LinksChanged) {
-	kind, text := scenario.Heal, "has sound links to the other nodes again"
+	kind, text := scenario.Heal, "is neither cut off nor slow any more"
 	b.set(e.CutOff, "nodes", number(int64(e.Node)), "cut_off")
 	if e.Delay > 0 {
 		kind, text = scenario.Slow, fmt.Sprintf("is %v away from the other nodes, each way", e.Delay)
@@ -122,6 +124,17 @@ func (b *builder) linksChanged(e diary.LinksChanged) {
 		kind, text = scenario.CutOff, "is cut off from the other nodes; clients still reach it"
 	}
 	b.tellOfNode(e.Node, kind, text, nil)
+}
+
+func (b *builder) linkChanged(e diary.LinkChanged) {
+	one, other := number(int64(e.Nodes[0])), number(int64(e.Nodes[1]))
+	b.set(e.Cut, "nodes", one, "cut_from", other)
+	b.set(e.Cut, "nodes", other, "cut_from", one)
+	if e.Cut {
+		b.tellOfNode(e.Nodes[0], scenario.CutLink, "loses its link to node "+other+"; clients still reach both", nil)
+	} else {
+		b.tellOfNode(e.Nodes[0], scenario.Heal, "has its link to node "+other+" again", nil)
+	}
 }
 
 func (b *builder) leaderChanged(e event.LeaderChanged) {
