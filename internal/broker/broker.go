@@ -182,14 +182,11 @@ func (b *Broker) depart(t *sched.Task) {
 	if linger := leaveAt.Sub(t.Now()); linger > 0 && b.Connections.HasConnections() {
 		_ = t.Sleep(linger)
 	}
-	b.serving.Cancel()
-	b.serving.Join(t)
+	b.serving.Stop(t)
 	b.Node.Disconnect(t)
 }
 
 func (b *Broker) stopTasks(t *sched.Task) {
-	for _, scope := range []*sched.Scope{b.serving, b.background} {
-		scope.Cancel()
-		scope.Join(t)
-	}
+	b.serving.Stop(t)
+	b.background.Stop(t)
 }

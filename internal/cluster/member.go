@@ -141,11 +141,11 @@ func (m *member) start() {
 }
 
 func (m *member) handOver(t *sched.Task)   { m.replicas.HandOver(t) }
-func (m *member) disconnect(t *sched.Task) { stop(t, m.networking) }
+func (m *member) disconnect(t *sched.Task) { m.networking.Stop(t) }
 
 func (m *member) stopReplicas(t *sched.Task) {
-	stop(t, m.networking)
-	stop(t, m.replicating)
+	m.networking.Stop(t)
+	m.replicating.Stop(t)
 }
 
 func (m *member) releaseJournal(t *sched.Task) error { return m.replicas.Release(t) }

@@ -137,7 +137,7 @@ func (n *Node) Close(t *sched.Task) error {
 	drainErr := n.journal.Drain(t)
 	n.membership.stopReplicas(t)
 	closeErr := n.journal.Close(t)
-	stop(t, n.env.Storage.Scope)
+	n.env.Storage.Scope.Stop(t)
 	n.env.Storage.Store.Close()
 	return errors.Join(errors.Join(failures...), drainErr, closeErr)
 }
@@ -145,16 +145,11 @@ func (n *Node) Close(t *sched.Task) error {
 // Abandon is Close for a node whose start has failed.
 func (n *Node) Abandon(t *sched.Task) {
 	n.membership.stopReplicas(t)
-	stop(t, n.env.Storage.Scope)
+	n.env.Storage.Scope.Stop(t)
 	if n.journal != nil {
 		_ = n.journal.Close(t) // nothing in it was acknowledged to a client
 	}
 	n.env.Storage.Store.Close()
-}
-
-func stop(t *sched.Task, scope *sched.Scope) {
-	scope.Cancel()
-	scope.Join(t)
 }
 
 // Logs lists this node's copies of all partitions in order, and last its own logs.

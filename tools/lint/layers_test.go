@@ -40,7 +40,7 @@ var layers = []struct {
 	{[]string{"internal/storage", "internal/security"}, "partitions, segments, the journal and the data directory; ACLs, SASL, passwords and certificates"},
 	{[]string{"internal/audit"}, "findings and the history of deliveries, folded from events"},
 	{[]string{"internal/host", "internal/testutil"}, "the real host, the simulated one, and disks that lose power or fail; helpers for tests"},
-	{[]string{"internal/base"}, "tasks and locks, the interfaces of disk and network, events, record batches, error codes, metrics"},
+	{[]string{"internal/base"}, "tasks and locks, the interfaces of disk and network, events, record batches, checksums, error codes, metrics"},
 }
 
 // entry says which rules of determinism a package is held to.

@@ -6,8 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"math"
+
+	"github.com/weirmq/weir/internal/base/checksum"
 )
 
 // Positions of the header's fields.
@@ -46,8 +47,6 @@ const (
 	// NoTimestamp is the timestamp of a record that has none.
 	NoTimestamp = -1
 )
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // ErrIncomplete reports bytes that end inside a batch.
 var ErrIncomplete = errors.New("the data ends inside a batch")
@@ -119,7 +118,7 @@ func (b Batch) setMaxTimestamp(millis int64) {
 
 func (b Batch) seal() { binary.BigEndian.PutUint32(b[atCRC:], b.checksum()) }
 
-func (b Batch) checksum() uint32 { return crc32.Checksum(b[atAttributes:], castagnoli) }
+func (b Batch) checksum() uint32 { return checksum.Of(b[atAttributes:]) }
 
 // MayBegin is the quickest sign of a header, for a search among bad bytes.
 func (b Batch) MayBegin() bool { return b[atMagic] == magic && b.Size() >= HeaderBytes }

@@ -161,8 +161,7 @@ func TestACanceledClaimLetsTheNextThrough(t *testing.T) {
 		large.Go("large", func(task *sched.Task) { expect(t, sched.ErrCanceled, semaphore.Acquire(task, 2)) })
 		small.Go("small", func(task *sched.Task) { expect(t, nil, semaphore.Acquire(task, 1)) })
 		expect(t, nil, task.Sleep(time.Millisecond))
-		large.Cancel()
-		large.Join(task)
+		large.Stop(task)
 		small.Join(task)
 	})
 }
@@ -194,8 +193,7 @@ func TestAFullQueueHoldsItsSenderBack(t *testing.T) {
 		queue, scope := sched.NewQueue[int](1), task.Scope().Child()
 		expect(t, nil, queue.Push(task, 1))
 		scope.Go("sender", func(task *sched.Task) { expect(t, sched.ErrCanceled, queue.Push(task, 2)) })
-		scope.Cancel()
-		scope.Join(task)
+		scope.Stop(task)
 		if got := fmt.Sprint(queue.TryPop()) + ", " + fmt.Sprint(queue.TryPop()); got != "1 true, 0 false" {
 			t.Errorf("popped %s", got)
 		}

@@ -104,6 +104,12 @@ func (s *Scope) Join(t *Task) {
 	}
 }
 
+// Stop cancels the scope and waits until its tasks have ended. t must not belong to s.
+func (s *Scope) Stop(t *Task) {
+	s.Cancel()
+	s.Join(t)
+}
+
 func (s *Scope) addRunning(delta int) {
 	for ; s != nil; s = s.parent {
 		s.mu.Lock()

@@ -230,8 +230,7 @@ func (g *Group) Sync(t *sched.Task) error {
 
 // Stop ends the replica. Its id must not be opened again before the next start.
 func (g *Group) Stop(t *sched.Task) {
-	g.scope.Cancel()
-	g.scope.Join(t)
+	g.scope.Stop(t)
 	g.node.mu.Lock()
 	defer g.node.mu.Unlock()
 	g.node.groups.Delete(g.key.text())

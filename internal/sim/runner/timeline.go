@@ -133,8 +133,7 @@ func (r *run) finish(t *sched.Task) error {
 		r.mirror.update(t)
 	}
 	r.note(diary.Ended{})
-	r.scope.Cancel()
-	r.scope.Join(t)
+	r.scope.Stop(t)
 	if r.node == nil {
 		if err := r.readLogs(t); err != nil {
 			return err

@@ -6,8 +6,8 @@ import (
 	"io/fs"
 	"path"
 
+	"github.com/weirmq/weir/internal/base/checksum"
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // Inventory is the directory that tells a log which has vanished from one that was never

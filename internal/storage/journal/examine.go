@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/weirmq/weir/internal/base/checksum"
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // Damage is a run of bad bytes in a journal file. Whose records lay there cannot be told.

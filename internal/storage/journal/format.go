@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weirmq/weir/internal/storage/checksum"
+	"github.com/weirmq/weir/internal/base/checksum"
 )
 
 // Dir is the journal's place in a data directory.

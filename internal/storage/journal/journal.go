@@ -220,8 +220,7 @@ func (j *Journal) Err() error {
 
 // Close syncs what was appended, and ends the journal's tasks.
 func (j *Journal) Close(t *sched.Task) error {
-	j.scope.Cancel()
-	j.scope.Join(t)
+	j.scope.Stop(t)
 	err := j.flushAll(t)
 	// A caller of Sync may still be writing.
 	if j.writing.Acquire(t, 1) == nil {

@@ -72,8 +72,7 @@ func (r *rig) open() (err error) {
 }
 
 func (r *rig) stop(next *memfs.FS) {
-	r.scope.Cancel()
-	r.scope.Join(r.task)
+	r.scope.Stop(r.task)
 	r.disk, r.fault = next, nil
 }
 

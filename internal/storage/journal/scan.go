@@ -6,8 +6,8 @@ import (
 	"io/fs"
 	"path"
 
+	"github.com/weirmq/weir/internal/base/checksum"
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/storage/checksum"
 	"github.com/weirmq/weir/internal/storage/datadir"
 )
 

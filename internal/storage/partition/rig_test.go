@@ -93,8 +93,7 @@ func (r *rig) useJournal(fileBytes int64) { r.Helper(); r.journalBytes = fileByt
 
 // stop ends the process; next is the disk that the following one finds.
 func (r *rig) stop(next *memfs.FS) {
-	r.scope.Cancel()
-	r.scope.Join(r.task)
+	r.scope.Stop(r.task)
 	r.disk, r.fault = next, nil
 }
 

@@ -136,8 +136,7 @@ func (in *inspection) completeMetadata(t *sched.Task, aside string) error {
 		records = append(records, batch.Record{Timestamp: t.Now().UnixMilli(), Key: record.Key, Value: record.Value})
 	}
 	scope := t.Scope().Child()
-	defer scope.Join(t)
-	defer scope.Cancel()
+	defer scope.Stop(t)
 	log, err := partition.Open(t, partition.Env{Scope: scope, Store: in.store}, partition.Spec{Dir: datadir.Metadata}, partition.InternalConfig(false))
 	if err != nil {
 		return err

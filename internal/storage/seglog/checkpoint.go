@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirmq/weir/internal/base/checksum"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/checksum"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // Damage is one fault in a log's files.

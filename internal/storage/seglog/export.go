@@ -7,7 +7,7 @@ import (
 	"io"
 	"sort"
 
-	"github.com/weirmq/weir/internal/storage/checksum"
+	"github.com/weirmq/weir/internal/base/checksum"
 )
 
 // Export is a log as it stood at one moment, whatever happens to it afterwards: a

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/weirmq/weir/internal/base/checksum"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
-	"github.com/weirmq/weir/internal/storage/checksum"
 )
 
 // syncedFileName holds an offset below which everything had been synced when it was

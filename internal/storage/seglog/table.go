@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/weirmq/weir/internal/base/bufpool"
-	"github.com/weirmq/weir/internal/storage/checksum"
+	"github.com/weirmq/weir/internal/base/checksum"
 )
 
 const (

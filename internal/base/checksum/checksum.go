@@ -1,4 +1,4 @@
-// Package checksum guards stored bytes with a CRC-32C, which is stored big-endian.
+// Package checksum guards record batches and stored bytes with a CRC-32C, which is stored big-endian.
 package checksum
 
 import (
