@@ -32,7 +32,7 @@ func ParseFile(path string, data []byte) ([]Assignment, error) {
 		if lower := strings.ToLower(name); isBrokerName(lower) {
 			name = lower
 		}
-		assignments = append(assignments, Assignment{name, p.Value, fmt.Sprintf("%s line %d", path, p.Line)})
+		assignments = append(assignments, Assignment{name, p.Value, path + " " + p.Place()})
 	}
 	return assignments, nil
 }

@@ -1,8 +1,9 @@
 package textfile
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,68 +14,51 @@ import (
 type Property struct {
 	Key   string
 	Value string
-	Line  int // where the entry starts, from 1
+	Line  int // the last that begins with the key, from 1; 0 if the key is written with an escape
 }
 
-var loader = properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-
-// ParseProperties parses text from Decode in Java's properties format. Entries keep their order, a repeated key appears
-// each time (the last one should win), and "${...}" is plain text. Space around a value is dropped, as Kafka drops it.
-//
-// The syntax is the library's alone. It reports no positions, which messages need, so it is given one entry at a time.
-func ParseProperties(text string) ([]Property, error) {
-	lines := strings.Split(text, "\n")
-	var entries []Property
-	for first := 0; first < len(lines); {
-		end := first + linesInEntry(lines[first:])
-		entry, found, err := parseEntry(strings.Join(lines[first:end], "\n"))
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", first+1, err)
-		}
-		if found {
-			entry.Line = first + 1
-			entries = append(entries, entry)
-		}
-		first = end
+// Place says where the entry is, for messages: "line 3".
+func (p Property) Place() string {
+	if p.Line == 0 {
+		return "(line unknown)"
 	}
+	return fmt.Sprint("line ", p.Line)
+}
+
+// ParseProperties parses text from Decode in Java's properties format. Entries are in the order of their lines, and a repeated
+// key has its last value and line. "${...}" is plain text. Space around a value is dropped, as Kafka drops it.
+func ParseProperties(text string) ([]Property, error) {
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	parsed, err := loader.LoadBytes([]byte(joinSurrogates(text) + "\n"))
+	if err != nil {
+		// The rest of the library's message quotes the file, which may hold passwords.
+		var bad Property
+		_, _ = fmt.Sscanf(err.Error(), "properties: Line %d:", &bad.Line) // otherwise the line is unknown
+		return nil, fmt.Errorf(`%s: expected KEY=VALUE, in which a backslash is written \\`, bad.Place())
+	}
+	lines := lastLineByFirstWord(text)
+	var entries []Property
+	for _, key := range parsed.Keys() {
+		entry := Property{Key: key, Value: strings.TrimSpace(parsed.GetString(key, "")), Line: lines[key]}
+		if strings.ContainsRune(entry.Key+entry.Value, utf8.RuneError) {
+			return nil, fmt.Errorf(`%s: holds bytes that are not UTF-8, or a \u escape for half of a character; save the file as UTF-8`, entry.Place())
+		}
+		entries = append(entries, entry)
+	}
+	slices.SortStableFunc(entries, func(a, b Property) int { return cmp.Compare(a.Line, b.Line) })
 	return entries, nil
 }
 
-// linesInEntry counts the lines that belong with the first. A line is the last of its entry if the library
-// takes a key that follows it for a key.
-func linesInEntry(lines []string) int {
-	const nextKey = "\x00" // Decode lets no NUL through
-	prefix := ""
-	for i, line := range lines {
-		parsed, err := loader.LoadBytes([]byte(prefix + line + "\n" + nextKey))
-		if err != nil {
-			return i + 1 // parseEntry reports it
+// lastLineByFirstWord finds a key as a reader's search would, since the library keeps no positions. It knows nothing of
+// the syntax, so a continued value that has a line beginning with another entry's key can give that entry the wrong line.
+func lastLineByFirstWord(text string) map[string]int {
+	lines := map[string]int{}
+	for i, line := range strings.Split(text, "\n") {
+		word := strings.TrimLeft(line, " \t\f")
+		if end := strings.IndexAny(word, " \t\f:="); end >= 0 {
+			word = word[:end]
 		}
-		if _, ok := parsed.Get(nextKey); ok {
-			return i + 1
-		}
-		prefix = "key=" // the further lines are parts of a value
+		lines[word] = i + 1
 	}
-	return len(lines)
-}
-
-// parseEntry parses text that holds at most one entry.
-func parseEntry(text string) (entry Property, found bool, err error) {
-	text, paired := joinSurrogates(text)
-	parsed, err := loader.LoadBytes([]byte(text + "\n"))
-	if err != nil {
-		return Property{}, false, errors.New(`expected KEY=VALUE, in which a backslash is written \\`)
-	}
-	if parsed.Len() == 0 {
-		return Property{}, false, nil
-	}
-	if !paired {
-		return Property{}, false, errors.New(`holds half of a character; an escape from \uD800 to \uDBFF must be followed by one from \uDC00 to \uDFFF`)
-	}
-	key := parsed.Keys()[0]
-	value := parsed.GetString(key, "")
-	if strings.ContainsRune(key+value, utf8.RuneError) {
-		return Property{}, false, errors.New("holds bytes that are not UTF-8; save the file as UTF-8")
-	}
-	return Property{Key: key, Value: strings.TrimSpace(value)}, true, nil
+	return lines
 }

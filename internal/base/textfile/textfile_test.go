@@ -25,17 +25,24 @@ func TestDecodeGivesTheSameTextHoweverItWasSaved(t *testing.T) {
 }
 
 func TestParseProperties(t *testing.T) {
-	text := "# caf\uFFFD \\\na=1 \n\n  b : x,\\\n   y\nc=${a}\\\\\na 2\nempty\n"
-	want := []Property{{"a", "1", 2}, {"b", "x,y", 4}, {"c", `${a}\`, 6}, {"a", "2", 7}, {"empty", "", 8}}
+	text := "# caf\uFFFD \\\na=1 \n\n  b : x,\\\n   y\nc=${a}\\\\\na 2 \nempty\n# b=old\nd\\ e=4\\"
+	want := []Property{{"d e", "4", 0}, {"b", "x,y", 4}, {"c", `${a}\`, 6}, {"a", "2", 7}, {"empty", "", 8}}
 	if got, err := ParseProperties(text); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
 
-func TestParsePropertiesNamesTheBadLine(t *testing.T) {
-	for _, bad := range []string{`dir=C:\users`, "=value", "name=caf\uFFFD"} {
-		if _, err := ParseProperties("a=1\n" + bad); err == nil || !strings.HasPrefix(err.Error(), "line 2: ") {
-			t.Errorf("%q: got %v", bad, err)
+func TestParsePropertiesNamesTheBadLineAndDoesNotQuoteIt(t *testing.T) {
+	for bad, want := range map[string]string{
+		`secret=C:\users`:      "line 4: expected KEY=VALUE",
+		"=secret":              "line 4: expected KEY=VALUE",
+		"name=secret\uFFFD":    "line 4: holds bytes that are not UTF-8",
+		"secret\uFFFD=1":       "line 4: holds bytes that are not UTF-8",
+		"secret\\ \uFFFD=name": "(line unknown): holds bytes that are not UTF-8",
+	} {
+		_, err := ParseProperties("a=1,\\\n 2\n# A comment.\n" + bad + "\nz=1\n")
+		if err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v, want %s", bad, err, want)
 		}
 	}
 }

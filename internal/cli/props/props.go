@@ -40,7 +40,7 @@ func Load(path string, pairs []string) (*Set, error) {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		for _, property := range properties {
-			set.entries[property.Key] = &entry{value: property.Value, origin: fmt.Sprintf("%s: line %d", path, property.Line)}
+			set.entries[property.Key] = &entry{value: property.Value, origin: path + ": " + property.Place()}
 		}
 	}
 	for _, pair := range pairs {

@@ -112,7 +112,7 @@ func (s Sources) fromProperties(allowed []string) provider {
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", path, err)
 		}
-		for _, property := range slices.Backward(properties) {
+		for _, property := range properties {
 			if property.Key == key {
 				return property.Value, nil
 			}
