@@ -23,6 +23,9 @@ var shortDeadlines = map[string]string{
 	"TestShareGroupETL":                          deadlineExceeded,
 }
 
+// leastSeconds has the deadlines of those tests that report a prompt wrong answer in the same words as a late one.
+var leastSeconds = map[string]float64{"TestIssue648": 4, "TestIssueFetchLargerThanBrokerMaxReadBytes": 10}
+
 // reportLine is how package testing prints a message.
 var reportLine = regexp.MustCompile(`(?m)^\s+\w+\.go:\d+: (.*)$`)
 
@@ -34,7 +37,7 @@ func onlyTimedOut(name string, r result) bool {
 	pattern, isNamed := shortDeadlines[name]
 	reports := reportLine.FindAllSubmatch(r.output, -1)
 	reports = slices.DeleteFunc(reports, func(report [][]byte) bool { return remark.Match(report[1]) })
-	if !isNamed || r.action != "fail" || len(reports) == 0 {
+	if !isNamed || r.action != "fail" || len(reports) == 0 || r.seconds < leastSeconds[name] {
 		return false
 	}
 	timeout := regexp.MustCompile(pattern)
@@ -63,8 +66,17 @@ func TestOnlyANamedTestThatTimedOutRunsAgain(t *testing.T) {
 		{"a test that never ended", "TestIssue337", "run", timeout, false},
 		{"a test that is not named", "TestTxnEtl", "fail", timeout, false},
 	} {
-		if got := onlyTimedOut(c.name, result{c.action, []byte(c.output)}); got != c.want {
+		if got := onlyTimedOut(c.name, result{action: c.action, output: []byte(c.output)}); got != c.want {
 			t.Errorf("%s: runs again is %v, want %v", c.about, got, c.want)
+		}
+	}
+}
+
+func TestAPromptFailureIsNoTimeoutWhateverItsWords(t *testing.T) {
+	output := []byte("    consumer_direct_test.go:90: did not get an error for a fetch response larger than BrokerMaxReadBytes\n")
+	for seconds, want := range map[float64]bool{0.4: false, 10.3: true} {
+		if got := onlyTimedOut("TestIssueFetchLargerThanBrokerMaxReadBytes", result{"fail", seconds, output}); got != want {
+			t.Errorf("after %v s: runs again is %v, want %v", seconds, got, want)
 		}
 	}
 }

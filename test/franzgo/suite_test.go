@@ -77,8 +77,9 @@ func TestSuite(t *testing.T) {
 }
 
 type result struct {
-	action string // test2json's last word on the test
-	output []byte // with that of its subtests
+	action  string  // test2json's last word on the test
+	seconds float64 // how long it ran
+	output  []byte  // with that of its subtests
 }
 
 func (r result) log() []byte { return r.output[max(0, len(r.output)-maxLogSize):] }
@@ -115,13 +116,19 @@ func run(t *testing.T, names []string, parallel string) map[string]result {
 
 	results := map[string]result{}
 	for line := range strings.Lines(events.String()) {
-		var event struct{ Action, Test, Output string }
-		fixture.Must(t, json.Unmarshal([]byte(line), &event))
-		if event.Output != "" {
-			event.Test, _, _ = strings.Cut(event.Test, "/")
-			event.Action = results[event.Test].action
+		var event struct {
+			Action, Test, Output string
+			Elapsed              float64
 		}
-		results[event.Test] = result{event.Action, append(results[event.Test].output, event.Output...)}
+		fixture.Must(t, json.Unmarshal([]byte(line), &event))
+		if event.Output == "" {
+			results[event.Test] = result{event.Action, event.Elapsed, results[event.Test].output}
+			continue
+		}
+		topLevel, _, _ := strings.Cut(event.Test, "/")
+		r := results[topLevel]
+		r.output = append(r.output, event.Output...)
+		results[topLevel] = r
 	}
 	if exit != nil {
 		t.Logf("go test: %v\n%s%s", exit, process.Log(), results[""].log())
