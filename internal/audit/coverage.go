@@ -10,12 +10,16 @@ import (
 const maxMarksOfAProgress = 32
 
 // tally counts what a group has done in a partition, in offsets.
-type tally struct{ Starts, Served, Committed int64 }
+type tally struct {
+	Starts    int64 `json:"Starts"`
+	Served    int64 `json:"Served"`
+	Committed int64 `json:"Committed"`
+}
 
 // markedTally is a tally as it stood when a mark was set.
 type markedTally struct {
-	Mark   int64
-	Before tally
+	Mark   int64 `json:"Mark"`
+	Before tally `json:"Before"`
 }
 
 func (p *progress) count(mark int64, more tally) {

@@ -12,33 +12,33 @@ import (
 type Parcel struct {
 	// AfterGap says that something before it may be missing. Present then has every
 	// assignment of the sender's groups, as they stand after the items.
-	AfterGap bool
-	Items    []item
-	Present  []event.Assigned `json:",omitempty"`
+	AfterGap bool             `json:"AfterGap"`
+	Items    []item           `json:"Items"`
+	Present  []event.Assigned `json:"Present,omitempty"`
 	// Mark is the sender's.
-	Mark int64 `json:",omitempty"`
+	Mark int64 `json:"Mark,omitempty"`
 }
 
 // item has one event, finding or progress.
 type item struct {
-	JoinRequested      *event.JoinRequested      `json:",omitempty"`
-	Assigned           *event.Assigned           `json:",omitempty"`
-	MemberLeft         *event.MemberLeft         `json:",omitempty"`
-	OffsetFetched      *event.OffsetFetched      `json:",omitempty"`
-	Committed          *event.Committed          `json:",omitempty"`
-	CommitRefused      *event.CommitRefused      `json:",omitempty"`
-	CommitDecided      *event.CommitDecided      `json:",omitempty"`
-	OffsetRemoved      *event.OffsetRemoved      `json:",omitempty"`
-	TransactionDecided *event.TransactionDecided `json:",omitempty"`
-	ShareStarted       *event.ShareStarted       `json:",omitempty"`
-	ShareReset         *event.ShareReset         `json:",omitempty"`
-	ShareRemoved       *event.ShareRemoved       `json:",omitempty"`
-	Disconnected       *event.Disconnected       `json:",omitempty"`
+	JoinRequested      *event.JoinRequested      `json:"JoinRequested,omitempty"`
+	Assigned           *event.Assigned           `json:"Assigned,omitempty"`
+	MemberLeft         *event.MemberLeft         `json:"MemberLeft,omitempty"`
+	OffsetFetched      *event.OffsetFetched      `json:"OffsetFetched,omitempty"`
+	Committed          *event.Committed          `json:"Committed,omitempty"`
+	CommitRefused      *event.CommitRefused      `json:"CommitRefused,omitempty"`
+	CommitDecided      *event.CommitDecided      `json:"CommitDecided,omitempty"`
+	OffsetRemoved      *event.OffsetRemoved      `json:"OffsetRemoved,omitempty"`
+	TransactionDecided *event.TransactionDecided `json:"TransactionDecided,omitempty"`
+	ShareStarted       *event.ShareStarted       `json:"ShareStarted,omitempty"`
+	ShareReset         *event.ShareReset         `json:"ShareReset,omitempty"`
+	ShareRemoved       *event.ShareRemoved       `json:"ShareRemoved,omitempty"`
+	Disconnected       *event.Disconnected       `json:"Disconnected,omitempty"`
 
-	Finding  *Finding        `json:",omitempty"`
-	Progress *storedProgress `json:",omitempty"`
+	Finding  *Finding        `json:"Finding,omitempty"`
+	Progress *storedProgress `json:"Progress,omitempty"`
 	// IsFinal marks the progress that a leader leaves as it resigns.
-	IsFinal bool `json:",omitempty"`
+	IsFinal bool `json:"IsFinal,omitempty"`
 }
 
 // itemOf is for the events that are relayed promptly and as they are.

@@ -74,38 +74,43 @@ type progress struct {
 
 // storedProgress is the part of a progress that is stored, and relayed to other nodes.
 type storedProgress struct {
-	Group, TopicID string
+	Group   string `json:"Group"`
+	TopicID string `json:"TopicID"`
 	event.Partition
 	// Floor is the first owed offset that is neither served and committed, nor reported as skipped.
-	Floor int64
+	Floor int64 `json:"Floor"`
 	// High is where the most that may have been served to the group ends.
-	High int64
+	High int64 `json:"High"`
 	// Committed is the offset in force, or -1; Removed says why one went.
-	Committed int64
-	Removed   Cause `json:",omitempty"`
+	Committed int64 `json:"Committed"`
+	Removed   Cause `json:"Removed,omitempty"`
 	// SetBackFrom is the commit that a tool lowered.
-	SetBackFrom int64 `json:",omitempty"`
+	SetBackFrom int64 `json:"SetBackFrom,omitempty"`
 	// Started is set once an owner has found its position, Added if the partition
 	// is younger than the subscription, and Owned while it has an owner.
-	Started, Added, Owned bool
+	Started bool `json:"Started"`
+	Added   bool `json:"Added"`
+	Owned   bool `json:"Owned"`
 	// Shared is set for a share group.
-	Shared bool `json:",omitempty"`
+	Shared bool `json:"Shared,omitempty"`
 	// Served was surely served to the group, Maybe at least likely so, and Reported is in its findings as skipped.
-	Served, Maybe, Reported spanSet
+	Served   spanSet `json:"Served"`
+	Maybe    spanSet `json:"Maybe"`
+	Reported spanSet `json:"Reported"`
 	// Previous is the last owner that read.
-	Previous *Member     `json:",omitempty"`
-	Trouble  trouble     `json:",omitzero"`
-	Zombie   *lastZombie `json:",omitempty"`
-	Stuck    stuck       `json:",omitzero"`
+	Previous *Member     `json:"Previous,omitempty"`
+	Trouble  trouble     `json:"Trouble,omitzero"`
+	Zombie   *lastZombie `json:"Zombie,omitempty"`
+	Stuck    stuck       `json:"Stuck,omitzero"`
 
-	Tally tally         `json:",omitzero"`
-	Marks []markedTally `json:",omitempty"`
+	Tally tally         `json:"Tally,omitzero"`
+	Marks []markedTally `json:"Marks,omitempty"`
 }
 
 // stuck is an offset at which owner after owner has started.
 type stuck struct {
-	Offset   int64
-	Attempts int
+	Offset   int64 `json:"Offset"`
+	Attempts int   `json:"Attempts"`
 }
 
 func (s *subscription) storeKey() string         { return storeKey(subscriptionPrefix, s.Topic, 0, s.Group) }

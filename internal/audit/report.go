@@ -15,9 +15,10 @@ import (
 
 // Filter chooses what a report is about. An empty field matches all.
 type Filter struct {
-	Group, Topic string
+	Group string `json:"Group"`
+	Topic string `json:"Topic"`
 	// Since is a mark. What the audit found before it was set is left out.
-	Since int64 `json:",omitempty"`
+	Since int64 `json:"Since,omitempty"`
 }
 
 func (f Filter) matches(group, topic string) bool {

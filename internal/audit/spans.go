@@ -3,7 +3,10 @@ package audit
 import "slices"
 
 // Span is the offsets from From up to, and without, To.
-type Span struct{ From, To int64 }
+type Span struct {
+	From int64 `json:"From"`
+	To   int64 `json:"To"`
+}
 
 // Empty tells whether it has no offsets.
 func (s Span) Empty() bool { return s.To <= s.From }

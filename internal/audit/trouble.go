@@ -19,11 +19,11 @@ const (
 // trouble is served records that a death, an eviction or a refused commit followed. To be served
 // one of them again is not expected. That, or a commit past it, takes it out.
 type trouble struct {
-	Offsets spanSet
+	Offsets spanSet `json:"Offsets"`
 	// The latest cause, and the member that it befell.
-	Cause    Cause
-	Member   Member
-	Inferred bool `json:",omitempty"`
+	Cause    Cause  `json:"Cause"`
+	Member   Member `json:"Member"`
+	Inferred bool   `json:"Inferred,omitempty"`
 }
 
 func (p *progress) addTrouble(cause Cause, offsets Span, who Member, inferred bool) {

@@ -16,8 +16,9 @@ const maxZombies = 4
 
 // lastZombie is where one stood, so that it is recognised if it goes on over a new connection.
 type lastZombie struct {
-	Member      Member
-	Asked, Next int64
+	Member Member `json:"Member"`
+	Asked  int64  `json:"Asked"`
+	Next   int64  `json:"Next"`
 }
 
 func (m *model) keepAsZombie(t *tenure) {

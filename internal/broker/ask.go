@@ -18,9 +18,10 @@ var ErrNoAnswer = errors.New("the broker gave no answer")
 
 // askedRequest is a request on its way to another node.
 type askedRequest struct {
-	Caller       conn.Caller
-	Key, Version int16
-	Body         []byte
+	Caller  conn.Caller `json:"Caller"`
+	Key     int16       `json:"Key"`
+	Version int16       `json:"Version"`
+	Body    []byte      `json:"Body"`
 }
 
 // Ask has a node, or this one for -1, serve a request that came over no connection, at its

@@ -13,16 +13,29 @@ import (
 	"github.com/weirmq/weir/internal/testutil/sample"
 )
 
-// Nodes of different versions meet during an upgrade, and a renamed field would be lost between them.
+func declaredCalls(t *testing.T) (declared []cluster.Declaration) {
+	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) { declared = slices.Clone(r.node.Broker.Node.Calls.Declared()) })
+	slices.SortFunc(declared, func(a, b cluster.Declaration) int { return strings.Compare(a.Name, b.Name) })
+	return declared
+}
+
+// With a name in its tag, a field can be renamed in Go and the protocol stays the same.
+func TestCallsBetweenNodesDeclareTheirFields(t *testing.T) {
+	t.Parallel()
+	for _, call := range declaredCalls(t) {
+		request, response := call.NewMessages()
+		for _, fault := range slices.Concat(sample.Undeclared(request), sample.Undeclared(response)) {
+			t.Errorf("%s: %s", call.Name, fault)
+		}
+	}
+}
+
+// Nodes of different versions meet during an upgrade, and a field whose tag or type changed would be lost between them.
 func TestCallsBetweenNodesTravelAsRecorded(t *testing.T) {
 	t.Parallel()
 	const path = "testdata/calls.txt"
-	var declared []cluster.Declaration
-	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) { declared = slices.Clone(r.node.Broker.Node.Calls.Declared()) })
-	slices.SortFunc(declared, func(a, b cluster.Declaration) int { return strings.Compare(a.Name, b.Name) })
-
 	var lines []string
-	for _, call := range declared {
+	for _, call := range declaredCalls(t) {
 		request, response := call.NewMessages()
 		sample.Fill(request)
 		sample.Fill(response)

@@ -18,7 +18,8 @@ type None = struct{}
 //
 // Requests and responses travel as JSON, so names that clients choose belong in a []byte: they need
 // not be UTF-8. Nodes of different versions meet during an upgrade, so a message may gain fields,
-// and must not otherwise change. internal/broker/testdata/calls.txt records them all.
+// and must not otherwise change. Each field, at any depth, has its name in a json tag, which stays when
+// the field is renamed. A test checks that, and internal/broker/testdata/calls.txt records every message.
 type Calls struct {
 	membership membership
 	catalog    *Catalog

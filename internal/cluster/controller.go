@@ -60,15 +60,15 @@ type turn struct {
 }
 
 type turnGrant struct {
-	Turn uint64
-	End  int64
+	Turn uint64 `json:"Turn"`
+	End  int64  `json:"End"`
 }
 
 type metadataWrite struct {
-	Turn uint64
+	Turn uint64 `json:"Turn"`
 	// End is where the log must end. Batch is empty to give up the turn.
-	End   int64
-	Batch []byte
+	End   int64  `json:"End"`
+	Batch []byte `json:"Batch"`
 }
 
 // ChangeMetadata stores what change drafts, unless it fails. change runs once, and

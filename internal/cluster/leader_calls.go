@@ -15,8 +15,8 @@ import (
 
 // PartitionID names a partition to another node.
 type PartitionID struct {
-	TopicID [16]byte
-	Index   int32
+	TopicID [16]byte `json:"TopicID"`
+	Index   int32    `json:"Index"`
 }
 
 // PartitionsOf lists all of a topic's.
@@ -47,16 +47,16 @@ type LeadersCall[Request, Result any] struct {
 type leadersRequest[Request any] struct {
 	// Metadata is how far the caller has read it. The leader catches up that far first,
 	// so that a topic which the caller knows, and it does not, has been deleted.
-	Metadata   int64
-	Request    Request
-	Partitions []PartitionID
+	Metadata   int64         `json:"Metadata"`
+	Request    Request       `json:"Request"`
+	Partitions []PartitionID `json:"Partitions"`
 	// Epochs keep a call that was held up and given up on out of any later term.
-	Epochs []int32
+	Epochs []int32 `json:"Epochs"`
 }
 
 type leaderAnswer[Result any] struct {
-	Result  Result
-	Failure errcode.Carried
+	Result  Result          `json:"Result"`
+	Failure errcode.Carried `json:"Failure"`
 }
 
 // DeclareForLeaders takes the first half of the work. A node starts on all of its partitions before it waits for any.

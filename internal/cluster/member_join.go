@@ -17,15 +17,15 @@ import (
 )
 
 type registration struct {
-	Node meta.Node
+	Node meta.Node `json:"Node"`
 	// Serial is the node's own, or 0 if its disk is new.
-	Serial int32
+	Serial int32 `json:"Serial"`
 }
 
 type admission struct {
-	Serial int32
+	Serial int32 `json:"Serial"`
 	// End is how far the metadata went when the node was admitted.
-	End int64
+	End int64 `json:"End"`
 }
 
 func (m *member) join(t *sched.Task, endpoints []Endpoint) error {

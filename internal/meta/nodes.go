@@ -23,22 +23,23 @@ const (
 
 // Node is a member of a cluster. It never changes.
 type Node struct {
-	ID int32
+	ID int32 `json:"ID"`
 	// Disk tells one data directory from another. Since is the serial at which the
 	// node registered with it, and replicas from before were lost with an earlier one.
-	Disk  int64
-	Since int32
-	State NodeState
+	Disk  int64     `json:"Disk"`
+	Since int32     `json:"Since"`
+	State NodeState `json:"State"`
 	// Address is where other nodes reach it.
-	Address   string
-	Rack      string
-	Endpoints []Endpoint
+	Address   string     `json:"Address"`
+	Rack      string     `json:"Rack"`
+	Endpoints []Endpoint `json:"Endpoints"`
 }
 
 // Endpoint is where the clients of one listener reach a node.
 type Endpoint struct {
-	Listener, Host string
-	Port           int32
+	Listener string `json:"Listener"`
+	Host     string `json:"Host"`
+	Port     int32  `json:"Port"`
 }
 
 // roster is what a cluster records of itself. One node has none.

@@ -50,8 +50,8 @@ func (a *Auditor) mayTrace(mayRead Permission, topicID [16]byte) error {
 
 // nodeHistory is one node's part of a history.Report.
 type nodeHistory struct {
-	Answer history.Answer
-	Off    bool
+	Answer history.Answer `json:"Answer"`
+	Off    bool           `json:"Off"`
 }
 
 // History asks every node what it saw. The report has all groups, whichever the asker may describe.

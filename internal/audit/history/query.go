@@ -21,53 +21,53 @@ const (
 
 // Position names a record of a topic.
 type Position struct {
-	Partition int32
-	Offset    int64
+	Partition int32 `json:"Partition"`
+	Offset    int64 `json:"Offset"`
 }
 
 // Transaction asks for the first decision that a producer's coordinator took on a partition, from some time on.
 type Transaction struct {
-	Partition  int32
-	ProducerID int64
+	Partition  int32 `json:"Partition"`
+	ProducerID int64 `json:"ProducerID"`
 	// Epoch is -1, and Outcome empty, if any will do.
-	Epoch     int16
-	Outcome   Kind
-	NotBefore time.Time
+	Epoch     int16     `json:"Epoch"`
+	Outcome   Kind      `json:"Outcome"`
+	NotBefore time.Time `json:"NotBefore"`
 }
 
 // Query asks about some records and transactions of one topic.
 type Query struct {
-	TopicID      [16]byte
-	Records      []Position
-	Transactions []Transaction
+	TopicID      [16]byte      `json:"TopicID"`
+	Records      []Position    `json:"Records"`
+	Transactions []Transaction `json:"Transactions"`
 }
 
 // Answer is what one node knows.
 type Answer struct {
 	// Node is for whoever gathers the answers to fill in.
-	Node int32
+	Node int32 `json:"Node"`
 	// Records and Decisions are in the query's order. A decision that is not known is nil.
-	Records   []Record
-	Decisions []*Step
+	Records   []Record `json:"Records"`
+	Decisions []*Step  `json:"Decisions"`
 	// Since is how far back the history goes.
-	Since time.Time
-	Gaps  []Gap
+	Since time.Time `json:"Since"`
+	Gaps  []Gap     `json:"Gaps"`
 	// Truncated says that steps were left out to keep the answer within its limit.
-	Truncated bool
+	Truncated bool `json:"Truncated"`
 }
 
 // Record is the steps that reached one record.
 type Record struct {
 	// Steps has the record's writes, and what removed it or may have. All passes of compaction are one step.
-	Steps  []Step
-	Groups []Group
+	Steps  []Step  `json:"Steps"`
+	Groups []Group `json:"Groups"`
 }
 
 // Group is one group's steps, in no particular order.
 type Group struct {
 	// Name need not be UTF-8. It is empty for the readers whose group is not known.
-	Name  []byte
-	Steps []Step
+	Name  []byte `json:"Name"`
+	Steps []Step `json:"Steps"`
 }
 
 // Query covers every event that was observed before the call.

@@ -19,26 +19,27 @@ const (
 // KeySearch looks for the records with a key in the offsets from From, below Before. The history
 // holds no keys, so it reads the log.
 type KeySearch struct {
-	TopicID      [16]byte
-	Partition    int32
-	From, Before int64
-	Key          []byte
+	TopicID   [16]byte `json:"TopicID"`
+	Partition int32    `json:"Partition"`
+	From      int64    `json:"From"`
+	Before    int64    `json:"Before"`
+	Key       []byte   `json:"Key"`
 	// Limit is how many of the last matches are wanted.
-	Limit int
+	Limit int `json:"Limit"`
 }
 
 // Match is a record that has the key.
 type Match struct {
 	Position
-	TimestampMillis int64
+	TimestampMillis int64 `json:"TimestampMillis"`
 }
 
 // Matches is the result of a KeySearch.
 type Matches struct {
-	Last  []Match
-	Count int64
+	Last  []Match `json:"Last"`
+	Count int64   `json:"Count"`
 	// Next is the first offset that was not searched. It is below Before if the budget ran out.
-	Next int64
+	Next int64 `json:"Next"`
 }
 
 var errSearchOver = errors.New("the search is over")

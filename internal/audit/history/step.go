@@ -66,37 +66,40 @@ const NoProducer = -1
 // Action is what was done and by whom, without the offsets and the time. A field that does not
 // apply to its kind is empty.
 type Action struct {
-	Kind            Kind
-	ClientID        string
-	Host            string
-	MemberID        string
-	ProducerID      int64
-	TransactionalID string
+	Kind            Kind   `json:"Kind"`
+	ClientID        string `json:"ClientID"`
+	Host            string `json:"Host"`
+	MemberID        string `json:"MemberID"`
+	ProducerID      int64  `json:"ProducerID"`
+	TransactionalID string `json:"TransactionalID"`
 	// Cause is one of the causes of a removal, or an event.Decider, event.ShareCause or event.RemovalReason.
-	Cause string
+	Cause string `json:"Cause"`
 	// State and Attempt are a share record's new state and its delivery count.
-	State   string
-	Attempt int16
+	State   string `json:"State"`
+	Attempt int16  `json:"Attempt"`
 	// LetterTopic and LetterPartition are where a dead letter went.
-	LetterTopic     string
-	LetterPartition int32
+	LetterTopic     string `json:"LetterTopic"`
+	LetterPartition int32  `json:"LetterPartition"`
 	// Inferred is set if another client with the same id and address may have been the reader.
-	Inferred bool
+	Inferred bool `json:"Inferred"`
 }
 
 // Step is an action on a range of offsets. It reached each of them between At and Until.
 type Step struct {
 	Action
-	FirstOffset, LastOffset int64
-	At, Until               time.Time
+	FirstOffset int64     `json:"FirstOffset"`
+	LastOffset  int64     `json:"LastOffset"`
+	At          time.Time `json:"At"`
+	Until       time.Time `json:"Until"`
 	// OmittedBefore counts the steps of the same group that were left out just before this one.
-	OmittedBefore int
+	OmittedBefore int `json:"OmittedBefore"`
 }
 
 // Gap is a time for which the history may lack steps.
 type Gap struct {
-	From, Until time.Time
-	Cause       GapCause
+	From  time.Time `json:"From"`
+	Until time.Time `json:"Until"`
+	Cause GapCause  `json:"Cause"`
 }
 
 // GapCause says why steps may be missing. Its text is stored.

@@ -7,10 +7,10 @@ import (
 
 // Marker ends a producer's transaction in one partition.
 type Marker struct {
-	ProducerID       int64
-	ProducerEpoch    int16
-	Commit           bool
-	CoordinatorEpoch int32
+	ProducerID       int64 `json:"ProducerID"`
+	ProducerEpoch    int16 `json:"ProducerEpoch"`
+	Commit           bool  `json:"Commit"`
+	CoordinatorEpoch int32 `json:"CoordinatorEpoch"`
 }
 
 // A control record's key is a version and a type; a marker's value is a version

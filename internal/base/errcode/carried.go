@@ -10,8 +10,8 @@ import (
 type Carried struct{ Err error }
 
 type carriedFields struct {
-	Code int16  `json:",omitempty"`
-	Text string `json:",omitempty"`
+	Code int16  `json:"Code,omitempty"`
+	Text string `json:"Text,omitempty"`
 }
 
 // MarshalJSON implements json.Marshaler.

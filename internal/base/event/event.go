@@ -25,14 +25,14 @@ func (o Observer) Emit(at time.Time, e Event) {
 // Client says where a request came from.
 type Client struct {
 	// Connection is unique within one run of a node.
-	Connection uint64
-	ID         string
+	Connection uint64 `json:"Connection"`
+	ID         string `json:"ID"`
 	// Host is the client's address as Kafka shows it, such as "/127.0.0.1".
-	Host string
+	Host string `json:"Host"`
 }
 
 // Partition names one partition.
 type Partition struct {
-	Topic string
-	Index int32
+	Topic string `json:"Topic"`
+	Index int32  `json:"Index"`
 }

@@ -7,9 +7,9 @@ import "time"
 // commits or fetches offsets from outside the group.
 type GroupMember struct {
 	Client
-	Group      string
-	MemberID   string
-	InstanceID string // empty unless the member is static
+	Group      string `json:"Group"`
+	MemberID   string `json:"MemberID"`
+	InstanceID string `json:"InstanceID"` // empty unless the member is static
 }
 
 // GroupProtocol is how a member talks to its coordinator.
@@ -26,9 +26,9 @@ const (
 // event, and may come twice before a classic member is admitted.
 type JoinRequested struct {
 	GroupMember
-	Protocol GroupProtocol
+	Protocol GroupProtocol `json:"Protocol"`
 	// Topics is the subscription, as far as the request names it.
-	Topics []string
+	Topics []string `json:"Topics"`
 }
 
 // MemberJoined is a new member's admission. It owns nothing until Assigned.
@@ -65,10 +65,10 @@ var LeaveReasons = []LeaveReason{LeftOnRequest, LeftForNow, LeftEvicted, LeftSes
 // MemberLeft is the end of a membership, and of all that the member owned.
 type MemberLeft struct {
 	GroupMember
-	Reason LeaveReason
+	Reason LeaveReason `json:"Reason"`
 	// PollInterval is the member's rebalance timeout, which clients set to max.poll.interval.ms.
 	// It is set only if the member left by itself and did not say why.
-	PollInterval time.Duration `json:",omitempty"`
+	PollInterval time.Duration `json:"PollInterval,omitempty"`
 }
 
 // RebalanceStarted is the start of a classic group's join phase, or a rise in
@@ -92,14 +92,14 @@ type RebalanceCompleted struct {
 // have none.
 type Assigned struct {
 	GroupMember
-	Generation int32
-	Partitions []Partition
+	Generation int32       `json:"Generation"`
+	Partitions []Partition `json:"Partitions"`
 	// Revoking is what a KIP-848 member must give up, and may still be reading.
-	Revoking []Partition
+	Revoking []Partition `json:"Revoking"`
 	// Restored marks an assignment read from the log as the coordinator loaded.
-	Restored bool
+	Restored bool `json:"Restored"`
 	// Shared marks a share group, in which a partition has no one owner.
-	Shared bool
+	Shared bool `json:"Shared"`
 }
 
 // Committed is an offset stored for a group. One that weir.initial.offset stored comes
@@ -107,31 +107,33 @@ type Assigned struct {
 type Committed struct {
 	GroupMember
 	Partition
-	Generation int32
+	Generation int32 `json:"Generation"`
 	// Previous is the offset that was in force, or -1.
-	Offset, Previous int64
+	Offset   int64 `json:"Offset"`
+	Previous int64 `json:"Previous"`
 	// ProducerID is -1 for a plain commit. Otherwise the offset is pending until CommitDecided.
-	ProducerID int64
+	ProducerID int64 `json:"ProducerID"`
 }
 
 // CommitDecided is the end of the transaction that held a pending offset.
 type CommitDecided struct {
-	Group string
+	Group string `json:"Group"`
 	Partition
 	// Previous is the offset that was in force, or -1.
-	Offset, Previous int64
-	ProducerID       int64
-	Aborted          bool
+	Offset     int64 `json:"Offset"`
+	Previous   int64 `json:"Previous"`
+	ProducerID int64 `json:"ProducerID"`
+	Aborted    bool  `json:"Aborted"`
 	// Superseded marks a committed offset that lost to one written after it.
-	Superseded bool
+	Superseded bool `json:"Superseded"`
 }
 
 // CommitRefused is an offset that the group did not accept from this client.
 type CommitRefused struct {
 	GroupMember
 	Partition
-	Offset    int64
-	ErrorCode int16
+	Offset    int64 `json:"Offset"`
+	ErrorCode int16 `json:"ErrorCode"`
 }
 
 // OffsetFetched is an answer to OffsetFetch. Offset is -1 if there is no commit,
@@ -139,9 +141,9 @@ type CommitRefused struct {
 type OffsetFetched struct {
 	GroupMember
 	Partition
-	Offset int64
+	Offset int64 `json:"Offset"`
 	// All marks a request for all of a group's offsets, which tools send and consumers do not.
-	All bool
+	All bool `json:"All"`
 }
 
 // RemovalReason says why an offset or a group is gone.
@@ -158,10 +160,10 @@ const (
 // OffsetRemoved is the end of a committed offset, and of any that was pending for
 // the same partition. Offset is -1 if there were only pending ones.
 type OffsetRemoved struct {
-	Group string
+	Group string `json:"Group"`
 	Partition
-	Offset int64
-	Reason RemovalReason
+	Offset int64         `json:"Offset"`
+	Reason RemovalReason `json:"Reason"`
 }
 
 // GroupRemoved is the end of an empty group. Its offsets were removed just before.

@@ -4,7 +4,7 @@ import "time"
 
 // SharePartition is one partition as one share group reads it.
 type SharePartition struct {
-	Group string
+	Group string `json:"Group"`
 	Partition
 }
 
@@ -18,9 +18,9 @@ type ShareRange struct {
 // ShareStarted is a group's first position in a partition, once it is stored.
 type ShareStarted struct {
 	SharePartition
-	Offset int64
+	Offset int64 `json:"Offset"`
 	// Policy is the value of share.auto.offset.reset that chose it.
-	Policy string
+	Policy string `json:"Policy"`
 }
 
 // ShareAcquired is records locked for a member and put in its ShareFetch response.
@@ -97,14 +97,15 @@ type DeadLettered struct {
 // ShareReset is a start offset set by an administrator. Previous is -1 if there was none.
 type ShareReset struct {
 	SharePartition
-	Offset, Previous int64
+	Offset   int64 `json:"Offset"`
+	Previous int64 `json:"Previous"`
 }
 
 // ShareRemoved is the end of all that a group knew of a partition. The topic's name
 // is empty if the topic was deleted.
 type ShareRemoved struct {
 	SharePartition
-	Reason RemovalReason
+	Reason RemovalReason `json:"Reason"`
 }
 
 func (ShareStarted) Kind() string  { return "share-started" }

@@ -2,9 +2,9 @@ package event
 
 // Transactor is one epoch of the producer that holds a transactional id.
 type Transactor struct {
-	TransactionalID string
-	ProducerID      int64
-	Epoch           int16
+	TransactionalID string `json:"TransactionalID"`
+	ProducerID      int64  `json:"ProducerID"`
+	Epoch           int16  `json:"Epoch"`
 }
 
 // ProducerInitialized is a transactional id given to a producer, which fences
@@ -38,9 +38,9 @@ const (
 // under which the transaction wrote.
 type TransactionDecided struct {
 	Transactor
-	Partitions []Partition
-	Commit     bool
-	By         Decider
+	Partitions []Partition `json:"Partitions"`
+	Commit     bool        `json:"Commit"`
+	By         Decider     `json:"By"`
 }
 
 // TransactionCompleted follows the decision once every partition has its marker.

@@ -39,8 +39,8 @@ func (id ID) Serial() int32 { return int32(id >> 32) }
 
 // Key names a group. That of the metadata is zero.
 type Key struct {
-	Topic [16]byte
-	Index int32
+	Topic [16]byte `json:"Topic"`
+	Index int32    `json:"Index"`
 }
 
 func (k Key) inJournal() journal.Key {

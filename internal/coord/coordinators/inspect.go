@@ -16,14 +16,14 @@ import (
 
 // groupQuery asks for a group's status, and its commits in the first partitions of a topic.
 type groupQuery struct {
-	Group      []byte
-	Topic      string
-	Partitions int32
+	Group      []byte `json:"Group"`
+	Topic      string `json:"Topic"`
+	Partitions int32  `json:"Partitions"`
 }
 
 type groupReport struct {
-	Status    group.Status
-	Positions []int64
+	Status    group.Status `json:"Status"`
+	Positions []int64      `json:"Positions"`
 }
 
 func (g *Groups) serveQuery(t *sched.Task, q groupQuery) (groupReport, error) {
@@ -54,7 +54,8 @@ func (g *Groups) Status(t *sched.Task, id string) (group.Status, error) {
 type Backlog struct {
 	event.Partition
 	// Position is the commit, or a share group's start offset, or -1 if there is none.
-	Position, End int64
+	Position int64 `json:"Position"`
+	End      int64 `json:"End"`
 }
 
 // serveBacklog is given a position for each of the topic's partitions, and answers nil for no backlog.

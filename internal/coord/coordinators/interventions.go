@@ -42,8 +42,9 @@ func (s *Set) Intervene(t *sched.Task, i fault.Intervention) (outcome string, er
 
 // groupDisturbance is an eviction, or else a rebalance.
 type groupDisturbance struct {
-	Group, Member []byte
-	Evict         bool
+	Group  []byte `json:"Group"`
+	Member []byte `json:"Member"`
+	Evict  bool   `json:"Evict"`
 }
 
 func (s *Set) onTransactionalID(t *sched.Task, id string, act cluster.CoordinatorCall[[]byte, cluster.None]) error {

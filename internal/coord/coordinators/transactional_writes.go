@@ -74,10 +74,10 @@ func (x *Transactions) VerifyWrites(t *sched.Task, writer TransactionalWriter, w
 
 // enrolment asks the coordinator to add some partitions to a transaction, or to verify that it has them.
 type enrolment struct {
-	ID         []byte
-	Producer   txn.Producer
-	Protocol   txn.Protocol
-	Partitions []event.Partition
+	ID         []byte            `json:"ID"`
+	Producer   txn.Producer      `json:"Producer"`
+	Protocol   txn.Protocol      `json:"Protocol"`
+	Partitions []event.Partition `json:"Partitions"`
 }
 
 // askCoordinator returns which partitions are in the transaction, or nil if all are.

@@ -18,8 +18,8 @@ type Writer struct {
 
 // ownBatch is announced if observers are to hear of it as of a client's.
 type ownBatch struct {
-	Batch     batch.Batch
-	Announced bool
+	Batch     batch.Batch `json:"Batch"`
+	Announced bool        `json:"Announced"`
 }
 
 func newWriter(env Env) *Writer {

@@ -96,12 +96,12 @@ func (g *shareGroup) evict(s *step, members []event.GroupMember) {
 
 // Status is a group of any type in brief.
 type Status struct {
-	Protocol event.GroupProtocol
+	Protocol event.GroupProtocol `json:"Protocol"`
 	// State is Kafka's name for it.
-	State string
+	State string `json:"State"`
 	// Stable is set if every member has been given all that it is to own.
-	Stable  bool
-	Members int
+	Stable  bool `json:"Stable"`
+	Members int  `json:"Members"`
 }
 
 // Status describes a group.

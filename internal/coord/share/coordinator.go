@@ -24,12 +24,12 @@ func inShard[Result any](s *Service, t *sched.Task, group string, operation func
 
 // Order is what a group's coordinator wants done with some of the group's partitions.
 type Order struct {
-	From state.Authority
+	From state.Authority `json:"From"`
 	// Term is the share coordinator's from before From was last known to lead. Reset and Remove need it.
-	Term int32
+	Term int32 `json:"Term"`
 	// Entries has at least one. Their snapshots are empty but for the start that Reset takes.
-	Entries []state.Entry
-	Reason  event.RemovalReason
+	Entries []state.Entry       `json:"Entries"`
+	Reason  event.RemovalReason `json:"Reason"`
 }
 
 func obey[Result any](s *Service, t *sched.Task, order Order, operation func(*state.Machine, *coord.Op) (Result, error)) (Result, error) {

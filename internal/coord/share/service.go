@@ -159,13 +159,13 @@ func (s *Service) queuesOf(group string) []*queue {
 // View is a share partition at one moment. It is the caller's own copy.
 type View struct {
 	event.SharePartition
-	LeaderEpoch int32
+	LeaderEpoch int32 `json:"LeaderEpoch"`
 	// Start is the lowest offset that is not finished: Kafka's SPSO.
-	Start int64
+	Start int64 `json:"Start"`
 	// End is the highest offset tracked, or Start if none is: Kafka's SPEO.
-	End int64
+	End int64 `json:"End"`
 	// Ranges cover Start to End without a gap, unless nothing is tracked.
-	Ranges []window.Range
+	Ranges []window.Range `json:"Ranges"`
 }
 
 // Views returns the partitions that a group, or every group for "", has fetched from

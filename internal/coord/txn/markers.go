@@ -21,7 +21,7 @@ const (
 // higher epoch than the transaction that it ends, so it cannot end a later one.
 type Marker struct {
 	batch.Marker
-	Protocol Protocol
+	Protocol Protocol `json:"Protocol"`
 }
 
 // MarkerWriter reaches the leaders of partitions.

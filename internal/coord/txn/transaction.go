@@ -64,8 +64,8 @@ const (
 
 // Producer is a producer id at one epoch.
 type Producer struct {
-	ID    int64
-	Epoch int16
+	ID    int64 `json:"ID"`
+	Epoch int16 `json:"Epoch"`
 }
 
 // NoProducer is what the protocol sends for none.

@@ -65,10 +65,10 @@ const Anonymous = "User:ANONYMOUS"
 // Caller is whom a request is served for.
 type Caller struct {
 	// Principal has Kafka's form, as in "User:alice".
-	Principal string
-	Address   netip.Addr
+	Principal string     `json:"Principal"`
+	Address   netip.Addr `json:"Address"`
 	// Internal marks the broker's own work, on this node or another, which ACLs do not restrict.
-	Internal bool
+	Internal bool `json:"Internal"`
 }
 
 // Call is what a handler knows of a request besides its body. One that is made outside this package came over no connection.

@@ -144,11 +144,11 @@ func (p *Partition) CheckLeaderEpoch(epoch int32) error {
 
 // Bounds are a partition's offsets at one moment: Start ≤ Stable ≤ HighWatermark ≤ End.
 type Bounds struct {
-	Start int64
+	Start int64 `json:"Start"`
 	// Stable is the last stable offset: every transaction below it is decided.
-	Stable        int64
-	HighWatermark int64
-	End           int64
+	Stable        int64 `json:"Stable"`
+	HighWatermark int64 `json:"HighWatermark"`
+	End           int64 `json:"End"`
 }
 
 // Visible is the offset below which a reader may see records.

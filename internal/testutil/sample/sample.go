@@ -1,5 +1,6 @@
 // Package sample makes a value of any message type with every field set, so that a test can
-// record how the type travels, and fail when a renamed field changes that.
+// record how the type travels, and fail when that changes. It also finds the fields
+// that a rename would change.
 package sample
 
 import (

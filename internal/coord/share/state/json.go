@@ -18,8 +18,8 @@ func (k *Key) UnmarshalJSON(data []byte) error {
 }
 
 type storedEntry struct {
-	Key   Key
-	Value []byte
+	Key   Key    `json:"Key"`
+	Value []byte `json:"Value"`
 }
 
 // MarshalJSON implements json.Marshaler.

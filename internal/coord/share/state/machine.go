@@ -58,7 +58,10 @@ func NewMachine(image func() *meta.Image, remind Reminder) *Machine {
 }
 
 // Authority is one term of one shard of the group coordinator.
-type Authority struct{ Shard, Epoch int32 }
+type Authority struct {
+	Shard int32 `json:"Shard"`
+	Epoch int32 `json:"Epoch"`
+}
 
 // Heed refuses a group coordinator whose successor has been here. It may have found a
 // group empty that has members by now.
@@ -194,15 +197,16 @@ func (m *Machine) Initialize(op *coord.Op, entries []Entry) error {
 
 // Claimant is a partition's leader that has read a key's state.
 type Claimant struct {
-	Key Key
+	Key Key `json:"Key"`
 	// StateEpoch is that of the state that it read.
-	StateEpoch, LeaderEpoch int32
+	StateEpoch  int32 `json:"StateEpoch"`
+	LeaderEpoch int32 `json:"LeaderEpoch"`
 	// Start applies if the state has none yet. Policy is the value of share.auto.offset.reset that chose it.
-	Start  int64
-	Policy string
+	Start  int64  `json:"Start"`
+	Policy string `json:"Policy"`
 	// SurvivingEnd is where the log, as it was under the stored leader epoch, ends now.
-	SurvivingEnd  int64
-	HighWatermark int64
+	SurvivingEnd  int64 `json:"SurvivingEnd"`
+	HighWatermark int64 `json:"HighWatermark"`
 }
 
 // Claim makes a leader the only writer of a key's state, and returns it.

@@ -37,21 +37,22 @@ func (s State) Final() bool { return s == Acknowledged || s == Archived }
 
 // Owner is the holder of a lock.
 type Owner struct {
-	Member string
+	Member string `json:"Member"`
 	// Session keeps the late clean-up of a closed session away from the member's next.
-	Session uint64
+	Session uint64 `json:"Session"`
 }
 
 // Range is consecutive offsets in one state.
 type Range struct {
-	First, Last int64
-	State       State
-	Deliveries  int16
+	First      int64 `json:"First"`
+	Last       int64 `json:"Last"`
+	State      State `json:"State"`
+	Deliveries int16 `json:"Deliveries"`
 	// Owner and LockedUntil are set while the range is Acquired.
-	Owner       Owner
-	LockedUntil time.Time
+	Owner       Owner     `json:"Owner"`
+	LockedUntil time.Time `json:"LockedUntil"`
 	// Rejected is set while the range is Archiving, unless it ran out of deliveries.
-	Rejected bool
+	Rejected bool `json:"Rejected"`
 
 	lot lot
 }
