@@ -91,7 +91,10 @@ func (b *Broker) open() {
 	b.Restart()
 	// A restart must keep the address, and must not bring back a topic or a user that the test deleted.
 	for _, n := range b.nodes {
-		n.options.Listen, n.options.HTTP, n.options.Topics, n.options.Users = n.server.Addr(), n.server.HTTPAddr(), nil, nil
+		n.options.Listen = n.server.Addr()
+		n.options.HTTP = n.server.HTTPAddr()
+		n.options.Topics = nil
+		n.options.Users = nil
 	}
 }
 

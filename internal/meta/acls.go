@@ -56,7 +56,9 @@ func (im *Image) applyACL(name *kbin.Reader, deleted bool) error {
 	pattern, entry := &binding.Pattern, &binding.Entry
 	pattern.Type, pattern.Kind = kmsg.ACLResourceType(name.Int8()), kmsg.ACLResourcePatternType(name.Int8())
 	entry.Operation, entry.Permission = acl.Operation(name.Int8()), kmsg.ACLPermissionType(name.Int8())
-	pattern.Name, entry.Principal, entry.Host = name.CompactString(), name.CompactString(), name.CompactString()
+	pattern.Name = name.CompactString()
+	entry.Principal = name.CompactString()
+	entry.Host = name.CompactString()
 	switch {
 	case !name.Ok() || len(name.Src) > 0 || binding.Check() != nil:
 		return errDamaged

@@ -53,7 +53,9 @@ func newImage(static config.Values) *Image {
 func (im *Image) fork() *Image {
 	next := *im
 	next.users, next.acls = im.users.Copy(), im.acls.Copy()
-	next.byName, next.byID, next.byFoldedName = im.byName.Copy(), im.byID.Copy(), im.byFoldedName.Copy()
+	next.byName = im.byName.Copy()
+	next.byID = im.byID.Copy()
+	next.byFoldedName = im.byFoldedName.Copy()
 	next.brokers, next.groups = im.brokers.Copy(), im.groups.Copy()
 	return &next
 }

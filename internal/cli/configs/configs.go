@@ -111,7 +111,9 @@ func (t *tool) selectEntity() error {
 	t.name, t.named = t.value(flag), true
 	switch flag {
 	case "entity-type":
-		plural, t.name, t.named = t.name, t.value("entity-name"), command.Has(t.cmd, "entity-name", "entity-default")
+		plural = t.name
+		t.name = t.value("entity-name")
+		t.named = command.Has(t.cmd, "entity-name", "entity-default")
 	case "broker-defaults":
 		plural, t.name = "brokers", brokerDefaults
 	}

@@ -62,7 +62,9 @@ func (m *Machine) replayClassicGroup(key record.Key, entry coord.Entry) error {
 		return fmt.Errorf("the value has version %d, which this version of Weir cannot read", value.Version)
 	}
 	g := newClassicGroup(key.Group)
-	g.protocolType, g.protocol, g.leader = value.ProtocolType, orEmpty(value.Protocol), orEmpty(value.Leader)
+	g.protocolType = value.ProtocolType
+	g.protocol = orEmpty(value.Protocol)
+	g.leader = orEmpty(value.Leader)
 	g.generation, g.stateSince = value.Generation, time.UnixMilli(value.CurrentStateTimestamp)
 	for _, stored := range value.Members {
 		g.state = stateStable

@@ -227,7 +227,9 @@ func (m *Machine) DescribeConsumer(op *coord.Op, id string) (kmsg.ConsumerGroupD
 		return described, err
 	}
 	s := m.begin(op)
-	described.Group, described.State, described.AssignorName = id, g.state(), g.preferredAssignor(s)
+	described.Group = id
+	described.State = g.state()
+	described.AssignorName = g.preferredAssignor(s)
 	described.Epoch, described.AssignmentEpoch = g.epoch.Epoch, g.targetEpoch.Epoch
 	for _, member := range g.members.Values() {
 		details := member.details

@@ -76,7 +76,9 @@ func (s *step) fetchOffset(query *OffsetQuery, topic *meta.Topic, index int32) k
 	}
 	row := UncommittedRow(index, 0)
 	if offset := slot.inForce(topic); offset != nil {
-		row.Offset, row.LeaderEpoch, *row.Metadata = offset.Offset, offset.LeaderEpoch, offset.Metadata
+		row.Offset = offset.Offset
+		row.LeaderEpoch = offset.LeaderEpoch
+		*row.Metadata = offset.Metadata
 	}
 	if hasPartition(topic, index) {
 		s.Emit(event.OffsetFetched{

@@ -110,7 +110,9 @@ func (m *Machine) DescribeShare(op *coord.Op, id string) (kmsg.ShareGroupDescrib
 		return described, err
 	}
 	s := m.begin(op)
-	described.GroupID, described.GroupState, described.Assignor = id, g.summary().state, "simple"
+	described.GroupID = id
+	described.GroupState = g.summary().state
+	described.Assignor = "simple"
 	described.GroupEpoch, described.AssignmentEpoch = g.epoch.Epoch, g.targetEpoch.Epoch
 	for _, member := range g.members.Values() {
 		row := kmsg.ShareGroupDescribeResponseGroupMember{

@@ -83,5 +83,7 @@ func (g *shareGroup) replayTarget(id string, value *record.Target) {
 
 func (g *shareGroup) replayCurrent(id string, value *record.ShareCurrent) {
 	member := g.memberFor(id)
-	member.epoch, member.previousEpoch, member.assigned = value.Epoch, value.PreviousEpoch, loadedPartitions(value.Assigned, nil)
+	member.epoch = value.Epoch
+	member.previousEpoch = value.PreviousEpoch
+	member.assigned = loadedPartitions(value.Assigned, nil)
 }

@@ -222,7 +222,9 @@ func (w *letterWriter) add(r *window.Range, original *batch.Record) {
 	size := int64(len(letter.Headers)) + letterOverheadBytes
 	// A copy that can never fit must not hold up the partition for ever.
 	if copied := size + int64(len(original.Key)+len(original.Value)); copied <= w.roomBytes {
-		letter.Key, letter.Value, size = slices.Clone(original.Key), slices.Clone(original.Value), copied
+		letter.Key = slices.Clone(original.Key)
+		letter.Value = slices.Clone(original.Value)
+		size = copied
 	}
 	if w.bytes+size > min(w.roomBytes, maxLetterBatchBytes) {
 		w.cut()

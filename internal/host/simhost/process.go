@@ -38,7 +38,9 @@ func (w *World) Start(name string) *Process {
 		at = len(w.processes)
 		w.processes = append(w.processes, p)
 	} else if before := w.processes[at]; before.dead {
-		p.life, p.lastPort, w.processes[at] = before.life+1, before.lastPort, p
+		p.life = before.life + 1
+		p.lastPort = before.lastPort
+		w.processes[at] = p
 	} else {
 		panic(fmt.Sprintf("simhost: process %s is still running", name))
 	}

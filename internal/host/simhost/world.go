@@ -104,7 +104,9 @@ type World struct {
 func New(options Options) *World {
 	options.MaxSteps = cmp.Or(options.MaxSteps, defaultMaxSteps)
 	w := &World{options: options, digest: fnv.New64a(), links: map[route]link{}}
-	w.schedulerRandom, w.networkRandom, w.diskRandom = w.Stream("scheduler"), w.Stream("network"), w.Stream("disk")
+	w.schedulerRandom = w.Stream("scheduler")
+	w.networkRandom = w.Stream("network")
+	w.diskRandom = w.Stream("disk")
 	return w
 }
 

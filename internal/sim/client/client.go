@@ -68,7 +68,9 @@ type base struct {
 }
 
 func (b *base) start(scope *sched.Scope, env Env, network networkConfig) {
-	b.env, b.scope, b.network = env, scope.Child(), network
+	b.env = env
+	b.scope = scope.Child()
+	b.network = network
 	b.mu.Init(scope.Host(), rankClient)
 	b.cluster = newCluster()
 	b.background("metadata", b.keepMetadataFresh)

@@ -65,7 +65,9 @@ func (c *Consumer) sendFetches() {
 
 func (c *Consumer) fetch(leader string, cursors []*cursor) {
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxWaitMillis, request.IsolationLevel, request.SessionEpoch = toMillis(c.config.fetchWait), isolationLevel(c.config.readCommitted), -1
+	request.MaxWaitMillis = toMillis(c.config.fetchWait)
+	request.IsolationLevel = isolationLevel(c.config.readCommitted)
+	request.SessionEpoch = -1
 	request.MinBytes, request.MaxBytes = int32(c.config.fetchMinBytes), int32(c.config.fetchMaxBytes)
 	asked := map[Partition]*kmsg.FetchRequestTopicPartition{}
 	for name, run := range byTopic(cursors, func(cur *cursor) Partition { return cur.Partition }) {
@@ -162,7 +164,9 @@ func (c *Consumer) buffer(cur *cursor, result *kmsg.FetchResponseTopicPartition,
 		return fmt.Errorf("reading partition %d of %s from offset %d: %w", cur.Index, cur.Topic, cur.position, err)
 	}
 	if end > cur.position {
-		cur.buffer, cur.bufferEnd, c.buffered = records, end, append(c.buffered, cur)
+		cur.buffer = records
+		cur.bufferEnd = end
+		c.buffered = append(c.buffered, cur)
 		c.emit(Fetched{Actor: c.env.Actor, Group: c.config.group, Partition: cur.Partition, FirstOffset: cur.position, LastOffset: end - 1})
 	}
 	return nil

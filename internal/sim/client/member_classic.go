@@ -145,7 +145,9 @@ func (m *classicMember) prepareJoin(t *sched.Task) {
 }
 
 func (m *classicMember) completeJoin(t *sched.Task) {
-	m.state, m.prepared, m.reported = stable, false, m.current()
+	m.state = stable
+	m.prepared = false
+	m.reported = m.current()
 	if revoked := without(m.owned(), m.assignment); len(revoked) > 0 {
 		// They are held back from their next owner until one more round, and the
 		// commit that precedes it comes too late for them.

@@ -52,7 +52,10 @@ func (m *classicMember) joinAndSync(t *sched.Task) error {
 	} else if m.state != joining {
 		return errOvertaken
 	}
-	m.state, m.id, m.generation, m.nextHeartbeat = syncing, joined.MemberID, joined.Generation, m.now().Add(m.config.heartbeatInterval)
+	m.state = syncing
+	m.id = joined.MemberID
+	m.generation = joined.Generation
+	m.nextHeartbeat = m.now().Add(m.config.heartbeatInterval)
 
 	as := m.current()
 	request := &kmsg.SyncGroupRequest{

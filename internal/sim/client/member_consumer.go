@@ -108,7 +108,10 @@ func (m *consumerMember) leave(t *sched.Task) {
 func (m *consumerMember) heartbeat(t *sched.Task, epoch int32, full bool) (beatReply, error) {
 	c := m.consumer
 	request := kmsg.NewPtrConsumerGroupHeartbeatRequest()
-	request.Group, request.MemberID, request.MemberEpoch, request.InstanceID = m.group, m.id, epoch, optional(c.config.instanceID)
+	request.Group = m.group
+	request.MemberID = m.id
+	request.MemberEpoch = epoch
+	request.InstanceID = optional(c.config.instanceID)
 	if full {
 		request.RebalanceTimeoutMillis, request.ServerAssignor = toMillis(c.config.maxPollInterval), optional(c.config.remoteAssignor)
 	}

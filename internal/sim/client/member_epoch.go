@@ -60,7 +60,10 @@ func (m *epochMember) start() {
 
 // join is for a member that is not active.
 func (m *epochMember) join(reason string) {
-	m.active, m.epoch, m.full, m.nextBeat = true, joinEpoch, true, m.client.now()
+	m.active = true
+	m.epoch = joinEpoch
+	m.full = true
+	m.nextBeat = m.client.now()
 	m.client.emit(Joining{Actor: m.client.env.Actor, Group: m.group, Reason: reason})
 }
 

@@ -43,7 +43,10 @@ func offsetPartition(o Offset) Partition { return o.Partition }
 // commitOffsets makes one attempt.
 func (b *base) commitOffsets(t *sched.Task, as GroupMetadata, offsets []Offset) error {
 	request := kmsg.NewPtrOffsetCommitRequest()
-	request.Group, request.Generation, request.MemberID, request.InstanceID = as.Group, as.Generation, as.MemberID, optional(as.InstanceID)
+	request.Group = as.Group
+	request.Generation = as.Generation
+	request.MemberID = as.MemberID
+	request.InstanceID = optional(as.InstanceID)
 	for name, run := range byTopic(sortedOffsets(offsets), offsetPartition) {
 		topic := kmsg.OffsetCommitRequestTopic{Topic: name}
 		for _, o := range run {
@@ -98,7 +101,9 @@ func (b *base) listOffsets(t *sched.Task, leader string, readCommitted bool, que
 		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
 		for _, query := range run {
 			p := kmsg.NewListOffsetsRequestTopicPartition()
-			p.Partition, p.Timestamp, p.CurrentLeaderEpoch = query.Index, query.Offset, b.leadership(query.Partition).epoch
+			p.Partition = query.Index
+			p.Timestamp = query.Offset
+			p.CurrentLeaderEpoch = b.leadership(query.Partition).epoch
 			topic.Partitions = append(topic.Partitions, p)
 		}
 		request.Topics = append(request.Topics, topic)

@@ -165,7 +165,9 @@ func (p *Producer) number(b *sendBatch) bool {
 
 func (p *Producer) produceRequest(f *flight) *kmsg.ProduceRequest {
 	request := kmsg.NewPtrProduceRequest()
-	request.TransactionID, request.Acks, request.TimeoutMillis = optional(p.config.transactionalID), p.config.acks, toMillis(p.network.requestTimeout)
+	request.TransactionID = optional(p.config.transactionalID)
+	request.Acks = p.config.acks
+	request.TimeoutMillis = toMillis(p.network.requestTimeout)
 	for name, run := range byTopic(f.batches, func(b *sendBatch) Partition { return b.queue.Partition }) {
 		topic := kmsg.ProduceRequestTopic{Topic: name, TopicID: p.topics[name].id}
 		for _, b := range run {

@@ -132,7 +132,9 @@ func spread(points []point, most int) []point {
 // which all the harm is done.
 func shorten(base *scenario.Scenario, f *Finding, seed uint64) (*scenario.Scenario, error) {
 	s := with(base, f.point)
-	s.Name, s.Title, s.Subject = base.Name+"-failing", fmt.Sprintf("%s, with %s", base.Name, f.Fault), ""
+	s.Name = base.Name + "-failing"
+	s.Title = fmt.Sprintf("%s, with %s", base.Name, f.Fault)
+	s.Subject = ""
 	s.Steps = []scenario.Step{{At: time.Duration(f.AtMillis) * time.Millisecond, Title: "The fault", Text: "This run has " + f.Fault + "."}}
 	low, high := s.Steps[0].At, s.Duration
 	for _, a := range s.Actors {

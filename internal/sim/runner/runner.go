@@ -131,7 +131,9 @@ func newRun(s *scenario.Scenario, host sched.Host, observer event.Observer) *run
 }
 
 func (r *run) play(t *sched.Task, env client.Env) error {
-	r.env, r.scope, r.admin = env, t.Scope().Child(), client.NewAdmin(t.Scope(), env)
+	r.env = env
+	r.scope = t.Scope().Child()
+	r.admin = client.NewAdmin(t.Scope(), env)
 	defer r.admin.Close()
 	defer r.scope.Cancel()
 	if err := r.setUp(t); err != nil {

@@ -201,12 +201,16 @@ func (s *Scenario) Reads(group string) (topics []string, share bool) {
 // topics, groups, actors and actions may be changed without touching s.
 func (s *Scenario) Complete() *Scenario {
 	c := *s
-	c.Broker, c.Topics, c.Groups = own(s.Broker), slices.Clone(s.Topics), slices.Clone(s.Groups)
+	c.Broker = own(s.Broker)
+	c.Topics = slices.Clone(s.Topics)
+	c.Groups = slices.Clone(s.Groups)
 	c.Actors, c.Timeline = slices.Clone(s.Actors), slices.Clone(s.Timeline)
 	first := ""
 	for i := range c.Topics {
 		t := &c.Topics[i]
-		first, t.Partitions, t.Config = cmp.Or(first, t.Name), cmp.Or(t.Partitions, 1), own(t.Config)
+		first = cmp.Or(first, t.Name)
+		t.Partitions = cmp.Or(t.Partitions, 1)
+		t.Config = own(t.Config)
 	}
 	for i := range c.Timeline {
 		a := &c.Timeline[i]

@@ -186,7 +186,10 @@ func (b *builder) administered(e diary.Administered) {
 		scenario.ResetOffsets:  fmt.Sprintf("sets the offset of %s for %s to %d", e.Group, partition, e.Offset),
 	}[e.Do]
 	if e.Err != nil {
-		told.Kind, told.Cause, told.Error, told.Text = "refused", e.Do, e.Err.Error(), fmt.Sprintf("cannot do %s: %v", e.Do, e.Err)
+		told.Kind = "refused"
+		told.Cause = e.Do
+		told.Error = e.Err.Error()
+		told.Text = fmt.Sprintf("cannot do %s: %v", e.Do, e.Err)
 	}
 	if id, err := strconv.Atoi(e.Node); err == nil {
 		told.Actor = scenario.NodeName(int32(id))

@@ -138,7 +138,9 @@ func (b *builder) committed(e client.Committed, o client.Offset) {
 	last, before := b.told[key]
 	switch what := b.offsets(o.Partition, o.Offset); {
 	case e.Err != nil:
-		told.Kind, told.Error, told.Text = "commit-failed", e.Err.Error(), fmt.Sprintf("cannot commit %s: %s", what, brief(e.Err))
+		told.Kind = "commit-failed"
+		told.Error = e.Err.Error()
+		told.Text = fmt.Sprintf("cannot commit %s: %s", what, brief(e.Err))
 	case e.Cause == client.ByTransaction:
 		told.Kind, told.Text = "commit-pending", fmt.Sprintf("sends %s to its transaction", what)
 	case !before || last != o.Offset:

@@ -92,7 +92,11 @@ func (j *judge) polled(e client.Polled) {
 	}
 	for _, r := range e.Records {
 		f, c := g.fate(At(r.Partition, r.Offset)), g.cursor(r.Partition)
-		f.holder, f.reader, f.failure, f.lost, l.held = l, l, "", why{}, append(l.held, f)
+		f.holder = l
+		f.reader = l
+		f.failure = ""
+		f.lost = why{}
+		l.held = append(l.held, f)
 		c.first = min(c.first, r.Offset)
 		if c.owner == l {
 			c.position = r.Offset + 1

@@ -57,8 +57,12 @@ func (w *Pipeline) work(transactionalID string) role {
 			return err
 		}
 		properties := l.with(w.Consumer)
-		properties["group.id"], properties["enable.auto.commit"], properties["auto.offset.reset"] = w.Prefix+pipelineGroup, "false", "earliest"
-		properties["isolation.level"], properties["max.poll.records"], properties["max.poll.interval.ms"] = "read_committed", pick(l, "4", "50"), "6000"
+		properties["group.id"] = w.Prefix + pipelineGroup
+		properties["enable.auto.commit"] = "false"
+		properties["auto.offset.reset"] = "earliest"
+		properties["isolation.level"] = "read_committed"
+		properties["max.poll.records"] = pick(l, "4", "50")
+		properties["max.poll.interval.ms"] = "6000"
 		consumer, err := client.NewConsumer(t.Scope(), l.env, properties)
 		if err != nil {
 			return err

@@ -79,7 +79,9 @@ func (w *writer) write(t *sched.Task, topic string, transaction *check.Transacti
 	}
 	full := false
 	w.record(func(h *check.History) {
-		h.Writes, w.writes[key], full = append(h.Writes, write), write, len(h.Writes) >= maxWrites
+		full = len(h.Writes) >= maxWrites
+		h.Writes = append(h.Writes, write)
+		w.writes[key] = write
 	})
 	if full {
 		w.stopping.Store(true)

@@ -55,7 +55,9 @@ func (s Screen) Type(t testing.TB, directory string) {
 	}
 	shell := func(script string, environment ...string) *exec.Cmd {
 		command := exec.CommandContext(t.Context(), "sh", "-ec", script)
-		command.Dir, command.Env, command.Stderr = directory, append(os.Environ(), environment...), t.Output()
+		command.Dir = directory
+		command.Env = append(os.Environ(), environment...)
+		command.Stderr = t.Output()
 		return command
 	}
 

@@ -41,7 +41,9 @@ func (h *handlers) consumerGroupDescribe(t *sched.Task, _ api.Call, req *kmsg.Co
 func guardConsumerGroupDescribe(a *api.Access, req *kmsg.ConsumerGroupDescribeRequest) api.Ruling {
 	refusal := func(id string, err error) kmsg.ConsumerGroupDescribeResponseGroup {
 		answer := kmsg.NewConsumerGroupDescribeResponseGroup()
-		answer.Group, answer.ErrorCode, answer.ErrorMessage = id, errcode.Of(err), errcode.Message(err)
+		answer.Group = id
+		answer.ErrorCode = errcode.Of(err)
+		answer.ErrorMessage = errcode.Message(err)
 		return answer
 	}
 	denied := api.Withhold(&req.Groups, a.JudgeGroups(acl.Describe), refusal)

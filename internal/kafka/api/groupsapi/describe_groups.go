@@ -26,7 +26,9 @@ func (h *handlers) describeGroups(t *sched.Task, _ api.Call, req *kmsg.DescribeG
 		described := &groups[i]
 		if err != nil {
 			described.Default()
-			described.Group, described.ErrorCode, described.ErrorMessage = req.Groups[i], errcode.Of(err), errcode.Message(err)
+			described.Group = req.Groups[i]
+			described.ErrorCode = errcode.Of(err)
+			described.ErrorMessage = errcode.Message(err)
 		}
 		if described.ErrorCode == kerr.GroupIDNotFound.Code {
 			described.State = "Dead"
@@ -44,7 +46,9 @@ func (h *handlers) describeGroups(t *sched.Task, _ api.Call, req *kmsg.DescribeG
 func guardDescribeGroups(a *api.Access, req *kmsg.DescribeGroupsRequest) api.Ruling {
 	denied := api.Withhold(&req.Groups, a.JudgeGroups(acl.Describe), func(id string, err error) kmsg.DescribeGroupsResponseGroup {
 		answer := kmsg.NewDescribeGroupsResponseGroup()
-		answer.Group, answer.ErrorCode, answer.ErrorMessage = id, errcode.Of(err), errcode.Message(err)
+		answer.Group = id
+		answer.ErrorCode = errcode.Of(err)
+		answer.ErrorMessage = errcode.Message(err)
 		return answer
 	})
 	return api.Amend(func(resp *kmsg.DescribeGroupsResponse) {

@@ -32,7 +32,9 @@ func (h *handlers) describeCluster(_ *sched.Task, c api.Call, req *kmsg.Describe
 		return resp
 	}
 	image := h.Catalog.Image()
-	resp.EndpointType, resp.ClusterID, resp.ControllerID = brokerEndpoint, image.ClusterID(), h.Addresses.Controller(image)
+	resp.EndpointType = brokerEndpoint
+	resp.ClusterID = image.ClusterID()
+	resp.ControllerID = h.Addresses.Controller(image)
 	for _, node := range h.Addresses.All(c, image, req.IncludeFencedBrokers) {
 		isDown := req.IncludeFencedBrokers && !h.Router.IsAlive(node.ID)
 		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port, Rack: node.Rack, IsFenced: isDown})

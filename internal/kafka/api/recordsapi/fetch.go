@@ -181,7 +181,9 @@ func (f *fetchedPartition) read(request partition.ReadRequest) {
 
 func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPartition {
 	row := kmsg.NewFetchResponseTopicPartition()
-	row.Partition, row.HighWatermark, row.ErrorCode = f.index, -1, errcode.Of(f.err)
+	row.Partition = f.index
+	row.HighWatermark = -1
+	row.ErrorCode = errcode.Of(f.err)
 	if req.Version <= 5 && errors.Is(f.err, kerr.KafkaStorageError) {
 		row.ErrorCode = kerr.NotLeaderForPartition.Code // the nearest that such a client knows
 	}

@@ -26,7 +26,9 @@ func (h *handlers) alterShareGroupOffsets(t *sched.Task, _ api.Call, req *kmsg.A
 		for i, p := range topic.Partitions {
 			err := h.Catalog.CheckExists(cluster.Named(topic.Topic), p.Partition)
 			row := &answer.Partitions[i]
-			row.Partition, row.ErrorCode, row.ErrorMessage = p.Partition, errcode.Of(err), errcode.Message(err)
+			row.Partition = p.Partition
+			row.ErrorCode = errcode.Of(err)
+			row.ErrorMessage = errcode.Message(err)
 			if err == nil {
 				key := state.Key{Group: req.GroupID, TopicID: answer.TopicID, Partition: p.Partition}
 				entries, rows = append(entries, state.Entry{Key: key, Snapshot: state.Snapshot{Start: p.StartOffset}}), append(rows, row)

@@ -23,7 +23,9 @@ func (h *handlers) shareGroupDescribe(t *sched.Task, _ api.Call, req *kmsg.Share
 		described := &groups[i]
 		if err != nil {
 			described.Default()
-			described.GroupID, described.ErrorCode, described.ErrorMessage = req.GroupIDs[i], errcode.Of(err), errcode.Message(err)
+			described.GroupID = req.GroupIDs[i]
+			described.ErrorCode = errcode.Of(err)
+			described.ErrorMessage = errcode.Message(err)
 		} else if req.IncludeAuthorizedOperations {
 			described.AuthorizedOperations = api.GroupOperations
 		}
@@ -34,7 +36,9 @@ func (h *handlers) shareGroupDescribe(t *sched.Task, _ api.Call, req *kmsg.Share
 func guardShareGroupDescribe(a *api.Access, req *kmsg.ShareGroupDescribeRequest) api.Ruling {
 	refusal := func(id string, err error) kmsg.ShareGroupDescribeResponseGroup {
 		answer := kmsg.NewShareGroupDescribeResponseGroup()
-		answer.GroupID, answer.ErrorCode, answer.ErrorMessage = id, errcode.Of(err), errcode.Message(err)
+		answer.GroupID = id
+		answer.ErrorCode = errcode.Of(err)
+		answer.ErrorMessage = errcode.Message(err)
 		return answer
 	}
 	denied := api.Withhold(&req.GroupIDs, a.JudgeGroups(acl.Describe), refusal)

@@ -48,7 +48,9 @@ func (h *handlers) createTopics(t *sched.Task, _ api.Call, req *kmsg.CreateTopic
 	resp, deadline := kmsg.NewPtrCreateTopicsResponse(), h.Router.ElectionDeadline(t)
 	for i, err := range refusals {
 		result := kmsg.NewCreateTopicsResponseTopic()
-		result.Topic, result.ErrorCode, result.ErrorMessage = wanted[i].Topic, errcode.Of(err), errcode.Message(err)
+		result.Topic = wanted[i].Topic
+		result.ErrorCode = errcode.Of(err)
+		result.ErrorMessage = errcode.Message(err)
 		result.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
 		if err == nil {
 			h.describeCreated(&result, created[i])
@@ -152,7 +154,9 @@ func (h *handlers) checkAssignment(image *meta.Image, topic kmsg.CreateTopicsReq
 }
 
 func (h *handlers) describeCreated(result *kmsg.CreateTopicsResponseTopic, topic *meta.Topic) {
-	result.TopicID, result.NumPartitions, result.ReplicationFactor = topic.ID, topic.Partitions, int16(len(h.Router.ReplicasOf(topic, 0)))
+	result.TopicID = topic.ID
+	result.NumPartitions = topic.Partitions
+	result.ReplicationFactor = int16(len(h.Router.ReplicasOf(topic, 0)))
 	for _, setting := range h.Catalog.Image().TopicValues(topic).Describe(config.Topic) {
 		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{
 			Name: setting.Name, Value: setting.Value, ReadOnly: setting.ReadOnly, Source: int8(setting.Source), IsSensitive: setting.Sensitive,

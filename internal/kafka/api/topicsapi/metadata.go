@@ -131,7 +131,9 @@ func (h *handlers) autoCreate(t *sched.Task, names []string) {
 
 func (h *handlers) topicMetadata(image *meta.Image, topic *meta.Topic) kmsg.MetadataResponseTopic {
 	described := kmsg.NewMetadataResponseTopic()
-	described.Topic, described.TopicID, described.IsInternal = &topic.Name, topic.ID, meta.IsInternal(topic.Name)
+	described.Topic = &topic.Name
+	described.TopicID = topic.ID
+	described.IsInternal = meta.IsInternal(topic.Name)
 	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, topic.Partitions)
 	for index := range topic.Partitions {
 		p := h.describePartition(image, topic, index)
