@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 )
 
@@ -16,17 +17,30 @@ import (
 const CanFreeze = true
 
 // guardScript kills its own process group when its input ends, as it does however the owner dies.
+// Before that it kills the group whose id was the last line of its input, unless that was empty.
 // It writes a line once it is safe from the signals that the group is sent.
-const guardScript = `trap '' HUP INT TERM; echo; read -r line; kill -s KILL 0`
+const guardScript = `trap '' HUP INT TERM; echo; other=
+while read -r line; do other=$line; done
+[ -z "$other" ] || kill -s KILL -- "-$other"
+kill -s KILL 0`
 
-// systemGroup is a process group. Its leader is a guard, which ends the group if the owner is
-// killed, and which keeps the group's id from being reused meanwhile. The guard starts first,
-// so that the command never runs without it.
+// guard is a shell that ends its process group if the owner is killed, and that keeps the group's
+// id from being reused meanwhile. It is nil in an image with no shell.
+type guard struct {
+	cmd   *exec.Cmd
+	input io.WriteCloser
+}
+
+// systemGroup is a process group that a guard leads. The guard starts first, so that the command never runs without it.
+//
+// The command may leave for a group of its own, as timeout and setsid do. That group has the id of
+// the first process, and is signalled only while no stranger can have the id: until the first
+// process has exited, and after that if an heir has joined the group.
 type systemGroup struct {
-	id    int
-	guard *exec.Cmd // nil in an image with no shell
-	input io.Closer
-	first *os.Process
+	id          int
+	guard, heir *guard
+	// ownID is the id of the command's own group, which may not exist. It is 0 when that is no longer safe to signal.
+	ownID int
 }
 
 func newCmd(command Command) *exec.Cmd {
@@ -37,57 +51,87 @@ func newCmd(command Command) *exec.Cmd {
 }
 
 func startGroup(first *exec.Cmd, lifeline *os.File) (*systemGroup, error) {
-	group := &systemGroup{}
-	if err := group.startGuard(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	leader, err := startGuard(0)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("start the shell that guards the process: %w", err)
+	}
+	group := &systemGroup{guard: leader}
+	if leader != nil {
+		group.id = leader.cmd.Process.Pid
 	}
 	first.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group.id}
 	first.ExtraFiles = []*os.File{lifeline}
 	if err := first.Start(); err != nil {
-		group.dismissGuard()
+		leader.dismiss()
 		return nil, err
 	}
-	group.first = first.Process
-	if group.guard == nil {
+	if leader == nil {
 		group.id = first.Process.Pid
+		return group, nil
 	}
+	group.ownID = first.Process.Pid
+	leader.tell(strconv.Itoa(group.ownID))
 	return group, nil
 }
 
-func (g *systemGroup) startGuard() error {
-	guard := exec.Command("/bin/sh", "-c", guardScript)
-	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	input, err := guard.StdinPipe()
+// startGuard starts a guard in a process group, or in a new one for 0.
+func startGuard(groupID int) (*guard, error) {
+	cmd := exec.Command("/bin/sh", "-c", guardScript)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: groupID}
+	input, err := cmd.StdinPipe()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	output, err := guard.StdoutPipe()
+	output, err := cmd.StdoutPipe()
 	if err != nil {
-		return errors.Join(err, input.Close())
+		return nil, errors.Join(err, input.Close())
 	}
-	if err := guard.Start(); err != nil {
-		return err
+	if err := cmd.Start(); err != nil {
+		return nil, err
 	}
-	*g = systemGroup{id: guard.Process.Pid, guard: guard, input: input}
+	g := &guard{cmd, input}
 	if _, err := output.Read(make([]byte, 1)); err != nil {
-		g.dismissGuard()
-		return err
+		g.dismiss()
+		return nil, err
 	}
-	return nil
+	return g, nil
 }
 
-func (g *systemGroup) dismissGuard() {
-	if g.guard != nil {
+// tell fails only if the application has killed the guard.
+func (g *guard) tell(line string) { _, _ = fmt.Fprintln(g.input, line) }
+
+func (g *guard) wake() {
+	if g != nil {
+		_ = g.cmd.Process.Signal(syscall.SIGCONT)
+	}
+}
+
+func (g *guard) dismiss() {
+	if g != nil {
 		_ = g.input.Close()
-		_ = g.guard.Wait() // it ends by its own SIGKILL
+		_ = g.cmd.Wait() // it ends by its own SIGKILL
 	}
 }
 
-// send also reaches a group that the command has made for itself, as timeout and setsid do.
-// That id is the command's own only while it lives. An error only says that a group is empty.
+// firstExited puts an heir into the command's own group, if processes are left in it. That fails
+// for a group in another session, which is then out of reach.
+func (g *systemGroup) firstExited() {
+	if g.ownID == 0 {
+		return
+	}
+	if syscall.Kill(-g.ownID, 0) == nil {
+		g.heir, _ = startGuard(g.ownID)
+	}
+	if g.heir == nil {
+		g.ownID = 0
+	}
+	g.guard.tell("")
+}
+
+// send ignores errors, which only say that a group is empty.
 func (g *systemGroup) send(signal syscall.Signal) {
-	if g.first.Pid != g.id && g.first.Signal(syscall.Signal(0)) == nil {
-		_ = syscall.Kill(-g.first.Pid, signal)
+	if g.ownID != 0 {
+		_ = syscall.Kill(-g.ownID, signal)
 	}
 	_ = syscall.Kill(-g.id, signal)
 }
@@ -95,15 +139,15 @@ func (g *systemGroup) send(signal syscall.Signal) {
 func (g *systemGroup) terminate() { g.send(syscall.SIGTERM) }
 func (g *systemGroup) thaw()      { g.send(syscall.SIGCONT) }
 
-// freeze leaves the guard awake, so that it can still end the group.
+// freeze leaves the guards awake, so that they can still end their groups.
 func (g *systemGroup) freeze() {
 	g.send(syscall.SIGSTOP)
-	if g.guard != nil {
-		_ = g.guard.Process.Signal(syscall.SIGCONT)
-	}
+	g.guard.wake()
+	g.heir.wake()
 }
 
 func (g *systemGroup) kill() {
 	g.send(syscall.SIGKILL)
-	g.dismissGuard()
+	g.guard.dismiss()
+	g.heir.dismiss()
 }

@@ -70,8 +70,9 @@ func (g *systemGroup) terminate() {
 	_ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, g.id)
 }
 
-func (*systemGroup) freeze() {}
-func (*systemGroup) thaw()   {}
+func (*systemGroup) freeze()      {}
+func (*systemGroup) thaw()        {}
+func (*systemGroup) firstExited() {}
 
 func (g *systemGroup) kill() {
 	_ = windows.TerminateJobObject(g.job, 1)

@@ -80,6 +80,7 @@ func Start(command Command) (*Group, error) {
 	}
 	go func() {
 		_ = g.first.Wait() // Err reports the outcome
+		g.withSystem((*systemGroup).firstExited)
 		close(g.exited)
 		running.Wait()
 		close(g.ended)
@@ -111,19 +112,20 @@ func (g *Group) Err() error {
 }
 
 // Terminate asks the processes to stop.
-func (g *Group) Terminate() { g.signal((*systemGroup).terminate) }
+func (g *Group) Terminate() { g.withSystem((*systemGroup).terminate) }
 
 // Freeze suspends the processes, if CanFreeze. It does not wait.
-func (g *Group) Freeze() { g.signal((*systemGroup).freeze) }
+func (g *Group) Freeze() { g.withSystem((*systemGroup).freeze) }
 
 // Thaw undoes Freeze.
-func (g *Group) Thaw() { g.signal((*systemGroup).thaw) }
+func (g *Group) Thaw() { g.withSystem((*systemGroup).thaw) }
 
-func (g *Group) signal(send func(*systemGroup)) {
+// withSystem does nothing after Close.
+func (g *Group) withSystem(act func(*systemGroup)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.system != nil {
-		send(g.system)
+		act(g.system)
 	}
 }
 

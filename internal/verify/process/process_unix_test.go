@@ -72,18 +72,61 @@ func wantEnded(t *testing.T, group *Group) {
 	}
 }
 
-func TestAFrozenGroupEndsWithItsOwner(t *testing.T) {
-	group := startSleeper(t)
-	group.Freeze()
-	_ = group.system.input.Close() // as the owner's death does
-	wantEnded(t, group)
+// loseOwner does to the guards what the owner's death does.
+func loseOwner(group *Group) {
+	group.withSystem(func(system *systemGroup) {
+		for _, g := range []*guard{system.guard, system.heir} {
+			if g != nil {
+				_ = g.input.Close()
+			}
+		}
+	})
 }
 
-func TestSignalsReachAGroupThatTheCommandMadeForItself(t *testing.T) {
-	if _, err := exec.LookPath("timeout"); err != nil {
-		t.Skip(err)
+func TestNoProcessIsLeft(t *testing.T) {
+	endings := map[string]func(*Group){
+		"signalled": func(group *Group) { group.withSystem(func(system *systemGroup) { system.send(syscall.SIGKILL) }) },
+		"orphaned":  loseOwner,
+		"frozen":    func(group *Group) { group.Freeze(); loseOwner(group) },
 	}
-	group := startSleeper(t, "timeout", "300")
-	group.system.send(syscall.SIGKILL)
+	for _, c := range []struct {
+		launcher   string
+		firstExits bool
+	}{{"env", false}, {"env", true}, {"timeout 300", false}, {"timeout 300", true}, {"setsid", false}} {
+		for name, end := range endings {
+			t.Run(fmt.Sprint(c, name), func(t *testing.T) {
+				launcher := strings.Fields(c.launcher)
+				if _, err := exec.LookPath(launcher[0]); err != nil {
+					t.Skip(err)
+				}
+				group := startSleeper(t, launcher...)
+				if c.firstExits {
+					_ = group.first.Process.Kill()
+					<-group.Exited()
+				}
+				end(group)
+				wantEnded(t, group)
+			})
+		}
+	}
+}
+
+// The id of a process that has exited may go to a stranger. Here a group of the test's stands for that.
+func TestAGroupIsForgottenWhenItsIDIsFree(t *testing.T) {
+	stranger := startSleeper(t)
+	group := startSleeper(t)
+	group.system.guard.tell(fmt.Sprint(stranger.system.id))
+	_ = group.first.Process.Kill()
+	<-group.Exited()
+	if group.system.ownID != 0 {
+		t.Error("the id would still be signalled")
+	}
+	loseOwner(group)
 	wantEnded(t, group)
+
+	stranger.Terminate()
+	<-stranger.Exited()
+	if status := stranger.Status(); status != "signal: terminated" {
+		t.Errorf("the stranger ended with %s", status)
+	}
 }
