@@ -189,7 +189,7 @@ var lessons = map[Cause]lesson{
 	EffectsUnreadable: {cure: "The effects are read after the application has stopped. Check the command or path, and that a command exits with status 0."},
 	NoEffects: {cure: "Check that the effects hold each record's id as a whole word, and that the application can parse the records; " +
 		"--value and --input shape them."},
-	StaleEffects: {cure: "Keep the effects in {dir}, or clear them with --setup so that they can be read and are empty. Choose ids that nothing else in them looks like."},
+	StaleEffects: {cure: "Keep the effects in {dir}, or clear them with --setup, and have --effects-cmd succeed while there are none. Choose ids that nothing else in them looks like."},
 	TooMuchData:  {cure: "Check that the application does not write without end, as one does that reads its own output. If it is right, give it fewer --records."},
 	DidNotStrike: {cure: "Leave this disturbance out with --disturb if it cannot apply, or raise --timeout if the application is only slow."},
 }

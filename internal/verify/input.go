@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"math/rand/v2"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,9 +39,8 @@ type input struct {
 	fixed      []Record // nil with templates
 	key, value string
 
-	mu      sync.Mutex
-	next    int64
-	skipped bool
+	mu   sync.Mutex
+	next int64
 }
 
 func newInput(options Options) *input {
@@ -71,19 +69,6 @@ func (in *input) take(count int, existing []effects.Sequence) (records []Record,
 		in.next += stride
 	}
 	return nil, 0, err
-}
-
-// skipFarAhead moves the numbering on by a random distance, to where no earlier invocation is
-// likely to have been. Once is enough, as no later run takes the same numbers.
-func (in *input) skipFarAhead() {
-	// The numbers still fit a 32-bit field of the application's.
-	const least, most = 100_000_000, 2_000_000_000
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if !in.skipped {
-		in.next += least + rand.Int64N(most-least)
-		in.skipped = true
-	}
 }
 
 // entry is a record of one run, and its place in the input topic.

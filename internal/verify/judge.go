@@ -24,29 +24,35 @@ type tally struct {
 
 // judge reads the effects for the last time, and gives the verdict. The application has stopped.
 func (r *run) judge(halted *halt) *Result {
-	var unreadable error
+	var last readings
 	if r.inputCount > 0 {
-		unreadable = r.refreshEffects()
+		last = r.refreshEffects()
 	}
-	findings, _ := r.node.server.Audit(r.ctx, audit.Filter{Topic: r.Topic}) // there are none if --set has switched it off
+	r.lastReadings.put(last)
+	audited, _ := r.node.server.Audit(r.ctx, audit.Filter{Topic: r.Topic}) // there are no findings if --set has switched it off
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.escaped {
+		halted = &halt{DidNotStrike, "A process outside the command's process group stayed connected, so signals did not reach the application. " +
+			"Run the service itself, and not through a container or a daemon."}
+	}
+	result := r.giveVerdict(r.whyBlind(r.count(), last.failure(), halted), halted, audited.Findings)
+	r.makeProvisional(result)
+	return result
+}
+
+// giveVerdict disregards the effects if there is a reason why the run was blind. The caller holds the watch's mutex.
+func (r *run) giveVerdict(blind, halted *halt, findings []audit.Finding) *Result {
 	result := &Result{
-		Disturbance: r.disturbance.name, Seed: r.seed, Verdict: Pass, Struck: r.strike != nil, Records: r.inputCount,
+		Disturbance: r.disturbance.name, Seed: r.seed, Verdict: Pass, Struck: r.strike != nil && !r.escaped, Records: r.inputCount,
 		Restarts: r.restarts, Seconds: math.Round(time.Since(r.began).Seconds()*100) / 100,
 		Group: r.group, Protocol: string(r.protocol), Client: r.client,
 		Story: []string{}, Findings: []string{}, Output: []string{}, Replay: r.replay(r.trial, r.firstNumber), usage: r.usage,
 	}
-	if r.escaped {
-		result.Struck = false
-		halted = &halt{DidNotStrike, "A process outside the command's process group stayed connected, so signals did not reach the application. " +
-			"Run the service itself, and not through a container or a daemon."}
-	}
-	t := r.count()
-	blind := r.whyBlind(t, unreadable, halted)
-	if blind != nil {
-		t = tally{}
+	var t tally
+	if blind == nil {
+		t = r.count()
 	}
 	result.Lost = t.lost.ids()
 	result.Duplicated = t.duplicated.ids()
@@ -155,9 +161,9 @@ func (r *run) breach(t tally) (entryList, func(*entry) diagnosis) {
 	return t.overtaken, r.explainDisorder
 }
 
-func findingsOn(report audit.Report, failed entryList) []string {
+func findingsOn(findings []audit.Finding, failed entryList) []string {
 	names := []string{}
-	for _, f := range report.Findings {
+	for _, f := range findings {
 		covers := func(e *entry) bool {
 			return e.partition == f.Partition && f.FirstOffset <= e.offset && e.offset <= f.LastOffset
 		}

@@ -31,27 +31,53 @@ type effectsView struct {
 	staleID string
 }
 
-// sourceError is the failure to read one source of effects.
-type sourceError struct {
-	// source is the flag and its value.
-	source string
-	err    error
+// The flags that name a source of effects.
+const (
+	commandFlag = "--effects-cmd"
+	fileFlag    = "--effects-file"
+	topicFlag   = "--effects-topic"
+)
+
+// source is one place that holds effects. It is the same in every run, as its placeholders are not replaced.
+type source struct {
+	flag, value string
+	instance    int
 }
 
-func (e *sourceError) Error() string { return fmt.Sprintf("%s: %v", e.source, e.err) }
+func (s source) String() string { return s.flag + " " + quoteForShell(s.value) }
 
-// readEffects returns all that can be read, and the failures of the sources that cannot.
-func (r *run) readEffects(bothInstances bool) (sequences []effects.Sequence, failures []*sourceError) {
-	add := func(source string, entries []string, err error) {
-		if err != nil {
-			failures = append(failures, &sourceError{source, err})
-		}
-		sequences = append(sequences, entries)
+// reading is what a source held, or why it could not be read.
+type reading struct {
+	source
+	sequences []effects.Sequence
+	err       error
+}
+
+type readings []reading
+
+func (all readings) sequences() (sequences []effects.Sequence) {
+	for _, one := range all {
+		sequences = append(sequences, one.sequences...)
 	}
+	return sequences
+}
+
+// failure is that of the first source that could not be read, or nil.
+func (all readings) failure() error {
+	for _, one := range all {
+		if one.err != nil {
+			return fmt.Errorf("%s: %w", one.source, one.err)
+		}
+	}
+	return nil
+}
+
+// readEffects reads every source.
+func (r *run) readEffects(bothInstances bool) (all readings) {
 	for _, line := range r.EffectsCommands {
 		for _, instance := range instancesIn(line, bothInstances) {
 			entries, err := effects.FromCommand(r.ctx, r.shellCommand(line, instance), r.Timeout)
-			add("--effects-cmd "+quoteForShell(line), entries, err)
+			all = append(all, reading{source{commandFlag, line, instance}, []effects.Sequence{entries}, err})
 		}
 	}
 	r.missingFiles = nil
@@ -60,22 +86,23 @@ func (r *run) readEffects(bothInstances bool) (sequences []effects.Sequence, fai
 			entries, err := effects.FromFile(r.expand(path, tools, instance))
 			if errors.Is(err, fs.ErrNotExist) { // as a file of dead letters does, until there is one
 				r.missingFiles = append(r.missingFiles, path)
-				continue
+				err = nil
 			}
-			add("--effects-file "+quoteForShell(path), entries, err)
+			all = append(all, reading{source{fileFlag, path, instance}, []effects.Sequence{entries}, err})
 		}
 	}
 	for _, topic := range r.EffectsTopics {
+		var sequences []effects.Sequence
 		err := r.node.call(r.ctx, func(b *broker.Broker, t *sched.Task) error {
 			partitions, err := effects.FromPartitions(t, b.Partitions(topic))
 			for _, entries := range partitions {
-				add("--effects-topic "+topic, entries, nil)
+				sequences = append(sequences, entries)
 			}
 			return err
 		})
-		add("--effects-topic "+topic, nil, err)
+		all = append(all, reading{source{topicFlag, topic, firstInstance}, sequences, err})
 	}
-	return sequences, failures
+	return all
 }
 
 // instancesIn lists the instances for which a source is read. One that cannot tell them apart is read once.
@@ -96,18 +123,19 @@ func (r *run) lookIsDue() (due bool) {
 
 // sampleEffects reads the effects while the application runs, when a source may be locked or not exist yet.
 // The last reading reports an error that has not gone by then.
-func (r *run) sampleEffects() { _ = r.refreshEffects() }
+func (r *run) sampleEffects() { r.refreshEffects() }
 
 // refreshEffects reads all sources, and updates what the run has found unless one of them fails.
-func (r *run) refreshEffects() error {
+func (r *run) refreshEffects() readings {
 	began := time.Now()
-	sequences, failures := r.readEffects(r.current[secondInstance] != nil)
+	all := r.readEffects(r.current[secondInstance] != nil)
+	sequences := all.sequences()
 	r.lookedAt = began
 	// Reading takes at most a third of the time.
 	r.nextLookAt = time.Now().Add(max(lookInterval, 2*time.Since(began)))
 	r.detectStale(sequences)
-	if len(failures) > 0 {
-		return failures[0]
+	if all.failure() != nil {
+		return all
 	}
 	var ids []string
 	r.locked(func() { ids = r.written.ids() })
@@ -120,7 +148,7 @@ func (r *run) refreshEffects() error {
 		}
 	})
 	r.found = found
-	return nil
+	return all
 }
 
 // countWithoutEffect counts the records that have no effect yet. The caller holds the watch's mutex.

@@ -171,13 +171,15 @@ func (o *Options) checkTemplates() error {
 	return nil
 }
 
-// checkInput refuses runs side by side that could see each other's effects, as they write the same ids.
+// checkInput refuses runs side by side that would plainly see each other's effects, as they write the
+// same ids. It vouches for no command: readExisting suspects those that it lets through.
 func (o *Options) checkInput() error {
 	if o.Input == nil || o.Jobs == 1 {
 		return nil
 	}
+	ownToRun := []string{"{dir}", "{bootstrap}", "{url}", "WEIR_RUN_DIR", "WEIR_BOOTSTRAP_SERVER", "WEIR_URL"}
 	for _, source := range slices.Concat(o.EffectsCommands, o.EffectsFiles) {
-		if !startsEmpty(source) {
+		if !slices.ContainsFunc(ownToRun, func(mark string) bool { return strings.Contains(source, mark) }) {
 			return fmt.Errorf("with --input and --jobs, one run's effects in %q would hide another's losses; keep them in {dir}, or drop --jobs", source)
 		}
 	}

@@ -102,6 +102,8 @@ type Result struct {
 	Trace *trace.Trace `json:"-"`
 
 	usage usage
+	// provisional is nil unless the verdict has yet to be confirmed.
+	provisional *provisional
 }
 
 // Worst returns the first run that failed, or else the first that was inconclusive, or else the last.

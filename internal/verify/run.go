@@ -64,6 +64,8 @@ type run struct {
 
 	// existing is the effects that were there before the first record.
 	existing []effects.Sequence
+	// suspects has the first reading of each source that may hold stale effects besides those.
+	suspects readings
 	// firstNumber is the {n} of the first record.
 	firstNumber int64
 	// body is written around the disturbance, and tail after it. See splitTail.

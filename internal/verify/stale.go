@@ -3,8 +3,7 @@ package verify
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"time"
+	"sync"
 
 	"github.com/weirmq/weir/internal/verify/effects"
 )
@@ -12,36 +11,41 @@ import (
 // An effect is stale if an earlier run or invocation left it in a shared database or file. It
 // would hide the loss of a record with the same id. Three things keep it out of a verdict:
 //
-//   - A run reads the effects before it chooses its records, and skips the ids that it finds.
-//   - If that reading fails, the run numbers its records from a random, distant start.
+//   - A run reads the effects before it chooses its records, and skips the ids that it finds there
+//     or in the reading with which an earlier run ended.
+//   - A source that gave neither reading is suspect, and makes the verdict provisional.
 //   - Every later reading is checked for effects of records that have not been served yet.
 
-const (
-	// A first reading that fails is tried again, as a lock may be all that is in its way.
-	firstReadingTries = 3
-	firstReadingPause = 100 * time.Millisecond
-)
+// lastReadings has what each source held at the end of the latest run that could read it.
+type lastReadings struct {
+	mu       sync.Mutex
+	bySource map[source][]effects.Sequence
+}
 
-// startsEmpty reports whether a source of effects is in the run's own directory or broker.
-func startsEmpty(source string) bool {
-	marks := []string{"{dir}", "{bootstrap}", "{url}", "WEIR_RUN_DIR", "WEIR_BOOTSTRAP_SERVER", "WEIR_URL"}
-	return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(source, mark) })
+func (l *lastReadings) put(all readings) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, one := range all {
+		if one.err == nil {
+			l.bySource[one.source] = one.sequences
+		}
+	}
+}
+
+func (l *lastReadings) get(from source) (sequences []effects.Sequence, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	sequences, ok = l.bySource[from]
+	return sequences, ok
 }
 
 // chooseRecords takes records whose ids have no effect yet.
 func (r *run) chooseRecords() error {
-	unread, err := r.readExisting()
-	if err != nil {
-		return err
-	}
-	if unread != nil {
-		if r.Input != nil {
-			return &halt{StaleEffects, fmt.Sprintf("The effects could not be read before the first record, so those of an earlier run could hide a loss: %v.", unread)}
-		}
-		r.input.skipFarAhead()
-		r.note("the effects could not be read before the first record, so {n} skipped far ahead of any that an earlier run used")
-	}
+	r.readExisting()
 	records, first, err := r.input.take(r.Records, r.existing)
+	if r.only != nil {
+		records = r.only
+	}
 	r.firstNumber = first
 	r.body, r.tail = spread(records, r.Partitions).splitTail()
 	r.wholeTail = r.tail.coversPartitionsOf(r.body)
@@ -49,20 +53,20 @@ func (r *run) chooseRecords() error {
 }
 
 // readExisting reads the effects that are there before the first record, also those of a second
-// instance that has yet to start. It returns the failure of a source that may hold stale ones.
-func (r *run) readExisting() (unread *sourceError, err error) {
-	for try := 1; ; try++ {
-		sequences, failures := r.readEffects(r.disturbance.startsSecondInstance())
-		r.existing = append(r.existing, sequences...)
-		index := slices.IndexFunc(failures, func(failure *sourceError) bool { return !startsEmpty(failure.source) })
-		if index < 0 {
-			return nil, nil
+// instance that has yet to start.
+func (r *run) readExisting() {
+	// With --input every run writes the same ids. So an earlier run's reading says nothing of
+	// what is stale, and a run alongside may yet add to whatever a command reads.
+	sameIDs := r.Input != nil
+	for _, one := range r.readEffects(r.disturbance.startsSecondInstance()) {
+		r.existing = append(r.existing, one.sequences...)
+		earlier, readEarlier := r.lastReadings.get(one.source)
+		if readEarlier && !sameIDs {
+			r.existing = append(r.existing, earlier...)
+			continue
 		}
-		if try == firstReadingTries {
-			return failures[index], nil
-		}
-		if err := r.pause(firstReadingPause); err != nil {
-			return nil, err
+		if one.err != nil || sameIDs && r.Jobs > 1 && one.flag == commandFlag {
+			r.suspects = append(r.suspects, one)
 		}
 	}
 }

@@ -16,6 +16,7 @@
 //	trap.go                       stopping a request at an exact moment
 //	disturbances.go, strike*.go   the disturbances, and the moments at which they strike
 //	judge.go, diagnose.go         the verdict, and its cause
+//	provisional.go                a verdict that other runs must confirm
 //	story.go, cures.go, trace.go  a failure in words, its cure, and its trace for the player
 package verify
 
@@ -26,6 +27,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/weirmq/weir/internal/verify/effects"
 )
 
 // Update is news for a progress display.
@@ -42,7 +45,8 @@ type Update struct {
 // suite is what the runs of one verification share.
 type suite struct {
 	Options
-	input *input
+	input        *input
+	lastReadings lastReadings
 	// progress is called from every run's goroutine.
 	progress func(Update)
 	// lostWhileCalm is set if the calm run lost records, so that other runs do not blame their disturbance.
@@ -56,6 +60,8 @@ type trial struct {
 	index, total int
 	// awaitsFirstCommit has the run wait to see how the application commits, as other runs depend on it.
 	awaitsFirstCommit bool
+	// only, unless it is nil, is the part of --input to write.
+	only []Record
 }
 
 // Run makes all the runs that the options ask for. An error means that verification itself
@@ -65,6 +71,7 @@ func Run(ctx context.Context, options Options, progress func(Update)) (*Report, 
 		return nil, err
 	}
 	s := &suite{Options: options, input: newInput(options), progress: progress}
+	s.lastReadings.bySource = map[source][]effects.Sequence{}
 	report := &Report{Expect: options.Expect, Runs: []*Result{}, LeftOut: []LeftOut{}}
 	chosen := choose(options.Disturb)
 
@@ -74,6 +81,12 @@ func Run(ctx context.Context, options Options, progress func(Update)) (*Report, 
 			return nil, err
 		}
 		report.Runs = append(report.Runs, first)
+		if first.Verdict == Inconclusive { // so no later run will confirm it
+			if err := s.confirm(ctx, report.Runs); err != nil {
+				return nil, err
+			}
+			first = report.Runs[0]
+		}
 		s.lostWhileCalm = first.Cause == SwallowedError
 		chosen, report.LeftOut = applicable(chosen[1:], first)
 	}
@@ -101,6 +114,9 @@ func Run(ctx context.Context, options Options, progress func(Update)) (*Report, 
 		})
 	}
 	if err := jobs.Wait(); err != nil {
+		return nil, err
+	}
+	if err := s.confirm(ctx, report.Runs); err != nil {
 		return nil, err
 	}
 	report.conclude()

@@ -51,9 +51,83 @@ func TestEffectsThatCannotBeReadAtFirstHideNoLoss(t *testing.T) {
 	// The service makes the lock's file when it first handles a record.
 	query := fmt.Sprintf("test -e %s.lock && cat %[1]s", shared)
 	wantStaleWithInput(t, shared, "--effects-cmd", query)
+	if err := os.Remove(shared + ".lock"); err != nil {
+		t.Fatal(err)
+	}
 
 	run := check(t, verify.Fail, "--bug swallow --out "+shared, "--effects-cmd", query, "--disturb", "none").Runs[0]
-	wantText(t, string(run.Cause)+strings.Join(run.Notes, "\n"), "swallowed-error", "skipped far ahead")
+	wantText(t, string(run.Cause)+strings.Join(run.Notes, "\n"), "swallowed-error", "made again with other ids")
+}
+
+// mixedQuery fails with no output until the service has had an effect. Then it also prints a
+// shared file, which has a stale effect of only the record that the bug swallow loses.
+func mixedQuery(t *testing.T) string {
+	return "cat {dir}/done && cat " + writeFile(t, "dead-letters", "order-3\n")
+}
+
+func TestACommandThatMixesTheRunsDirectoryWithASharedFileHidesNoLoss(t *testing.T) {
+	for _, disturb := range []string{"none", "none,sigterm"} {
+		t.Run(disturb, func(t *testing.T) {
+			t.Parallel()
+			report := check(t, verify.Fail, "--bug swallow", "--effects-cmd", mixedQuery(t), "--records", "10", "--disturb", disturb)
+			calm := report.Runs[0]
+			if calm.Cause != verify.SwallowedError || len(calm.Lost) != 1 || len(report.LeftOut) > 0 {
+				t.Errorf("the calm run is %+v, and %v are left out", calm, report.LeftOut)
+			}
+		})
+	}
+}
+
+func TestAStaleEffectIsNoDuplicate(t *testing.T) {
+	t.Parallel()
+	check(t, verify.Pass, "", "--effects-cmd", mixedQuery(t), "--expect", "exactly-once", "--disturb", "none")
+}
+
+func TestACommandThatReadsOnlyTheRunsDirectoryMayFailAtFirst(t *testing.T) {
+	for _, c := range []struct {
+		service, disturb string
+		want             verify.Verdict
+		harmed           string
+	}{
+		{"", "none", verify.Pass, ""},
+		{"--bug swallow", "none", verify.Fail, "order-3"},
+		{"--bug not-idempotent", "kill-before-commit", verify.Fail, ""},
+	} {
+		t.Run(c.service, func(t *testing.T) {
+			t.Parallel()
+			run := check(t, c.want, c.service, "--effects-cmd", "cat {dir}/done", "--records", "10", "--expect", "exactly-once", "--disturb", c.disturb).Runs[0]
+			if strings.Contains(run.Replay, "--first") || len(run.Notes) > 0 || strings.Join(run.Lost, " ") != c.harmed {
+				t.Errorf("want the run that began with order-0, got %+v", run)
+			}
+		})
+	}
+}
+
+func TestAnInputFileIsCheckedForStaleEffectsByHalves(t *testing.T) {
+	input := writeFile(t, "orders.jsonl", `{"key": "order-1"}`+"\n"+`{"key": "order-2"}`+"\n"+`{"key": "order-3"}`+"\n"+`{"key": "order-4"}`)
+	shared := t.TempDir() + "/done"
+	for name, c := range map[string]struct {
+		query, service, flags string
+		want                  verify.Verdict
+	}{
+		"own":              {"cat {dir}/done", "", "--disturb none", verify.Pass},
+		"own, in parallel": {"touch {dir}/done; cat {dir}/done", "", "--disturb none --repeat 2 --jobs 2", verify.Pass},
+		"mixed":            {mixedQuery(t), "--bug swallow", "--disturb none", verify.Inconclusive},
+		"mixed, in parallel": {
+			"touch {dir}/done " + shared + "; cat {dir}/done " + shared, "--out " + shared, "--disturb none --repeat 2 --jobs 2", verify.Inconclusive,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			line := slices.Concat([]string{"--topic", "orders", "--input", input, "--effects-cmd", c.query, "--json"}, strings.Fields(c.flags),
+				[]string{"--", self(t), "service"}, strings.Fields(c.service))
+			for _, run := range reportOf(t, c.want, weirVerify(t, line...)).Runs {
+				if run.Verdict != c.want || run.Verdict != verify.Pass && run.Cause != verify.StaleEffects {
+					t.Errorf("%+v", run)
+				}
+			}
+		})
+	}
 }
 
 func TestEffectsOfAnEarlierSecondInstanceHideNoLoss(t *testing.T) {
@@ -67,7 +141,8 @@ func TestEffectsOfAnEarlierSecondInstanceHideNoLoss(t *testing.T) {
 
 func TestAnEffectThatComesBeforeItsRecordIsNoEvidence(t *testing.T) {
 	t.Parallel()
-	query := "cat {dir}/done " + staleEffects(t, "other")
+	// The command hides its failure, so the first reading seems to show that nothing is stale.
+	query := "cat {dir}/done && cat " + staleEffects(t, "other") + "; true"
 	run := check(t, verify.Inconclusive, "--bug swallow", "--effects-cmd", query, "--disturb", "kill-mid-batch").Runs[0]
 	wantText(t, string(run.Cause)+run.Explanation, "stale-effects", "before it was served")
 }
