@@ -77,7 +77,7 @@ type run struct {
 	strike *strike
 	// passedAtStop has the entries that the group had passed when the application was stopped.
 	passedAtStop map[*entry]bool
-	// worksWhileCommitting is what probeCommits found.
+	// worksWhileCommitting is set if the application was seen to commit in the background.
 	worksWhileCommitting bool
 	notes                []string
 }

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/verify/process"
 )
 
 // librdkafka's background commit is ahead by only the record in hand. A kill after that commit
@@ -22,15 +24,24 @@ const (
 // maxTopUps bounds the records that are added to keep an application busy, in halves of --records.
 const maxTopUps = 50
 
+const (
+	// commitInterval is the longest default interval of a consumer's auto commit.
+	commitInterval = 5 * time.Second
+	// missAfterPause is the chance of a miss when the commit and the end of the record in hand fall due together.
+	missAfterPause = 0.5
+)
+
 func (r *run) killAfterCommit() error {
 	held := &trap{action: holdResponse, freeze: true}
-	if err := r.armForCommit(held); err != nil {
+	leadIn, err := r.armForCommit(held)
+	if err != nil {
 		return err
 	}
 	began := time.Now()
 	allMissed := 1.0
 	for kills := 1; ; kills++ {
-		if err := r.keepBusy(held); err != nil {
+		paused, err := r.keepWorkInHand(held)
+		if err != nil {
 			return err
 		}
 		if err := r.awaitCommit(held); err != nil {
@@ -40,8 +51,15 @@ func (r *run) killAfterCommit() error {
 		if err := r.killAndRelaunch(held, "just after "+r.commitName()+" was applied"); err != nil {
 			return err
 		}
+		if r.Input != nil && kills == 1 { // with no records for probeCommits, work that came before its commit must tell
+			r.worksWhileCommitting = len(r.found.Counts) > leadIn
+		}
 		perRecord := elapsed / time.Duration(max(len(r.found.Counts), 1))
-		allMissed *= missChance(perRecord, r.lag.mean())
+		miss := missChance(perRecord, r.lag.mean())
+		if paused {
+			miss = max(miss, missAfterPause)
+		}
+		allMissed *= miss
 		if !r.mayHaveLostRace(held) || allMissed <= acceptableMiss && elapsed > shortInterval {
 			return nil
 		}
@@ -68,14 +86,55 @@ func (r *run) mayHaveLostRace(held *trap) bool {
 	inBackground := r.client == librdkafka && held.taken.is(kmsg.OffsetCommit) && held.taken.finishes > 1
 	lost := r.written.where(r.finished).where(r.lacksEffect)
 	unfinished := r.inputCount - len(r.written.where(r.finished))
-	return inBackground && len(lost) == 0 && unfinished > 1 && r.Input == nil
+	return inBackground && len(lost) == 0 && unfinished > 1
 }
 
-// keepBusy adds records whenever the application is about to run out, until a trap has taken
-// a commit. One that commits by a timer would otherwise be idle by then.
+// keepWorkInHand sees to it that an application that commits by a timer is not idle when the trap takes its commit.
+func (r *run) keepWorkInHand(t *trap) (paused bool, err error) {
+	if r.Input == nil {
+		return false, r.keepBusy(t)
+	}
+	return r.pauseUntilDue(t)
+}
+
+// pauseUntilDue stands in for keepBusy when no records can be added. If a third of the remaining work
+// has brought no commit, it suspends the application until a timer's commit is due.
+func (r *run) pauseUntilDue(t *trap) (paused bool, err error) {
+	var left int
+	r.locked(func() { left = r.countWithoutEffect() })
+	underWay := func() bool { return t.taken != nil || r.countWithoutEffect() <= left*2/3 || r.caughtUp() }
+	if err := r.await("get to work on the records", wait{doing: "waiting for a commit", until: underWay, looking: true}); err != nil {
+		return false, err
+	}
+	processes := r.current[firstInstance].processes
+	r.locked(func() {
+		if t.taken != nil {
+			return
+		}
+		paused = process.CanFreeze && r.countWithoutEffect() > 0
+		if !paused {
+			r.note("the application may have been idle when it committed, which would hide a commit that runs ahead of the work; give --input more records")
+			return
+		}
+		processes.Freeze()
+	})
+	if !paused {
+		return false, nil
+	}
+	r.note("the application was paused for %v, so that an auto commit would find it at work", commitInterval)
+	_, err = r.awaitFor(commitInterval, wait{doing: "pausing it until a commit is due", until: t.hasSprung})
+	r.locked(func() {
+		if t.taken == nil { // or else the trap has frozen it for the kill
+			processes.Thaw()
+		}
+	})
+	return true, err
+}
+
+// keepBusy adds records whenever the application is about to run out, until a trap has taken a commit.
 func (r *run) keepBusy(t *trap) error {
 	lowWater := 0
-	for topUps := 0; r.Input == nil && topUps < maxTopUps; topUps++ {
+	for topUps := 0; topUps < maxTopUps; topUps++ {
 		runningOut := func() bool { return t.taken != nil || r.countWithoutEffect() <= lowWater }
 		if err := r.await("get through the records", wait{doing: "waiting for a commit", until: runningOut, looking: true}); err != nil {
 			return err

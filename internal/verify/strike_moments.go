@@ -78,7 +78,7 @@ func (r *run) untilSprung(what string, t *trap) error {
 
 // untilCommit is untilSprung for a commit or acknowledgement of records after the lead-in.
 func (r *run) untilCommit(t *trap) error {
-	if err := r.armForCommit(t); err != nil {
+	if _, err := r.armForCommit(t); err != nil {
 		return err
 	}
 	// An automatic commit is also made when partitions are revoked, which may be sooner than its timer.
@@ -96,15 +96,15 @@ func (r *run) untilCommit(t *trap) error {
 	return r.awaitCommit(t)
 }
 
-// armForCommit writes the body, with a trap for the first commit that goes beyond the lead-in.
-func (r *run) armForCommit(t *trap) error {
+// armForCommit writes the body, with a trap for the first commit that goes beyond the lead-in, whose length it returns.
+func (r *run) armForCommit(t *trap) (count int, err error) {
 	count, rest, err := r.leadIn()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	t.match = r.commitBeyond(count)
 	r.arm(t)
-	return r.write(rest)
+	return count, r.write(rest)
 }
 
 // commitBeyond matches a commit or acknowledgement after which more than so many records are finished.

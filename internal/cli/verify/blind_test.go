@@ -147,6 +147,28 @@ func TestAnEffectThatComesBeforeItsRecordIsNoEvidence(t *testing.T) {
 	wantText(t, string(run.Cause)+run.Explanation, "stale-effects", "before it was served")
 }
 
+// Left alone, the service would be done with these records before its timer commits.
+func TestAnInputFileDoesNotLetATimedCommitFindTheApplicationIdle(t *testing.T) {
+	var lines strings.Builder
+	for number := range 16 {
+		fmt.Fprintf(&lines, `{"key": "order-%d"}`+"\n", number)
+	}
+	input := writeFile(t, "orders.jsonl", lines.String())
+	for service, want := range map[string]verify.Cause{
+		"--kind timed --bug ahead": verify.CommitAheadOfWorkers,
+		"--bug commit-first":       verify.CommitBeforeProcessing,
+	} {
+		t.Run(service, func(t *testing.T) {
+			t.Parallel()
+			line := []string{"--topic", "orders", "--input", input, "--effects-file", "{dir}/done", "--disturb", "kill-after-commit", "--json", "--", self(t), "service", "--work", "60ms"}
+			run := reportOf(t, verify.Fail, weirVerify(t, append(line, strings.Fields(service)...)...)).Runs[0]
+			if run.Cause != want {
+				t.Errorf("the cause is %s, want %s", run.Cause, want)
+			}
+		})
+	}
+}
+
 func TestLongNumbersServeAsIDs(t *testing.T) {
 	t.Parallel()
 	run := check(t, verify.Fail, "--bug swallow", "--key", "{n}", "--first", "100000000", "--records", "8", "--disturb", "none").Runs[0]
