@@ -101,3 +101,14 @@ test("a trace of a cluster is drawn with its replicas", async ({ page, playgroun
   await expect(page.locator('.record[data-state="uncommitted"]')).toHaveText(["m6", "m7"]);
   await expect(page.getByText("leader epoch 4")).toBeVisible();
 });
+
+test("a cut link is shown at both of its ends", async ({ page, playground }) => {
+  await page.route("**/playground/run", async (route) => {
+    const run: Run = await (await route.fetch()).json();
+    const sound = { up: true, cut_off: false };
+    run.trace.state.nodes = { 1: { ...sound, cut_from: { 2: true, 3: false } }, 2: { ...sound, cut_from: { 1: true } }, 3: sound };
+    await route.fulfill({ json: run });
+  });
+  await page.goto(`${playground}/playground/auto-commit-crash#seed=2`);
+  await expect(page.getByText(/no link to/)).toHaveText(["node 1 no link to 2", "node 2 no link to 1"]);
+});

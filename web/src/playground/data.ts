@@ -28,6 +28,7 @@ export interface NodeState {
   cut_off: boolean;
   status?: string;
   delay_ms?: number;
+  cut_from?: ByName<boolean>;
 }
 
 export interface State {

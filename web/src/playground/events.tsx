@@ -5,7 +5,7 @@ import { Panel } from "./parts";
 import { type Playback, useWatch } from "./playback";
 
 const pageRows = 120;
-const troubles = /^(crash|fail|fault|evict|refused|lost|cut-off|truncate|.*-failed|transaction-aborted)$/;
+const troubles = /^(crash|fail|fault|evict|refused|lost|cut-off|cut-link|truncate|.*-failed|transaction-aborted)$/;
 
 function ExchangeView({ exchange }: { exchange: Exchange }) {
   return (

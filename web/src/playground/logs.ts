@@ -74,6 +74,8 @@ export function nodeTrouble(node: NodeState | undefined): string | undefined {
   if (node?.status === "paused") return "paused";
   if (node && !node.up) return "down";
   if (node?.cut_off) return "cut off";
+  const unreached = entries(node?.cut_from).flatMap(([other, cut]) => (cut ? [other] : []));
+  if (unreached.length > 0) return `no link to ${unreached.join(" or ")}`;
   return node?.delay_ms ? "slow" : undefined;
 }
 

@@ -2,7 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { Icon, type IconName } from "../views/icon";
-import { type Move, seconds } from "./data";
+import { type Move, type NodeState, seconds } from "./data";
 import { Failure } from "./parts";
 import { useWatch } from "./playback";
 import type { Session } from "./session";
@@ -26,6 +26,10 @@ const apis: Record<string, string[]> = {
   pipeline: ["Fetch", "Produce"],
   "share-consumer": ["ShareFetch", "ShareAcknowledge"],
 };
+
+function hasLinkFault(node: NodeState | undefined): boolean {
+  return Boolean(node?.cut_off || node?.delay_ms) || Object.values(node?.cut_from ?? {}).includes(true);
+}
 
 /** What can be done once the present instant is over, by the kind of move. */
 function deeds({ run, playback }: Session): Record<string, [string, Deed][]> {
@@ -57,7 +61,7 @@ function deeds({ run, playback }: Session): Record<string, [string, Deed][]> {
           .filter(({ status = "" }) => (choices.get(status) ?? ["start"]).includes(action))
           .map(({ who }) => worded({ do: action, ...who })),
       ),
-      ...nodes.map(([node, links]) => worded({ do: links?.cut_off || links?.delay_ms ? "heal" : "cut-off", node })),
+      ...nodes.map(([node, links]) => worded({ do: hasLinkFault(links) ? "heal" : "cut-off", node })),
     ],
     drop: actors.flatMap(({ name, type, config }) =>
       [...(apis[type] ?? []), ...(config["transactional.id"] ? ["EndTxn"] : [])].flatMap((api) =>
