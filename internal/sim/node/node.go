@@ -56,6 +56,8 @@ type Node struct {
 	Process *simhost.Process
 	// Broker is nil unless it is serving.
 	Broker *broker.Broker
+	// Opened is set from when the broker has recovered its disk, which is before it joins its cluster.
+	Opened bool
 
 	name     string
 	cluster  *Cluster // nil for a node on its own
@@ -123,7 +125,7 @@ func (n *Node) Launch() (await func(*sched.Task) error) {
 	n.Kill()
 	p := n.World.Start(n.name)
 	n.Process = p
-	p.OnCrash(func() { n.Broker = nil })
+	p.OnCrash(func() { n.Broker, n.Opened = nil, false })
 	serving := n.inProcess(func(t *sched.Task) error {
 		membership, err := n.cluster.membership(p)
 		if err != nil {
@@ -137,6 +139,7 @@ func (n *Node) Launch() (await func(*sched.Task) error) {
 		if err != nil {
 			return err
 		}
+		n.Opened = true
 		listener, err := p.Listen(port)
 		if err == nil {
 			err = b.Join(t, conn.Listener{Listener: listener})
