@@ -21,6 +21,7 @@ const (
 	kafkaTuned   = "Kafka, tuned"
 	kafkaSynced  = "Kafka, synced"
 	weirUnsynced = "Weir, not synced"
+	weirBaseline = "Weir, baseline"
 	kfake        = "kfake"
 	floor        = "floor"
 )
@@ -75,8 +76,11 @@ func wanted(kinds ...subject.Kind) []subject.Kind {
 	})
 }
 
-// compareAll starts the brokers once, and runs each comparison on them.
+// compareAll starts the brokers once, and runs each comparison on them. The first of kinds is Weir.
 func compareAll(ctx context.Context, table *report.Table, kinds []subject.Kind, comparisons []comparison) error {
+	if *baseline != "" {
+		kinds = append(kinds, kinds[0].From(*baseline).Named(weirBaseline))
+	}
 	return subject.With(ctx, wanted(kinds...), func(brokers []*subject.Broker) error {
 		for _, b := range brokers {
 			// A second cluster of JVMs would be a load of its own.

@@ -26,12 +26,13 @@ import (
 const suiteTimeout = 20 * time.Minute
 
 var (
-	only    = flag.String("suites", "", "the suites to run, with commas between; all if empty")
-	rounds  = flag.Int("rounds", 5, "timed rounds of each load")
-	loads   = flag.String("loads", "", "run only the loads whose title matches this pattern")
-	without = flag.String("without", "", "the brokers to leave out, as for a profile, with commas between: Kafka, kfake, floor")
-	publish = flag.Bool("publish", false, "write the latest whole run of each suite to docs/benchmarks.md, and draw its chart")
-	sizes   = flag.String("partitions", defaultSizes, "the sizes of the clusters in the suite many-partitions, with commas between")
+	only     = flag.String("suites", "", "the suites to run, with commas between; all if empty")
+	rounds   = flag.Int("rounds", 5, "timed rounds of each load")
+	loads    = flag.String("loads", "", "run only the loads whose title matches this pattern")
+	without  = flag.String("without", "", "the brokers to leave out, as for a profile, with commas between: Kafka, kfake, floor")
+	baseline = flag.String("baseline", "", "another build of weir, which gets a column beside this one in the suites unsynced, synced and three-nodes")
+	publish  = flag.Bool("publish", false, "write the latest whole run of each suite to docs/benchmarks.md, and draw its chart")
+	sizes    = flag.String("partitions", defaultSizes, "the sizes of the clusters in the suite many-partitions, with commas between")
 
 	loadPattern *regexp.Regexp
 )
@@ -97,8 +98,11 @@ func (s suite) measure(ctx context.Context) error {
 	if *sizes != defaultSizes {
 		targets = slices.DeleteFunc(slices.Clone(targets), func(target report.Target) bool { return !slices.Contains(table.Columns, target.Own.Column) })
 	}
+	if *without != "" {
+		targets = nil // they compare with the other brokers
+	}
 	fmt.Printf("\n## %s\n\n%s\n", s.title, table.Markdown(targets))
-	if err != nil || *without != "" || *loads != "" || *sizes != defaultSizes {
+	if err != nil || *without != "" || *loads != "" || *sizes != defaultSizes || *baseline != "" {
 		return err
 	}
 	samples, err := json.Marshal(table)

@@ -37,6 +37,20 @@ func (k Kind) Named(name string) Kind {
 	return k
 }
 
+// From is the same broker, run from another build of its program.
+func (k Kind) From(program string) Kind {
+	prepare := k.prepare
+	k.prepare = func(ctx context.Context, nodes []*Node, id int) ([]string, error) {
+		command, err := prepare(ctx, nodes, id)
+		if err != nil {
+			return nil, err
+		}
+		command[0] = program
+		return command, nil
+	}
+	return k
+}
+
 func peers(nodes []*Node) string {
 	var list []string
 	for id, node := range nodes {
