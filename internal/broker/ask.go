@@ -56,6 +56,11 @@ func (b *Broker) serveAsked(t *sched.Task, _ int32, asked askedRequest) ([]byte,
 	if err := request.ReadFrom(asked.Body); err != nil {
 		return nil, err
 	}
+	if !asked.Caller.Internal && b.Authorizer.IsEnabled() {
+		if err := b.Node.Router.AwaitCurrent(t); err != nil {
+			return nil, err
+		}
+	}
 	call := &conn.Call{Caller: asked.Caller, Client: event.Client{ID: "weir", Host: "/" + asked.Caller.Address.String()}, Arrived: t.Now()}
 	response := b.handlers.Begin(t, call, request).Finish(t)
 	if response == nil || response == conn.NoResponse {

@@ -35,6 +35,7 @@ type Broker struct {
 	serving    *sched.Scope // listeners and connections
 	background *sched.Scope // coordinators and housekeeping
 
+	disk      *datadir.Guard
 	store     *seglog.Store
 	budgets   budgets
 	observers observers
@@ -55,12 +56,13 @@ func (all *observers) observe(at time.Time, e event.Event) {
 
 // Open recovers a node from its disk. The caller then has it Join, and Serve.
 func Open(t *sched.Task, options Options) (*Broker, error) {
-	options.Disk = datadir.NewGuard(options.Scope.Host(), options.Disk)
+	guard := datadir.NewGuard(options.Scope.Host(), options.Disk)
+	options.Disk = guard
 	if err := datadir.Prepare(t, options.Disk); err != nil {
 		return nil, err
 	}
 	options.Settings = options.fittedSettings()
-	b := &Broker{options: options, serving: options.Scope.Child(), background: options.Scope.Child(), budgets: options.budgets()}
+	b := &Broker{options: options, disk: guard, serving: options.Scope.Child(), background: options.Scope.Child(), budgets: options.budgets()}
 	if err := b.assemble(t); err != nil {
 		return nil, err
 	}
@@ -87,7 +89,8 @@ func (b *Broker) assemble(t *sched.Task) (err error) {
 
 	b.Node, err = cluster.New(t, cluster.Env{
 		Scope: o.Scope, Background: b.background, Serving: b.serving, Logger: o.Logger, Observer: observe, RaftObserver: o.Observer,
-		Settings: o.Settings, Disk: o.Disk, NoFsync: o.NoFsync, SegmentBytes: o.SegmentBytes, TableBytes: o.tableBytes(), Peers: o.Cluster,
+		Settings: o.Settings, Disk: b.disk, NoFsync: o.NoFsync, SegmentBytes: o.SegmentBytes, Peers: o.Cluster,
+		TableBytes: o.tableBytes(), UncommittedBytes: o.uncommittedBytes(),
 		Storage: partition.Env{Scope: o.Scope.Child(), Store: b.store, Observer: observe, Producers: b.budgets.producers},
 	})
 	if err != nil {
@@ -151,9 +154,6 @@ func (b *Broker) Join(t *sched.Task, listeners ...conn.Listener) error {
 
 // Serve accepts clients until Close, which also closes the listeners. It does not wait.
 func (b *Broker) Serve(listeners ...conn.Listener) { b.Connections.Serve(listeners...) }
-
-// Serving is false once the node is stopping, or has left its cluster.
-func (b *Broker) Serving() bool { return !b.serving.Canceled() }
 
 // NodeID is this node's id.
 func (b *Broker) NodeID() int32 { return b.Node.Router.Self() }

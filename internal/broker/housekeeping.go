@@ -8,7 +8,6 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
-	"github.com/weirmq/weir/internal/storage/datadir"
 	"github.com/weirmq/weir/internal/storage/partition"
 )
 
@@ -17,18 +16,14 @@ const (
 	minChoreInterval = 10 * time.Millisecond
 	// maxUnsavedBytes is what a start can scan in well under a second, from the page cache.
 	maxUnsavedBytes = 1 << 30
+	// retentionWidth is how many partitions are trimmed at once, so that one which waits for its replicas holds up no other.
+	retentionWidth = 4
 )
 
 // startHousekeeping starts the chores. A partition reports its own faults, and the
 // next round tries again, so they ignore errors.
 func (b *Broker) startHousekeeping() {
-	b.every("retention", config.RetentionCheckInterval, func(t *sched.Task) {
-		for topic := range b.Image().Topics() {
-			for _, p := range cluster.Present(b.Partitions(topic.Name)) {
-				_ = p.ApplyRetention(t)
-			}
-		}
-	})
+	b.every("retention", config.RetentionCheckInterval, b.applyRetention)
 	b.background.Go("reserve", b.keepReserve)
 	b.every("compaction", config.CleanerBackoff, b.compactAll)
 	b.every("checkpoints", config.CheckpointInterval, func(t *sched.Task) {
@@ -82,6 +77,22 @@ func (b *Broker) boundRecovery(t *sched.Task) {
 	}
 }
 
+// applyRetention and compactAll delete nothing by settings that may be out of date.
+func (b *Broker) applyRetention(t *sched.Task) {
+	var led []*partition.Partition
+	for topic := range b.Image().Topics() {
+		led = append(led, cluster.Present(b.Partitions(topic.Name))...)
+	}
+	if b.Node.Router.AwaitCurrent(t) != nil {
+		return
+	}
+	sched.FanOut(t, "retention", len(led), retentionWidth, func(t *sched.Task, i int) {
+		if b.Node.Router.IsCurrent() {
+			_ = led[i].ApplyRetention(t)
+		}
+	})
+}
+
 // compactAll goes round until no log is due, within a bound: a log whose keys do not
 // fit in memory needs several passes, but a busy one could ask for them for ever.
 func (b *Broker) compactAll(t *sched.Task) {
@@ -89,6 +100,9 @@ func (b *Broker) compactAll(t *sched.Task) {
 	for round, again := 0, true; again && round < maxRounds && t.Err() == nil; round++ {
 		again = false
 		for _, p := range b.Node.Logs() {
+			if !b.Node.Router.IsCurrent() {
+				return
+			}
 			ran, _ := p.Compact(t, config.CleanerDedupeBufferBytes.Get(b.Settings()))
 			again = again || ran
 		}
@@ -98,11 +112,10 @@ func (b *Broker) compactAll(t *sched.Task) {
 // keepReserve sets room aside again once a full disk has some.
 func (b *Broker) keepReserve(t *sched.Task) {
 	const interval = 10 * time.Second
-	guard := b.options.Disk.(*datadir.Guard)
-	if total, _ := guard.Space(); total < 0 {
+	if total, _ := b.disk.Space(); total < 0 {
 		return
 	}
 	for again := true; again; again = t.Sleep(interval) == nil {
-		_ = guard.Refill() // a fault of the disk shows where it matters, and the next round tries again
+		_ = b.disk.Refill(b.Image().PartitionCount()) // a fault of the disk shows where it matters, and the next round tries again
 	}
 }

@@ -20,19 +20,17 @@ func TestAWriteThatWaitsForRaftHoldsNoTurnOfThePool(t *testing.T) {
 		}
 		small := &kmsg.ProduceRequest{Acks: -1, Topics: []kmsg.ProduceRequestTopic{write("t", batch.Zstd, 1)}}
 		wantCode(t, "the small write", r.produce(small).ErrorCode, nil)
-		for _, codec := range []string{"uncompressed", "lz4"} {
-			settings := client.Properties{"compression.type": codec, "max.message.bytes": "100000000"}
-			r.ok(r.admin.CreateTopicOn(r.task, codec, [][]int32{{1, 2}}, settings))
-		}
+		settings := client.Properties{"compression.type": "uncompressed", "max.message.bytes": "100000000"}
+		r.ok(r.admin.CreateTopicOn(r.task, "uncompressed", [][]int32{{1, 2}}, settings))
 		r.ok(r.task.Sleep(5 * time.Second))
-		filled, waiting := r.machine(1).Broker.Partitions("uncompressed")[0], r.machine(1).Broker.Partitions("lz4")[0]
+		filled := r.machine(1).Broker.Partitions("uncompressed")[0]
 
-		// The first two writes take all of Raft's room, and the last needs the large turn.
-		half := write("uncompressed", batch.Zstd, 32<<20)
-		writes := []kmsg.ProduceRequestTopic{half, half, write("lz4", batch.None, batch.OrdinaryBytes)}
+		// The first write takes all of its partition's room, and the second needs the large turn.
+		large := write("uncompressed", batch.Zstd, 16<<20)
+		writes := []kmsg.ProduceRequestTopic{large, large}
 		heal := r.isolate(2)
 		pending := r.conn.Send(&kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 15000, Topics: writes}, lastVersionByName)
-		r.until("2", func() string { return fmt.Sprint(filled.Bounds().End) })
+		r.until("1", func() string { return fmt.Sprint(filled.Bounds().End) })
 
 		began := r.task.Now()
 		if got := r.held(1); got != "[0,1)=a" {
@@ -41,12 +39,12 @@ func TestAWriteThatWaitsForRaftHoldsNoTurnOfThePool(t *testing.T) {
 		if waited := r.task.Now().Sub(began); waited > 100*time.Millisecond {
 			t.Errorf("a scan of another topic waited %s of simulated time", waited)
 		}
-		if waiting.Bounds().End != 0 {
+		if filled.Bounds().End != 1 {
 			t.Error("the last write did not wait for room")
 		}
 		heal()
 		response, err := pending.Wait(r.task, r.task.Now().Add(20*time.Second))
 		r.ok(err)
-		wantCode(t, "the last write", response.(*kmsg.ProduceResponse).Topics[2].Partitions[0].ErrorCode, nil)
+		wantCode(t, "the last write", response.(*kmsg.ProduceResponse).Topics[1].Partitions[0].ErrorCode, nil)
 	})
 }

@@ -47,6 +47,9 @@ func (o *Options) tableBytes() int64 { return o.memoryBytes() / 32 }
 
 func (o *Options) auditBytes() int64 { return o.memoryBytes() / 8 }
 
+// uncommittedBytes is the budget for writes that await their commit on other nodes.
+func (o *Options) uncommittedBytes() int64 { return min(o.memoryBytes()/16, 64<<20) }
+
 // requestBytes is the most that one request may take at any stage.
 func (o *Options) requestBytes() int { return int(min(o.memoryBytes()/16, math.MaxInt32)) }
 

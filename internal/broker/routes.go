@@ -69,9 +69,9 @@ func servedAPIs() []conn.API {
 	return api.Mapped(APIs(), func(route api.Route) conn.API { return route.API })
 }
 
-// handlerOfConnections wraps the handlers: a request meets any fault, then the audit's barrier, then its ACL rule.
+// handlerOfConnections wraps the handlers: a request meets any fault, then the gate, then the audit's barrier, then its ACL rule.
 func (b *Broker) handlerOfConnections() conn.Handler {
-	handler := b.Auditor.Barrier(b.handlers)
+	var handler conn.Handler = gate{b, b.Auditor.Barrier(b.handlers)}
 	if b.options.Faults == nil {
 		return handler
 	}

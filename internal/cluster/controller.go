@@ -69,11 +69,13 @@ type metadataWrite struct {
 	// End is where the log must end. Batch is empty to give up the turn.
 	End   int64  `json:"End"`
 	Batch []byte `json:"Batch"`
+	// Everywhere holds the answer back until the change holds on every node.
+	Everywhere bool `json:"Everywhere"`
 }
 
 // ChangeMetadata stores what change drafts, unless it fails. change runs once, and
 // must not wait. On success the new image is the one that this node's requests see,
-// and this node has removed what the change deleted.
+// and this node has removed what the change deleted. A change that must hold everywhere does (see leases).
 func (c *Controller) ChangeMetadata(t *sched.Task, change func(*meta.Draft) error) error {
 	deadline := t.Now().Add(coord.CommitTimeout)
 	controller, grant, err := c.takeTurn(t, deadline)
@@ -95,6 +97,7 @@ func (c *Controller) ChangeMetadata(t *sched.Task, change func(*meta.Draft) erro
 				c.PlaceAlike(draft, name)
 			}
 			write.Batch = batchOfDraft(t.Now(), draft)
+			write.Everywhere = draft.MustHoldEverywhere()
 		}
 	}
 	end, err := c.endTurn.On(t, controller, write)
@@ -196,7 +199,11 @@ func (c *Controller) writeMetadata(t *sched.Task, _ int32, write metadataWrite) 
 	if current != nil && current.id == write.Turn {
 		current.ended.Notify()
 	}
-	return receipt.LastOffset + 1, err
+	end := receipt.LastOffset + 1
+	if err == nil && len(write.Batch) > 0 && write.Everywhere {
+		err = c.membership.awaitEverywhere(t, end)
+	}
+	return end, err
 }
 
 // ChangeEach makes count changes in one commit, and returns each one's refusal or nil.

@@ -46,11 +46,13 @@ type member struct {
 	identity      atomic.Pointer[identity]
 	metadataGroup atomic.Pointer[replica.Group] // nil until the node is a member
 	joined        atomic.Bool
+	leases        leases
 	// These wake the tasks of control and keepGenerations.
 	controllerNews, generationNews sched.Signal
 
 	registerNode   Call[registration, admission]
 	askMetadataEnd Call[None, int64]
+	awaitEnactedOn Call[int64, None]
 }
 
 func newMember(n *Node, self identity) (*member, error) {
@@ -66,6 +68,10 @@ func newMember(n *Node, self identity) (*member, error) {
 	m.identity.Store(&self)
 	m.registerNode = Declare(n.Calls, "cluster.register", m.admitNode)
 	m.askMetadataEnd = Declare(n.Calls, "metadata.end", m.serveMetadataEnd)
+	m.awaitEnactedOn = Declare(n.Calls, "metadata.enacted", m.serveAwaitEnacted)
+	m.leases.mu.Init(n.env.Scope.Host(), sched.RankLeaf)
+	m.leases.grantedAt = map[int32]time.Time{}
+	n.env.Disk.GuardReplicas()
 	return m, nil
 }
 
@@ -77,8 +83,6 @@ func (m *member) ControllerID() int32           { return m.replicas.Leader(repli
 func (m *member) Watch(s *sched.Signal)         { m.replicas.Watch(s) }
 func (m *member) Unwatch(s *sched.Signal)       { m.replicas.Unwatch(s) }
 func (m *member) FailureTimeout() time.Duration { return m.timeout }
-func (m *member) HasRoom() bool                 { return m.replicas.HasRoom() }
-func (m *member) AwaitRoom(t *sched.Task) error { return m.replicas.AwaitRoom(t) }
 
 func (m *member) IsMember(image *meta.Image, node int32) bool { return image.Node(node) != nil }
 
@@ -107,7 +111,9 @@ func (m *member) open() error {
 	m.replicas = replica.NewNode(replica.Env{
 		Scope: m.replicating, Logger: env.Logger, Observer: env.RaftObserver, Node: m.node.id,
 		Journal: m.node.journal, Network: m.network, Timeout: m.timeout, Policy: policy,
+		UncommittedBytes: env.UncommittedBytes,
 	})
+	m.network.Report(peer.NotServing, true) // until its first lease
 	return m.loadGenerations()
 }
 
@@ -115,7 +121,13 @@ func (m *member) acceptStored(t *sched.Task, stored metadataChanges) (metadataCh
 	if err := checkMember(stored.image, *m.identity.Load()); err != nil {
 		return stored, err
 	}
-	return stored, m.node.metadata.log.Sync(t)
+	if err := checkLevel(stored.image); err != nil {
+		return stored, err
+	}
+	if err := m.node.metadata.log.Sync(t); err != nil {
+		return stored, err
+	}
+	return stored, m.raiseFormat(t, stored.image)
 }
 
 func (m *member) leadStored(t *sched.Task) error {
@@ -129,15 +141,14 @@ func (m *member) endRecovery() { m.replicas.Started() }
 
 // start connects to the other nodes, once every replica on the disk is open.
 func (m *member) start() {
-	if m.hasOwnData() {
-		m.network.Introduce(m.hello(true))
-	}
+	m.network.Introduce(m.hello(m.hasOwnData()))
 	for _, p := range m.node.env.Peers.Peers { // before any can connect, so that --peers decides the addresses
 		m.network.Add(p)
 	}
 	m.network.Start()
 	m.noteImage(nil, m.node.Catalog.Image())
 	m.node.env.Background.Go("controller", m.control)
+	m.node.env.Background.Go("room", m.watchRoom)
 }
 
 func (m *member) handOver(t *sched.Task)   { m.replicas.HandOver(t) }
@@ -157,7 +168,10 @@ func (m *member) send(t *sched.Task, node int32, method string, request []byte) 
 
 func (m *member) hello(hasData bool) peer.Hello {
 	self := m.identity.Load()
-	return peer.Hello{Node: self.Node, Address: m.address, Cluster: self.Cluster, Disk: self.Disk, HasData: hasData, Locks: m.node.env.Peers.Locks}
+	return peer.Hello{
+		Node: self.Node, Address: m.address, Cluster: self.Cluster, Disk: self.Disk, HasData: hasData,
+		Locks: m.node.env.Peers.Locks, Level: m.offeredLevel(),
+	}
 }
 
 // hasOwnData tells whether the node has run alone, and belongs to no cluster.
@@ -171,12 +185,13 @@ type peerHandler struct{ *member }
 func (h peerHandler) Receive(from int32, message []byte) { h.replicas.Receive(from, message) }
 func (h peerHandler) Dialed(node int32)                  { h.replicas.Dialed(node) }
 func (h peerHandler) Accepted(node int32)                { h.replicas.Accepted(node) }
+func (h peerHandler) ConditionChanged(node int32)        { h.replicas.NodeChanged(node) }
 
 func (h peerHandler) AliveChanged(node int32) {
 	if !h.networking.Canceled() && h.joined.Load() {
 		h.node.env.Logger.Info("a node has come or gone", "node", node, "up", h.network.Alive(node))
 	}
-	h.replicas.AliveChanged(node)
+	h.replicas.NodeChanged(node)
 	h.node.listeners.nodeChanged(node, h.network.Alive(node))
 }
 

@@ -38,10 +38,11 @@ func isLeaving(node *meta.Node) bool { return node.State != meta.Active }
 
 func (m *member) hasBusiness(image *meta.Image) bool {
 	forming, _ := image.Forming()
-	return forming || image.MovingPartitions() > 0 || slices.ContainsFunc(image.Nodes(), isLeaving)
+	return forming || m.commonLevel(image) > image.FeatureLevel() || image.MovingPartitions() > 0 || slices.ContainsFunc(image.Nodes(), isLeaving)
 }
 
 func (m *member) conclude(draft *meta.Draft) {
+	draft.RaiseFeatureLevel(m.commonLevel(draft.Image))
 	metadataSettled := m.replicas.Leader(replica.Key{}).Settled == draft.NodesVersion()
 	if forming, awaited := draft.Forming(); forming && len(awaited) == 0 && metadataSettled {
 		draft.FinishForming()

@@ -52,6 +52,31 @@ func (m *member) join(t *sched.Task, endpoints []Endpoint) error {
 	}
 	defer m.joined.Store(true)
 	n.env.Background.Go("generations", m.keepGenerations)
+	if err := m.awaitAdmission(t, admitted); err != nil {
+		return err
+	}
+	return m.beginServing(t)
+}
+
+// beginServing returns once the live nodes know that this one serves.
+func (m *member) beginServing(t *sched.Task) error {
+	err := m.await(t, func() (string, error) {
+		if !m.renewLease(t) {
+			return "the controller", nil
+		}
+		return "", nil
+	})
+	if err != nil {
+		return err
+	}
+	m.node.env.Background.Go("lease", m.keepLease)
+	m.awaitEnactedOn.OnEach(t, 0) // any answer comes after the ping that said so
+	return nil
+}
+
+// awaitAdmission waits until the node has the metadata that admitted it, and the cluster has formed.
+func (m *member) awaitAdmission(t *sched.Task, admitted admission) error {
+	n := m.node
 	return m.await(t, func() (string, error) {
 		lagging := n.metadata.awaitEnacted(t, admitted.End, t.Now())
 		switch forming, awaited := n.Catalog.Image().Forming(); {
@@ -123,7 +148,7 @@ func (m *member) openReplicas(t *sched.Task) error {
 
 	spec := replica.Spec{
 		ID: replica.NewID(self.Node, self.Serial), Partition: n.metadata.log, Placement: metadataPlacement(current.image),
-		MustResume: self.Started, OnTerm: func(bool) {},
+		MustResume: self.Started, IsInternal: true, OnTerm: func(bool) { m.leases.noteTerm(n.env.Scope.Host().Now()) },
 	}
 	if self.Serial == founderSerial {
 		spec.Founders = []replica.ID{spec.ID}

@@ -9,8 +9,8 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/cluster/replica"
-	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/storage/datadir"
 	"github.com/weirmq/weir/internal/storage/partition"
 )
 
@@ -21,8 +21,12 @@ func (m *member) acceptImage(t *sched.Task, image *meta.Image) error {
 	if err := checkMember(image, *m.identity.Load()); err != nil {
 		return err
 	}
+	if err := checkLevel(image); err != nil {
+		return err
+	}
+	isNewLevel := image.FeatureLevel() > m.node.Catalog.Image().FeatureLevel()
 	// A replica is made or removed on the metadata's word, so no crash may take that word back.
-	for m.node.metadata.log.Sync(t) != nil {
+	for m.node.metadata.log.Sync(t) != nil || isNewLevel && m.raiseFormat(t, image) != nil {
 		if err := t.Sleep(metadataRetryDelay); err != nil {
 			return err
 		}
@@ -30,8 +34,16 @@ func (m *member) acceptImage(t *sched.Task, image *meta.Image) error {
 	return nil
 }
 
+func (m *member) raiseFormat(t *sched.Task, image *meta.Image) error {
+	return datadir.Raise(t, m.node.env.Disk, formatAtLevel[image.FeatureLevel()])
+}
+
 // noteImage follows the cluster's members.
 func (m *member) noteImage(before, image *meta.Image) {
+	m.network.RequireLevel(image.FeatureLevel())
+	if before != nil && image.FeatureLevel() > before.FeatureLevel() {
+		m.node.env.Logger.Info("the cluster's feature level has risen", "level", image.FeatureLevel())
+	}
 	for _, node := range image.Nodes() {
 		// At a start --peers beats what is stored, or nodes that have all moved would never meet.
 		given := m.node.env.Peers.Peers
@@ -103,17 +115,4 @@ func (m *member) catchUp(t *sched.Task, deadline time.Time) error {
 		err = m.node.metadata.awaitEnacted(t, end, deadline)
 	}
 	return err
-}
-
-func (m *member) serveMetadataEnd(t *sched.Task, _ int32, _ None) (int64, error) {
-	log, err := m.controlledLog()
-	if err != nil {
-		return 0, err
-	}
-	// A follower may have applied what its leader has yet to, so the high watermark will not do.
-	end := log.Bounds().End
-	if _, err := WhileLeading(log, None{})(t); err != nil {
-		return 0, err
-	}
-	return end, log.AwaitCommit(t, partition.Receipt{LastOffset: end - 1, LeaderEpoch: log.LeaderEpoch()}, t.Now().Add(coord.CommitTimeout))
 }

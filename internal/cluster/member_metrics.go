@@ -4,10 +4,14 @@ import (
 	"fmt"
 
 	"github.com/weirmq/weir/internal/base/metrics"
+	"github.com/weirmq/weir/internal/cluster/peer"
 )
 
 var (
 	nodeUp          = metrics.Gauge("weir_cluster_node_up", "Whether this node and another of its cluster hear each other.", "node")
+	nodeRelayed     = metrics.Gauge("weir_cluster_node_relayed", "Whether this node reaches another only through a third.", "node")
+	nodeTrouble     = metrics.Gauge("weir_cluster_node_trouble", "Whether a live node reports a trouble: not_serving, disk_full or disk_failing.", "node", "trouble")
+	featureLevel    = metrics.Gauge("weir_cluster_feature_level", "The cluster's feature level.")
 	controllerGauge = metrics.Gauge("weir_cluster_controller", "The id of the node that leads the metadata, or -1 if this node knows of none.")
 	partitionHealth = metrics.Gauge("weir_cluster_partitions",
 		"The whole cluster's partitions as this node sees them, by state: healthy, under_replicated or offline.", "state")
@@ -19,12 +23,9 @@ func (m *member) collect(s *metrics.Scrape) {
 	catalog := m.node.Catalog
 	image := catalog.Image()
 	for _, node := range image.Nodes() {
-		var up int64
-		if m.network.Alive(node.ID) {
-			up = 1
-		}
-		s.Add(nodeUp, up, fmt.Sprint(node.ID))
+		m.collectNode(s, node.ID)
 	}
+	s.Add(featureLevel, int64(image.FeatureLevel()))
 	var healthy, underReplicated, offline, kept, led int64
 	for topic := range image.Topics() {
 		for index := range int32(len(topic.Placements)) {
@@ -47,4 +48,17 @@ func (m *member) collect(s *metrics.Scrape) {
 	s.Add(movingGauge, int64(image.MovingPartitions()))
 	s.Add(replicaRole, led, "leader")
 	s.Add(replicaRole, kept-led, "follower")
+}
+
+func (m *member) collectNode(s *metrics.Scrape, node int32) {
+	oneIf := map[bool]int64{true: 1}
+	id := fmt.Sprint(node)
+	isUp := m.network.Alive(node)
+	_, isRelayed := m.network.Relay(node)
+	condition := m.network.Condition(node)
+	s.Add(nodeUp, oneIf[isUp], id)
+	s.Add(nodeRelayed, oneIf[isRelayed], id)
+	s.Add(nodeTrouble, oneIf[isUp && condition.Has(peer.NotServing)], id, "not_serving")
+	s.Add(nodeTrouble, oneIf[isUp && condition.Has(peer.DiskFull)], id, "disk_full")
+	s.Add(nodeTrouble, oneIf[isUp && condition.Has(peer.DiskFailing)], id, "disk_failing")
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/storage/datadir"
@@ -49,6 +50,7 @@ func (m *member) leadTopic(t *sched.Task, image *meta.Image, topic *meta.Topic, 
 			continue
 		}
 		spec := replica.Spec{Key: groupKeyOf(topic, int32(i)), ID: id, Partition: log, Placement: placement, LastEpoch: stored.LastEpoch}
+		spec.IsInternal = meta.IsInternal(topic.Name)
 		spec.OnTerm = func(isLeading bool) { m.node.listeners.termChanged(log, isLeading) }
 		for _, node := range stored.Founders {
 			spec.Founders = append(spec.Founders, replica.NewID(node, stored.Born))
@@ -103,6 +105,10 @@ func (m *member) dropMoved(t *sched.Task, image *meta.Image, topic *meta.Topic, 
 
 func (m *member) place(draft *meta.Draft, name string, factor int) {
 	if topic := draft.Topic(name); topic != nil {
-		draft.Place(name, draft.Spread(int(topic.Partitions)-len(topic.Placements), factor, m.network.Alive))
+		draft.Place(name, draft.Spread(int(topic.Partitions)-len(topic.Placements), factor, m.canStore))
 	}
+}
+
+func (m *member) canStore(node int32) bool {
+	return m.network.Alive(node) && !m.network.Condition(node).Has(peer.DiskFull|peer.DiskFailing)
 }

@@ -105,6 +105,13 @@ func (m *metadataLog) watch(s *sched.Signal) (unwatch func()) {
 	}
 }
 
+// notify has those who wait look at their conditions again.
+func (m *metadataLog) notify() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.watchers.Notify()
+}
+
 // draft starts changes to the metadata as it stands at the offset returned.
 func (m *metadataLog) draft() (*meta.Draft, int64) {
 	m.mu.Lock()

@@ -7,9 +7,9 @@ import (
 
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
-	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/storage/datadir"
 	"github.com/weirmq/weir/internal/storage/journal"
 	"github.com/weirmq/weir/internal/storage/partition"
 )
@@ -26,7 +26,7 @@ type Env struct {
 	// Observer gets the events of topics, and RaftObserver those of replicas.
 	Observer, RaftObserver event.Observer
 	Settings               config.Values
-	Disk                   sys.FS
+	Disk                   *datadir.Guard
 	// Storage lacks its Journal, which the node opens. The node ends its Scope, and closes its Store.
 	Storage partition.Env
 	// NoFsync acknowledges writes once the kernel has them. Metadata is synced regardless.
@@ -35,6 +35,8 @@ type Env struct {
 	SegmentBytes int64
 	// TableBytes bounds each of the metadata's tables: ACLs, users and settings.
 	TableBytes int64
+	// UncommittedBytes is the budget for writes that await their commit on other nodes.
+	UncommittedBytes int64
 	// Peers is nil for a node that runs alone.
 	Peers *Options
 }

@@ -28,8 +28,9 @@ func (s *solo) IsAlive(node int32) bool                 { return node == s.Self(
 func (s *solo) HasJoined() bool                         { return true }
 func (s *solo) ControllerID() int32                     { return s.Self() }
 func (s *solo) FailureTimeout() time.Duration           { return 0 }
-func (s *solo) HasRoom() bool                           { return true }
-func (s *solo) AwaitRoom(*sched.Task) error             { return nil }
+func (s *solo) IsServing(node int32) bool               { return node == s.Self() }
+func (s *solo) IsCurrent() bool                         { return true }
+func (s *solo) AwaitCurrent(*sched.Task) error          { return nil }
 
 func (s *solo) LeaderOf(image *meta.Image, topic *meta.Topic, index int32) replica.Leader {
 	return replica.Leader{Node: s.Self(), Epoch: image.LeaderEpoch(topic, index), Serving: true, InSync: s.self}
@@ -106,6 +107,7 @@ func (s *solo) stopReplicas(*sched.Task)                   {}
 func (s *solo) acceptImage(*sched.Task, *meta.Image) error { return nil }
 func (s *solo) noteImage(_, _ *meta.Image)                 {}
 func (s *solo) catchUp(*sched.Task, time.Time) error       { return nil }
+func (s *solo) awaitEverywhere(*sched.Task, int64) error   { return nil }
 func (s *solo) place(*meta.Draft, string, int)             {}
 func (s *solo) releaseJournal(*sched.Task) error           { return nil }
 func (s *solo) collect(*metrics.Scrape)                    {}

@@ -10,7 +10,7 @@ import (
 	"github.com/weirmq/weir/internal/storage/partition"
 )
 
-// View is what a node knows of its cluster. It is safe for concurrent use, and only AwaitRoom waits.
+// View is what a node knows of its cluster. It is safe for concurrent use, and only AwaitCurrent waits.
 type View interface {
 	// Self is this node's id.
 	Self() int32
@@ -21,6 +21,8 @@ type View interface {
 	IsMember(image *meta.Image, node int32) bool
 	// IsAlive is true of this node, and of those that it hears from.
 	IsAlive(node int32) bool
+	// IsServing is true of a live node that takes clients: it has joined, and keeps up with the metadata.
+	IsServing(node int32) bool
 	// HasJoined is false until this node has caught up with the metadata.
 	HasJoined() bool
 	// ControllerID is the node that leads the metadata, or -1 if none is known.
@@ -32,9 +34,11 @@ type View interface {
 	Unwatch(*sched.Signal)
 	// FailureTimeout is how long a silent node is taken to be alive. It is 0 where there is no other node.
 	FailureTimeout() time.Duration
-	// HasRoom tells whether the memory for writes that await their commit has room for one more.
-	HasRoom() bool
-	AwaitRoom(*sched.Task) error
+	// IsCurrent tells whether this node's image is sure to have every change of settings, ACLs and users, and every
+	// deletion of a topic, that any node has answered. That takes recent word from a majority.
+	IsCurrent() bool
+	// AwaitCurrent waits for that as long as an election may take.
+	AwaitCurrent(*sched.Task) error
 }
 
 // membership is all that differs between a node alone and one of several.
@@ -71,6 +75,8 @@ type membership interface {
 	// controlledLog is the metadata's partition if this node is the controller.
 	controlledLog() (*partition.Partition, error)
 	catchUp(t *sched.Task, deadline time.Time) error
+	// awaitEverywhere returns once every node that is current has enacted the metadata up to an end.
+	awaitEverywhere(t *sched.Task, end int64) error
 	// place spreads those of a topic's partitions that have no place yet.
 	place(draft *meta.Draft, topic string, factor int)
 	// send makes a call to another node.

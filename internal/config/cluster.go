@@ -22,6 +22,10 @@ var (
 		Name: "weir.cluster.tls.enable", Default: "false",
 		Doc: "Whether nodes speak mutual TLS to each other. It takes the `ssl.` settings as a listener named `CLUSTER` would.",
 	})
+	MaxFeatureLevel = brokerSetting(intFrom(1), Definition{
+		Name: "weir.cluster.max.feature.level", Unset: true,
+		Doc: "Keeps the cluster from rising above this feature level, so that an upgrade can still be undone.",
+	})
 	ReplicaLagTimeMax = brokerSetting(millis(longFrom(1)), Definition{
 		Name: "replica.lag.time.max.ms", Default: "30000",
 		Doc: "How long a live follower may be behind and still count as in sync.",

@@ -17,6 +17,9 @@ import (
 // SendFile makes the system call itself, because Go's own path uses the file's
 // current position and many connections share one descriptor.
 func (c conn) SendFile(t *sched.Task, source sys.File, position, length int64) error {
+	if wrapped, ok := source.(interface{ Unwrap() sys.File }); ok {
+		source = wrapped.Unwrap()
+	}
 	f, onDisk := source.(file)
 	if !onDisk {
 		return sys.CopyFile(t, c, source, position, length)

@@ -27,7 +27,13 @@ type Draft struct {
 	*Image
 	records []Record
 	topics  []string
+	// mustHoldEverywhere is set by the changes for which MustHoldEverywhere is true.
+	mustHoldEverywhere bool
 }
+
+// MustHoldEverywhere tells whether a node that lacked these changes could skip, delete or expose records:
+// those of settings, ACLs and users, and the deletion of a topic.
+func (d *Draft) MustHoldEverywhere() bool { return d.mustHoldEverywhere }
 
 // Records returns what must be appended to the log and replayed.
 func (d *Draft) Records() []Record { return d.records }
@@ -45,6 +51,11 @@ func (d *Draft) write(record Record) {
 		panic(fmt.Sprintf("meta: cannot read back its own record: %v", err))
 	}
 	d.records = append(d.records, record)
+	switch record.kind() {
+	case brokerConfigRecord, groupConfigRecord, aclRecord, userRecord:
+		d.mustHoldEverywhere = true
+	default:
+	}
 }
 
 func (d *Draft) writeTopic(topic Topic) {
@@ -136,6 +147,7 @@ func (d *Draft) DeleteTopic(name string) error {
 		return err
 	}
 	d.write(Record{Key: key(topicRecord, name)})
+	d.mustHoldEverywhere = true
 	d.topics = append(d.topics, name)
 	return nil
 }
@@ -153,6 +165,7 @@ func (d *Draft) SetConfigs(resource Resource, configs config.Overrides) error {
 		configured := *topic
 		configured.Configs = configs
 		d.writeTopic(configured)
+		d.mustHoldEverywhere = true
 		return nil
 	}
 	isNew := configs.Len() > 0 && d.Configs(resource).Len() == 0

@@ -25,9 +25,10 @@ type Image struct {
 	partitions     int
 	values         config.Values
 
-	roster roster
-	nodes  []*Node // by id; replaced whole
-	moving int
+	featureLevel int32
+	roster       roster
+	nodes        []*Node // by id; replaced whole
+	moving       int
 
 	// The trees are copy-on-write, so that the next image costs O(log n).
 	byName, byID, byFoldedName *btree.Map[string, *Topic]

@@ -28,6 +28,7 @@ const (
 	userRecord         recordType = 6 // user name: array of (mechanism int8, iterations int32, salt, stored key and server key bytes)
 	nodeRecord         recordType = 7 // node id in decimal: disk int64, since int32, state int8, address, rack, array of (listener, host, port int32)
 	rosterRecord       recordType = 8 // no name: last serial int32, nodes' version int32, forming bool, array of awaited node int32
+	featureLevelRecord recordType = 9 // no name: level int32
 )
 
 const recordVersion = 0
@@ -36,6 +37,11 @@ var errDamaged = errors.New("a metadata record is damaged; restore the data dire
 
 func key(kind recordType, name string) []byte {
 	return append(kbin.AppendInt16(nil, int16(kind)), name...)
+}
+
+func (r Record) kind() recordType {
+	in := kbin.Reader{Src: r.Key}
+	return recordType(in.Int16())
 }
 
 func newValue() []byte { return kbin.AppendInt16(nil, recordVersion) }
@@ -87,7 +93,7 @@ func (im *Image) apply(record Record) error {
 	if !deleted {
 		version = value.Int16()
 	}
-	if kind < 0 || kind > rosterRecord || version != recordVersion {
+	if kind < 0 || kind > featureLevelRecord || version != recordVersion {
 		return fmt.Errorf("metadata record type %d, version %d, is from a newer Weir; run that version or a later one", kind, version)
 	}
 	switch kind {
@@ -108,6 +114,8 @@ func (im *Image) apply(record Record) error {
 		}
 	case rosterRecord:
 		im.roster = readRoster(value)
+	case featureLevelRecord:
+		im.featureLevel = value.Int32()
 	case brokerConfigRecord:
 		im.setConfigs(Resource{config.Broker, name}, value)
 	case groupConfigRecord:

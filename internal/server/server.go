@@ -24,6 +24,7 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host"
+	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -143,6 +144,9 @@ func (s *Server) start(ctx context.Context, options Options) error {
 		faults = s.rules.Judge
 	}
 	scope := sched.NewScope(s.host)
+	for i := range listeners {
+		listeners[i].Listener = conn.TurnAwayUntilServed(scope, listeners[i].Listener)
+	}
 	err = host.Run(ctx, scope, func(t *sched.Task) error {
 		node, err := broker.Open(t, broker.Options{
 			Scope: scope, Disk: disk, Settings: values, NoFsync: options.NoFsync, Logger: logger, Faults: faults, Cluster: cluster, Observer: options.Observer,
@@ -240,13 +244,10 @@ func (s *Server) HTTPAddr() string { return s.httpAddress }
 func (s *Server) ready() error {
 	s.doorway.mu.RLock()
 	defer s.doorway.mu.RUnlock()
-	switch {
-	case !s.serving.Load() || s.doorway.node == nil:
+	if !s.serving.Load() || s.doorway.node == nil {
 		return errNotServing
-	case !s.doorway.node.Serving():
-		return errors.New("the node has stopped serving; its log says why")
 	}
-	return nil
+	return s.doorway.node.Ready()
 }
 
 func (s *Server) onClose(closer func() error) { s.closers = append(s.closers, closer) }

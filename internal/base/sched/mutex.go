@@ -16,7 +16,8 @@ const (
 	RankReplicas  Rank = 52 // the table of Raft groups and their leaders
 	RankPeer      Rank = 54 // a link to another node
 	RankBacklog   Rank = 56 // events that an observer has yet to take in
-	RankLeaf      Rank = 60 // nothing is locked under it
+	RankLeaf      Rank = 60 // nothing is locked under it but a scheduler
+	RankScheduler Rank = 70 // a queue of work, which is told of work under any lock
 )
 
 // Mutex guards short sections. Nothing may wait while it holds one; a simulated

@@ -15,7 +15,7 @@ type frameKind byte
 
 const (
 	helloFrame   frameKind = 'W' // JSON; the first in each direction
-	pingFrame    frameKind = 'p' // 1 if the sender hears the receiver, else 0; then its disk's generation, as a varint
+	pingFrame    frameKind = 'p' // see ping
 	messageFrame frameKind = 'm'
 	callFrame    frameKind = 'c' // id:8, method, request
 	replyFrame   frameKind = 'r' // id:8, error code:2, the response or the error's text

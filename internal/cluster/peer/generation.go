@@ -38,9 +38,7 @@ func (n *Network) NoteGeneration(disk, generation int64) {
 // AnnounceGeneration tells the other nodes at once of a generation that this node has stored.
 func (n *Network) AnnounceGeneration(generation int64) {
 	n.NoteGeneration(n.self.Load().Disk, generation)
-	for _, l := range *n.links.Load() {
-		l.ping(n.env.Scope.Host().Now())
-	}
+	n.pingAll()
 }
 
 func (n *Network) generationOf(disk int64) int64 {

@@ -49,7 +49,12 @@ type Hello struct {
 	// HasData marks a node that belongs to no cluster, and has run alone.
 	HasData bool `json:"has_data"`
 	Locks
+	// Level is the highest feature level that the node can follow. A node of level 1 leaves it out.
+	Level int `json:"level,omitempty"`
 }
+
+// MaxLevel is the highest feature level that the node can follow.
+func (h Hello) MaxLevel() int { return max(h.Level, 1) }
 
 // Locks says how a node restricts its clients.
 type Locks struct {
@@ -65,6 +70,10 @@ type greeting struct {
 	Refusal string `json:"refusal,omitempty"`
 	// Generation is that of the dialer's disk. It is nil from a release that has no [Generations].
 	Generation *int64 `json:"generation,omitempty"`
+	// Onward asks that all which follows be passed on to that node.
+	Onward *int32 `json:"onward,omitempty"`
+	// Probe asks only for the answer.
+	Probe bool `json:"probe,omitempty"`
 }
 
 func writeGreeting(t *sched.Task, conn sys.Conn, g greeting) error {
@@ -103,7 +112,7 @@ func (n *Network) startHandshakeTimer(scope *sched.Scope) (stop func()) {
 }
 
 // answerGreeting is the listener's side of the handshake. It tells whether the node is accepted.
-func (n *Network) answerGreeting(t *sched.Task, frames *frameReader) (Hello, bool) {
+func (n *Network) answerGreeting(t *sched.Task, frames *frameReader) (greeting, bool) {
 	stopTimer := n.startHandshakeTimer(t.Scope())
 	defer stopTimer()
 	theirs, err := readGreeting(frames)
@@ -111,14 +120,14 @@ func (n *Network) answerGreeting(t *sched.Task, frames *frameReader) (Hello, boo
 		if t.Err() == nil && !errors.Is(err, io.EOF) {
 			n.logRefusal("refusing a connection from "+frames.conn.RemoteAddr().Addr().String()+" to the port for nodes", err.Error())
 		}
-		return Hello{}, false
+		return theirs, false
 	}
 	answer := greeting{Hello: *n.self.Load(), To: theirs.Node, Refusal: n.reasonToRefuse(theirs)}
 	if answer.Refusal != "" {
 		n.logRefusal("refusing a node", answer.Refusal)
 	}
 	err = writeGreeting(t, frames.conn, answer)
-	return theirs.Hello, err == nil && answer.Refusal == ""
+	return theirs, err == nil && answer.Refusal == ""
 }
 
 // reasonToRefuse is empty for a node that may connect.
@@ -137,6 +146,9 @@ func (n *Network) reasonToRefuse(theirs greeting) string {
 		return Duplicate(theirs.Node)
 	case theirs.Generation != nil && *theirs.Generation < n.generationOf(theirs.Disk):
 		return Restored(theirs.Node)
+	case int64(theirs.MaxLevel()) < n.requiredLevel.Load():
+		return fmt.Sprintf("the cluster is at feature level %d, and node %d can follow only level %d; run a newer Weir on it",
+			n.requiredLevel.Load(), theirs.Node, theirs.MaxLevel())
 	case n.link(theirs.Node) == nil && len(*n.links.Load()) >= MaxNodes-1:
 		return fmt.Sprintf("a cluster has at most %d nodes", MaxNodes)
 	}

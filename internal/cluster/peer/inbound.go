@@ -1,8 +1,6 @@
 package peer
 
 import (
-	"encoding/binary"
-
 	"github.com/weirmq/weir/internal/base/sched"
 )
 
@@ -27,11 +25,15 @@ func (n *Network) acceptConnections(t *sched.Task) {
 		scope.Go("peer reader", func(t *sched.Task) {
 			defer scope.Cancel()
 			frames := newFrameReader(t, conn)
-			hello, ok := n.answerGreeting(t, frames)
+			theirs, ok := n.answerGreeting(t, frames)
 			n.handshakes.Add(-1)
-			if ok {
-				l := n.add(Address{ID: hello.Node, Address: hello.Address})
-				l.readFrames(t, hello, frames)
+			switch {
+			case !ok, theirs.Probe:
+			case theirs.Onward != nil:
+				n.passOn(t, frames, *theirs.Onward)
+			default:
+				l := n.add(Address{ID: theirs.Node, Address: theirs.Address})
+				l.readFrames(t, theirs.Hello, frames)
 			}
 		})
 	}
@@ -61,12 +63,12 @@ func (l *link) readFrames(t *sched.Task, hello Hello, frames *frameReader) {
 		}
 		l.inbound = t.Scope()
 		l.hello = hello
-		l.hearsUs = false
+		l.lastPing = ping{}
 	})
 	defer func() {
 		l.update(t.Now(), func() {
 			l.inbound = nil
-			l.hearsUs = false
+			l.lastPing = ping{}
 		})
 	}()
 	l.redial.Notify()
@@ -78,7 +80,7 @@ func (l *link) readFrames(t *sched.Task, hello Hello, frames *frameReader) {
 		}
 		switch kind {
 		case pingFrame:
-			l.handlePing(t, hello.Disk, body)
+			l.handlePing(t.Now(), hello.Disk, decodePing(body))
 		case messageFrame:
 			l.network.env.Handler.Receive(l.node, body)
 		case callFrame:
@@ -88,13 +90,5 @@ func (l *link) readFrames(t *sched.Task, hello Hello, frames *frameReader) {
 		default:
 			// A later version may send more than this one knows.
 		}
-	}
-}
-
-func (l *link) handlePing(t *sched.Task, disk int64, body []byte) {
-	l.update(t.Now(), func() { l.hearsUs = len(body) > 0 && body[0] == 1 })
-	if len(body) > 1 {
-		generation, _ := binary.Varint(body[1:])
-		l.network.NoteGeneration(disk, generation)
 	}
 }

@@ -1,7 +1,6 @@
 package peer
 
 import (
-	"encoding/binary"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +35,10 @@ type link struct {
 	scope   *sched.Scope
 
 	alive       atomic.Bool
-	heardAt     atomic.Int64 // as a duration since the network began, which no change of the clock disturbs
+	condition   atomic.Uint32        // by the node's last ping
+	relay       atomic.Pointer[link] // that the outbound connection goes through; nil if it is direct
+	relayDueAt  time.Time            // belongs to tick; see considerRelay
+	heardAt     atomic.Int64         // as a duration since the network began, which no change of the clock disturbs
 	queuedBytes atomic.Int64
 	servedCalls atomic.Int32     // that the handler is working on
 	redial      sched.Signal     // cuts short the pause between two dials
@@ -45,10 +47,12 @@ type link struct {
 	mu      sched.Mutex // guards all below
 	address string
 
-	inbound *sched.Scope // of the connection; nil while there is none
-	hello   Hello        // that the latest one began with
-	hearsUs bool         // by its last ping
+	inbound  *sched.Scope // of the connection; nil while there is none
+	hello    Hello        // that the latest one began with
+	lastPing ping         // on that connection
 
+	attempt     *sched.Scope // of the latest dial, and then of its connection
+	nextRelay   *link        // for the next dial alone
 	outbound    *sched.Scope // of the connection; nil while there is none
 	refusal     string       // of the latest dial
 	dialedAt    time.Time
@@ -62,6 +66,7 @@ type link struct {
 
 func newLink(n *Network, peer Address) *link {
 	l := &link{network: n, node: peer.ID, address: peer.Address, scope: n.env.Scope.Child(), readerTurn: sched.NewSemaphore(1)}
+	l.attempt = l.scope.Child()
 	l.mu.Init(n.env.Scope.Host(), sched.RankPeer)
 	l.lastCallID = n.env.Scope.Host().Random() // so that no reply to an earlier process fits
 	l.scope.OnCancel(func() {
@@ -98,6 +103,7 @@ func (l *link) tick(now time.Time) {
 		l.disconnect()
 	}
 	l.update(now, func() {})
+	l.considerRelay(now)
 	l.ping(now)
 }
 
@@ -115,17 +121,7 @@ func (l *link) needsNewConnections(now time.Time) bool {
 	if l.alive.Load() || now.Sub(l.dialedAt) <= limit {
 		return false
 	}
-	return !l.hearsUs || l.silence(now) > limit
-}
-
-func (l *link) ping(now time.Time) {
-	l.mu.Lock()
-	body := []byte{0}
-	if l.hears(now) {
-		body[0] = 1
-	}
-	l.mu.Unlock()
-	l.send(pingFrame, binary.AppendVarint(body, l.network.ownGeneration()))
+	return !l.lastPing.hearsReceiver || l.silence(now) > limit
 }
 
 // update makes a change under the lock, and then works out whether the node is alive.
@@ -133,7 +129,7 @@ func (l *link) update(now time.Time, change func()) {
 	l.mu.Lock()
 	formerInbound, formerOutbound := l.inbound, l.outbound
 	change()
-	alive := l.outbound != nil && l.hears(now) && l.hearsUs
+	alive := l.outbound != nil && l.hears(now) && l.lastPing.hearsReceiver
 	wasAlive := l.alive.Swap(alive)
 	if !alive || l.inbound != formerInbound || l.outbound != formerOutbound {
 		l.failCalls()

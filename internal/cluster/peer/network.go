@@ -5,7 +5,9 @@
 // Within one connection nothing is lost or reordered. Whoever keeps state about the
 // other side is told when a connection begins, and starts afresh.
 //
-// The scripts in testdata show the handshake, its refusals, calls and liveness at work.
+// Where the way between two nodes is broken, a third relays their connections (relay.go).
+//
+// The scripts in testdata show the handshake, its refusals, calls, liveness and relays at work.
 package peer
 
 import (
@@ -17,9 +19,6 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
 )
-
-// pingsPerTimeout is how many pings in a row must be missed for a node to count as down.
-const pingsPerTimeout = 5
 
 // Address is where a node listens for other nodes.
 type Address struct {
@@ -39,6 +38,8 @@ type Handler interface {
 	Accepted(node int32)
 	// AliveChanged comes after each change in what Alive returns.
 	AliveChanged(node int32)
+	// ConditionChanged comes when a live node, which may be this one, reports other troubles than before.
+	ConditionChanged(node int32)
 }
 
 // Env is what a network is made of.
@@ -72,7 +73,10 @@ type Network struct {
 	began          time.Time
 	self           atomic.Pointer[Hello]
 	links          atomic.Pointer[[]*link]
-	handshakes     atomic.Int32             // connections that have not said who they are
+	handshakes     atomic.Int32 // connections that have not said who they are
+	relayed        atomic.Int32 // connections that this node passes on
+	condition      atomic.Uint32
+	requiredLevel  atomic.Int64
 	loggedRefusals atomic.Pointer[[]string] // the latest, newest first
 
 	mu sched.Mutex // for replacing links
@@ -96,14 +100,11 @@ func New(env Env, self Hello) *Network {
 // Start accepts other nodes until the scope ends, which closes the listener.
 func (n *Network) Start() {
 	n.env.Scope.Go("peer listener", n.acceptConnections)
-	n.env.Scope.Go("pings", func(t *sched.Task) {
-		for t.Sleep(n.env.Timeout/pingsPerTimeout) == nil {
-			for _, l := range *n.links.Load() {
-				l.tick(t.Now())
-			}
-		}
-	})
+	n.env.Scope.Go("pings", n.keepPinging)
 }
+
+// RequireLevel refuses, from now on, the nodes that cannot follow a feature level.
+func (n *Network) RequireLevel(level int) { n.requiredLevel.Store(int64(level)) }
 
 // Introduce changes what this node says of itself, and has every connection begin again.
 func (n *Network) Introduce(self Hello) {

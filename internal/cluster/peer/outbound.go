@@ -9,47 +9,65 @@ import (
 
 // send queues a frame whose body is the runs, end to end. It is dropped if there is no connection.
 func (l *link) send(kind frameKind, runs ...[]byte) {
-	header, bodyBytes := frameHeader(kind, runs)
 	l.mu.Lock()
-	outbound := l.outbound
-	if outbound == nil {
-		l.mu.Unlock()
-		return
+	overflowed := l.enqueue(kind, runs)
+	l.mu.Unlock()
+	if overflowed != nil {
+		overflowed.Cancel()
 	}
+}
+
+// enqueue needs the lock. It returns the connection's scope if that must be canceled, as its queue is full.
+func (l *link) enqueue(kind frameKind, runs [][]byte) (overflowed *sched.Scope) {
+	if l.outbound == nil {
+		return nil
+	}
+	header, bodyBytes := frameHeader(kind, runs)
 	queuedBytes := l.queuedBytes.Add(int64(frameHeaderBytes + bodyBytes))
 	if queuedBytes > maxQueuedBytes {
-		l.mu.Unlock()
-		outbound.Cancel()
-		return
+		return l.outbound
 	}
 	l.queue = append(l.queue, header)
 	l.queue = append(l.queue, runs...)
 	l.queueFilled.Notify()
-	l.mu.Unlock()
+	return nil
 }
 
 // keepDialing makes one outbound connection after another, for as long as the link lasts.
 func (l *link) keepDialing(t *sched.Task) {
 	pause := l.network.env.Timeout / pingsPerTimeout
 	for {
-		attempt := l.scope.Child()
+		l.mu.Lock()
+		attempt, relay := l.attempt, l.nextRelay
+		l.nextRelay = nil
+		l.mu.Unlock()
 		attempt.Go("peer writer", func(t *sched.Task) {
 			defer attempt.Cancel()
-			conn := l.dial(t)
-			if conn != nil {
-				l.writeFrames(t, conn)
+			conn := l.dial(t, relay)
+			if conn == nil {
+				return
 			}
+			l.relay.Store(relay)
+			if relay != nil {
+				l.network.env.Logger.Warn("a node cannot be reached directly, so another relays; check the network between them", "node", l.node, "relay", relay.node)
+				attempt.Go("probes", l.leaveRelayWhenMended)
+			}
+			l.writeFrames(t, conn)
 		})
 		attempt.Join(t)
 		err := t.Wait(&l.redial, t.Now().Add(pause))
 		if errors.Is(err, sched.ErrCanceled) {
 			return
 		}
+		next := l.scope.Child()
+		l.mu.Lock()
+		l.attempt = next
+		l.mu.Unlock()
 	}
 }
 
-// dial returns a connection that the other side has accepted, which ends with t's scope, or nil.
-func (l *link) dial(t *sched.Task) sys.Conn {
+// dial returns a connection that the other side has accepted, which ends with t's scope, or nil. The relay may be nil.
+func (l *link) dial(t *sched.Task, relay *link) sys.Conn {
 	n := l.network
 	stopTimer := n.startHandshakeTimer(t.Scope())
 	defer stopTimer()
@@ -58,13 +76,18 @@ func (l *link) dial(t *sched.Task) sys.Conn {
 	self := n.self.Load()
 	l.dialedAs = self
 	l.mu.Unlock()
-	conn, err := n.env.Dial(t, address)
+	var conn sys.Conn
+	var err error
+	if relay == nil {
+		conn, err = l.connect(t)
+	} else {
+		conn, err = l.connectThrough(t, relay)
+	}
 	if err != nil {
 		l.noteRefusal("", address)
 		return nil
 	}
-	t.Scope().OnCancel(func() { _ = conn.Close() })
-	answer, err := l.greet(t, conn, *self)
+	answer, err := l.greet(t, conn, greeting{Hello: *self})
 	refusal := answer.Refusal
 	if errors.Is(err, errNotAPeer) || errors.Is(err, ErrDistrust) {
 		refusal = err.Error()
@@ -77,10 +100,11 @@ func (l *link) dial(t *sched.Task) sys.Conn {
 	return conn
 }
 
-// greet is the dialer's side of the handshake.
-func (l *link) greet(t *sched.Task, conn sys.Conn, self Hello) (answer greeting, err error) {
-	generation := l.network.ownGeneration()
-	if err := writeGreeting(t, conn, greeting{Hello: self, To: l.node, Generation: &generation}); err != nil {
+// greet is the dialer's side of the handshake. It fills in the greeting's addressee and generation.
+func (l *link) greet(t *sched.Task, conn sys.Conn, ours greeting) (answer greeting, err error) {
+	ours.To = l.node
+	ours.Generation = new(l.network.ownGeneration())
+	if err := writeGreeting(t, conn, ours); err != nil {
 		return greeting{}, err
 	}
 	return readGreeting(newFrameReader(t, conn))

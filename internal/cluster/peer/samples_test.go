@@ -13,8 +13,8 @@ import (
 // understood, so a field may be added to one, but none renamed or removed.
 
 func TestAGreetingTravelsAsRecorded(t *testing.T) {
-	const recorded = `{"node":1,"address":"text","cluster":"text","disk":1,"has_data":true,"login":true,"acls":true,` +
-		`"version":1,"to":1,"refusal":"text","generation":1}`
+	const recorded = `{"node":1,"address":"text","cluster":"text","disk":1,"has_data":true,"login":true,"acls":true,"level":1,` +
+		`"version":1,"to":1,"refusal":"text","generation":1,"onward":1,"probe":true}`
 	var sent, received greeting
 	sample.Fill(&sent)
 	encoded, err := json.Marshal(sent)
@@ -36,5 +36,18 @@ func TestFramesTravelAsRecorded(t *testing.T) {
 	}
 	if got := string([]frameKind{helloFrame, pingFrame, messageFrame, callFrame, replyFrame}); got != "Wpmcr" {
 		t.Errorf("the kinds of frame are %q, want Wpmcr", got)
+	}
+}
+
+func TestAPingTravelsAsRecorded(t *testing.T) {
+	const recorded = "\x01\x06\x02\x00\x00\x00\x01\x00\x00\x00\x07"
+	sent := ping{hearsReceiver: true, generation: 3, condition: DiskFull, relays: true, unreachable: []int32{7}}
+	if got := string(sent.encode()); got != recorded {
+		t.Errorf("a ping is sent as %q, want %q", got, recorded)
+	}
+	for body, want := range map[string]ping{recorded: sent, recorded + "later": sent, "\x01": {hearsReceiver: true}} {
+		if diff := cmp.Diff(want, decodePing([]byte(body)), cmp.AllowUnexported(ping{})); diff != "" {
+			t.Errorf("the ping %q is misread (-want +got):\n%s", body, diff)
+		}
 	}
 }

@@ -25,6 +25,8 @@ const failureTimeout = time.Second
 //	remove A B                ends A's link to B
 //	introduce A cluster=NAME  changes what A says of itself
 //	announce A generation=N   has A tell of a generation of its disk
+//	disk A full|roomy         has A report the state of its disk
+//	require A level=N         has A refuse the nodes that cannot follow a feature level
 //	send A B WORD...          sends each word as a message
 //	call A B METHOD [WORD]    calls echo, slow (2 s) or refuse, and prints the outcome when it comes; timeout=DURATION
 //	connect A B               writes the lines below it to B's port, and prints the answer
@@ -34,7 +36,7 @@ func TestScripts(t *testing.T) {
 		c := &cluster{Script: script, nodes: map[int32]*node{}}
 		return simscript.Commands{
 			"start": c.start, "add": c.add, "remove": c.remove, "introduce": c.introduce, "announce": c.announce,
-			"send": c.send, "call": c.call, "connect": c.connect, "status": c.status,
+			"disk": c.disk, "require": c.require, "send": c.send, "call": c.call, "connect": c.connect, "status": c.status,
 		}
 	})
 }
@@ -62,6 +64,10 @@ func (n *node) Receive(from int32, message []byte) {
 
 func (n *node) AliveChanged(other int32) {
 	n.script.Printf(n.number, "n%d is %s", other, n.liveness(other))
+}
+
+func (n *node) ConditionChanged(other int32) {
+	n.script.Printf(n.number, "n%d has the condition %d", other, n.network.Condition(other))
 }
 
 func (n *node) liveness(other int32) string {
@@ -120,6 +126,14 @@ func (c *cluster) announce(args simscript.Args) {
 	c.nodes[args.Node(0)].network.AnnounceGeneration(int64(args.Number("generation", 0)))
 }
 
+func (c *cluster) disk(args simscript.Args) {
+	c.nodes[args.Node(0)].network.Report(peer.DiskFull, args.Words()[1] == "full")
+}
+
+func (c *cluster) require(args simscript.Args) {
+	c.nodes[args.Node(0)].network.RequireLevel(int(args.Number("level", 1)))
+}
+
 func (c *cluster) send(args simscript.Args) {
 	for _, word := range args.Words()[2:] {
 		c.nodes[args.Node(0)].network.Send(args.Node(1), []byte(word))
@@ -176,7 +190,10 @@ func (c *cluster) status(args simscript.Args) {
 		}
 		for _, other := range n.network.Nodes() {
 			hello, isAlive := n.network.Greeting(other)
+			relay, isRelayed := n.network.Relay(other)
 			switch refusal := n.network.Refusal(other); {
+			case isRelayed:
+				c.Printf(number, "n%d is alive through n%d", other, relay)
 			case isAlive:
 				generation := n.network.Generations()[hello.Disk]
 				c.Printf(number, "n%d is alive at %s: cluster=%q disk=%d generation=%d", other, hello.Address, hello.Cluster, hello.Disk, generation)

@@ -54,7 +54,7 @@ func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 		}
 		applied.end = b.NextOffset()
 		g.appliedEnd.Store(applied.end)
-		g.leader.releaseUncommitted(len(e.Data))
+		g.leader.releaseUncommitted(len(b))
 	case e.GetType() == pb.EntryConfChange:
 		var change pb.ConfChange
 		if err := proto.Unmarshal(e.Data, &change); err != nil {
@@ -63,7 +63,7 @@ func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 		members := g.raft.ApplyConfChange(&change)
 		applied.voters = members.Voters
 		applied.learners = members.Learners
-		g.persistCommitIndex(t.Now())
+		g.persistCommitIndex()
 	case len(e.Data) == 0: // the first entry of a term
 	case len(e.Data) == numberEntryBytes && e.Data[0] == trimEntry:
 		start := int64(binary.BigEndian.Uint64(e.Data[1:]))

@@ -39,7 +39,7 @@ func (g *Group) startCatchUp(first *pb.Message) {
 	wanted := snapshotOf(first.Snapshot)
 	g.scope.Go("catch up", func(t *sched.Task) {
 		err := g.copyLog(t, source, wanted)
-		if err != nil && t.Err() == nil && !errors.Is(err, peer.ErrUnreachable) {
+		if err != nil && t.Err() == nil && !errors.Is(err, peer.ErrUnreachable) && !errors.Is(err, errFull) {
 			name := g.partition.Name()
 			g.node.env.Logger.Warn("a replica cannot catch up; it will try again", "topic", name.Topic, "partition", name.Index, "from", source, "error", err)
 		}
@@ -66,8 +66,15 @@ func (g *Group) finishCatchUp(t *sched.Task, first *pb.Message, synced partition
 
 // copyLog makes the partition hold all that a snapshot stands for, durably.
 func (g *Group) copyLog(t *sched.Task, source int32, wanted snapshot) error {
+	// What the leader has dropped goes first, as that may make room for the rest.
+	if err := g.partition.ApplyTrim(t, min(wanted.start, g.partition.Bounds().HighWatermark)); err != nil {
+		return err
+	}
 	more := g.partition.Bounds().HighWatermark < wanted.end
 	for more {
+		if g.conditionOf(g.node.env.Node).Has(peer.DiskFull) {
+			return errFull
+		}
 		from := g.partition.Bounds().HighWatermark
 		data, err := g.call(t, source, readMethod, from)
 		if errors.Is(err, kerr.OffsetOutOfRange) {

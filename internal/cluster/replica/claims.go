@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/peer"
 )
 
 // firstTerm is that of a new group's first leader, whose epoch is 0 as in Kafka. The
@@ -16,7 +17,7 @@ func epochOf(term uint64) int32 { return int32(term) - firstTerm }
 
 // Leader is what a node knows of who leads a group. It may be out of date.
 type Leader struct {
-	// Node is -1 if no live node says that it leads. Epoch is then the last one known, or -1.
+	// Node is -1 if no node that is alive and serves says that it leads. Epoch is then the last one known, or -1.
 	Node, Epoch int32
 	// Serving is set while the leader takes requests.
 	Serving bool
@@ -96,8 +97,9 @@ func (n *Node) noteClaim(key Key, c claim) {
 	n.claims[key] = c
 	n.watchers.Notify()
 	g, ok := n.groups.Get(key.text())
-	if ok && c.node != n.env.Node {
-		g.wake.Notify()
+	isNews := !isKnown || !c.leading || !known.leading || c.term != known.term
+	if ok && isNews && c.node != n.env.Node {
+		g.wakeSoon()
 	}
 }
 
@@ -163,7 +165,7 @@ func (n *Node) Leader(key Key) Leader {
 	switch {
 	case !known:
 		return Leader{Node: -1, Epoch: -1}
-	case !c.leading:
+	case !c.leading, !key.isMetadata() && n.env.Network.Condition(c.node).Has(peer.NotServing):
 		return Leader{Node: -1, Epoch: epochOf(c.term)}
 	default:
 		return Leader{Node: c.node, Epoch: epochOf(c.term), Serving: c.serving, InSync: c.inSync, Settled: c.settled}

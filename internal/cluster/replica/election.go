@@ -3,6 +3,10 @@ package replica
 import (
 	"slices"
 	"time"
+
+	"go.etcd.io/raft/v3"
+
+	"github.com/weirmq/weir/internal/cluster/peer"
 )
 
 // maxDoublings bounds how far apart the campaigns of a group without a leader get.
@@ -11,74 +15,108 @@ const maxDoublings = 3
 // electionTimer says when a follower campaigns. It stands in for Raft's own, which needs ticks,
 // and draws from crypto/rand, so that no seed could replay it.
 type electionTimer struct {
-	due       time.Time // zero while there is a leader, or no chance to win
-	campaigns int       // since the timer was set
-	isFirst   bool      // the group has never had a leader
+	due        time.Time // zero while there is a leader, or no chance to win
+	campaigns  int       // since the timer was set
+	isUnderWay bool      // the last campaign may yet be won
+	isFirst    bool      // the group has never had a leader
 }
 
 // canLead tells whether this replica should campaign, or go on leading.
 func (g *Group) canLead() bool {
-	return !g.node.leaving.Load() && g.catchUp == nil && !g.hasDiskTrouble()
+	return !g.node.leaving.Load() && g.catchUp == nil && !g.hasDiskTrouble() && g.fitnessOf(g.node.env.Node) != unfit
 }
 
 func (g *Group) hasDiskTrouble() bool {
-	return g.journalBehind || g.applyFailed || g.syncStalled || g.node.env.Journal.Err() != nil
+	return g.journalBehind || g.applyFailed || g.node.env.Journal.Err() != nil || g.conditionOf(g.node.env.Node).Has(peer.DiskFailing)
 }
 
 // campaignIfLeaderless is a follower's duty in each round.
-func (g *Group) campaignIfLeaderless(now time.Time, linksChanged bool) {
+func (g *Group) campaignIfLeaderless(now time.Time, hasNodeArrived bool) {
 	timer := &g.election
-	if g.hasLiveLeader() {
+	if g.followsLiveLeader() {
 		*timer = electionTimer{}
 		return
 	}
 	// Raft denies its vote for as long as it remembers a leader, and only ticks would end that.
 	_ = g.raft.ForgetLeader()
-	voters := g.log.applied.voters
-	alive := slices.DeleteFunc(slices.Clone(voters), func(id uint64) bool { return !g.node.isAlive(id) })
-	if !slices.Contains(voters, uint64(g.id)) || !isMajority(len(alive), len(voters)) {
+	isHopeless := g.fitnessOf(g.node.env.Node) == unfit || !g.hasMajorityWithout(peer.DiskFailing)
+	if isHopeless || !slices.Contains(g.log.applied.voters, uint64(g.id)) {
 		timer.due = time.Time{}
 		return
 	}
-	// A node that has come or gone may end a stalemate, so the back-off starts again.
-	if timer.due.IsZero() || linksChanged && timer.campaigns > 1 {
-		timer.due = now.Add(g.firstCampaignDelay(alive))
+	// A node that has come may end a stalemate, so the back-off starts again.
+	if timer.due.IsZero() || hasNodeArrived && timer.campaigns > 1 {
+		timer.due = now.Add(g.firstCampaignDelay())
 		timer.campaigns = 0
+		timer.isUnderWay = false
 	}
-	if !now.Before(timer.due) {
-		if g.canLead() {
-			_ = g.raft.Campaign()
+	if now.Before(timer.due) {
+		timer.isUnderWay = timer.isUnderWay && g.raft.BasicStatus().RaftState != raft.StateFollower
+		if timer.isUnderWay {
+			g.takeTurn(true) // which keeps it
 		}
-		backOff := (g.node.env.Timeout / 4) << min(timer.campaigns, maxDoublings)
-		timer.due = now.Add(backOff + g.node.jitter(backOff))
-		timer.campaigns++
+		g.wakeBy(timer.due)
+		return
 	}
+	if timer.isUnderWay {
+		timer.isUnderWay = false
+		g.endTurn() // a campaign that has had its time goes to the back of the queue
+	}
+	if g.canLead() {
+		if !g.takeTurn(g.candidatesAhead() == 0) {
+			return
+		}
+		_ = g.raft.Campaign()
+		timer.isUnderWay = true
+	}
+	backOff := (g.node.env.Timeout / 4) << min(timer.campaigns, maxDoublings)
+	timer.due = now.Add(backOff + g.node.jitter(backOff))
+	timer.campaigns++
 	g.wakeBy(timer.due)
 }
 
-func (g *Group) hasLiveLeader() bool {
+// followsLiveLeader is false of a leader that is unfit, if the others can elect a better one. It cannot be
+// relied on to hand over, as its rounds may hang with its disk.
+func (g *Group) followsLiveLeader() bool {
 	c, _ := g.node.liveClaim(g.key)
-	return c.leading && c.node != g.node.env.Node && c.term >= g.raft.BasicStatus().GetTerm()
+	if !c.leading || c.node == g.node.env.Node || c.term < g.raft.BasicStatus().GetTerm() {
+		return false
+	}
+	members := g.watched.Swap(setOf(c.node))
+	if g.fitnessOf(c.node) != unfit {
+		return true
+	}
+	g.watched.Store(members | setOf(c.node))
+	return g.node.env.Network.Alive(c.node) && g.conditionOf(c.node).Has(peer.DiskFailing) && !g.hasMajorityWithout(peer.DiskFailing)
 }
 
 func isMajority(count, voters int) bool { return 2*count > voters }
 
-// firstCampaignDelay has the live voters campaign in the placement's order, which spreads leaders
-// and keeps votes from splitting.
-func (g *Group) firstCampaignDelay(alive []uint64) time.Duration {
+// candidatesAhead counts the voters that should campaign before this one: those before it in the placement,
+// which spreads leaders and keeps votes from splitting, and those with room on their disks if this one has none.
+func (g *Group) candidatesAhead() int {
+	isFull := g.fitnessOf(g.node.env.Node) == fitForReads
+	ahead := 0
+	isBefore := true
+	for _, id := range g.placement.Voters {
+		isBefore = isBefore && id != g.id
+		isVoter := slices.Contains(g.log.applied.voters, uint64(id))
+		condition := g.conditionOf(id.Node())
+		switch {
+		case !isVoter, !g.node.isAlive(uint64(id)), condition.Has(peer.DiskFailing):
+		case condition.Has(peer.DiskFull) == isFull && isBefore, isFull && !condition.Has(peer.DiskFull):
+			ahead++
+		}
+	}
+	return ahead
+}
+
+func (g *Group) firstCampaignDelay() time.Duration {
 	step := g.node.env.Timeout / ticksPerTimeout
 	if g.election.isFirst {
 		step = g.node.env.Timeout // the preferred one may hear of the topic last
 	}
-	ahead := 0
-	for _, id := range g.placement.Voters {
-		if id == g.id {
-			break
-		}
-		if slices.Contains(alive, uint64(id)) {
-			ahead++
-		}
-	}
+	ahead := g.candidatesAhead()
 	switch {
 	case ahead == 0 && g.election.isFirst:
 		return 0

@@ -6,6 +6,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/weirmq/weir/internal/cluster/peer"
 )
 
 // follower is another replica as its leader sees it.
@@ -18,6 +20,8 @@ type follower struct {
 	id       uint64
 	progress tracker.Progress
 	alive    bool
+	stores   bool // it is alive, and its disk works
+	isSpared bool // see isSparedRecords
 
 	targetIndex uint64
 	targetSetAt time.Time
@@ -69,6 +73,8 @@ func (g *Group) updateFollowers(now time.Time) {
 	for i := range l.followers {
 		f := &l.followers[i]
 		f.alive = g.node.isAlive(f.id) && !g.isReplaced(f.id)
+		f.stores = f.alive && !g.conditionOf(ID(f.id).Node()).Has(peer.DiskFailing)
+		f.isSpared = g.isSparedRecords(ID(f.id).Node())
 		f.updateCaughtUpTime(now, g.log.lastIndex())
 		g.updateInSync(now, f)
 		g.retrySnapshot(now, f)
@@ -93,8 +99,9 @@ func (f *follower) updateCaughtUpTime(now time.Time, lastIndex uint64) {
 // updateInSync drops a follower that lags by more than MaxLag, and takes it back once it lags by less than a timeout.
 func (g *Group) updateInSync(now time.Time, f *follower) {
 	lag := now.Sub(f.caughtUpAt)
+	isLeftBehind := f.progress.State != tracker.StateReplicate && f.progress.Match < g.log.applied.index && g.conditionOf(ID(f.id).Node()).Has(peer.DiskFull)
 	switch {
-	case !f.alive || lag > g.node.env.Policy.MaxLag:
+	case !f.stores || isLeftBehind || lag > g.node.env.Policy.MaxLag:
 		f.inSyncSince = time.Time{}
 	case !f.isInSync() && lag < g.node.env.Timeout && f.progress.State == tracker.StateReplicate:
 		f.inSyncSince = now

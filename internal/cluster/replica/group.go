@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -46,17 +45,20 @@ type Spec struct {
 	LastEpoch int32
 	// MustResume makes a replica without state an error.
 	MustResume bool
-	// OnTerm is called, from the group's task, whenever what Leading returns has changed.
+	// IsInternal marks the metadata and the coordinators' logs. They are few, and never wait their turn.
+	IsInternal bool
+	// OnTerm is called, in one of the group's rounds, whenever what Leading returns has changed.
 	OnTerm func(leading bool)
 }
 
 // Group is this node's replica of one Raft group.
 //
-// One task, run, owns Raft and all that belongs to it, so none of that needs a lock. Other tasks
-// leave messages, proposals and requests in the inbox, and wake it. It takes the whole inbox at once,
-// so the writes that arrive during one round share the next one's message and journal record.
+// It works in rounds, which the node's scheduler runs one at a time. A round owns Raft and all that belongs
+// to it, so none of that needs a lock. Other tasks leave messages, proposals and requests in the inbox, and
+// wake the group. A round takes the whole inbox, so the writes that arrive during one share the next one's
+// message and journal record.
 //
-// The task does not wait for the journal. Raft runs with asynchronous storage writes: an append names
+// A round does not wait for the journal. Raft runs with asynchronous storage writes: an append names
 // the responses that may be sent once it is synced, and those are queued meanwhile. A leader therefore
 // replicates while it syncs, and a slow disk does not keep a replica from hearing the others.
 //
@@ -71,31 +73,35 @@ type Spec struct {
 //     term. The offsets that it gives out then follow all that any earlier leader committed.
 type Group struct {
 	// These never change.
-	node      *Node
-	key       Key
-	id        ID
-	partition *partition.Partition
-	onTerm    func(leading bool)
-	scope     *sched.Scope
+	node       *Node
+	key        Key
+	id         ID
+	partition  *partition.Partition
+	isInternal bool
+	onTerm     func(leading bool)
+	scope      *sched.Scope
 
 	// Any task may use these.
 	leading     atomic.Pointer[partition.Partition]
-	mayHandOver atomic.Bool  // Node.HandOver waits while it is set
-	appliedEnd  atomic.Int64 // the offset after the last batch that came as an entry
-	wake        sched.Signal
+	mayHandOver atomic.Bool   // Node.HandOver waits while it is set
+	appliedEnd  atomic.Int64  // the offset after the last batch that came as an entry
+	watched     atomic.Uint64 // the nodeSet whose changes wake the group
+	wake        runner
+	turn        turn
 	mu          sched.Mutex // guards inbox
 	inbox       inbox
 
-	// All the rest belongs to the group's task.
-	raft      *raft.RawNode
-	log       memoryLog
-	placement Placement
-	wakeAt    time.Time // when the next round is due if nothing arrives; zero for never
+	// All the rest belongs to the rounds.
+	raft         *raft.RawNode
+	log          memoryLog
+	placement    Placement
+	wakeAt       time.Time // when the next round is due if nothing arrives; zero for never
+	askedForTurn bool      // in this round, or else in the last
+	arrivalsSeen uint32    // the node's count, as of the last round
 
 	lastRecord    journal.Position
 	journalBehind bool          // the journal lacks some of the state, and needs writeFullState
 	awaitingSync  []pendingSync // in the journal's order
-	syncStalled   bool          // the first of them is long overdue
 	unapplied     []*pb.Message // Raft's MsgStorageApply, in order
 	applyFailed   bool          // the partition has refused the next entry
 	retryAt       time.Time     // when the disk is tried again, after either kind of failure
@@ -108,7 +114,9 @@ type Group struct {
 
 // Open recovers a replica, applies what it knows to be committed, and starts it.
 func (n *Node) Open(t *sched.Task, spec Spec) (*Group, error) {
-	g := &Group{node: n, key: spec.Key, id: spec.ID, partition: spec.Partition, onTerm: spec.OnTerm, placement: spec.Placement}
+	g := &Group{node: n, key: spec.Key, id: spec.ID, partition: spec.Partition, isInternal: spec.IsInternal, onTerm: spec.OnTerm, placement: spec.Placement}
+	g.wake = runner{scheduler: n.scheduler, group: g, isRunning: true} // so that no worker takes it yet
+	g.arrivalsSeen = n.arrivals.Load()
 	g.mu.Init(n.env.Scope.Host(), sched.RankLeaf)
 	g.log.nodeBytes = &n.heldBytes
 	g.partition.ResupplyFrom(g.resupply)
@@ -131,7 +139,8 @@ func (n *Node) Open(t *sched.Task, spec Spec) (*Group, error) {
 	n.register(g) // before its first record, or Release could miss that
 	g.processReady(t)
 	g.log.compactThrough(g.log.applied.index)
-	g.scope.Go("replica", g.run)
+	g.wake.start()
+	g.wakeSoon()
 	return g, nil
 }
 
@@ -197,12 +206,12 @@ func (g *Group) Leading() *partition.Partition { return g.leading.Load() }
 
 // Place tells the replica where the group should be.
 func (g *Group) Place(placement Placement) {
-	g.submit(func(*sched.Task) error {
-		if placement.Version >= g.placement.Version {
-			g.placement = placement
-		}
-		return nil
-	})
+	g.mu.Lock()
+	if g.inbox.placement == nil || placement.Version >= g.inbox.placement.Version {
+		g.inbox.placement = &placement
+	}
+	g.mu.Unlock()
+	g.wakeSoon()
 }
 
 // Sync returns once the replica's state is on the disk.
@@ -230,31 +239,28 @@ func (g *Group) Sync(t *sched.Task) error {
 
 // Stop ends the replica. Its id must not be opened again before the next start.
 func (g *Group) Stop(t *sched.Task) {
-	g.scope.Stop(t)
+	g.scope.Cancel()
+	g.wake.retire(t)
+	g.scope.Join(t)
 	g.node.mu.Lock()
 	defer g.node.mu.Unlock()
 	g.node.groups.Delete(g.key.text())
 }
 
-// run is the group's task.
-func (g *Group) run(t *sched.Task) {
-	var in inbox
-	for {
-		in = g.takeInbox(in)
-		g.wakeAt = time.Time{}
-		g.runRound(t, &in)
-		clear(in.messages)
-		clear(in.proposals)
-		if errors.Is(t.Wait(&g.wake, g.wakeAt), sched.ErrCanceled) {
-			break
-		}
-	}
+// close follows the group's last round.
+func (g *Group) close() {
 	g.stepDown()
+	g.endTurn()
 	g.log.resetTo(0, 0)
-	g.mu.Lock()
-	abandoned := g.inbox.proposals
-	g.mu.Unlock()
-	g.propose(abandoned) // which drops them, and gives back their room
+}
+
+// wakeSoon asks for a round that can wait while the node has thousands to do.
+func (g *Group) wakeSoon() {
+	if g.isInternal {
+		g.wake.Notify()
+	} else {
+		g.wake.notifyPaced()
+	}
 }
 
 // wakeBy asks for another round no later than at. Each round must ask anew.
@@ -264,8 +270,25 @@ func (g *Group) wakeBy(at time.Time) {
 	}
 }
 
+// takeRound runs a round, and returns when the next is due. in is the worker's room for the inbox.
+func (g *Group) takeRound(t *sched.Task, in *inbox) time.Time {
+	hadAskedForTurn := g.askedForTurn
+	g.askedForTurn = false
+	g.wakeAt = time.Time{}
+	g.moveInbox(in)
+	g.runRound(t, in)
+	in.empty()
+	if hadAskedForTurn && !g.askedForTurn {
+		g.endTurn()
+	}
+	return g.wakeAt
+}
+
 // runRound gives Raft all that has arrived, does what it asks for, and then the duties of the replica's role.
 func (g *Group) runRound(t *sched.Task, in *inbox) {
+	if in.placement != nil && in.placement.Version >= g.placement.Version {
+		g.placement = *in.placement
+	}
 	for _, r := range in.requests {
 		r.run(t)
 	}
@@ -274,11 +297,15 @@ func (g *Group) runRound(t *sched.Task, in *inbox) {
 	}
 	g.propose(in.proposals)
 	g.processReady(t)
+	g.watchMembers()
+	arrivals := g.node.arrivals.Load()
+	hasNodeArrived := arrivals != g.arrivalsSeen
+	g.arrivalsSeen = arrivals
 	if g.leader != nil {
-		g.runLeaderDuties(t.Now(), in.linksChanged)
+		g.runLeaderDuties(t.Now(), hasNodeArrived)
 	} else {
 		g.log.compactThrough(g.log.applied.index)
-		g.campaignIfLeaderless(t.Now(), in.linksChanged)
+		g.campaignIfLeaderless(t.Now(), hasNodeArrived)
 	}
 	if g.raft.HasReady() {
 		g.wake.Notify()

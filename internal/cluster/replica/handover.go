@@ -24,28 +24,36 @@ type handover struct {
 
 func (h *handover) underWay() bool { return h.transferee != raft.None }
 
-func (g *Group) canTakeOver(id ID) bool {
+func (g *Group) canTakeOver(id ID, least fitness) bool {
 	f := g.leader.follower(uint64(id))
-	return f != nil && f.isInSync() && !f.progress.IsLearner && f.progress.Match > 0 && !g.node.isDeparting(id.Node())
+	isCaughtUp := f != nil && f.isInSync() && !f.progress.IsLearner && f.progress.Match > 0
+	return isCaughtUp && g.fitnessOf(id.Node()) >= least && !g.node.isDeparting(id.Node())
 }
 
-// handOverToAny begins a handover to the most preferred replica that could take over, if there is one.
-func (g *Group) handOverToAny(now time.Time) {
-	for _, id := range g.placement.Voters {
-		if g.canTakeOver(id) {
-			g.beginHandover(now, id)
-			return
+// handOverToAny hands over to the fittest replica that could take over, and among equals to the most preferred.
+func (g *Group) handOverToAny(now time.Time, least fitness) {
+	for wanted := fit; wanted >= least; wanted-- {
+		for _, id := range g.placement.Voters {
+			if g.canTakeOver(id, wanted) {
+				g.handOverInTurn(now, id)
+				return
+			}
 		}
+	}
+}
+
+func (g *Group) handOverInTurn(now time.Time, to ID) {
+	notBefore := g.leader.handover.notBefore
+	if now.Before(notBefore) {
+		g.wakeBy(notBefore)
+	} else if g.takeTurn(true) {
+		g.beginHandover(now, to)
 	}
 }
 
 func (g *Group) beginHandover(now time.Time, to ID) {
 	h := &g.leader.handover
 	if h.underWay() {
-		return
-	}
-	if now.Before(h.notBefore) {
-		g.wakeBy(h.notBefore)
 		return
 	}
 	*h = handover{transferee: uint64(to), drainDeadline: now.Add(g.node.env.Timeout)}
@@ -57,8 +65,13 @@ func (g *Group) beginHandover(now time.Time, to ID) {
 
 // considerHandover begins one if this replica should not lead, or the preferred one has been in sync for long enough.
 func (g *Group) considerHandover(now time.Time) {
+	own := g.fitnessOf(g.node.env.Node)
 	if !g.canLead() {
-		g.handOverToAny(now)
+		g.handOverToAny(now, fitForReads)
+		return
+	}
+	if own == fitForReads {
+		g.handOverToAny(now, fit)
 		return
 	}
 	delay := g.node.env.Policy.Rebalance
@@ -66,7 +79,7 @@ func (g *Group) considerHandover(now time.Time) {
 		return
 	}
 	preferred := g.placement.Voters[0]
-	if !g.canTakeOver(preferred) {
+	if !g.canTakeOver(preferred, fit) {
 		return
 	}
 	due := g.leader.follower(uint64(preferred)).inSyncSince.Add(delay)
@@ -74,7 +87,7 @@ func (g *Group) considerHandover(now time.Time) {
 		g.wakeBy(due)
 		return
 	}
-	g.beginHandover(now, preferred)
+	g.handOverInTurn(now, preferred)
 }
 
 // advanceHandover takes the next step of a handover that is under way.
@@ -89,7 +102,10 @@ func (g *Group) advanceHandover(now time.Time) {
 	case h.transferBegun && g.raft.BasicStatus().LeadTransferee == raft.None: // Raft has given up
 		*h = handover{notBefore: now.Add(timeoutsBetweenHandovers * g.node.env.Timeout)}
 	}
-	mayBeginLater := !g.node.leaving.Load() && len(g.leader.followers) > 0
+	if h.underWay() {
+		g.takeTurn(true) // which keeps it
+	}
+	mayBeginLater := g.askedForTurn || !g.node.leaving.Load() && len(g.leader.followers) > 0
 	g.mayHandOver.Store(h.underWay() || mayBeginLater)
 }
 
@@ -110,10 +126,9 @@ func (g *Group) PreferLeader(t *sched.Task) error {
 		if preferred == g.id {
 			return kerr.ElectionNotNeeded
 		}
-		if !g.canTakeOver(preferred) {
+		if !g.canTakeOver(preferred, max(g.fitnessOf(g.node.env.Node), fitForReads)) {
 			return kerr.PreferredLeaderNotAvailable
 		}
-		g.leader.handover.notBefore = time.Time{}
 		g.beginHandover(t.Now(), preferred)
 		return nil
 	}).wait(t)

@@ -14,15 +14,22 @@ const maxInboxMessages = 4096
 
 var errStopped = errors.New("the replica has been stopped")
 
-// inbox is what has arrived since the group's task last looked.
+// inbox is what has arrived since the group's last round.
 type inbox struct {
-	messages     []*pb.Message
-	proposals    []proposal
-	requests     []*request
-	linksChanged bool // some node has come up or gone down
+	messages  []*pb.Message
+	proposals []proposal
+	requests  []*request
+	placement *Placement // nil if there is no new one
 }
 
-// post adds to the inbox, and wakes the group's task.
+// empty keeps the memory of the lists that every busy round uses.
+func (in *inbox) empty() {
+	clear(in.messages)
+	clear(in.proposals)
+	*in = inbox{messages: in.messages[:0], proposals: in.proposals[:0]}
+}
+
+// post adds to the inbox, and wakes the group.
 func (g *Group) post(change func(*inbox)) {
 	g.mu.Lock()
 	change(&g.inbox)
@@ -30,13 +37,15 @@ func (g *Group) post(change func(*inbox)) {
 	g.wake.Notify()
 }
 
-// takeInbox returns the inbox, and leaves an empty one that reuses the memory of spent.
-func (g *Group) takeInbox(spent inbox) inbox {
+// moveInbox moves all that has arrived into an empty inbox.
+func (g *Group) moveInbox(to *inbox) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	full := g.inbox
-	g.inbox = inbox{messages: spent.messages[:0], proposals: spent.proposals[:0]}
-	return full
+	to.messages = append(to.messages, g.inbox.messages...)
+	to.proposals = append(to.proposals, g.inbox.proposals...)
+	to.requests = g.inbox.requests
+	to.placement = g.inbox.placement
+	g.inbox.empty()
 }
 
 // deliver posts a Raft message, unless it is meant for another replica that this node once had.
@@ -51,7 +60,7 @@ func (g *Group) deliver(m *pb.Message) {
 	})
 }
 
-// request is work that another task wants the group's task to do.
+// request is work that another task wants done in one of the group's rounds.
 type request struct {
 	group   *Group
 	work    func(*sched.Task) error
@@ -59,7 +68,7 @@ type request struct {
 	done    sched.Signal
 }
 
-// submit has the group's task run work in its next round.
+// submit has the group run work in its next round.
 func (g *Group) submit(work func(*sched.Task) error) *request {
 	r := &request{group: g, work: work}
 	g.post(func(in *inbox) { in.requests = append(in.requests, r) })

@@ -24,6 +24,9 @@ type leaderState struct {
 	// pendingConfIndex is the entry of the last change of members or placement that it proposed.
 	pendingConfIndex uint64
 	handover         handover
+	// Entries have awaited their commit since waitingSince, when appliedThen was the last applied. It is zero if none does.
+	waitingSince time.Time
+	appliedThen  uint64
 }
 
 // handleRoleChange comes before the messages of a new role are sent, so that a follower has the
@@ -63,12 +66,16 @@ func (g *Group) stepDown() {
 }
 
 // runLeaderDuties is what a leader does in each round, after Raft has had its turn.
-func (g *Group) runLeaderDuties(now time.Time, linksChanged bool) {
+func (g *Group) runLeaderDuties(now time.Time, hasNodeArrived bool) {
 	l := g.leader
-	if linksChanged {
-		l.needsHeartbeat = true
+	if hasNodeArrived {
+		l.needsHeartbeat = true // a follower that has restarted may not know what is committed
 	}
 	g.updateFollowers(now)
+	isStuck := g.noteProgress(now)
+	if isStuck && g.resignIfReplaceable(now) {
+		return
+	}
 	g.considerHandover(now)
 	g.advanceHandover(now)
 	if !l.handover.underWay() {
@@ -80,6 +87,9 @@ func (g *Group) runLeaderDuties(now time.Time, linksChanged bool) {
 		}
 	}
 	g.updateClaim(now)
+	if l.service != nil {
+		g.updateOutlook(isStuck)
+	}
 	g.compactLeaderLog()
 	g.tickUnlessQuiescent(now)
 }
@@ -97,7 +107,7 @@ func (g *Group) compactLeaderLog() {
 		for _, f := range g.leader.followers {
 			has := max(f.progress.Match, f.progress.PendingSnapshot)
 			switch {
-			case !f.alive:
+			case !f.stores, f.isSpared:
 			case has >= g.log.compactedIndex:
 				through = min(through, has)
 			case f.progress.State == tracker.StateProbe && f.progress.Next > g.log.compactedIndex:
@@ -138,7 +148,7 @@ func (g *Group) canQuiesce() bool {
 	}
 	for _, f := range l.followers {
 		isCaughtUp := f.progress.Match >= g.log.lastIndex() && f.progress.State == tracker.StateReplicate
-		if f.alive && !isCaughtUp {
+		if f.stores && !isCaughtUp {
 			return false
 		}
 	}

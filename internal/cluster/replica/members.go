@@ -81,7 +81,7 @@ func (g *Group) reconcileLearners() (pending bool) {
 func (g *Group) removeVoter(now time.Time) {
 	leaver := g.nextToLeave()
 	if leaver == nil {
-		g.handOverToAny(now) // only the leader is left to go, and its successor will remove it
+		g.handOverToAny(now, fitForReads) // only the leader is left to go, and its successor will remove it
 		return
 	}
 	remainingLive := g.leader.liveVoters()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,8 +17,6 @@ import (
 )
 
 const (
-	// maxUncommittedBytes is where writers wait, over all groups that the node leads.
-	maxUncommittedBytes = 64 << 20
 	// maxHeldBytes is up to where applied entries stay in memory for a follower that lags.
 	// Past it, that one copies from segments.
 	maxHeldBytes = 64 << 20
@@ -47,6 +46,8 @@ func (k Key) inJournal() journal.Key {
 	return journal.Key{Kind: journal.KindRaft, Topic: k.Topic, Index: k.Index}
 }
 
+func (k Key) isMetadata() bool { return k == Key{} }
+
 func (k Key) text() string { return string(appendKey(nil, k)) }
 
 // Policy is what settings decide.
@@ -68,6 +69,8 @@ type Env struct {
 	// Timeout is the network's.
 	Timeout time.Duration
 	Policy  Policy
+	// UncommittedBytes is the budget for writes that await their commit, over all groups that the node leads.
+	UncommittedBytes int64
 }
 
 // Node is the groups of one node, and what it knows of who leads all others. It is
@@ -84,12 +87,17 @@ type Env struct {
 //   - A node's claims lapse when it connects anew, and it then repeats those that still hold.
 type Node struct {
 	env              Env
-	uncommittedBytes atomic.Int64           // see maxUncommittedBytes
+	uncommittedBytes atomic.Int64           // see Env.UncommittedBytes
 	heldBytes        atomic.Int64           // see maxHeldBytes
 	started          atomic.Bool            // by Started
 	leaving          atomic.Bool            // by HandOver
 	diskFault        atomic.Pointer[string] // the last that was logged
 	exports          exportTable
+	scheduler        *scheduler
+	turns            turnQueue
+	arrivals         atomic.Uint32 // counts the times that a node came up, or changed its condition
+	changedNodes     atomic.Uint64 // a nodeSet, for wakeConcerned
+	nodeNews         sched.Signal
 
 	mu         sched.Mutex // guards all below
 	groups     btree.Map[string, *Group]
@@ -105,6 +113,15 @@ func NewNode(env Env) *Node {
 	n.mu.Init(env.Scope.Host(), sched.RankReplicas)
 	n.exports.open = map[exportKey]*lease{}
 	n.exports.mu.Init(env.Scope.Host(), sched.RankLeaf)
+	n.turns.mu.Init(env.Scope.Host(), sched.RankLeaf)
+	n.scheduler = newScheduler(env.Scope)
+	env.Scope.Go("disk watcher", n.watchDisk)
+	env.Scope.Go("node changes", func(t *sched.Task) {
+		n.wakeConcerned(t)
+		for _, g := range n.allGroups() { // the scope has ended
+			g.wake.retire(t)
+		}
+	})
 	return n
 }
 
@@ -136,19 +153,6 @@ func (n *Node) register(g *Group) {
 	}
 }
 
-// HasRoom tells whether AwaitRoom would return at once.
-func (n *Node) HasRoom() bool { return n.uncommittedBytes.Load() <= maxUncommittedBytes }
-
-// AwaitRoom holds a writer back while too much waits for its commit.
-func (n *Node) AwaitRoom(t *sched.Task) error {
-	for !n.HasRoom() {
-		if err := t.Sleep(time.Millisecond); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Release makes the groups' earlier records in the journal needless: each appends its
 // state again, and syncs the segments that this describes.
 func (n *Node) Release(t *sched.Task) error {
@@ -172,17 +176,17 @@ func (n *Node) Release(t *sched.Task) error {
 // HandOver has other nodes take over what this one leads, and waits for that as long
 // as it may help. The node leads nothing new afterwards.
 func (n *Node) HandOver(t *sched.Task) {
-	const timeouts = 3
+	const timeouts, timePerGroup = 3, time.Millisecond
 	n.leaving.Store(true)
 	for _, node := range n.env.Network.Nodes() {
 		n.env.Network.Send(node, []byte{departureMessage})
 	}
-	groups := n.allGroups()
-	for _, g := range groups {
-		g.wake.Notify()
+	led := slices.DeleteFunc(n.allGroups(), func(g *Group) bool { return !g.mayHandOver.Load() })
+	for _, g := range led {
+		g.wakeSoon()
 	}
-	deadline := t.Now().Add(timeouts * n.env.Timeout)
-	for _, g := range groups {
+	deadline := t.Now().Add(timeouts*n.env.Timeout + time.Duration(len(led))*timePerGroup)
+	for _, g := range led {
 		for g.mayHandOver.Load() && t.Now().Before(deadline) {
 			if err := t.Sleep(time.Millisecond); err != nil {
 				return
@@ -191,7 +195,7 @@ func (n *Node) HandOver(t *sched.Task) {
 	}
 }
 
-// Receive is for the network's handler, as are Dialed, Accepted, AliveChanged and Serve.
+// Receive is for the network's handler, as are Dialed, Accepted, NodeChanged and Serve.
 func (n *Node) Receive(from int32, message []byte) {
 	var err error
 	switch {
@@ -229,16 +233,6 @@ func (n *Node) receiveRaft(from int32, message []byte) error {
 		g.deliver(m)
 	}
 	return nil
-}
-
-// AliveChanged has every group look at its replicas again.
-func (n *Node) AliveChanged(int32) {
-	for _, g := range n.allGroups() {
-		g.post(func(in *inbox) { in.linksChanged = true })
-	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.watchers.Notify()
 }
 
 func (n *Node) isAlive(id uint64) bool { return n.env.Network.Alive(ID(id).Node()) }

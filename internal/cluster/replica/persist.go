@@ -16,8 +16,6 @@ const (
 	recordVersion = 0
 	// diskRetryDelay is how soon a write is tried again that the disk has refused.
 	diskRetryDelay = 100 * time.Millisecond
-	// stallTimeouts is how many of the network's timeouts a sync may take before its node should not lead.
-	stallTimeouts = 10
 )
 
 // ErrNoState is for a replica that has run on this disk, and of which the journal knows nothing.
@@ -26,7 +24,6 @@ var ErrNoState = errors.New("the journal has lost this node's votes")
 // pendingSync is a record that may not be synced yet, with the responses that wait for it.
 type pendingSync struct {
 	position journal.Position
-	since    time.Time
 	// responses is nil for the record of a change of members.
 	responses []*pb.Message
 }
@@ -86,7 +83,7 @@ func (g *Group) writeFullState() error {
 
 // handleStorageAppend obeys Raft's MsgStorageAppend. A commit index that has moved alone can be
 // learnt again, so it waits for the next record.
-func (g *Group) handleStorageAppend(now time.Time, m *pb.Message) {
+func (g *Group) handleStorageAppend(m *pb.Message) {
 	mustPersist := len(m.Entries) > 0
 	if m.Term != nil {
 		if m.GetTerm() != g.log.hardState.term || m.GetVote() != g.log.hardState.vote {
@@ -109,18 +106,18 @@ func (g *Group) handleStorageAppend(now time.Time, m *pb.Message) {
 		}
 	}
 	if len(m.Responses) > 0 {
-		g.awaitingSync = append(g.awaitingSync, pendingSync{position: g.lastRecord, since: now, responses: m.Responses})
+		g.awaitingSync = append(g.awaitingSync, pendingSync{position: g.lastRecord, responses: m.Responses})
 	}
 }
 
 // persistCommitIndex is for a change of members. A replica that forgot it in a crash would count
 // the former ones, and might then find no majority from which to learn it again.
-func (g *Group) persistCommitIndex(now time.Time) {
+func (g *Group) persistCommitIndex() {
 	if !g.journalBehind {
 		err := g.appendRecord(nil, nil)
 		g.journalBehind = err != nil
 	}
-	g.awaitingSync = append(g.awaitingSync, pendingSync{position: g.lastRecord, since: now})
+	g.awaitingSync = append(g.awaitingSync, pendingSync{position: g.lastRecord})
 	g.wake.Notify()
 }
 
@@ -144,22 +141,12 @@ func (g *Group) sendSyncedResponses(now time.Time) {
 			g.reportDiskFault(err)
 		}
 		if !synced {
-			g.watchForStall(now, first)
 			return
 		}
-		g.syncStalled = false
 		g.awaitingSync = slices.Delete(g.awaitingSync, 0, 1)
 		for _, m := range first.responses {
 			g.route(now, m)
 		}
-	}
-}
-
-func (g *Group) watchForStall(now time.Time, oldest pendingSync) {
-	overdueAt := oldest.since.Add(stallTimeouts * g.node.env.Timeout)
-	g.syncStalled = !now.Before(overdueAt)
-	if !g.syncStalled {
-		g.wakeBy(overdueAt)
 	}
 }
 

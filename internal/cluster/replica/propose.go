@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"sync/atomic"
+
 	"github.com/twmb/franz-go/pkg/kbin"
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -23,7 +25,9 @@ type service struct {
 	// The partition numbers its ReadIndex requests from 1.
 	lastReadAsked, lastReadConfirmed int64
 	// uncommittedBytes is its share of the node's.
-	uncommittedBytes int64
+	uncommittedBytes atomic.Int64
+	outlook          partition.Outlook // as the partition was last told
+	milestones       []milestone       // that too few replicas have reached, oldest first
 }
 
 // proposal is an entry's data, or else a ReadIndex request.
@@ -45,8 +49,13 @@ func (s *service) sendEntry(kind byte, content []byte) {
 	s.send(proposal{data: data})
 }
 
+func (s *service) charge(bytes int64) {
+	s.uncommittedBytes.Add(bytes)
+	s.group.node.uncommittedBytes.Add(bytes)
+}
+
 func (s *service) Replicate(b batch.Batch) {
-	s.group.node.uncommittedBytes.Add(int64(1 + len(b)))
+	s.charge(int64(len(b)))
 	s.sendEntry(batchEntry, b)
 }
 
@@ -70,18 +79,12 @@ func (g *Group) propose(proposals []proposal) {
 	var entries []*pb.Entry
 	var readID int64
 	for _, p := range proposals {
-		var size int64
-		if p.data != nil && p.data.Bytes[0] == batchEntry {
-			size = int64(len(p.data.Bytes))
-		}
 		switch {
 		case p.from != current:
-			g.node.uncommittedBytes.Add(-size)
 		case p.data == nil:
 			readID = p.readID
 		default:
 			entries = append(entries, &pb.Entry{Data: p.data.Bytes})
-			current.uncommittedBytes += size
 		}
 	}
 	var refusal error
@@ -118,8 +121,7 @@ func (g *Group) handleReadState(read raft.ReadState) {
 // releaseUncommitted gives back the room of a batch that has been applied. l is nil on a follower.
 func (l *leaderState) releaseUncommitted(size int) {
 	if l != nil && l.service != nil {
-		l.service.uncommittedBytes -= int64(size)
-		l.service.group.node.uncommittedBytes.Add(-int64(size))
+		l.service.charge(-int64(size))
 	}
 }
 
@@ -129,6 +131,7 @@ func (g *Group) beginService() {
 	s := &service{group: g, number: g.leader.services}
 	s.partition = g.partition.Lead(epochOf(g.leader.term), s)
 	g.leader.service = s
+	g.updateOutlook(false)
 	g.leading.Store(s.partition)
 	g.onTerm(true)
 }
@@ -141,6 +144,6 @@ func (g *Group) endService() {
 	g.leader.service = nil
 	g.leading.Store(nil)
 	s.partition.Resign()
-	g.node.uncommittedBytes.Add(-s.uncommittedBytes)
+	s.charge(-s.uncommittedBytes.Load())
 	g.onTerm(false)
 }

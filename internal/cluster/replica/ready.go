@@ -2,12 +2,14 @@ package replica
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/peer"
 )
 
 // step gives Raft a message from another replica, unless this one cannot act on it.
@@ -62,12 +64,12 @@ func (g *Group) route(now time.Time, m *pb.Message) {
 	network := g.node.env.Network
 	switch {
 	case to == raft.LocalAppendThread:
-		g.handleStorageAppend(now, m)
+		g.handleStorageAppend(m)
 	case to == raft.LocalApplyThread:
 		g.unapplied = append(g.unapplied, m)
 	case to == uint64(g.id):
 		_ = g.raft.Step(m)
-	case len(m.Entries) > 0 && (!g.node.isAlive(to) || network.IsCongested(ID(to).Node())):
+	case len(m.Entries) > 0 && !g.maySend(to, m.Entries):
 		g.raft.ReportUnreachable(to)
 	default:
 		if isVoteGranted(m) {
@@ -75,6 +77,21 @@ func (g *Group) route(now time.Time, m *pb.Message) {
 		}
 		network.Send(ID(to).Node(), encodeMessage(g.key, m)...)
 	}
+}
+
+// maySend holds entries back from a follower that could only pile them up in memory.
+func (g *Group) maySend(to uint64, entries []*pb.Entry) bool {
+	node := ID(to).Node()
+	if !g.node.isAlive(to) || g.node.env.Network.IsCongested(node) || g.conditionOf(node).Has(peer.DiskFailing) {
+		return false
+	}
+	return !g.isSparedRecords(node) || !slices.ContainsFunc(entries, func(e *pb.Entry) bool { return batchOf(e) != nil })
+}
+
+// isSparedRecords is true of a node with a full disk that the majority can do without. If it cannot, producers
+// are refused, and the few records under way go into the room that a full disk keeps, so that later entries can commit.
+func (g *Group) isSparedRecords(node int32) bool {
+	return g.conditionOf(node).Has(peer.DiskFull) && g.hasMajorityWithout(peer.DiskFull|peer.DiskFailing)
 }
 
 func isVoteRequest(m *pb.Message) bool {

@@ -38,6 +38,8 @@ var scriptedKey = Key{Topic: [16]byte{1}}
 //	start A... [rebalance=DURATION]           starts nodes, which recover what their disks hold
 //	lose-disk A                               gives a node that is down an empty disk, and a new replica id
 //	fail-disk A, mend-disk A                  has every write to a disk fail, and succeed again
+//	full-disk A, roomy-disk A                 has a node report that its disk is full, and that it is not
+//	min-in-sync N                             sets min.insync.replicas on the nodes that run
 //	produce A VALUE...                        writes a batch of one record for each value
 //	read-index A                              asks whether a majority still follows A
 //	delete-records A before=OFFSET            raises the log's start
@@ -54,6 +56,7 @@ func TestScripts(t *testing.T) {
 		}
 		return simscript.Commands{
 			"place": c.place, "start": c.start, "lose-disk": c.loseDisk, "fail-disk": c.failDisk, "mend-disk": c.mendDisk,
+			"full-disk": c.reportFull(true), "roomy-disk": c.reportFull(false), "min-in-sync": c.setMinInSync,
 			"produce": c.produce, "read-index": c.readIndex, "delete-records": c.deleteRecords,
 			"hand-over": c.handOver, "prefer-leader": c.preferLeader,
 			"trace": c.trace, "status": c.status, "log": c.printLogs,
@@ -138,7 +141,7 @@ func (n *testNode) open(t *sched.Task, process *simhost.Process, policy Policy) 
 	network := peer.New(peer.Env{
 		Scope: scope, Logger: logger, Listener: listener, Dial: process.Dial, Timeout: failureTimeout, Handler: n, GenerationRose: new(sched.Signal),
 	}, peer.Hello{Node: n.number, Address: c.Address(n.number), Disk: int64(NewID(n.number, n.serial))})
-	n.Node = NewNode(Env{Scope: scope, Logger: logger, Node: n.number, Journal: shared, Network: network, Timeout: failureTimeout, Policy: policy})
+	n.Node = NewNode(Env{Scope: scope, Logger: logger, Node: n.number, Journal: shared, Network: network, Timeout: failureTimeout, Policy: policy, UncommittedBytes: 1 << 20})
 	n.replica, err = n.Open(t, Spec{
 		Key: scriptedKey, ID: NewID(n.number, n.serial), Partition: log,
 		Placement: c.placement, Founders: c.founders, LastEpoch: -1, OnTerm: n.printTerm,
@@ -155,6 +158,9 @@ func (n *testNode) printTerm(leading bool) {
 		n.cluster.Printf(n.number, "stops serving")
 	}
 }
+
+func (n *testNode) AliveChanged(node int32)     { n.NodeChanged(node) }
+func (n *testNode) ConditionChanged(node int32) { n.NodeChanged(node) }
 
 func (n *testNode) Receive(from int32, message []byte) {
 	if n.cluster.tracing && message[0] == raftMessage {
@@ -230,6 +236,18 @@ func (c *testCluster) failDisk(args simscript.Args) {
 
 func (c *testCluster) mendDisk(args simscript.Args) { c.node(args.Node(0)).disk.Hook = nil }
 
+func (c *testCluster) reportFull(isFull bool) func(simscript.Args) {
+	return func(args simscript.Args) { c.node(args.Node(0)).env.Network.Report(peer.DiskFull, isFull) }
+}
+
+func (c *testCluster) setMinInSync(args simscript.Args) {
+	for _, n := range c.running() {
+		config := *n.replica.partition.Config()
+		config.MinInSyncReplicas = int(args.Node(0))
+		n.replica.partition.Configure(&config)
+	}
+}
+
 // request runs work on the partition that a node serves, and prints the outcome.
 func (c *testCluster) request(number int32, name string, work func(*sched.Task, *partition.Partition) (string, error)) {
 	c.Go(number, func(t *sched.Task) {
@@ -249,6 +267,9 @@ func (c *testCluster) request(number int32, name string, work func(*sched.Task, 
 func (c *testCluster) produce(args simscript.Args) {
 	values := args.Words()[1:]
 	c.request(args.Node(0), "produce "+strings.Join(values, " "), func(t *sched.Task, leading *partition.Partition) (string, error) {
+		if err := leading.AwaitRoom(t, failureTimeout); err != nil {
+			return "", err
+		}
 		var last partition.Receipt
 		for _, value := range values {
 			record := batch.Record{Timestamp: t.Now().UnixMilli(), Key: []byte(value), Value: []byte(value)}
@@ -258,7 +279,7 @@ func (c *testCluster) produce(args simscript.Args) {
 				return "", err
 			}
 		}
-		return fmt.Sprint("committed through offset ", last.LastOffset), leading.AwaitCommit(t, last, t.Now().Add(requestTimeout))
+		return fmt.Sprint("committed through offset ", last.LastOffset), leading.AwaitAcknowledgement(t, last, true, t.Now().Add(requestTimeout))
 	})
 }
 

@@ -49,7 +49,7 @@ func newShares(env Env, topics *Topics, groups *Groups, writer *Writer) *Shares 
 	})
 	s.Service = share.NewService(share.Env{
 		Scope: env.Background, Logger: env.Logger, Observer: env.Observer, Image: node.Catalog.Image, State: runtime,
-		Peers: sharePeers{&s.calls, writer},
+		Peers: sharePeers{&s.calls, writer}, AwaitCurrent: node.Router.AwaitCurrent,
 		MaxBatchBytes: func(topic *meta.Topic) int64 {
 			limits := node.LogConfig(node.Catalog.Image().TopicValues(topic))
 			return min(limits.MaxBatchBytes, limits.SegmentBytes)

@@ -87,6 +87,9 @@ func (q *queue) load(t *sched.Task) error {
 	}
 	claimant := state.Claimant{Key: q.key, StateEpoch: stored.StateEpoch, LeaderEpoch: q.log.LeaderEpoch(), Start: stored.Start}
 	if stored.Start == state.Unresolved {
+		if err := env.AwaitCurrent(t); err != nil {
+			return unavailable(err)
+		}
 		policy := config.ShareAutoOffsetReset.Get(env.Image().GroupValues(q.key.Group))
 		claimant.Start, err = q.resolve(t, policy)
 		if err != nil {

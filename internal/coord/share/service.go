@@ -39,6 +39,8 @@ type Env struct {
 	Logger   *slog.Logger
 	Observer event.Observer
 	Image    func() *meta.Image
+	// AwaitCurrent fails unless the image has every change of settings that has been answered.
+	AwaitCurrent func(*sched.Task) error
 	// Partition finds a partition that this node leads, or refuses with Kafka's code.
 	Partition func(topicID [16]byte, index int32) (*partition.Partition, error)
 	// State is this node's part of the share coordinator, whose shards are found by group id.

@@ -46,14 +46,14 @@ func rackNamed(name string) *string {
 	return &name
 }
 
-// All lists the live nodes, as Kafka does. A node that sees no controller may be the
-// one that is cut off, so it lists all, or its clients would never find the others again.
+// All lists the nodes that serve, as Kafka does. A node that sees no controller may be the
+// one that is cut off, so it also lists those that it cannot reach, or its clients would never find the others again.
 func (a Addresses) All(c Call, image *meta.Image, evenDown bool) (list []Address) {
 	isLost := a.View.ControllerID() < 0
 	for _, id := range a.View.Members(image) {
 		node := image.Node(id)
 		isDrained := node != nil && node.State == meta.Drained
-		isListed := evenDown || !isDrained && (isLost || a.View.IsAlive(id))
+		isListed := evenDown || !isDrained && (a.View.IsServing(id) || isLost && !a.View.IsAlive(id))
 		if address, ok := a.Of(c, image, id); ok && isListed {
 			list = append(list, address)
 		}
@@ -63,7 +63,7 @@ func (a Addresses) All(c Call, image *meta.Image, evenDown bool) (list []Address
 
 // Controller is where admin requests are to go. Any node serves them.
 func (a Addresses) Controller(image *meta.Image) int32 {
-	if id := a.View.ControllerID(); image.Node(id) != nil {
+	if id := a.View.ControllerID(); image.Node(id) != nil && a.View.IsServing(id) {
 		return id
 	}
 	return a.View.Self()

@@ -142,6 +142,7 @@ func (n *Node) Launch() (await func(*sched.Task) error) {
 		n.Opened = true
 		listener, err := p.Listen(port)
 		if err == nil {
+			listener = conn.TurnAwayUntilServed(p.Scope(), listener)
 			err = b.Join(t, conn.Listener{Listener: listener})
 		}
 		if err == nil {

@@ -14,9 +14,6 @@ import (
 	"github.com/weirmq/weir/internal/base/sys"
 )
 
-// Format is the layout that this version reads and writes.
-const Format = 1
-
 // The names at the top of a data directory.
 const (
 	FormatFile      = "weir.format"      // the format number in decimal, and a newline
@@ -66,8 +63,8 @@ func Prepare(t *sched.Task, fs sys.FS) error {
 	if file, err := fs.Open(SalvagingFile); err == nil {
 		return errors.Join(fmt.Errorf("a salvage of %s was interrupted; run `weir salvage` again", fs.Display(".")), file.Close())
 	}
-	if format < Format {
-		err = sys.ReplaceFile(t, fs, FormatFile, []byte(strconv.Itoa(Format)+"\n"))
+	if format < firstFormat {
+		err = writeFormat(t, fs, firstFormat)
 	} else {
 		// A killed process may have left the file's name unsynced, and it must be durable before any other.
 		err = fs.SyncDir(t, ".")
@@ -99,7 +96,7 @@ func readFormat(fs sys.FS) (int, error) {
 		return 0, fmt.Errorf("cannot read the data directory's format: %w", err)
 	}
 	format, err := strconv.Atoi(strings.TrimSpace(string(data)))
-	if err != nil || format < 1 {
+	if err != nil || format < firstFormat {
 		return 0, fmt.Errorf("%s is damaged: it should hold a format number; restore it from a backup", fs.Display(FormatFile))
 	}
 	if format > Format {

@@ -13,7 +13,7 @@ func TestRefusedDirectoriesAreNotTouched(t *testing.T) {
 	for _, c := range []struct{ file, content, want string }{
 		{"notes.txt", "", `it holds "notes.txt"`},
 		{"meta.properties", "", "Apache Kafka's data"},
-		{FormatFile, "2\n", "has format 2"},
+		{FormatFile, "99\n", "has format 99"},
 		{FormatFile, "", "is damaged"},
 		{FormatFile, "0\n", "is damaged"},
 	} {

@@ -57,7 +57,7 @@ func TestOnlyMetadataDrawsOnTheReserve(t *testing.T) {
 		_, _ = guard.MkdirAll(datadir.Metadata), guard.MkdirAll(datadir.Topics) // Create reports it
 		for _, name := range []string{"topics/0.log", "metadata/0.1.log", "metadata/0.log", "topics/1.log"} {
 			file, err := guard.Create(name)
-			if err != nil || guard.Refill() != nil {
+			if err != nil || guard.Refill(0) != nil {
 				t.Fatal(err)
 			}
 			full = true

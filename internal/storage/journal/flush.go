@@ -14,7 +14,7 @@ const retryDelay = 100 * time.Millisecond
 // flushWhenAsked needs no timer to gather a group: what arrives during one sync shares the next.
 func (j *Journal) flushWhenAsked(t *sched.Task) {
 	for t.Wait(&j.asked, sched.Forever) == nil {
-		for j.isWanted() {
+		for j.IsSyncing() {
 			if j.flush(t) != nil && t.Sleep(retryDelay) != nil {
 				return
 			}
@@ -22,7 +22,8 @@ func (j *Journal) flushWhenAsked(t *sched.Task) {
 	}
 }
 
-func (j *Journal) isWanted() bool {
+// IsSyncing tells whether anybody waits for a sync.
+func (j *Journal) IsSyncing() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.wanted > j.synced

@@ -89,8 +89,11 @@ type progress struct {
 
 type waiter struct {
 	position Position
-	signal   *sched.Signal
+	signal   Notifier
 }
+
+// Notifier is a sched.Signal, or something else that can be told under any lock.
+type Notifier interface{ Notify() }
 
 // Open reads what the disk's journal holds, all of which is durable when it returns.
 // It ignores a torn tail, and returns a *DamageError for anything else.
@@ -157,7 +160,7 @@ func (j *Journal) want(p Position) {
 
 // Await tells whether p is synced. If it is not, a sync is begun, and s is notified once
 // when p is synced or the journal fails. After an error, too, s hears when p is synced.
-func (j *Journal) Await(p Position, s *sched.Signal) (synced bool, err error) {
+func (j *Journal) Await(p Position, s Notifier) (synced bool, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if p <= j.synced {

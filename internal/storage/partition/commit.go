@@ -194,23 +194,29 @@ func (p *Partition) Committed() (int64, error) {
 // AwaitCommit waits until a write is safe to acknowledge. After an error the write
 // may or may not survive.
 func (p *Partition) AwaitCommit(t *sched.Task, r Receipt, deadline time.Time) error {
+	return p.awaitWrite(t, r, deadline, func(isCommitted bool) (bool, error) { return isCommitted, nil })
+}
+
+// awaitWrite asks judge whenever something has changed, until it is satisfied or fails the write.
+func (p *Partition) awaitWrite(t *sched.Task, r Receipt, deadline time.Time, judge func(isCommitted bool) (isDone bool, err error)) error {
 	if err := p.CheckLeaderEpoch(r.LeaderEpoch); err != nil {
 		return kerr.NotLeaderForPartition
 	}
-	if committed, _ := p.Committed(); committed > r.LastOffset {
+	committed, _ := p.Committed()
+	if isDone, _ := judge(committed > r.LastOffset); isDone {
 		return nil
 	}
 	var moved sched.Signal
 	p.Watch(&moved)
 	defer p.Unwatch(&moved)
 	for {
-		if committed, failure := p.Committed(); committed > r.LastOffset {
+		committed, failure := p.Committed()
+		isDone, err := judge(committed > r.LastOffset)
+		if isDone {
 			return nil
-		} else if failure != nil {
-			return failure
 		}
-		if fault := p.commitFault(); fault != nil {
-			return fault
+		if err := cmp.Or(failure, err, p.commitFault()); err != nil {
+			return err
 		}
 		if err := t.Wait(&moved, deadline); err != nil {
 			return err

@@ -19,7 +19,12 @@ type Replicator interface {
 	ReplicateTrim(start int64)
 	// Confirm asks whether a majority still follows. The answer is a call of Confirmed.
 	Confirm(readID int64)
+	// HasRoom tells whether its budget takes another batch. It alone may be called without the lock.
+	HasRoom() bool
 }
+
+// maxTermWait bounds each wait for other replicas.
+const maxTermWait = 30 * time.Second
 
 // term is one spell of leading a replicated partition.
 //
@@ -32,6 +37,11 @@ type term struct {
 	replicator Replicator
 	ahead      logState // as it will be once all that was admitted is applied
 	closed     bool     // to new writes
+
+	outlook Outlook
+	// Writers have found no room since crowdedSince, when the high watermark was committedThen.
+	crowdedSince  time.Time
+	committedThen int64
 
 	ended            bool
 	committedAtEnd   int64
@@ -151,13 +161,16 @@ func (p *Partition) raiseStart(t *sched.Task, start int64) (oldStart int64, err 
 		return oldStart, nil
 	}
 	p.mu.Lock()
-	closed := p.term.closed
-	if !closed {
+	refusal := p.term.outlook.Blockage
+	if p.term.closed {
+		refusal = kerr.NotLeaderForPartition
+	}
+	if refusal == nil {
 		p.term.replicator.ReplicateTrim(start)
 	}
 	p.mu.Unlock()
-	if closed {
-		return oldStart, kerr.NotLeaderForPartition
+	if refusal != nil {
+		return oldStart, refusal
 	}
 	return oldStart, p.awaitInTerm(t, func() bool { return p.Bounds().Start >= start })
 }
@@ -201,16 +214,16 @@ func (p *Partition) AwaitReadIndex(t *sched.Task, readID int64) error {
 	return p.awaitInTerm(t, func() bool { return p.IsConfirmed(readID) })
 }
 
-// awaitInTerm needs no deadline of its own, as a leader without a majority resigns.
 func (p *Partition) awaitInTerm(t *sched.Task, done func() bool) error {
 	var moved sched.Signal
 	p.Watch(&moved)
 	defer p.Unwatch(&moved)
+	deadline := t.Now().Add(maxTermWait)
 	for !done() {
 		if _, failure := p.Committed(); failure != nil {
 			return failure
 		}
-		if err := t.Wait(&moved, sched.Forever); err != nil {
+		if err := t.Wait(&moved, deadline); err != nil {
 			return err
 		}
 	}

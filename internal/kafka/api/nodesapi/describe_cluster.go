@@ -36,7 +36,7 @@ func (h *handlers) describeCluster(_ *sched.Task, c api.Call, req *kmsg.Describe
 	resp.ClusterID = image.ClusterID()
 	resp.ControllerID = h.Addresses.Controller(image)
 	for _, node := range h.Addresses.All(c, image, req.IncludeFencedBrokers) {
-		isDown := req.IncludeFencedBrokers && !h.Router.IsAlive(node.ID)
+		isDown := req.IncludeFencedBrokers && !h.Router.IsServing(node.ID)
 		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port, Rack: node.Rack, IsFenced: isDown})
 	}
 	if req.IncludeClusterAuthorizedOperations {

@@ -52,7 +52,7 @@ func (h *handlers) produceInTurn(t *sched.Task, inTurn func(*sched.Task, func() 
 	needsRoom := w.Partition.Config().Rewrites(w.Batch)
 	for {
 		w.Err = inTurn(t, func() error {
-			if needsRoom && !h.Router.HasRoom() {
+			if needsRoom && !w.Partition.HasRoom() {
 				return errNoRoom
 			}
 			w.produce(now, maxInflatedBytes)
@@ -61,7 +61,11 @@ func (h *handlers) produceInTurn(t *sched.Task, inTurn func(*sched.Task, func() 
 		if !errors.Is(w.Err, errNoRoom) {
 			return
 		}
-		needsRoom = h.Router.AwaitRoom(t) == nil // what has been read is applied, even if its client has gone
+		h.awaitRoom(t, w)
+		if w.Err != nil {
+			return
+		}
+		needsRoom = t.Err() == nil && !w.Partition.Deposed() // what has been read is applied, even if its client has gone
 	}
 }
 

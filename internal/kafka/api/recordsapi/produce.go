@@ -41,8 +41,7 @@ type write struct {
 }
 
 func (h *handlers) produce(t *sched.Task, c api.Call, req *kmsg.ProduceRequest) conn.Finisher {
-	_ = h.Router.AwaitRoom(t) // what has been read is applied, even if its client has gone
-	writes := h.planWrites(req)
+	writes := h.planWrites(t, req)
 	h.verifyTransactional(t, req, writes)
 	now := t.Now()
 	for i := range writes { // every partition starts before any is awaited
@@ -57,7 +56,7 @@ func (h *handlers) produce(t *sched.Task, c api.Call, req *kmsg.ProduceRequest) 
 		for i := range writes {
 			w := &writes[i]
 			if w.Err == nil && req.Acks != 0 {
-				w.Err = w.Partition.AwaitCommit(t, w.receipt, deadline)
+				w.Err = w.Partition.AwaitAcknowledgement(t, w.receipt, req.Acks == -1, deadline)
 			}
 			if w.Err != nil {
 				failure = w.Err
@@ -101,7 +100,7 @@ func forgetRecords(req *kmsg.ProduceRequest, writes []write) {
 }
 
 // planWrites finds each partition and its batch, in the order of the request.
-func (h *handlers) planWrites(req *kmsg.ProduceRequest) []write {
+func (h *handlers) planWrites(t *sched.Task, req *kmsg.ProduceRequest) []write {
 	var writes []write
 	for _, topic := range req.Topics {
 		ref := cluster.TopicRef{Name: topic.Topic, ID: topic.TopicID, ByID: req.Version >= 13}
@@ -111,16 +110,32 @@ func (h *handlers) planWrites(req *kmsg.ProduceRequest) []write {
 			if w.Err == nil {
 				w.Batch, w.Err = acceptableBatch(req, w.Partition, part.Records)
 			}
-			if w.Err == nil && req.Acks == -1 {
-				w.Err = h.checkInSync(ref, w.Partition)
-			}
 			if w.Err == nil {
 				w.producerID = w.Batch.ProducerID()
+				h.awaitRoom(t, &w)
+			}
+			if w.Err == nil && req.Acks == -1 {
+				w.Err = h.checkInSync(ref, w.Partition)
+				w.noteIfRefused(t.Now())
 			}
 			writes = append(writes, w)
 		}
 	}
 	return writes
+}
+
+// awaitRoom holds a write back while too many await their commit, and refuses one that its partition cannot take.
+func (h *handlers) awaitRoom(t *sched.Task, w *write) {
+	const patienceTimeouts = 3
+	w.Err = w.Partition.AwaitRoom(t, patienceTimeouts*h.Router.FailureTimeout())
+	w.noteIfRefused(t.Now())
+}
+
+// noteIfRefused keeps a producer's later batches behind one that it will send again.
+func (w *write) noteIfRefused(now time.Time) {
+	if w.Err != nil {
+		w.Partition.NoteAttempt(now, w.Batch)
+	}
 }
 
 // checkInSync holds a write to min.insync.replicas. Its commit needs a majority in any case.

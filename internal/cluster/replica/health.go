@@ -1,0 +1,126 @@
+package replica
+
+import (
+	"time"
+
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/peer"
+)
+
+// stallTimeouts is how many of the network's timeouts a sync or a commit may take before it counts as stuck.
+const stallTimeouts = 10
+
+// fitness says how well a node could lead a group. Leadership moves only toward a node that is no less fit.
+type fitness int
+
+const (
+	unfit       fitness = iota
+	fitForReads         // its disk is full
+	fit
+)
+
+// conditionOf leaves out the troubles that do not concern a group. The metadata must be led before any
+// node can serve, and the cluster's own logs are small, and go on into the room that a full disk keeps for them.
+func (g *Group) conditionOf(node int32) peer.Condition {
+	condition := g.node.env.Network.Condition(node)
+	if g.isInternal {
+		condition &^= peer.DiskFull
+	}
+	if g.key.isMetadata() {
+		condition &^= peer.NotServing
+	}
+	return condition
+}
+
+func (g *Group) fitnessOf(node int32) fitness {
+	condition := g.conditionOf(node)
+	switch {
+	case !g.node.env.Network.Alive(node), condition.Has(peer.NotServing | peer.DiskFailing):
+		return unfit
+	case condition.Has(peer.DiskFull):
+		return fitForReads
+	}
+	return fit
+}
+
+// hasMajorityWithout tells whether most voters are alive and free of some troubles.
+func (g *Group) hasMajorityWithout(troubles peer.Condition) bool {
+	count := 0
+	for _, id := range g.log.applied.voters {
+		if g.node.isAlive(id) && !g.conditionOf(ID(id).Node()).Has(troubles) {
+			count++
+		}
+	}
+	return isMajority(count, len(g.log.applied.voters))
+}
+
+// watchDisk tells the other nodes when this one's journal fails or hangs, and when it works again.
+func (n *Node) watchDisk(t *sched.Task) {
+	const looksPerTimeout = 5
+	journal := n.env.Journal
+	synced := journal.Synced()
+	var stuckLooks int // counted, not timed, so that a paused process does not blame its disk
+	for t.Sleep(n.env.Timeout/looksPerTimeout) == nil {
+		stuckLooks++
+		if now := journal.Synced(); now > synced || !journal.IsSyncing() {
+			synced = now
+			stuckLooks = 0
+		}
+		if stuckLooks == stallTimeouts*looksPerTimeout && journal.Err() == nil {
+			n.env.Logger.Warn("the disk does not finish a sync; others lead where they can", "waited", time.Duration(stallTimeouts)*n.env.Timeout)
+		}
+		n.env.Network.Report(peer.DiskFailing, journal.Err() != nil || stuckLooks >= stallTimeouts*looksPerTimeout)
+	}
+}
+
+// nodeSet is a set of nodes that may also hold others, as ids share its 64 bits.
+type nodeSet = uint64
+
+func setOf(node int32) nodeSet { return 1 << (uint32(node) % 64) }
+
+// watchMembers has the group woken by a change in any node that has a replica. A round must call it
+// before it looks at those nodes, or a change could fall between.
+func (g *Group) watchMembers() {
+	watched := setOf(g.node.env.Node)
+	for _, id := range g.log.applied.voters {
+		watched |= setOf(ID(id).Node())
+	}
+	for _, id := range g.log.applied.learners {
+		watched |= setOf(ID(id).Node())
+	}
+	g.watched.Store(watched)
+}
+
+// NodeChanged is for a node that has come or gone, or whose condition has changed. It does no more
+// than note that, as its caller also sends the pings.
+func (n *Node) NodeChanged(node int32) {
+	if n.env.Network.Alive(node) {
+		n.arrivals.Add(1)
+	}
+	n.changedNodes.Or(setOf(node))
+	n.nodeNews.Notify()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.watchers.Notify()
+}
+
+// wakeConcerned gives a round to each group that a change of nodes concerns. A follower of a leader that
+// is well is not among them. The leaders come last, as they only have to update the list of replicas in sync.
+func (n *Node) wakeConcerned(t *sched.Task) {
+	for t.Wait(&n.nodeNews, sched.Forever) == nil {
+		changed := n.changedNodes.Swap(0)
+		var leaders []*Group
+		for _, g := range n.allGroups() {
+			switch {
+			case g.watched.Load()&changed == 0:
+			case g.Leading() != nil && !g.isInternal:
+				leaders = append(leaders, g)
+			default:
+				g.wakeSoon()
+			}
+		}
+		for _, g := range leaders {
+			g.wakeSoon()
+		}
+	}
+}
