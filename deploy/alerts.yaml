@@ -20,6 +20,16 @@ groups:
         expr: weir_partitions_failed > 0
         annotations:
           summary: "Partitions on {{ $labels.instance }} take no writes. The log names the file."
+      - alert: WeirNodeInTrouble
+        expr: max by (job, node, trouble) (weir_cluster_node_trouble) > 0
+        for: 2m
+        annotations:
+          summary: "Node {{ $labels.node }} reports {{ $labels.trouble }}. Its log says why."
+      - alert: WeirLinkBroken
+        expr: weir_cluster_node_relayed > 0
+        for: 2m
+        annotations:
+          summary: "{{ $labels.instance }} reaches node {{ $labels.node }} only through another. Check the network between them."
       - alert: WeirStorageErrors
         expr: rate(weir_response_errors_total{error="KAFKA_STORAGE_ERROR"}[5m]) > 0
         annotations:
