@@ -94,10 +94,11 @@ func bootstrapServers(properties *props.Set) []string {
 func commonOptions(cmd *cobra.Command, properties *props.Set) []kgo.Opt {
 	backoff := properties.Millis("retry.backoff.ms", 100*time.Millisecond, 0)
 	longestBackoff := properties.Millis("retry.backoff.max.ms", time.Second, 0)
+	dialTimeout := properties.Millis("socket.connection.setup.timeout.ms", 5*time.Second, time.Millisecond)
 	options := []kgo.Opt{
 		kgo.ClientID(properties.Text("client.id", "weir-"+cmd.Name())),
 		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(properties.Millis("socket.connection.setup.timeout.ms", 5*time.Second, time.Millisecond)),
+		kgo.DialTimeout(dialTimeout),
 		kgo.RequestTimeoutOverhead(properties.Millis("request.timeout.ms", 30*time.Second, 100*time.Millisecond)),
 		kgo.ConnIdleTimeout(properties.Millis("connections.max.idle.ms", 5*time.Minute, 100*time.Millisecond)),
 		// A tool lives for moments, and often uses a topic that is a moment old.
@@ -109,7 +110,7 @@ func commonOptions(cmd *cobra.Command, properties *props.Set) []kgo.Opt {
 	}
 	protocol := securityProtocol(properties)
 	if strings.HasSuffix(protocol, "SSL") {
-		options = append(options, kgo.DialTLSConfig(tlsConfig(properties)))
+		options = append(options, kgo.Dialer(readTLSSettings(properties).dialer(dialTimeout)))
 	}
 	if strings.HasPrefix(protocol, "SASL") {
 		options = append(options, kgo.SASL(saslMechanism(properties)))

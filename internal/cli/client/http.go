@@ -14,7 +14,7 @@ func SecureHTTP(properties *props.Set, request *http.Request) (*http.Transport, 
 	properties.ResolveProviders()
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	if request.URL.Scheme == "https" {
-		transport.TLSClientConfig = tlsConfig(properties)
+		transport.TLSClientConfig = readTLSSettings(properties).configFor(request.URL.Hostname())
 	}
 	if protocol := securityProtocol(properties); strings.HasPrefix(protocol, "SASL") {
 		user := saslUser(properties)

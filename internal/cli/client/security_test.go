@@ -39,7 +39,7 @@ func serveTLS(t *testing.T) (*httptest.Server, tls.Certificate) {
 
 func handshake(t *testing.T, server *httptest.Server, hostName string, pairs ...string) error {
 	properties := must(props.Load("", pairs))
-	config := tlsConfig(properties)
+	config := readTLSSettings(properties).configFor(hostName)
 	if err := properties.Err(); err != nil {
 		return err
 	}

@@ -1,40 +1,87 @@
 package client
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"net"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/weirmq/weir/internal/cli/props"
 	"github.com/weirmq/weir/internal/security/certs"
 )
 
-func tlsConfig(properties *props.Set) *tls.Config {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: trustedRoots(properties)}
-	if certificate, given := clientCertificate(properties); given {
-		// Go would withhold one from an authority that the broker does not name, and the broker then say that none came.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil }
-	}
+// tlsSettings is what the ssl. properties say.
+type tlsSettings struct {
+	roots       *x509.CertPool // nil for the system's
+	certificate *tls.Certificate
+	checksHost  bool
+}
+
+func readTLSSettings(properties *props.Set) tlsSettings {
 	const hostCheck = "ssl.endpoint.identification.algorithm"
-	if properties.Text(hostCheck, "https") == "" || properties.Choice(hostCheck, "https", "none") == "none" {
-		// Only the host name goes unchecked. Go has one switch for that and the chain, so the chain is checked here.
-		config.InsecureSkipVerify = true
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			return verifyChain(state.PeerCertificates, config.RootCAs)
-		}
+	settings := tlsSettings{roots: trustedRoots(properties)}
+	if certificate, given := clientCertificate(properties); given {
+		settings.certificate = &certificate
+	}
+	settings.checksHost = properties.Text(hostCheck, "https") != "" && properties.Choice(hostCheck, "https", "none") != "none"
+	return settings
+}
+
+// configFor returns the configuration for a connection to a host.
+func (s tlsSettings) configFor(host string) *tls.Config {
+	config := &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		// Go has one switch for its checks of the chain and of the host, and Kafka's clients check the host otherwise.
+		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection makes both checks
+		VerifyConnection: func(state tls.ConnectionState) error {
+			// The state has no name for an IP address.
+			if err := s.verify(state.PeerCertificates, cmp.Or(state.ServerName, host)); err != nil {
+				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+			}
+			return nil
+		},
+	}
+	if s.certificate != nil {
+		// Go would withhold one from an authority that the broker does not name, and the broker then say that none came.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return s.certificate, nil }
 	}
 	return config
 }
 
-func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
-	if len(chain) == 0 {
+// dialer returns a function that connects to a broker, within the timeout.
+func (s tlsSettings) dialer(timeout time.Duration) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		host, _, _ := net.SplitHostPort(address) // the dial reports a bad address
+		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: timeout}, Config: s.configFor(host)}
+		return dialer.DialContext(ctx, network, address)
+	}
+}
+
+// verify judges a broker's certificates as Java does. One that lists no DNS name is for the host in its common name,
+// which Go ignores. That is all the name that a certificate has, if keytool made it without -ext.
+func (s tlsSettings) verify(presented []*x509.Certificate, host string) error {
+	if len(presented) == 0 {
 		return errors.New("the broker sent no certificate")
 	}
-	if _, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: certs.Pool(chain[1:])}); err != nil {
-		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
+	leaf := *presented[0]
+	chains, err := leaf.Verify(x509.VerifyOptions{Roots: s.roots, Intermediates: certs.Pool(presented[1:])})
+	if err != nil || !s.checksHost {
+		return err
 	}
-	return nil
+	// Verify has not held the common name to an authority's constraints on names.
+	if len(leaf.DNSNames) == 0 && !slices.ContainsFunc(chains[0], constrainsNames) {
+		leaf.DNSNames = []string{leaf.Subject.CommonName}
+	}
+	return leaf.VerifyHostname(host)
+}
+
+func constrainsNames(authority *x509.Certificate) bool {
+	return len(authority.PermittedDNSDomains) > 0 || len(authority.ExcludedDNSDomains) > 0
 }
 
 // trustedRoots returns nil, which stands for the system's roots, when no trust store is given.
