@@ -92,8 +92,8 @@ func (k storedKey) open(passwords []string) (crypto.Signer, error) {
 		if err != nil && !errors.Is(err, errWrongPassword) {
 			return nil, err
 		}
-		// One wrong password in a few hundred gives the right padding, but not a sequence too.
-		if decrypted, err := parseBER(plain); err == nil && decrypted.isSequence() {
+		// One wrong password in a few hundred gives the right padding, and RC4 has none. Only the right one gives an algorithm too.
+		if decrypted, _ := parseBER(plain); decrypted.at(1, 0).oid() != "" {
 			return parseKey(plain)
 		}
 	}

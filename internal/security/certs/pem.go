@@ -24,7 +24,7 @@ func readPEM(data, keyData []byte) (found entries, err error) {
 	text = pemBlock.ReplaceAllString(text, "\n$1\n$2\n$3\n")
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		switch {
-		case block.Type == "CERTIFICATE":
+		case block.Type == "CERTIFICATE", block.Type == "X509 CERTIFICATE":
 			found.certificates = append(found.certificates, block.Bytes)
 		case block.Headers["DEK-Info"] != "":
 			return found, errors.New("its key is encrypted in OpenSSL's old way, which Java does not read either; 'openssl pkcs8 -topk8' writes it anew")

@@ -2,6 +2,7 @@ package certs
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/asn1"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -94,6 +96,7 @@ func TestEveryKindOfKeyStoreServesItsLeaf(t *testing.T) {
 		"the authority first":   saved(t, must(pkcs12.Modern.Encode(pair.PrivateKey, authority, []*x509.Certificate{pair.Leaf}, "p")), "p"),
 		"PBMAC1":                saved(t, must(pkcs12.Modern2026.Encode(pair.PrivateKey, pair.Leaf, nil, "p")), "p"),
 		"BER":                   saved(t, openEnded(must(parseBER(must(os.ReadFile("testdata/java8.p12"))))), storePassword),
+		"PEM with old labels":   {Text: strings.ReplaceAll(string(must(os.ReadFile("testdata/authority-first.pem"))), " CERTIFICATE-", " X509 CERTIFICATE-")},
 		"PEM with escaped ends": {Text: strings.ReplaceAll(string(must(os.ReadFile("testdata/authority-first.pem"))), "\n", `\n`)},
 	}
 	for _, name := range []string{
@@ -112,6 +115,30 @@ func TestEveryKindOfKeyStoreServesItsLeaf(t *testing.T) {
 	}
 	if got, err := servedBy(t, stores["two-keys.p12"], "second.test"); got != "second" || err != nil {
 		t.Errorf("the second key: served by %q, %v", got, err)
+	}
+}
+
+// A key is tried with ssl.key.password first, even if that is empty. Under RC4 any password decrypts it to something.
+func TestAWrongPasswordNeverHidesTheRightOne(t *testing.T) {
+	type parameters struct {
+		Salt       []byte
+		Iterations int
+	}
+	type algorithm struct {
+		ID         asn1.ObjectIdentifier
+		Parameters parameters
+	}
+	withRC4 := algorithm{asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 12, 1, 1}, parameters{[]byte("the salt"), 1}}
+	plain := must(x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+	hidden := must(decrypt(must(parseBER(must(asn1.Marshal(withRC4)))), storePassword, plain)) // RC4 is its own inverse
+	key := storedKey{encrypted: true, encoded: must(asn1.Marshal(struct {
+		Algorithm algorithm
+		Data      []byte
+	}{withRC4, hidden}))}
+	for wrong := range 5000 {
+		if _, err := key.open([]string{strconv.Itoa(wrong), storePassword}); err != nil {
+			t.Fatalf("after the password %d: %v", wrong, err)
+		}
 	}
 }
 
