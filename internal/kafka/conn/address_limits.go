@@ -47,9 +47,13 @@ func (s *Server) addressesOf(t *sched.Task, host string) ([]netip.Addr, error) {
 	return s.env.LookUpHost(t, host)
 }
 
-// CheckHostsExist refuses overrides whose limit for some host could not be applied.
+// CheckHostsExist refuses overrides whose limit for some host could not be applied. The first to pass
+// are those of the start. Their addresses are kept, or a name server that then failed would lift their limits.
 func (s *Server) CheckHostsExist(t *sched.Task, overrides []config.HostCount) error {
-	_, err := s.lookUpLimits(t, overrides)
+	limits, err := s.lookUpLimits(t, overrides)
+	if err == nil {
+		s.addressLimits.CompareAndSwap(nil, limits)
+	}
 	return err
 }
 
