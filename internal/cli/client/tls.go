@@ -37,7 +37,7 @@ func (s tlsSettings) configFor(host string) *tls.Config {
 	config := &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		// Go has one switch for its checks of the chain and of the host, and Kafka's clients check the host otherwise.
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection makes both checks
+		InsecureSkipVerify: true, // VerifyConnection makes both checks
 		VerifyConnection: func(state tls.ConnectionState) error {
 			// The state has no name for an IP address.
 			if err := s.verify(state.PeerCertificates, cmp.Or(state.ServerName, host)); err != nil {
