@@ -149,14 +149,15 @@ func TestAStuckPartitionHoldsUpNoOther(t *testing.T) {
 	})
 }
 
-func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
+func TestALeaderWhoseDiskIsSlowOrHangsIsReplaced(t *testing.T) {
 	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) {
 		r.machine(1).Disk.SyncDelay = time.Hour
 		r.conn.Send(r.produceRequest("t", 0, -1, "a"), lastVersionByName)
-		if took := r.at(2).await("2@1 [1 2 3] in sync [2 3]"); took > 11*time.Second {
+		if took := r.at(2).await("2@1 [1 2 3] in sync [1 2 3]"); took > 3*time.Second {
 			t.Errorf("that took %v", took)
 		}
 		r.write(0, "b")
+		r.await("2@1 [1 2 3] in sync [2 3]")
 		r.machine(1).Disk.SyncDelay = 0
 		r.awaitHeld(1, "[0,2)=ab")
 	})

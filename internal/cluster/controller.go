@@ -102,7 +102,7 @@ func (c *Controller) ChangeMetadata(t *sched.Task, change func(*meta.Draft) erro
 	}
 	end, err := c.endTurn.On(t, controller, write)
 	switch {
-	case len(write.Batch) == 0:
+	case len(write.Batch) == 0 && (err == nil || !write.Everywhere):
 		return refusal
 	case errors.Is(err, peer.ErrUnreachable) || errors.Is(err, kerr.NotLeaderForPartition):
 		return errcode.New(kerr.RequestTimedOut, "the controller was lost, and the change may or may not have been made")
@@ -199,8 +199,8 @@ func (c *Controller) writeMetadata(t *sched.Task, _ int32, write metadataWrite) 
 	if current != nil && current.id == write.Turn {
 		current.ended.Notify()
 	}
-	end := receipt.LastOffset + 1
-	if err == nil && len(write.Batch) > 0 && write.Everywhere {
+	end := max(receipt.LastOffset+1, write.End)
+	if err == nil && write.Everywhere {
 		err = c.membership.awaitEverywhere(t, end)
 	}
 	return end, err

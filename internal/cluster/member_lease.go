@@ -64,10 +64,18 @@ func (m *member) IsCurrent() bool {
 }
 
 func (m *member) AwaitCurrent(t *sched.Task) error {
-	if m.IsCurrent() || m.node.metadata.await(t, t.Now().Add(failoverPatience(m)), m.IsCurrent) == nil {
+	if m.IsCurrent() {
 		return nil
 	}
-	return errNotCurrent
+	deadline := t.Now().Add(failoverPatience(m))
+	// A node that has long been without a controller does not keep each client waiting for one.
+	if end := m.leases.ownEnd.Load(); end != nil && m.ControllerID() < 0 {
+		deadline = end.Add(m.timeout)
+	}
+	if m.node.metadata.await(t, deadline, m.IsCurrent) != nil {
+		return errNotCurrent
+	}
+	return nil
 }
 
 func (m *member) IsServing(node int32) bool {

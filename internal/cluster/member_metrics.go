@@ -10,7 +10,7 @@ import (
 var (
 	nodeUp          = metrics.Gauge("weir_cluster_node_up", "Whether this node and another of its cluster hear each other.", "node")
 	nodeRelayed     = metrics.Gauge("weir_cluster_node_relayed", "Whether this node reaches another only through a third.", "node")
-	nodeTrouble     = metrics.Gauge("weir_cluster_node_trouble", "Whether a live node reports a trouble: not_serving, disk_full or disk_failing.", "node", "trouble")
+	nodeTrouble     = metrics.Gauge("weir_cluster_node_trouble", "Whether a live node reports a trouble: not_serving, disk_full, disk_failing or disk_slow.", "node", "trouble")
 	featureLevel    = metrics.Gauge("weir_cluster_feature_level", "The cluster's feature level.")
 	controllerGauge = metrics.Gauge("weir_cluster_controller", "The id of the node that leads the metadata, or -1 if this node knows of none.")
 	partitionHealth = metrics.Gauge("weir_cluster_partitions",
@@ -61,4 +61,5 @@ func (m *member) collectNode(s *metrics.Scrape, node int32) {
 	s.Add(nodeTrouble, oneIf[isUp && condition.Has(peer.NotServing)], id, "not_serving")
 	s.Add(nodeTrouble, oneIf[isUp && condition.Has(peer.DiskFull)], id, "disk_full")
 	s.Add(nodeTrouble, oneIf[isUp && condition.Has(peer.DiskFailing)], id, "disk_failing")
+	s.Add(nodeTrouble, oneIf[isUp && condition.Has(peer.DiskSlow)], id, "disk_slow")
 }

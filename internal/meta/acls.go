@@ -17,6 +17,7 @@ func (im *Image) ACLs() acl.Set { return im.acls }
 
 // CreateACL adds an ACL, unless it is there already.
 func (d *Draft) CreateACL(binding acl.Binding) error {
+	d.HoldEverywhere()
 	if err := binding.Check(); err != nil || d.acls.Has(binding) {
 		return err
 	}
@@ -32,6 +33,7 @@ func (d *Draft) CreateACL(binding acl.Binding) error {
 
 // DeleteACL removes an ACL, if it is there.
 func (d *Draft) DeleteACL(binding acl.Binding) {
+	d.HoldEverywhere()
 	if d.acls.Has(binding) {
 		d.write(Record{Key: aclKey(binding)})
 	}

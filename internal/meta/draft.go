@@ -25,14 +25,17 @@ const (
 // Refusals carry Kafka's error codes.
 type Draft struct {
 	*Image
-	records []Record
-	topics  []string
-	// mustHoldEverywhere is set by the changes for which MustHoldEverywhere is true.
+	records            []Record
+	topics             []string
 	mustHoldEverywhere bool
 }
 
-// MustHoldEverywhere tells whether a node that lacked these changes could skip, delete or expose records:
-// those of settings, ACLs and users, and the deletion of a topic.
+// HoldEverywhere marks a change without which a node could skip, delete or expose records. Those of settings,
+// ACLs and users call it, and the deletion of a topic. They do so even if they find nothing to change,
+// as that may be the work of an earlier try which some node has yet to hear of.
+func (d *Draft) HoldEverywhere() { d.mustHoldEverywhere = true }
+
+// MustHoldEverywhere tells whether HoldEverywhere has been called.
 func (d *Draft) MustHoldEverywhere() bool { return d.mustHoldEverywhere }
 
 // Records returns what must be appended to the log and replayed.
@@ -44,18 +47,13 @@ func (d *Draft) ChangedTopics() []string {
 }
 
 // Discard drops the changes, for a request that only asks whether they would succeed. It must be the draft's last use.
-func (d *Draft) Discard() { d.records, d.topics = nil, nil }
+func (d *Draft) Discard() { *d = Draft{Image: d.Image} }
 
 func (d *Draft) write(record Record) {
 	if err := d.apply(record); err != nil {
 		panic(fmt.Sprintf("meta: cannot read back its own record: %v", err))
 	}
 	d.records = append(d.records, record)
-	switch record.kind() {
-	case brokerConfigRecord, groupConfigRecord, aclRecord, userRecord:
-		d.mustHoldEverywhere = true
-	default:
-	}
 }
 
 func (d *Draft) writeTopic(topic Topic) {
@@ -143,11 +141,11 @@ func (d *Draft) GrowTopic(name string, total int32) error {
 
 // DeleteTopic removes a topic and its settings.
 func (d *Draft) DeleteTopic(name string) error {
+	d.HoldEverywhere()
 	if _, err := d.existing(name); err != nil {
 		return err
 	}
 	d.write(Record{Key: key(topicRecord, name)})
-	d.mustHoldEverywhere = true
 	d.topics = append(d.topics, name)
 	return nil
 }
@@ -157,6 +155,7 @@ func (d *Draft) SetConfigs(resource Resource, configs config.Overrides) error {
 	if err := d.CheckConfigs(resource, configs); err != nil {
 		return err
 	}
+	d.HoldEverywhere()
 	if resource.Scope == config.Topic {
 		topic, err := d.existing(resource.Name)
 		if err != nil {
@@ -165,7 +164,6 @@ func (d *Draft) SetConfigs(resource Resource, configs config.Overrides) error {
 		configured := *topic
 		configured.Configs = configs
 		d.writeTopic(configured)
-		d.mustHoldEverywhere = true
 		return nil
 	}
 	isNew := configs.Len() > 0 && d.Configs(resource).Len() == 0

@@ -39,11 +39,6 @@ func key(kind recordType, name string) []byte {
 	return append(kbin.AppendInt16(nil, int16(kind)), name...)
 }
 
-func (r Record) kind() recordType {
-	in := kbin.Reader{Src: r.Key}
-	return recordType(in.Int16())
-}
-
 func newValue() []byte { return kbin.AppendInt16(nil, recordVersion) }
 
 func encodeCluster(id string, starts int32) Record {

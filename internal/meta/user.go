@@ -70,6 +70,7 @@ func (im *Image) CheckHasCredential(user string, mechanism credential.Mechanism)
 
 // SetCredential adds or replaces a user's credential for one mechanism.
 func (d *Draft) SetCredential(user string, c credential.Credential) error {
+	d.HoldEverywhere()
 	if err := CheckCredential(user, c); err != nil {
 		return err
 	}
@@ -85,6 +86,7 @@ func (d *Draft) SetCredential(user string, c credential.Credential) error {
 
 // DeleteCredential removes a user's credential for one mechanism. The user goes with the last.
 func (d *Draft) DeleteCredential(user string, mechanism credential.Mechanism) error {
+	d.HoldEverywhere()
 	if err := d.CheckHasCredential(user, mechanism); err != nil {
 		return err
 	}

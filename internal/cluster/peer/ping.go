@@ -23,6 +23,8 @@ const (
 	DiskFull
 	// DiskFailing stores nothing.
 	DiskFailing
+	// DiskSlow has lately taken a whole timeout over a sync.
+	DiskSlow
 )
 
 // Has tells whether c has any of the troubles.

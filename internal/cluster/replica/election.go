@@ -92,19 +92,17 @@ func (g *Group) followsLiveLeader() bool {
 
 func isMajority(count, voters int) bool { return 2*count > voters }
 
-// candidatesAhead counts the voters that should campaign before this one: those before it in the placement,
-// which spreads leaders and keeps votes from splitting, and those with room on their disks if this one has none.
+// candidatesAhead counts the voters that should campaign before this one: those with better disks, and among equals
+// those before it in the placement, which spreads leaders and keeps votes from splitting.
 func (g *Group) candidatesAhead() int {
-	isFull := g.fitnessOf(g.node.env.Node) == fitForReads
+	own := g.fitnessOf(g.node.env.Node)
 	ahead := 0
 	isBefore := true
 	for _, id := range g.placement.Voters {
 		isBefore = isBefore && id != g.id
-		isVoter := slices.Contains(g.log.applied.voters, uint64(id))
-		condition := g.conditionOf(id.Node())
-		switch {
-		case !isVoter, !g.node.isAlive(uint64(id)), condition.Has(peer.DiskFailing):
-		case condition.Has(peer.DiskFull) == isFull && isBefore, isFull && !condition.Has(peer.DiskFull):
+		isLiveVoter := slices.Contains(g.log.applied.voters, uint64(id)) && g.node.isAlive(uint64(id))
+		theirs := fitnessIn(g.conditionOf(id.Node()) &^ peer.NotServing) // the nodes of a new cluster begin to serve one by one
+		if isLiveVoter && (theirs > own || theirs == own && isBefore) {
 			ahead++
 		}
 	}

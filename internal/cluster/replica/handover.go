@@ -70,8 +70,8 @@ func (g *Group) considerHandover(now time.Time) {
 		g.handOverToAny(now, fitForReads)
 		return
 	}
-	if own == fitForReads {
-		g.handOverToAny(now, fit)
+	if own == fitForReads || own == fitButSlow && g.node.yieldsForSlowness.Load() {
+		g.handOverToAny(now, own+1)
 		return
 	}
 	delay := g.node.env.Policy.Rebalance

@@ -1,8 +1,6 @@
 package replica
 
 import (
-	"time"
-
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster/peer"
 )
@@ -16,6 +14,7 @@ type fitness int
 const (
 	unfit       fitness = iota
 	fitForReads         // its disk is full
+	fitButSlow          // every write would wait for its disk
 	fit
 )
 
@@ -33,12 +32,20 @@ func (g *Group) conditionOf(node int32) peer.Condition {
 }
 
 func (g *Group) fitnessOf(node int32) fitness {
-	condition := g.conditionOf(node)
+	if !g.node.env.Network.Alive(node) {
+		return unfit
+	}
+	return fitnessIn(g.conditionOf(node))
+}
+
+func fitnessIn(condition peer.Condition) fitness {
 	switch {
-	case !g.node.env.Network.Alive(node), condition.Has(peer.NotServing | peer.DiskFailing):
+	case condition.Has(peer.NotServing | peer.DiskFailing):
 		return unfit
 	case condition.Has(peer.DiskFull):
 		return fitForReads
+	case condition.Has(peer.DiskSlow):
+		return fitButSlow
 	}
 	return fit
 }
@@ -54,22 +61,38 @@ func (g *Group) hasMajorityWithout(troubles peer.Condition) bool {
 	return isMajority(count, len(g.log.applied.voters))
 }
 
-// watchDisk tells the other nodes when this one's journal fails or hangs, and when it works again.
+// watchDisk tells the other nodes when this one's journal is slow, fails or hangs, and when it works again.
+// It counts its looks and does not time them, so that a paused process does not blame its disk.
 func (n *Node) watchDisk(t *sched.Task) {
 	const looksPerTimeout = 5
-	journal := n.env.Journal
+	const slowLooks, hungLooks, forgivingLooks = looksPerTimeout, stallTimeouts * looksPerTimeout, 30 * looksPerTimeout
+	const graceLooks = 3 // in which the others say whether their disks are slow too
+	journal, network := n.env.Journal, n.env.Network
 	synced := journal.Synced()
-	var stuckLooks int // counted, not timed, so that a paused process does not blame its disk
+	var stuckLooks, slowLooksLeft, looksSinceSlow int
 	for t.Sleep(n.env.Timeout/looksPerTimeout) == nil {
 		stuckLooks++
 		if now := journal.Synced(); now > synced || !journal.IsSyncing() {
 			synced = now
 			stuckLooks = 0
 		}
-		if stuckLooks == stallTimeouts*looksPerTimeout && journal.Err() == nil {
-			n.env.Logger.Warn("the disk does not finish a sync; others lead where they can", "waited", time.Duration(stallTimeouts)*n.env.Timeout)
+		hasFailed := journal.Err() != nil
+		network.Report(peer.DiskFailing, hasFailed || stuckLooks >= hungLooks)
+
+		slowLooksLeft--
+		if stuckLooks > slowLooks && !hasFailed {
+			slowLooksLeft = forgivingLooks
 		}
-		n.env.Network.Report(peer.DiskFailing, journal.Err() != nil || stuckLooks >= stallTimeouts*looksPerTimeout)
+		looksSinceSlow++
+		if slowLooksLeft <= 0 {
+			looksSinceSlow = 0
+		}
+		network.Report(peer.DiskSlow, slowLooksLeft > 0)
+		n.yieldsForSlowness.Store(looksSinceSlow >= graceLooks)
+		if looksSinceSlow == graceLooks {
+			n.env.Logger.Warn("the disk is slow to sync; nodes with faster ones lead where they can")
+			n.NodeChanged(n.env.Node)
+		}
 	}
 }
 

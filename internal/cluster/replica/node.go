@@ -86,18 +86,19 @@ type Env struct {
 //   - Claims are sent under mu, so each connection carries them in the order in which they were made.
 //   - A node's claims lapse when it connects anew, and it then repeats those that still hold.
 type Node struct {
-	env              Env
-	uncommittedBytes atomic.Int64           // see Env.UncommittedBytes
-	heldBytes        atomic.Int64           // see maxHeldBytes
-	started          atomic.Bool            // by Started
-	leaving          atomic.Bool            // by HandOver
-	diskFault        atomic.Pointer[string] // the last that was logged
-	exports          exportTable
-	scheduler        *scheduler
-	turns            turnQueue
-	arrivals         atomic.Uint32 // counts the times that a node came up, or changed its condition
-	changedNodes     atomic.Uint64 // a nodeSet, for wakeConcerned
-	nodeNews         sched.Signal
+	env               Env
+	uncommittedBytes  atomic.Int64           // see Env.UncommittedBytes
+	heldBytes         atomic.Int64           // see maxHeldBytes
+	started           atomic.Bool            // by Started
+	leaving           atomic.Bool            // by HandOver
+	yieldsForSlowness atomic.Bool            // by watchDisk
+	diskFault         atomic.Pointer[string] // the last that was logged
+	exports           exportTable
+	scheduler         *scheduler
+	turns             turnQueue
+	arrivals          atomic.Uint32 // counts the times that a node came up, or changed its condition
+	changedNodes      atomic.Uint64 // a nodeSet, for wakeConcerned
+	nodeNews          sched.Signal
 
 	mu         sched.Mutex // guards all below
 	groups     btree.Map[string, *Group]

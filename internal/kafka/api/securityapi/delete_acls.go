@@ -45,6 +45,7 @@ func (h *handlers) deleteACLs(t *sched.Task, c api.Call, req *kmsg.DeleteACLsReq
 	err := h.checkACLRequest(len(doomed))
 	if err == nil {
 		err = h.Controller.ChangeMetadata(t, func(draft *meta.Draft) error {
+			draft.HoldEverywhere() // even if nothing is doomed
 			for _, binding := range doomed {
 				draft.DeleteACL(binding)
 			}
