@@ -134,7 +134,7 @@ func (r *run) pauseUntilDue(t *trap) (paused bool, err error) {
 // keepBusy adds records whenever the application is about to run out, until a trap has taken a commit.
 func (r *run) keepBusy(t *trap) error {
 	lowWater := 0
-	for topUps := 0; topUps < maxTopUps; topUps++ {
+	for range maxTopUps {
 		runningOut := func() bool { return t.taken != nil || r.countWithoutEffect() <= lowWater }
 		if err := r.await("get through the records", wait{doing: "waiting for a commit", until: runningOut, looking: true}); err != nil {
 			return err

@@ -59,12 +59,6 @@ func (r *run) awaitFor(limit time.Duration, w wait) (met bool, err error) {
 	return r.poll(w, func() bool { return time.Now().After(deadline) })
 }
 
-// pause lets some time pass.
-func (r *run) pause(length time.Duration) error {
-	_, err := r.awaitFor(length, wait{until: func() bool { return false }})
-	return err
-}
-
 // awaitProgress waits for as long as records keep being done, and --timeout more.
 // Each record counts a bounded number of times, so the wait is bounded too.
 func (r *run) awaitProgress(w wait) (met bool, err error) {
