@@ -14,6 +14,19 @@ type Assignment struct {
 	Name, Value string
 	// Origin says where, for messages: "server.properties line 3".
 	Origin string
+	// Variable is the environment variable that gave it, if one did.
+	Variable string
+}
+
+// FromVariable is the assignment that an environment variable makes.
+func FromVariable(variable, name, value string) Assignment {
+	return Assignment{Name: name, Value: value, Origin: "environment variable " + variable, Variable: variable}
+}
+
+// IsBitnamis tells whether one of the variables of Bitnami's image gave it.
+func (a Assignment) IsBitnamis() bool {
+	_, isBitnami := SettingOfVariable(a.Variable)
+	return isBitnami
 }
 
 // ParseFile reads a server.properties that was saved under path.
@@ -32,7 +45,7 @@ func ParseFile(path string, data []byte) ([]Assignment, error) {
 		if lower := strings.ToLower(name); isBrokerName(lower) {
 			name = lower
 		}
-		assignments = append(assignments, Assignment{name, p.Value, path + " " + p.Place()})
+		assignments = append(assignments, Assignment{Name: name, Value: p.Value, Origin: path + " " + p.Place()})
 	}
 	return assignments, nil
 }
@@ -45,7 +58,7 @@ func ParseEnvironment(environ []string) []Assignment {
 	for _, pair := range slices.Sorted(slices.Values(environ)) {
 		variable, value, _ := strings.Cut(pair, "=")
 		name, isBitnami := SettingOfVariable(variable)
-		assignment := Assignment{name, value, "environment variable " + variable}
+		assignment := FromVariable(variable, name, value)
 		switch {
 		case name == "":
 		case isBitnami:

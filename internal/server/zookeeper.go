@@ -26,7 +26,7 @@ func whyZooKeeperHasOthers(values config.Values, given []config.Assignment) stri
 		return (a.Name == "broker.id" || a.Name == config.NodeID.Name()) && strings.TrimSpace(a.Value) != "-1"
 	})
 	// Kafka gives the topic of offsets three replicas unless it is told otherwise. Bitnami's image tells it.
-	isBitnami := slices.ContainsFunc(given, func(a config.Assignment) bool { return strings.Contains(a.Origin, " KAFKA_CFG_") })
+	isBitnami := slices.ContainsFunc(given, config.Assignment.IsBitnamis)
 	switch {
 	case strings.Contains(servers, ","):
 		return "it lists several servers"

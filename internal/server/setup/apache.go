@@ -40,11 +40,11 @@ var onlyPlaintext = regexp.MustCompile(`(?i)^\s*PLAINTEXT://[^,]*$`)
 // deriveListeners has the broker listen on the ports that the environment advertises, where nothing says where to listen.
 func (r *reader) deriveListeners(hasListenFlag bool) {
 	advertised := r.lookUp("advertised.listeners")
-	if !strings.HasPrefix(advertised.Origin, "environment variable ") || r.lookUp("listeners").Name != "" {
+	if advertised.Variable == "" || r.lookUp("listeners").Name != "" {
 		return
 	}
 	// Bitnami's image keeps to port 9092, to which the advertised one is mapped.
-	if strings.Contains(advertised.Origin, " KAFKA_CFG_") && onlyPlaintext.MatchString(advertised.Value) {
+	if advertised.IsBitnamis() && onlyPlaintext.MatchString(advertised.Value) {
 		return
 	}
 	var names, ports []string

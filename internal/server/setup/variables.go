@@ -48,7 +48,7 @@ func (r *reader) take(variable string) string {
 // set gives a setting a value that came from a variable, unless the value is empty.
 func (r *reader) set(name, value, variable string) {
 	if value != "" {
-		r.environment = append(r.environment, config.Assignment{Name: name, Value: value, Origin: "environment variable " + variable})
+		r.environment = append(r.environment, config.FromVariable(variable, name, value))
 	}
 }
 
