@@ -29,8 +29,11 @@ func paceAfterCollection() {
 
 // growthPercent is how far the heap may grow before the next collection. Go's rule is to let it double. But a
 // broker's heap is either tiny, and would be collected all the time, or mostly buffers, which cost nothing to scan.
+// One that is large and full of pointers holds idle partitions, and makes too little garbage to be worth doubling.
 func growthPercent(liveBytes, scannedBytes uint64) int {
 	const leastGarbageBytes, leastPercent, mostPercent = 16 << 20, 25, 400
-	garbageBytes := max(leastGarbageBytes, min(scannedBytes, liveBytes))
+	const mostDoubledBytes = 64 << 20
+	scannedBytes = min(scannedBytes, liveBytes)
+	garbageBytes := max(leastGarbageBytes, min(scannedBytes, mostDoubledBytes), scannedBytes*2/5)
 	return int(min(max(100*garbageBytes/max(liveBytes, 1), leastPercent), mostPercent))
 }
