@@ -318,7 +318,9 @@ func TestANodeIsRemovedOnlyWithItsReplicasElsewhere(t *testing.T) {
 		r.ok(added.Start(r.task))
 		r.ok(r.admin.Unregister(r.task, 1))
 		r.at(2).await("2@1 [2 3 4] in sync [2 3 4]")
-		r.until("3 false", func() string { return fmt.Sprint(len(added.Broker.Image().Nodes()), r.machine(1).Broker.Ready() == nil) })
+		r.until("3 false", func() string {
+			return fmt.Sprint(len(added.Broker.Image().Nodes()), r.machine(1).Broker.Ready() == nil)
+		})
 		r.awaitHeld(4, "[0,1)=a")
 		if err := r.machine(1).Start(r.task); err == nil || !strings.Contains(err.Error(), "has been removed") {
 			t.Errorf("starting it again: %v", err)

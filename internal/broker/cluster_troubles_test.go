@@ -180,8 +180,29 @@ func TestFullDisksAreReadAndFreed(t *testing.T) {
 	}
 }
 
+const bulkBytes = 50 << 10
+
+func (r *clusterRig) atLeader(topic string) *clusterRig {
+	return r.at(max(r.partitions(topic)[0].Leader, 1))
+}
+
+// writeUntilRefused goes on through the refusals that end when a node has drained its journal.
+func (r *clusterRig) writeUntilRefused(diskBytes int) {
+	for written, refusalsInARow := 0, 0; refusalsInARow < 5; written += bulkBytes {
+		if r.atLeader("bulk").produce(r.sizedWrite("bulk", bulkBytes)).ErrorCode == 0 {
+			refusalsInARow = 0
+		} else {
+			refusalsInARow++
+			r.sleep(time.Second)
+		}
+		if written > 2*diskBytes {
+			r.Fatal("the disks do not fill")
+		}
+	}
+}
+
 func (r *clusterRig) fillAndFree(isFilledFromOutside bool, free func(*clusterRig) error) {
-	const diskBytes, writeBytes = 8 << 20, 50 << 10
+	const diskBytes = 8 << 20
 	for _, n := range r.cluster.Nodes {
 		n.Disk.Files().SetCapacity(diskBytes)
 	}
@@ -191,28 +212,21 @@ func (r *clusterRig) fillAndFree(isFilledFromOutside bool, free func(*clusterRig
 	}
 	r.at(1).await("1@0 [1 2 3] in sync [1 2 3]")
 	r.write(0, "a")
-	atLeader := func(topic string) *clusterRig { return r.at(max(r.partitions(topic)[0].Leader, 1)) }
-	for written, refusals := 0, 0; refusals < 10; written += writeBytes {
-		if isFilledFromOutside && written == 40*writeBytes {
-			for _, n := range r.cluster.Nodes {
-				n.Disk.Files().Fill(0)
-			}
+	if isFilledFromOutside {
+		for range diskBytes / 4 / bulkBytes {
+			wantCode(r.T, "a write before", r.produce(r.sizedWrite("bulk", bulkBytes)).ErrorCode, nil)
 		}
-		if atLeader("bulk").produce(r.sizedWrite("bulk", writeBytes)).ErrorCode != 0 {
-			refusals++
-			r.sleep(time.Second)
-		}
-		if written > 2*diskBytes {
-			r.Fatal("the disks do not fill")
+		for _, n := range r.cluster.Nodes {
+			n.Disk.Files().Fill(0)
 		}
 	}
-
+	r.writeUntilRefused(diskBytes)
 	for _, n := range r.cluster.Nodes {
 		n.Kill()
 	}
 	r.ok(r.cluster.Start(r.task))
-	r.at(1).sleep(2 * time.Second)
-	wantCode(r.T, "a write", atLeader("t").produce(r.produceRequest("t", 0, -1, "x")).ErrorCode, kerr.KafkaStorageError)
+	r.at(1).writeUntilRefused(diskBytes)
+	wantCode(r.T, "a write", r.atLeader("t").produce(r.produceRequest("t", 0, -1, "x")).ErrorCode, kerr.KafkaStorageError)
 	end, err := r.admin.ListOffset(r.task, client.Partition{Topic: "t"}, -1, false)
 	if held := r.held(r.node.ID); err != nil || end != 1 || held != "[0,1)=a" {
 		r.Errorf("the topic ends at %d (%v), and holds %s", end, err, held)
@@ -220,7 +234,7 @@ func (r *clusterRig) fillAndFree(isFilledFromOutside bool, free func(*clusterRig
 
 	r.ok(free(r))
 	r.sleep(5 * time.Second)
-	atLeader("t").write(0, "b")
+	r.atLeader("t").write(0, "b")
 	for _, n := range r.cluster.Nodes {
 		r.awaitHeld(n.ID, "[0,2)=ab")
 	}

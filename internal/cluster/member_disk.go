@@ -1,8 +1,11 @@
 package cluster
 
 import (
+	"math"
+
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster/peer"
+	"github.com/weirmq/weir/internal/storage/journal"
 )
 
 // watchRoom tells the other nodes when this one's disk is full, and when it has room again.
@@ -12,6 +15,8 @@ func (m *member) watchRoom(t *sched.Task) {
 	if total, _ := env.Disk.Space(); total < 0 {
 		return
 	}
+	var wantsRoom sched.Signal
+	env.Background.Go("journal drain", func(t *sched.Task) { m.drainJournal(t, &wantsRoom) })
 	wasFull := false
 	for t.Err() == nil {
 		isFull := env.Disk.IsFull(wasFull)
@@ -19,12 +24,28 @@ func (m *member) watchRoom(t *sched.Task) {
 		switch {
 		case isFull && !wasFull:
 			env.Logger.Warn("the disk is full, and this node stores no more records; delete a topic, lower retention or make room", "data", env.Disk.Display("."))
-			// The journal may hold as much as the segments do. If this fails, its next trim says why.
-			env.Background.Go("journal drain", func(t *sched.Task) { _ = m.node.journal.Drain(t) })
 		case wasFull && !isFull:
 			env.Logger.Info("the disk has room again")
 		}
+		if isFull {
+			wantsRoom.Notify()
+		}
 		wasFull = isFull
 		_ = t.Wait(&env.Disk.RoomNews, t.Now().Add(m.timeout/looksPerTimeout)) // the loop sees a cancellation
+	}
+}
+
+// drainJournal keeps the journal small while the disk is full. It may hold as much as the segments do, and
+// offset commits would let it grow through the margin and the reserve before its usual trim.
+func (m *member) drainJournal(t *sched.Task, wantsRoom *sched.Signal) {
+	const bytesPerPartition = 512 // twice what a drain writes
+	n := m.node
+	drainedAt := journal.Position(math.MinInt32) // the journal may have much from before the start
+	for t.Wait(wantsRoom, sched.Forever) == nil {
+		worthwhileBytes := max(n.env.Disk.WantedReserveBytes(0)/4, int64(n.Catalog.Image().PartitionCount())*bytesPerPartition)
+		if int64(n.journal.Synced()-drainedAt) > worthwhileBytes && n.journal.Drain(t) == nil {
+			drainedAt = n.journal.Synced()
+		}
+		_ = t.Sleep(m.timeout) // the next wait sees a cancellation too
 	}
 }

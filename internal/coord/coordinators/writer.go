@@ -1,10 +1,13 @@
 package coordinators
 
 import (
+	"time"
+
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster"
+	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/storage/partition"
 )
 
@@ -13,6 +16,7 @@ type Writer struct {
 	catalog   *cluster.Catalog
 	inflating *batch.Pool
 	observer  event.Observer
+	patience  time.Duration // with a partition that has no room
 	append    cluster.LeadersCall[ownBatch, cluster.None]
 }
 
@@ -23,7 +27,7 @@ type ownBatch struct {
 }
 
 func newWriter(env Env) *Writer {
-	w := &Writer{catalog: env.Node.Catalog, inflating: env.Inflating, observer: env.Observer}
+	w := &Writer{catalog: env.Node.Catalog, inflating: env.Inflating, observer: env.Observer, patience: env.Node.Router.FailureTimeout()}
 	w.append = cluster.DeclareForLeaders(env.Node.Calls, "partition.append", cluster.AtMostOnce, w.serveAppend)
 	return w
 }
@@ -35,13 +39,16 @@ func (w *Writer) Write(t *sched.Task, to event.Partition, records batch.Batch) e
 }
 
 func (w *Writer) serveAppend(t *sched.Task, own ownBatch, p *partition.Partition) (cluster.Awaited[cluster.None], error) {
+	if err := p.AwaitRoom(t, w.patience); err != nil {
+		return nil, err
+	}
 	var receipt partition.Receipt
 	err := w.inflating.Do(t, func(maxInflatedBytes int) (err error) {
 		receipt, err = p.ProduceWithin(t.Now(), own.Batch, partition.Guard{}, maxInflatedBytes)
 		return err
 	})
 	return func(t *sched.Task) (cluster.None, error) {
-		err := p.AwaitCommit(t, receipt, sched.Forever)
+		err := p.AwaitCommit(t, receipt, t.Now().Add(coord.CommitTimeout))
 		if err == nil && own.Announced {
 			w.observer.Emit(t.Now(), event.Written{Partition: p.Name(), ProducerID: own.Batch.ProducerID(), FirstOffset: receipt.FirstOffset, LastOffset: receipt.LastOffset})
 		}

@@ -47,13 +47,19 @@ func (g *Guard) IsFull(wasFull bool) bool {
 	return free < margin || g.hasMetFullDisk.Swap(false)
 }
 
+// WantedReserveBytes is the size of the reserve when it is whole.
+func (g *Guard) WantedReserveBytes(partitions int) int64 {
+	if !g.hasReplicas {
+		return ReserveBytes
+	}
+	total, _ := g.Space()
+	return min(clusterReserveBytes+int64(partitions)*reserveBytesPerPartition, total/reservesPerDisk)
+}
+
 // Refill makes the reserve whole, if the disk has a size and room to spare.
 func (g *Guard) Refill(partitions int) error {
 	total, free := g.Space()
-	wanted := int64(ReserveBytes)
-	if g.hasReplicas {
-		wanted = min(clusterReserveBytes+int64(partitions)*reserveBytesPerPartition, total/reservesPerDisk)
-	}
+	wanted := g.WantedReserveBytes(partitions)
 	if total < 0 || free < 2*wanted {
 		return nil
 	}
