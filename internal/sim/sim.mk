@@ -5,10 +5,10 @@ SIM_SEEDS ?= 1000
 .PHONY: sim-soak sim-cluster sim-kill sim-kafka
 
 sim-soak: ## Play SIM_SEEDS seeds of every simulated workload, with crashes and power loss
-	go test -count=1 -timeout 0 ./internal/sim/workload -skip TestACluster -seeds $(SIM_SEEDS)
+	go test -count=1 -timeout 0 ./internal/sim/workload -skip 'TestACluster|TestAnAilingCluster' -seeds $(SIM_SEEDS)
 
-sim-cluster: ## Play SIM_SEEDS seeds of them in a cluster, with partitions and changes of membership too
-	go test -count=1 -timeout 0 ./internal/sim/workload -run TestACluster -seeds $(SIM_SEEDS)
+sim-cluster: ## Play SIM_SEEDS seeds of them in a cluster, with partitions, changes of membership and faults that last
+	go test -count=1 -timeout 0 ./internal/sim/workload -run 'TestACluster|TestAnAilingCluster' -seeds $(SIM_SEEDS)
 
 sim-kill: ## Run the same workloads against the real process, through 100 kills each
 	cd test && go test -count=1 -timeout 0 ./history -run WeirUnderKill -rounds 100

@@ -17,7 +17,7 @@ type volume struct {
 	ownBytes, foreignBytes int64
 }
 
-// SetCapacity gives the disk a size. A write past it stores what fits, and fails with ENOSPC.
+// SetCapacity gives the disk a size, or with 0 none. A write past it stores what fits, and fails with ENOSPC.
 // f must be crashable.
 func (f *FS) SetCapacity(totalBytes int64) {
 	if !f.crashable {

@@ -58,6 +58,8 @@ type storm struct {
 	// dismissed has the nodes that the cluster has been asked to remove.
 	dismissed []int32
 	spells    []check.Spell
+	// heldDown has the nodes that their supervisors are not to start.
+	heldDown map[*node.Node]bool
 }
 
 // excuses reports whether a complaint is that of a failing disk, or of a node that was meant to be removed.
@@ -97,6 +99,9 @@ func (n *nemesis) supervise(victim *node.Node) {
 			}
 			if t.Wait(&died, sched.Forever) == nil {
 				_ = t.Sleep(n.upTo(choose(n.random, 300*time.Millisecond, longestHarm))) // the loop looks at t.Err
+			}
+			for n.heldDown[victim] && t.Err() == nil {
+				_ = t.Sleep(lookInterval)
 			}
 		}
 	})

@@ -44,17 +44,26 @@ func clustered(plan func(*rand.Rand) trial) func(*rand.Rand) trial {
 }
 
 func (n *nemesis) conductInCluster(tr trial) (anomalies []check.Anomaly, err error) {
+	n.calm = tr.ordeal != nil
 	n.supervisors = n.task.Scope().Child()
 	for _, member := range n.cluster.Nodes {
+		member.Disk.Files().SetCapacity(tr.diskBytes)
 		n.supervise(member)
 	}
 	if n.run, err = workload.Start(n.task, n.task.Scope(), tr.workload, n.node.Env(n.task), n.spawn); err != nil {
 		return nil, err
 	}
-	if err := n.rageInCluster(tr.harms, harmCount()); err != nil {
-		return nil, err
+	if tr.ordeal != nil {
+		anomalies, err = tr.ordeal(n)
+	} else {
+		err = n.rageInCluster(tr.harms, harmCount())
 	}
-	if anomalies, err = n.run.Finish(n.task); err != nil {
+	if err != nil {
+		return anomalies, err
+	}
+	unsafe, err := n.run.Finish(n.task)
+	anomalies = append(anomalies, unsafe...)
+	if err != nil {
 		return anomalies, err
 	}
 	if err := n.awaitHealth(); err != nil {

@@ -20,7 +20,7 @@ const childVariable = "WEIR_TEST_PRINT_HASHES"
 // of the scheduler, every byte sent and the final disk.
 func hashes(t *testing.T) (all []string) {
 	t.Helper()
-	for _, plan := range []func(*rand.Rand) trial{logTrial, pipelineTrial, queueTrial, clustered(logTrial), clustered(pipelineTrial), clustered(queueTrial)} {
+	for _, plan := range []func(*rand.Rand) trial{logTrial, pipelineTrial, queueTrial, clustered(logTrial), clustered(pipelineTrial), clustered(queueTrial), afflicted(companions...)} {
 		for seed := *firstSeed; seed < *firstSeed+min(seedCount(), 2+seedCount()/100); seed++ {
 			v := play(seed, func(random *rand.Rand) trial {
 				tr := plan(random)

@@ -56,9 +56,16 @@ type trial struct {
 	workload workload.Workload
 	harms    []harm
 	noFsync  bool
+	// ordeal, in a cluster, takes the place of the harms.
+	ordeal func(*nemesis) ([]check.Anomaly, error)
 	// nodes is 0 for one on its own.
 	nodes    int
 	settings map[string]string
+	// segmentBytes, if it is above 0, is in place of a small size, which no large batch would fit.
+	segmentBytes int64
+	// diskBytes, if it is above 0, is the capacity of each disk of a cluster.
+	diskBytes   int64
+	memoryBytes int64
 	// observer sees every event.
 	observer func(*simhost.World, event.Event)
 }
@@ -92,7 +99,10 @@ func brokerOptions(random *rand.Rand, tr trial) node.Options {
 		"offsets.topic.num.partitions":            "2",
 	}
 	maps.Copy(settings, tr.settings)
-	return node.Options{Settings: settings, NoFsync: tr.noFsync, SegmentBytes: choose[int64](random, 1500, 8000, 1<<20)}
+	return node.Options{
+		Settings: settings, NoFsync: tr.noFsync, MemoryBytes: tr.memoryBytes,
+		SegmentBytes: cmp.Or(tr.segmentBytes, choose[int64](random, 1500, 8000, 1<<20)),
+	}
 }
 
 func play(seed uint64, plan func(*rand.Rand) trial) (v verdict) {
@@ -128,7 +138,7 @@ func play(seed uint64, plan func(*rand.Rand) trial) (v verdict) {
 	if tr.nodes == 0 {
 		n.node, v.err = node.New(w, broker)
 	} else {
-		conduct, n.storm = n.conductInCluster, new(storm)
+		conduct, n.storm = n.conductInCluster, &storm{heldDown: map[*node.Node]bool{}}
 		if n.cluster, v.err = node.NewCluster(w, tr.nodes, broker); v.err == nil {
 			n.node = n.cluster.Nodes[0]
 		}
@@ -174,7 +184,9 @@ func soak(t *testing.T, plan func(*rand.Rand) trial, allowed ...check.Kind) {
 	t.Parallel()
 	acknowledged, failures := 0, 0
 	count := seedCount()
-	if *seeds == 0 && strings.HasPrefix(t.Name(), "TestACluster") {
+	if *seeds == 0 && strings.HasPrefix(t.Name(), "TestAnAilingCluster") {
+		count = min(count, 2) // there are many of these
+	} else if *seeds == 0 && strings.HasPrefix(t.Name(), "TestACluster") {
 		count = min(count, 5) // each takes several times as long
 	}
 	for seed := *firstSeed; seed < *firstSeed+count && failures < 3; seed++ {
