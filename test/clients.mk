@@ -36,5 +36,5 @@ $(RUFF): | interop-tools
 
 .PHONY: memory-soak
 
-memory-soak: ## Hold a broker with 512 MB to its limits, under 400 clients at once and five million producer ids
-	cd test && go test -count=1 -timeout 30m -v ./hostile -run 'Crowd|WithoutEnd' -patience 10m -crowd 400 -producer-ids 5000000
+memory-soak: ## Hold a broker with 512 MB to its limits, under 400 clients at once, five million producer ids, and every kind of state at once
+	cd test && go test -count=1 -timeout 30m -v ./hostile -run 'Crowd|WithoutEnd' -patience 10m -crowd 400 -producer-ids 5000000 -together

@@ -25,7 +25,30 @@ const (
 )
 
 // What a partition that has been written to takes, alone and as a replica.
-const partitionBytes, replicaBytes = 4 << 10, 16 << 10
+const partitionBytes, replicaBytes = 4 << 10, 8 << 10
+
+// What each kind of stored state may take, in sixty-fourths of the memory.
+const (
+	allShares = 64
+
+	partitionShares       = 8
+	producerShares        = 8
+	groupShares           = 4
+	auditShares           = 4
+	memberShares          = 2
+	transactionalIDShares = 2
+	compactionShares      = 2
+	openTransactionShares = 1
+	shareStateShares      = 1
+	tableShares           = 1 // for each of three
+
+	stateShares = partitionShares + producerShares + groupShares + auditShares + memberShares + transactionalIDShares +
+		compactionShares + openTransactionShares + shareStateShares + 3*tableShares
+	// This does not compile unless all of it together fits in the three fifths that the collector aims at.
+	_ uint = allShares*3/5 - stateShares
+)
+
+func (o *Options) stateBytes(shares int64) int64 { return o.memoryBytes() / allShares * shares }
 
 // memoryBytes is what the node sizes its limits by.
 func (o *Options) memoryBytes() int64 {
@@ -38,14 +61,14 @@ func (o *Options) fittedSettings() config.Values {
 	if !o.runsAlone() {
 		perPartition = replicaBytes
 	}
-	values := config.CapDefault(o.Settings, config.MaxPartitions, int(o.memoryBytes()/4/perPartition))
-	return config.CapDefault(values, config.CleanerDedupeBufferBytes, o.memoryBytes()/16)
+	values := config.CapDefault(o.Settings, config.MaxPartitions, int(o.stateBytes(partitionShares)/perPartition))
+	return config.CapDefault(values, config.CleanerDedupeBufferBytes, o.stateBytes(compactionShares))
 }
 
 // tableBytes is the share of each of the metadata's tables: ACLs, users and settings.
-func (o *Options) tableBytes() int64 { return o.memoryBytes() / 32 }
+func (o *Options) tableBytes() int64 { return o.stateBytes(tableShares) }
 
-func (o *Options) auditBytes() int64 { return o.memoryBytes() / 8 }
+func (o *Options) auditBytes() int64 { return o.stateBytes(auditShares) }
 
 // uncommittedBytes is the budget for writes that await their commit on other nodes.
 func (o *Options) uncommittedBytes() int64 { return min(o.memoryBytes()/16, 64<<20) }
@@ -88,16 +111,15 @@ type budgets struct {
 }
 
 func (o *Options) budgets() (b budgets) {
-	memory := o.memoryBytes()
-	b.producers = partition.NewBudget(memory/4, "producer ids", "reuse producers, lower producer.id.expiration.ms")
+	b.producers = partition.NewBudget(o.stateBytes(producerShares), "producer ids", "reuse producers, lower producer.id.expiration.ms")
 	b.Groups = coord.Memory{
-		Stored: partition.NewBudget(memory/8, "groups and offsets", "delete unused groups"),
-		Live:   partition.NewBudget(memory/16, "members of groups", "stop some consumers"),
+		Stored: partition.NewBudget(o.stateBytes(groupShares), "groups and offsets", "delete unused groups"),
+		Live:   partition.NewBudget(o.stateBytes(memberShares), "members of groups", "stop some consumers"),
 	}
 	b.Transactions = coord.Memory{
-		Stored: partition.NewBudget(memory/16, "transactional ids", "reuse ids, lower transactional.id.expiration.ms"),
-		Live:   partition.NewBudget(memory/32, "partitions in open transactions", "end some transactions"),
+		Stored: partition.NewBudget(o.stateBytes(transactionalIDShares), "transactional ids", "reuse ids, lower transactional.id.expiration.ms"),
+		Live:   partition.NewBudget(o.stateBytes(openTransactionShares), "partitions in open transactions", "end some transactions"),
 	}
-	b.Shares.Stored = partition.NewBudget(memory/32, "partitions of share groups", "delete unused share groups")
+	b.Shares.Stored = partition.NewBudget(o.stateBytes(shareStateShares), "partitions of share groups", "delete unused share groups")
 	return b
 }
