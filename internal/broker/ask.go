@@ -56,7 +56,7 @@ func (b *Broker) serveAsked(t *sched.Task, _ int32, asked askedRequest) ([]byte,
 	if err := request.ReadFrom(asked.Body); err != nil {
 		return nil, err
 	}
-	if !asked.Caller.Internal && b.Authorizer.IsEnabled() {
+	if !asked.Caller.Internal && b.restrictsAccess() {
 		if err := b.Node.Router.AwaitCurrent(t); err != nil {
 			return nil, err
 		}

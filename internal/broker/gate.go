@@ -29,6 +29,20 @@ func (b *Broker) Ready() error {
 	return nil
 }
 
+// Viewable returns why the console and the API may show nothing, or nil. An operator wants them most while the
+// cluster is in trouble, so a node that is out of touch refuses only if it has passwords or ACLs to go by.
+func (b *Broker) Viewable() error {
+	switch {
+	case b.serving.Canceled():
+		return errStopped
+	case b.restrictsAccess() && !b.Node.Router.IsCurrent():
+		return errNoMajority
+	}
+	return nil
+}
+
+func (b *Broker) restrictsAccess() bool { return b.Authorizer.IsEnabled() || b.Image().UserCount() > 0 }
+
 // gate hangs up on the clients of a node that cannot serve, so that they try another.
 type gate struct {
 	broker *Broker
@@ -49,7 +63,7 @@ func (b *Broker) admit(t *sched.Task, request kmsg.Request) error {
 	switch {
 	case !router.IsServing(router.Self()):
 		return errBehind
-	case b.Authorizer.IsEnabled(), request.Key() == kmsg.SASLHandshake.Int16():
+	case b.Authorizer.IsEnabled(), request.Key() == kmsg.SASLHandshake.Int16(), request.Key() == kmsg.SASLAuthenticate.Int16():
 		return router.AwaitCurrent(t)
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 const (
 	// levelFirst is that of the first release, which knows of no levels.
 	levelFirst = 1
-	// levelLeases adds the record of the level itself, and the call by which a change holds on every node.
+	// levelLeases adds the record of the level itself, and the calls by which a change holds on every node.
 	levelLeases = 2
 
 	// MaxFeatureLevel is the highest that this release can follow.

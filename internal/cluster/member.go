@@ -52,6 +52,7 @@ type member struct {
 
 	registerNode   Call[registration, admission]
 	askMetadataEnd Call[None, int64]
+	askLease       Call[None, leaseTerms]
 	awaitEnactedOn Call[int64, None]
 }
 
@@ -68,6 +69,7 @@ func newMember(n *Node, self identity) (*member, error) {
 	m.identity.Store(&self)
 	m.registerNode = Declare(n.Calls, "cluster.register", m.admitNode)
 	m.askMetadataEnd = Declare(n.Calls, "metadata.end", m.serveMetadataEnd)
+	m.askLease = Declare(n.Calls, "metadata.lease", m.serveLease)
 	m.awaitEnactedOn = Declare(n.Calls, "metadata.enacted", m.serveAwaitEnacted)
 	m.leases.mu.Init(n.env.Scope.Host(), sched.RankLeaf)
 	m.leases.grantedAt = map[int32]time.Time{}

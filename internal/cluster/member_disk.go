@@ -21,6 +21,7 @@ func (m *member) watchRoom(t *sched.Task) {
 	for t.Err() == nil {
 		isFull := env.Disk.IsFull(wasFull)
 		m.network.Report(peer.DiskFull, isFull)
+		m.network.Report(peer.DiskExhausted, isFull && env.Disk.IsExhausted(m.node.Catalog.Image().PartitionCount()))
 		switch {
 		case isFull && !wasFull:
 			env.Logger.Warn("the disk is full, and this node stores no more records; delete a topic, lower retention or make room", "data", env.Disk.Display("."))

@@ -61,7 +61,7 @@ func (m *member) join(t *sched.Task, endpoints []Endpoint) error {
 // beginServing returns once the live nodes know that this one serves.
 func (m *member) beginServing(t *sched.Task) error {
 	err := m.await(t, func() (string, error) {
-		if !m.renewLease(t) {
+		if !m.renewLease(t) || !m.IsServing(m.node.id) {
 			return "the controller", nil
 		}
 		return "", nil
@@ -148,7 +148,7 @@ func (m *member) openReplicas(t *sched.Task) error {
 
 	spec := replica.Spec{
 		ID: replica.NewID(self.Node, self.Serial), Partition: n.metadata.log, Placement: metadataPlacement(current.image),
-		MustResume: self.Started, IsInternal: true, OnTerm: func(bool) { m.leases.noteTerm(n.env.Scope.Host().Now()) },
+		MustResume: self.Started, IsInternal: true, OnTerm: func(bool) { m.leases.noteTerm(n.env.Scope.Host().Now(), n.metadata.log.Bounds().HighWatermark) },
 	}
 	if self.Serial == founderSerial {
 		spec.Founders = []replica.ID{spec.ID}

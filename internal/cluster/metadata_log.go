@@ -126,6 +126,12 @@ func (m *metadataLog) position() int64 {
 	return m.replayed
 }
 
+func (m *metadataLog) enactedEnd() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.enacted
+}
+
 // writeAlone is for a node that has the log to itself.
 func (m *metadataLog) writeAlone(t *sched.Task, change func(*meta.Draft)) error {
 	draft, _ := m.draft()

@@ -14,7 +14,7 @@ import (
 // fromConsole gives an endpoint's Kafka errors their HTTP statuses.
 func (node Node) fromConsole(serve endpoint) endpoint {
 	return func(r *http.Request) (any, error) {
-		if err := node.Ready(); err != nil {
+		if err := node.Viewable(); err != nil {
 			return nil, statusError{http.StatusServiceUnavailable, err}
 		}
 		body, err := serve(r)

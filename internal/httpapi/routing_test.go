@@ -85,7 +85,7 @@ func newThreeNodes(t *testing.T) (site, *threeNodes, *console.History) {
 	nodes := &threeNodes{Source: running.ConsoleSource(httpapi.CallerOf)}
 	nodes.down.Store(9)
 	history := console.NewHistory(nodes)
-	front := httptest.NewServer(httpapi.Handler(httpapi.Node{Ready: func() error { return nil }, Console: console.New(nodes, history)}))
+	front := httptest.NewServer(httpapi.Handler(httpapi.Node{Viewable: func() error { return nil }, Console: console.New(nodes, history)}))
 	t.Cleanup(front.Close)
 	return site{t: t, url: front.URL, kafka: running.Addr()}, nodes, history
 }

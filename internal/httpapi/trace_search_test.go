@@ -38,7 +38,7 @@ func TestALongSearchGoesOnFromItsCursor(t *testing.T) {
 	}
 	s.produce(s.connect(), records...)
 	slow := slowLeaders{Source: nodes.Source, brokenPartition: 2}
-	front := httptest.NewServer(httpapi.Handler(httpapi.Node{Ready: func() error { return nil }, Console: console.New(slow, lag)}))
+	front := httptest.NewServer(httpapi.Handler(httpapi.Node{Viewable: func() error { return nil }, Console: console.New(slow, lag)}))
 	defer front.Close()
 	s.url = front.URL
 

@@ -15,6 +15,8 @@ import (
 type Node struct {
 	// Ready returns why the node cannot serve Kafka clients, or nil if it can.
 	Ready func() error
+	// Viewable returns why the API may show nothing of the node, or nil if it may.
+	Viewable func() error
 	// Hosts are the names that requests may use, besides loopback names and IP addresses. "*" allows all.
 	Hosts   []string
 	Login   Login

@@ -73,7 +73,7 @@ func (s *Server) newConsole() *console.Console {
 
 func (s *Server) mayInject(ctx context.Context) error {
 	_, err := Call(ctx, s, func(node *broker.Broker, _ *sched.Task) (any, error) {
-		return nil, node.Authorizer.Require(httpapi.CallerOf(ctx), "/api/v1/faults", acl.Alter, acl.Cluster)
+		return nil, cmp.Or(node.Viewable(), node.Authorizer.Require(httpapi.CallerOf(ctx), "/api/v1/faults", acl.Alter, acl.Cluster))
 	})
 	return err
 }

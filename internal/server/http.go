@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/httpapi"
 	"github.com/weirmq/weir/internal/kafka/conn"
@@ -67,7 +68,7 @@ func (s *Server) serveHTTP(ctx context.Context, options Options, values config.V
 	}
 	httpServer := &http.Server{
 		Handler: httpapi.Handler(httpapi.Node{
-			Login: login, Ready: s.ready, Collect: s.collect, MayProfile: s.mayProfile, Hosts: hosts,
+			Login: login, Ready: s.asking((*broker.Broker).Ready), Viewable: s.asking((*broker.Broker).Viewable), Collect: s.collect, MayProfile: s.mayProfile, Hosts: hosts,
 			Console: s.newConsole(), Bootstrap: bootstrapAddress(s.address, planned[0]), Rules: s.rules, MayInject: s.mayInject, Intervene: s.Intervene,
 		}),
 		ReadHeaderTimeout: 10 * time.Second,

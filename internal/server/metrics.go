@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -24,7 +25,7 @@ func (s *Server) collect(ctx context.Context, scrape *metrics.Scrape) error {
 		node.Collect(t, scrape)
 		return nil, nil
 	})
-	if errors.Is(err, errNotServing) || s.ready() != nil {
+	if errors.Is(err, errNotServing) || s.asking((*broker.Broker).Ready)() != nil {
 		scrape.Add(readiness, 0)
 		return nil
 	}
@@ -37,7 +38,7 @@ func (s *Server) mayProfile(ctx context.Context) error {
 		if !config.HTTPProfiles.Get(node.Image().Values()) {
 			return nil, errors.New("profiles are off; set weir.http.pprof.enable=true, at the start or with `weir configs`")
 		}
-		return nil, node.Authorizer.Require(httpapi.CallerOf(ctx), "GET /debug/pprof", acl.Alter, acl.Cluster)
+		return nil, cmp.Or(node.Viewable(), node.Authorizer.Require(httpapi.CallerOf(ctx), "GET /debug/pprof", acl.Alter, acl.Cluster))
 	})
 	return err
 }

@@ -241,13 +241,16 @@ func (s *Server) Addr() string { return s.address }
 // HTTPAddr is the HOST:PORT of the HTTP endpoints, or empty if there are none.
 func (s *Server) HTTPAddr() string { return s.httpAddress }
 
-func (s *Server) ready() error {
-	s.doorway.mu.RLock()
-	defer s.doorway.mu.RUnlock()
-	if !s.serving.Load() || s.doorway.node == nil {
-		return errNotServing
+// asking returns a function that puts a question to the broker, once that serves.
+func (s *Server) asking(question func(*broker.Broker) error) func() error {
+	return func() error {
+		s.doorway.mu.RLock()
+		defer s.doorway.mu.RUnlock()
+		if !s.serving.Load() || s.doorway.node == nil {
+			return errNotServing
+		}
+		return question(s.doorway.node)
 	}
-	return s.doorway.node.Ready()
 }
 
 func (s *Server) onClose(closer func() error) { s.closers = append(s.closers, closer) }

@@ -72,8 +72,8 @@ type greeting struct {
 	Generation *int64 `json:"generation,omitempty"`
 	// Onward asks that all which follows be passed on to that node.
 	Onward *int32 `json:"onward,omitempty"`
-	// Probe asks only for the answer.
-	Probe bool `json:"probe,omitempty"`
+	// Probe, unless it is empty, asks only for the answer. It is padding.
+	Probe string `json:"probe,omitempty"`
 }
 
 func writeGreeting(t *sched.Task, conn sys.Conn, g greeting) error {

@@ -28,7 +28,7 @@ func (n *Network) acceptConnections(t *sched.Task) {
 			theirs, ok := n.answerGreeting(t, frames)
 			n.handshakes.Add(-1)
 			switch {
-			case !ok, theirs.Probe:
+			case !ok, theirs.Probe != "":
 			case theirs.Onward != nil:
 				n.passOn(t, frames, *theirs.Onward)
 			default:

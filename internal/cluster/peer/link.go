@@ -51,14 +51,15 @@ type link struct {
 	hello    Hello        // that the latest one began with
 	lastPing ping         // on that connection
 
-	attempt     *sched.Scope // of the latest dial, and then of its connection
-	nextRelay   *link        // for the next dial alone
-	outbound    *sched.Scope // of the connection; nil while there is none
-	refusal     string       // of the latest dial
-	dialedAt    time.Time
-	dialedAs    *Hello // what this node said of itself then
-	queue       [][]byte
-	queueFilled *sched.Signal // wakes the writer
+	attempt       *sched.Scope // of the latest dial, and then of its connection
+	nextRelay     *link        // for the next dial alone
+	outbound      *sched.Scope // of the connection; nil while there is none
+	refusal       string       // of the latest dial
+	provenAddress string       // at which the node last answered a direct greeting
+	dialedAt      time.Time
+	dialedAs      *Hello // what this node said of itself then
+	queue         [][]byte
+	queueFilled   *sched.Signal // wakes the writer
 
 	pendingCalls []*call
 	lastCallID   uint64

@@ -79,7 +79,7 @@ func (l *link) dial(t *sched.Task, relay *link) sys.Conn {
 	var conn sys.Conn
 	var err error
 	if relay == nil {
-		conn, err = l.connect(t)
+		conn, err = n.connect(t, address)
 	} else {
 		conn, err = l.connectThrough(t, relay)
 	}
@@ -96,6 +96,11 @@ func (l *link) dial(t *sched.Task, relay *link) sys.Conn {
 	isOutdated := n.self.Load() != self
 	if err != nil || refusal != "" || isOutdated {
 		return nil
+	}
+	if relay == nil {
+		l.mu.Lock()
+		l.provenAddress = address
+		l.mu.Unlock()
 	}
 	return conn
 }

@@ -25,6 +25,8 @@ const (
 	DiskFailing
 	// DiskSlow has lately taken a whole timeout over a sync.
 	DiskSlow
+	// DiskExhausted is full, and has room left only for the metadata, elections and deletions.
+	DiskExhausted
 )
 
 // Has tells whether c has any of the troubles.

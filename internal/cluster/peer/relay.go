@@ -3,6 +3,7 @@ package peer
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weirmq/weir/internal/base/sched"
@@ -87,21 +88,26 @@ func (l *link) considerRelay(now time.Time) {
 	}
 }
 
-// connect opens a connection to the node's port, which ends with t's scope.
-func (l *link) connect(t *sched.Task) (sys.Conn, error) {
-	l.mu.Lock()
-	address := l.address
-	l.mu.Unlock()
-	conn, err := l.network.env.Dial(t, address)
+// connect opens a connection that ends with t's scope.
+func (n *Network) connect(t *sched.Task, address string) (sys.Conn, error) {
+	conn, err := n.env.Dial(t, address)
 	if err == nil {
 		t.Scope().OnCancel(func() { _ = conn.Close() })
 	}
 	return conn, err
 }
 
+// connectAgain connects to the address at which the node has answered. Any greeting can name another.
+func (l *link) connectAgain(t *sched.Task) (sys.Conn, error) {
+	l.mu.Lock()
+	address := l.provenAddress
+	l.mu.Unlock()
+	return l.network.connect(t, address)
+}
+
 // connectThrough is connect by way of another node.
 func (l *link) connectThrough(t *sched.Task, relay *link) (sys.Conn, error) {
-	conn, err := relay.connect(t)
+	conn, err := relay.connectAgain(t)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +118,7 @@ func (l *link) connectThrough(t *sched.Task, relay *link) (sys.Conn, error) {
 	return conn, nil
 }
 
-// passOn is the relay's side. It dials only a node that it has a link to, at the address that it knows.
+// passOn is the relay's side. It dials only a node that it has a link to, at an address where that has answered.
 func (n *Network) passOn(t *sched.Task, frames *frameReader, to int32) {
 	defer n.relayed.Add(-1)
 	target := n.link(to)
@@ -120,7 +126,7 @@ func (n *Network) passOn(t *sched.Task, frames *frameReader, to int32) {
 		return
 	}
 	stopTimer := n.startHandshakeTimer(t.Scope())
-	onward, err := target.connect(t)
+	onward, err := target.connectAgain(t)
 	stopTimer()
 	if err != nil {
 		return
@@ -173,11 +179,15 @@ func (l *link) leaveRelayWhenMended(t *sched.Task) {
 }
 
 func (l *link) probe(t *sched.Task) error {
-	conn, err := l.connect(t)
+	const paddingBytes = 3000 // a link that loses only full packets is not mended
+	l.mu.Lock()
+	address := l.address
+	l.mu.Unlock()
+	conn, err := l.network.connect(t, address)
 	if err != nil {
 		return err
 	}
-	answer, err := l.greet(t, conn, greeting{Hello: *l.network.self.Load(), Probe: true})
+	answer, err := l.greet(t, conn, greeting{Hello: *l.network.self.Load(), Probe: strings.Repeat(".", paddingBytes)})
 	if err == nil && answer.Refusal != "" {
 		return errors.New(answer.Refusal)
 	}

@@ -14,7 +14,7 @@ import (
 
 func TestAGreetingTravelsAsRecorded(t *testing.T) {
 	const recorded = `{"node":1,"address":"text","cluster":"text","disk":1,"has_data":true,"login":true,"acls":true,"level":1,` +
-		`"version":1,"to":1,"refusal":"text","generation":1,"onward":1,"probe":true}`
+		`"version":1,"to":1,"refusal":"text","generation":1,"onward":1,"probe":"text"}`
 	var sent, received greeting
 	sample.Fill(&sent)
 	encoded, err := json.Marshal(sent)

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -58,14 +57,13 @@ func (g *Group) noteProgress(now time.Time) (isStuck bool) {
 func (g *Group) resignIfReplaceable(now time.Time) (hasResigned bool) {
 	const timeoutsAside = 3
 	l := g.leader
-	able := slices.DeleteFunc(slices.Clone(l.followers), func(f follower) bool { return !f.stores || f.progress.IsLearner })
-	if !isMajority(len(able), len(g.log.applied.voters)) {
+	if !g.hasAbleMajorityOfFollowers() {
 		return false
 	}
 	name := g.partition.Name()
 	g.node.env.Logger.Warn("giving up a partition's lead, as nothing gets committed", "topic", name.Topic, "partition", name.Index)
 	// Raft has no call for this, but word of a later term has that effect, and is always safe.
-	_ = g.raft.Step(&pb.Message{Type: pb.MsgHeartbeatResp.Enum(), From: &able[0].id, To: new(uint64(g.id)), Term: new(l.term + 1)})
+	_ = g.raft.Step(&pb.Message{Type: pb.MsgHeartbeatResp.Enum(), From: new(l.followers[0].id), To: new(uint64(g.id)), Term: new(l.term + 1)})
 	g.election.due = now.Add(timeoutsAside * g.node.env.Timeout)
 	g.wake.Notify()
 	return true

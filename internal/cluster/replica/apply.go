@@ -2,8 +2,10 @@ package replica
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
@@ -27,7 +29,12 @@ func (g *Group) applyCommitted(t *sched.Task) {
 			if e.GetIndex() <= g.log.applied.index {
 				continue // an earlier try has got this far, or a snapshot further
 			}
-			if err := g.applyEntry(t, e); err != nil {
+			err := g.applyEntry(t, e)
+			if errors.Is(err, errTooManyTrims) {
+				g.awaitTrim(t.Now())
+				return
+			}
+			if err != nil {
 				g.applyFailed = true
 				g.retryLater(t.Now())
 				return
@@ -67,7 +74,7 @@ func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 	case len(e.Data) == 0: // the first entry of a term
 	case len(e.Data) == numberEntryBytes && e.Data[0] == trimEntry:
 		start := int64(binary.BigEndian.Uint64(e.Data[1:]))
-		if err := g.partition.ApplyTrim(t, start); err != nil {
+		if err := g.applyTrim(t, start); err != nil {
 			return err
 		}
 		applied.start = max(applied.start, start)
@@ -79,4 +86,24 @@ func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 		return err
 	}
 	return nil
+}
+
+var errTooManyTrims = errors.New("too many trims are under way")
+
+// applyTrim waits for a sync, so it leaves half of the workers to other groups.
+func (g *Group) applyTrim(t *sched.Task, start int64) error {
+	defer g.node.trims.Add(-1)
+	if g.node.trims.Add(1) > maxWorkers/2 {
+		return errTooManyTrims
+	}
+	return g.partition.ApplyTrim(t, start)
+}
+
+// awaitTrim has the group try again soon. A leader that waits for this is not stuck.
+func (g *Group) awaitTrim(now time.Time) {
+	const pause = 10 * time.Millisecond
+	g.wakeBy(now.Add(pause))
+	if g.leader != nil {
+		g.leader.waitingSince = time.Time{}
+	}
 }

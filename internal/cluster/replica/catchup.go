@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,6 +36,7 @@ func (g *Group) startCatchUp(first *pb.Message) {
 		return
 	}
 	g.catchUp = &catchUp{latest: first}
+	g.isNeededForMajority.Store(g.leaderLacksMajority())
 	source := ID(first.GetFrom()).Node()
 	wanted := snapshotOf(first.Snapshot)
 	g.scope.Go("catch up", func(t *sched.Task) {
@@ -54,6 +56,9 @@ func (g *Group) finishCatchUp(t *sched.Task, first *pb.Message, synced partition
 	g.catchUp = nil
 	// A change of members that was held back must not be applied on top of the snapshot's.
 	g.applyCommitted(t)
+	if errors.Is(copyErr, errFull) && latest != first {
+		g.startCatchUp(latest) // it may tell of a trim, and is not sent again
+	}
 	if copyErr != nil || len(g.unapplied) > 0 {
 		return nil // the leader sends another
 	}
@@ -72,9 +77,6 @@ func (g *Group) copyLog(t *sched.Task, source int32, wanted snapshot) error {
 	}
 	more := g.partition.Bounds().HighWatermark < wanted.end
 	for more {
-		if g.conditionOf(g.node.env.Node).Has(peer.DiskFull) {
-			return errFull
-		}
 		from := g.partition.Bounds().HighWatermark
 		data, err := g.call(t, source, readMethod, from)
 		if errors.Is(err, kerr.OffsetOutOfRange) {
@@ -98,7 +100,26 @@ func (g *Group) copyLog(t *sched.Task, source int32, wanted snapshot) error {
 	return g.partition.Sync(t)
 }
 
+// leaderLacksMajority tells whether the replicas that the leader has in sync are too few without this one.
+func (g *Group) leaderLacksMajority() bool {
+	c, _ := g.node.liveClaim(g.key)
+	others := len(c.inSync)
+	if slices.Contains(c.inSync, g.node.env.Node) {
+		others--
+	}
+	return c.leading && !isMajority(others, len(g.log.applied.voters))
+}
+
+// hasRoomToCopy lets a full disk take a copy only if its partition would otherwise have no leader, and only into its margin.
+func (g *Group) hasRoomToCopy() bool {
+	condition := g.conditionOf(g.node.env.Node)
+	return !condition.Has(peer.DiskFull) || g.isNeededForMajority.Load() && !condition.Has(peer.DiskExhausted)
+}
+
 func (g *Group) call(t *sched.Task, source int32, method string, number int64) ([]byte, error) {
+	if method != releaseMethod && !g.hasRoomToCopy() {
+		return nil, errFull
+	}
 	return g.node.env.Network.Call(t, source, method, encodeCopyRequest(g.key, number), t.Now().Add(copyTimeout))
 }
 

@@ -27,7 +27,11 @@ func (g *Group) canLead() bool {
 }
 
 func (g *Group) hasDiskTrouble() bool {
-	return g.journalBehind || g.applyFailed || g.node.env.Journal.Err() != nil || g.conditionOf(g.node.env.Node).Has(peer.DiskFailing)
+	return g.applyFailed || g.hasJournalTrouble()
+}
+
+func (g *Group) hasJournalTrouble() bool {
+	return g.journalBehind || g.node.env.Journal.Err() != nil || g.conditionOf(g.node.env.Node).Has(peer.DiskFailing)
 }
 
 // campaignIfLeaderless is a follower's duty in each round.

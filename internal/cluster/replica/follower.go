@@ -21,7 +21,11 @@ type follower struct {
 	progress tracker.Progress
 	alive    bool
 	stores   bool // it is alive, and its disk works
-	isSpared bool // see isSparedRecords
+	// isLeftBehind is set while its disk is full, and it lacks entries for that reason. toldStart is the log's start in the
+	// last snapshot that it was sent, by which it can free room.
+	isLeftBehind bool
+	toldStart    int64
+	isSpared     bool // see isSparedRecords
 
 	targetIndex uint64
 	targetSetAt time.Time
@@ -51,6 +55,22 @@ func (l *leaderState) liveVoters() int {
 		}
 	}
 	return count
+}
+
+// followersInSync counts those that vote.
+func (l *leaderState) followersInSync() int {
+	count := 0
+	for _, f := range l.followers {
+		if f.isInSync() && !f.progress.IsLearner {
+			count++
+		}
+	}
+	return count
+}
+
+// hasAbleMajorityOfFollowers tells whether the group could elect a leader and commit without this one.
+func (g *Group) hasAbleMajorityOfFollowers() bool {
+	return isMajority(g.leader.followersInSync(), len(g.log.applied.voters))
 }
 
 // updateFollowers brings the followers up to date with what Raft and the network know.
@@ -99,9 +119,12 @@ func (f *follower) updateCaughtUpTime(now time.Time, lastIndex uint64) {
 // updateInSync drops a follower that lags by more than MaxLag, and takes it back once it lags by less than a timeout.
 func (g *Group) updateInSync(now time.Time, f *follower) {
 	lag := now.Sub(f.caughtUpAt)
-	isLeftBehind := f.progress.State != tracker.StateReplicate && f.progress.Match < g.log.applied.index && g.conditionOf(ID(f.id).Node()).Has(peer.DiskFull)
+	// In a new term every follower is probed, and has matched nothing until it answers.
+	isBehind := f.progress.State != tracker.StateReplicate && f.progress.Match < g.log.applied.index
+	isKnownBehind := isBehind && (f.isLeftBehind || f.progress.Match > 0 || f.progress.State == tracker.StateSnapshot)
+	f.isLeftBehind = isKnownBehind && g.conditionOf(ID(f.id).Node()).Has(peer.DiskFull)
 	switch {
-	case !f.stores || isLeftBehind || lag > g.node.env.Policy.MaxLag:
+	case !f.stores || f.isLeftBehind || lag > g.node.env.Policy.MaxLag:
 		f.inSyncSince = time.Time{}
 	case !f.isInSync() && lag < g.node.env.Timeout && f.progress.State == tracker.StateReplicate:
 		f.inSyncSince = now

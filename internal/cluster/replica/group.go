@@ -82,14 +82,15 @@ type Group struct {
 	scope      *sched.Scope
 
 	// Any task may use these.
-	leading     atomic.Pointer[partition.Partition]
-	mayHandOver atomic.Bool   // Node.HandOver waits while it is set
-	appliedEnd  atomic.Int64  // the offset after the last batch that came as an entry
-	watched     atomic.Uint64 // the nodeSet whose changes wake the group
-	wake        runner
-	turn        turn
-	mu          sched.Mutex // guards inbox
-	inbox       inbox
+	leading             atomic.Pointer[partition.Partition]
+	mayHandOver         atomic.Bool   // Node.HandOver waits while it is set
+	appliedEnd          atomic.Int64  // the offset after the last batch that came as an entry
+	isNeededForMajority atomic.Bool   // as of the latest catch-up
+	watched             atomic.Uint64 // the nodeSet whose changes wake the group
+	wake                runner
+	turn                turn
+	mu                  sched.Mutex // guards inbox
+	inbox               inbox
 
 	// All the rest belongs to the rounds.
 	raft         *raft.RawNode

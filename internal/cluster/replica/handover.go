@@ -66,6 +66,9 @@ func (g *Group) beginHandover(now time.Time, to ID) {
 // considerHandover begins one if this replica should not lead, or the preferred one has been in sync for long enough.
 func (g *Group) considerHandover(now time.Time) {
 	own := g.fitnessOf(g.node.env.Node)
+	if g.hasJournalTrouble() && !g.hasAbleMajorityOfFollowers() {
+		return // no successor could win without this node's vote, which it cannot store
+	}
 	if !g.canLead() {
 		g.handOverToAny(now, fitForReads)
 		return

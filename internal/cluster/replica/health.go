@@ -18,15 +18,15 @@ const (
 	fit
 )
 
-// conditionOf leaves out the troubles that do not concern a group. The metadata must be led before any
-// node can serve, and the cluster's own logs are small, and go on into the room that a full disk keeps for them.
+// conditionOf leaves out the troubles that do not concern a group. The metadata must be led before any node can
+// serve, and can use the last of a disk. For a coordinator's log a disk is full only once it is exhausted.
 func (g *Group) conditionOf(node int32) peer.Condition {
 	condition := g.node.env.Network.Condition(node)
-	if g.isInternal {
-		condition &^= peer.DiskFull
-	}
-	if g.key.isMetadata() {
-		condition &^= peer.NotServing
+	switch {
+	case g.key.isMetadata():
+		return condition &^ (peer.NotServing | peer.DiskFull | peer.DiskExhausted)
+	case g.isInternal && !condition.Has(peer.DiskExhausted):
+		return condition &^ peer.DiskFull
 	}
 	return condition
 }
@@ -65,11 +65,13 @@ func (g *Group) hasMajorityWithout(troubles peer.Condition) bool {
 // It counts its looks and does not time them, so that a paused process does not blame its disk.
 func (n *Node) watchDisk(t *sched.Task) {
 	const looksPerTimeout = 5
-	const slowLooks, hungLooks, forgivingLooks = looksPerTimeout, stallTimeouts * looksPerTimeout, 30 * looksPerTimeout
-	const graceLooks = 3 // in which the others say whether their disks are slow too
+	const hungLooks, forgivingLooks = stallTimeouts * looksPerTimeout, 30 * looksPerTimeout
+	// One hiccup moves no leadership. Meanwhile the others also say whether their disks are slow too.
+	const lateLooksToYield = looksPerTimeout
 	journal, network := n.env.Journal, n.env.Network
 	synced := journal.Synced()
-	var stuckLooks, slowLooksLeft, looksSinceSlow int
+	var stuckLooks int                // at the present sync
+	var lateLooks, looksSinceLate int // a look is late if its sync has taken more than a timeout
 	for t.Sleep(n.env.Timeout/looksPerTimeout) == nil {
 		stuckLooks++
 		if now := journal.Synced(); now > synced || !journal.IsSyncing() {
@@ -79,17 +81,16 @@ func (n *Node) watchDisk(t *sched.Task) {
 		hasFailed := journal.Err() != nil
 		network.Report(peer.DiskFailing, hasFailed || stuckLooks >= hungLooks)
 
-		slowLooksLeft--
-		if stuckLooks > slowLooks && !hasFailed {
-			slowLooksLeft = forgivingLooks
+		looksSinceLate++
+		if stuckLooks > looksPerTimeout && !hasFailed {
+			lateLooks++
+			looksSinceLate = 0
+		} else if looksSinceLate >= forgivingLooks {
+			lateLooks = 0
 		}
-		looksSinceSlow++
-		if slowLooksLeft <= 0 {
-			looksSinceSlow = 0
-		}
-		network.Report(peer.DiskSlow, slowLooksLeft > 0)
-		n.yieldsForSlowness.Store(looksSinceSlow >= graceLooks)
-		if looksSinceSlow == graceLooks {
+		network.Report(peer.DiskSlow, lateLooks > 0)
+		yields := lateLooks >= lateLooksToYield
+		if yielded := n.yieldsForSlowness.Swap(yields); yields && !yielded {
 			n.env.Logger.Warn("the disk is slow to sync; nodes with faster ones lead where they can")
 			n.NodeChanged(n.env.Node)
 		}

@@ -70,6 +70,9 @@ func (g *Group) runLeaderDuties(now time.Time, hasNodeArrived bool) {
 	l := g.leader
 	if hasNodeArrived {
 		l.needsHeartbeat = true // a follower that has restarted may not know what is committed
+		for i := range l.followers {
+			l.followers[i].toldStart = 0 // and its last snapshot may be lost
+		}
 	}
 	g.updateFollowers(now)
 	isStuck := g.noteProgress(now)
@@ -148,7 +151,8 @@ func (g *Group) canQuiesce() bool {
 	}
 	for _, f := range l.followers {
 		isCaughtUp := f.progress.Match >= g.log.lastIndex() && f.progress.State == tracker.StateReplicate
-		if f.stores && !isCaughtUp {
+		canBeLeft := f.isLeftBehind && f.toldStart >= g.log.applied.start && isMajority(1+l.followersInSync(), len(g.log.applied.voters))
+		if f.stores && !isCaughtUp && !canBeLeft {
 			return false
 		}
 	}

@@ -92,6 +92,7 @@ type Node struct {
 	started           atomic.Bool            // by Started
 	leaving           atomic.Bool            // by HandOver
 	yieldsForSlowness atomic.Bool            // by watchDisk
+	trims             atomic.Int32           // that rounds are applying
 	diskFault         atomic.Pointer[string] // the last that was logged
 	exports           exportTable
 	scheduler         *scheduler

@@ -75,6 +75,9 @@ func (g *Group) route(now time.Time, m *pb.Message) {
 		if isVoteGranted(m) {
 			g.postponeCampaign(now)
 		}
+		if m.GetType() == pb.MsgSnap && g.leader != nil && g.leader.follower(to) != nil {
+			g.leader.follower(to).toldStart = snapshotOf(m.Snapshot).start
+		}
 		network.Send(ID(to).Node(), encodeMessage(g.key, m)...)
 	}
 }

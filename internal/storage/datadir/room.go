@@ -26,7 +26,7 @@ const (
 	// The margin and a cluster's reserve are at most these fractions of a small disk.
 	marginsPerDisk, reservesPerDisk = 8, 16
 	// looksPerMargin is how often RoomNews comes while a margin's worth is written.
-	looksPerMargin = 8
+	looksPerMargin = 16
 )
 
 // GuardReplicas is for the directory of a cluster's node. It must come before any file is opened.
@@ -45,6 +45,17 @@ func (g *Guard) IsFull(wasFull bool) bool {
 	}
 	_, free := g.Space()
 	return free < margin || g.hasMetFullDisk.Swap(false)
+}
+
+// IsExhausted tells whether a full disk is down to its last half of a reserve, which is for what can free it.
+func (g *Guard) IsExhausted(partitions int) bool {
+	_, spare := g.Space()
+	if file, err := g.FS.Open(ReserveFile); err == nil {
+		size, _ := file.Size() // one that cannot be read cannot be drawn on
+		spare += size
+		_ = file.Close() // it was only read
+	}
+	return spare < g.WantedReserveBytes(partitions)/2
 }
 
 // WantedReserveBytes is the size of the reserve when it is whole.

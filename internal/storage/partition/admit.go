@@ -68,6 +68,9 @@ func (p *Partition) Append(now time.Time, b batch.Batch, guard Guard) (Receipt, 
 	if p.term != nil && p.term.closed {
 		return Receipt{}, kerr.NotLeaderForPartition
 	}
+	if p.term != nil && p.term.outlook.NoRoom != nil && !b.Control() {
+		return Receipt{}, p.term.outlook.NoRoom
+	}
 	state := p.admitting()
 	receipt := Receipt{LeaderEpoch: p.LeaderEpoch(), AppendTime: batch.NoTimestamp}
 	if original, ok := state.producers.findDuplicate(b); ok {

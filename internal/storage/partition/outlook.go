@@ -13,7 +13,8 @@ import (
 
 // Outlook is what a term's Replicator says of producers' writes. On one node it is always the zero value.
 type Outlook struct {
-	// Blockage is why nothing gets committed at present, and NoRoom why no more may be stored. Either refuses producers.
+	// Blockage is why nothing gets committed at present, and NoRoom why no more may be stored. Either refuses
+	// producers, and NoRoom the coordinators too. Markers always go in, as a transaction must be able to end.
 	Blockage, NoRoom error
 	// Replicas counts those that vote.
 	Replicas int

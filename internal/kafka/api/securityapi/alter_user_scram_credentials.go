@@ -41,6 +41,7 @@ func (h *handlers) alterUserScramCredentials(t *sched.Task, _ api.Call, req *kms
 	}
 	changes, repeated := api.Distinct(changes, func(change credentialChange) string { return change.user })
 	refusals := h.Controller.ChangeEach(t, len(changes), false, func(draft *meta.Draft, i int) error {
+		draft.HoldEverywhere() // even if the credential is gone
 		change := changes[i]
 		if change.deletes {
 			change.flaw = draft.CheckHasCredential(change.user, change.credential.Mechanism)

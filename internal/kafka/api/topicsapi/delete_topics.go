@@ -60,6 +60,7 @@ func (h *handlers) deleteTopics(t *sched.Task, _ api.Call, req *kmsg.DeleteTopic
 		if repeated[references[i]] {
 			return errRepeatedTopic
 		}
+		draft.HoldEverywhere() // even if the topic is gone
 		found[i], err = references[i].resolve(draft.Image)
 		if err != nil {
 			return err
