@@ -53,6 +53,9 @@ func (a *Audit) keepCopies(t *sched.Task, findings []Finding) error {
 // Merge joins the reports of the live nodes, this one's among them. It stores their
 // findings first, so that this node can show them again without them.
 func (a *Audit) Merge(t *sched.Task, reports []Report, down []int32) (Report, error) {
+	if len(reports) == 1 && len(down) == 0 {
+		return reports[0], nil
+	}
 	merged := Report{BlindSpots: []BlindSpot{}}
 	var all []Finding
 	var coverages []Coverage

@@ -93,12 +93,9 @@ func (a *Auditor) Open(t *sched.Task) error {
 		Delivered: func(e event.Delivered) { a.env.Observer.Emit(a.env.Scope.Host().Now(), e) },
 	}
 	if a.env.Relays {
-		env.Cluster = a.relay()
+		return a.openRelaying(t, env)
 	}
 	a.audit, err = audit.Open(t, env)
-	if err == nil && a.env.Relays {
-		a.env.Node.Listen(cluster.Listener{OnTerm: a.termChanged, OnNode: a.audit.NodeChanged})
-	}
 	return err
 }
 
@@ -129,9 +126,6 @@ func (a *Auditor) Report(t *sched.Task, filter audit.Filter) (audit.Report, erro
 	}
 	if filter.Since > a.audit.Mark() {
 		return audit.Report{}, audit.ErrUnknownMark
-	}
-	if !a.env.Relays {
-		return a.audit.Report(t, filter)
 	}
 	reports, down, err := a.calls.report.OnAll(t, filter)
 	if err != nil {

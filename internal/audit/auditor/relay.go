@@ -10,8 +10,9 @@ import (
 	"github.com/weirmq/weir/internal/storage/partition"
 )
 
-func (a *Auditor) relay() *audit.Cluster {
-	return &audit.Cluster{
+// openRelaying opens an audit that works with those of other nodes.
+func (a *Auditor) openRelaying(t *sched.Task, env audit.Env) (err error) {
+	env.Cluster = &audit.Cluster{
 		Serial:      a.env.Node.Router.Serial,
 		Coordinates: a.env.Coordinates,
 		Send: func(t *sched.Task, node int32, parcel audit.Parcel) error {
@@ -21,6 +22,11 @@ func (a *Auditor) relay() *audit.Cluster {
 		CatchUp:  a.catchUp,
 		Patience: a.env.Node.Router.FailureTimeout(),
 	}
+	if a.audit, err = audit.Open(t, env); err != nil {
+		return err
+	}
+	a.env.Node.Listen(cluster.Listener{OnTerm: a.termChanged, OnNode: a.audit.NodeChanged})
+	return nil
 }
 
 // catchUp returns the nodes whose events this node's audit may still lack.
@@ -53,7 +59,7 @@ func (a *Auditor) termChanged(log *partition.Partition, isLeading bool) {
 // Barrier holds back the answers after which a consumer moves, until the leaders' audits know why it will.
 // The auditor must be open.
 func (a *Auditor) Barrier(next conn.Handler) conn.Handler {
-	if a.audit == nil || !a.env.Relays {
+	if a.audit == nil {
 		return next
 	}
 	return barrier{next, a.audit}
