@@ -59,10 +59,20 @@ type outbox struct {
 	dueAt time.Time
 	// expectsCommits is set while the audit's backlog may hold commits, which are due then too.
 	expectsCommits bool
-	isGap          bool
-	// Counts of items, since the outbox began.
-	queued, lastUrgent, delivered int64
+
+	// Counts of items since the outbox began. A gap counts as one, so that it can be waited for.
+	queued, lastUrgent, lastGap int64
+	// tried is how many have been sent, with any result. Of the first told, each has arrived or lies in a gap that has.
+	tried, told int64
 }
+
+// noteGap has the next parcel say that something before it may be missing.
+func (o *outbox) noteGap() {
+	o.queued++
+	o.lastGap = o.queued
+}
+
+func (o *outbox) hasUntoldGap() bool { return o.lastGap > o.told }
 
 type commitKey struct {
 	group string
@@ -108,7 +118,7 @@ func (a *Audit) relay(it item, how haste) {
 func (o *outbox) add(at time.Time, it item, how haste) {
 	if len(o.items) >= maxUnrelayed {
 		o.items = nil
-		o.isGap = true
+		o.noteGap()
 		clear(o.lastCommits)
 	}
 	if it.Committed == nil {
@@ -170,7 +180,8 @@ func (a *Audit) NodeChanged(node int32, alive bool) {
 	a.relayed.Notify()
 	a.model.loseTouchWith(node)
 	if alive {
-		o := &outbox{node: node, scope: a.env.Scope.Child(), isGap: true, lastCommits: map[commitKey]int{}}
+		o := &outbox{node: node, scope: a.env.Scope.Child(), lastCommits: map[commitKey]int{}}
+		o.noteGap()
 		a.outboxes = append(a.outboxes, o)
 		o.scope.Go("audit relay", func(t *sched.Task) { a.send(t, o) })
 	}
@@ -192,7 +203,7 @@ func (a *Audit) send(t *sched.Task, o *outbox) {
 		if o.isIdle() {
 			dueAt = sched.Forever
 		}
-		if !o.isGap && (o.isIdle() || t.Now().Before(dueAt)) {
+		if !o.hasUntoldGap() && (o.isIdle() || t.Now().Before(dueAt)) {
 			a.mu.Unlock()
 			_ = t.Wait(&o.filled, dueAt)
 			continue
@@ -205,8 +216,12 @@ func (a *Audit) send(t *sched.Task, o *outbox) {
 
 		err := a.env.Cluster.Send(t, o.node, parcel)
 		a.mu.Lock()
-		o.delivered = through
-		o.isGap = o.isGap || err != nil
+		o.tried = through
+		if err == nil {
+			o.told = through
+		} else {
+			o.noteGap()
+		}
 		a.relayed.Notify()
 		a.mu.Unlock()
 		if err != nil {
@@ -217,12 +232,11 @@ func (a *Audit) send(t *sched.Task, o *outbox) {
 
 func (a *Audit) takeParcel(o *outbox) Parcel {
 	count := min(len(o.items), maxParcel)
-	if o.isGap {
+	if o.hasUntoldGap() {
 		count = len(o.items) // the present must not come before any of the past
 	}
-	parcel := Parcel{AfterGap: o.isGap, Mark: a.model.mark, Items: slices.Clone(o.items[:count])}
+	parcel := Parcel{AfterGap: o.hasUntoldGap(), Mark: a.model.mark, Items: slices.Clone(o.items[:count])}
 	o.items = slices.Delete(o.items, 0, count)
-	o.isGap = false
 	clear(o.lastCommits)
 	if !parcel.AfterGap {
 		return parcel
@@ -239,11 +253,11 @@ func (a *Audit) takeParcel(o *outbox) Parcel {
 
 // AwaitUrgent waits until the live nodes know what they must before a consumer moves.
 func (a *Audit) AwaitUrgent(t *sched.Task) {
-	deadline := t.Now().Add(a.env.Cluster.Patience)
+	began := t.Now()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, o := range slices.Clone(a.outboxes) {
-		a.awaitDelivered(t, o, o.lastUrgent, deadline)
+		a.awaitTried(t, o, o.lastUrgent, began)
 	}
 }
 
@@ -256,24 +270,26 @@ func (a *Audit) Drain(t *sched.Task, node int32) (isCaughtUp bool) {
 		return false
 	}
 	o.hurry()
-	return a.awaitDelivered(t, o, o.queued, t.Now().Add(a.env.Cluster.Patience)) && !o.isGap
+	count := o.queued
+	a.awaitTried(t, o, count, t.Now())
+	return o.told >= count
 }
 
-// awaitDelivered needs the audit's lock, and lets go of it while it waits.
-func (a *Audit) awaitDelivered(t *sched.Task, o *outbox, count int64, deadline time.Time) bool {
-	if o.delivered >= count {
-		return true
+// awaitTried needs the audit's lock, and lets go of it while it waits.
+func (a *Audit) awaitTried(t *sched.Task, o *outbox, count int64, began time.Time) {
+	if o.tried >= count {
+		return
 	}
+	deadline := began.Add(a.env.Cluster.Patience)
 	var moved sched.Signal
 	a.relayed.Add(&moved)
 	defer a.relayed.Remove(&moved)
 	var err error
-	for err == nil && o.delivered < count && !o.scope.Canceled() {
+	for err == nil && o.tried < count && !o.scope.Canceled() {
 		a.mu.Unlock()
 		err = t.Wait(&moved, deadline)
 		a.mu.Lock()
 	}
-	return o.delivered >= count
 }
 
 // Lead says that this node has begun to lead a partition that ends at end.

@@ -30,13 +30,18 @@ type script struct {
 // playScript starts with records in the log.
 func playScript(t *testing.T, records int64, test func(*script)) {
 	t.Helper()
+	playScriptIn(t, nil, records, test)
+}
+
+func playScriptIn(t *testing.T, cluster *audit.Cluster, records int64, test func(*script)) {
+	t.Helper()
 	err := node.Play(simhost.Jittery(0), node.Options{}, func(task *sched.Task, _ *node.Node) {
 		s := &script{T: t, task: task, end: records, commit: -1, stored: map[string][]byte{}}
 		scope := task.Scope().Child()
 		defer scope.Cancel()
 		var err error
 		s.audit, err = audit.Open(task, audit.Env{
-			Scope: scope, Logger: slog.New(slog.DiscardHandler), Logs: s, Store: s,
+			Scope: scope, Logger: slog.New(slog.DiscardHandler), Logs: s, Store: s, Cluster: cluster,
 			Delivered: func(e event.Delivered) { s.delivered = append(s.delivered, e) },
 		})
 		s.ok(err)
