@@ -9,13 +9,8 @@ import (
 func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	commit := move.To
 	isExplained := func(c *candidate) bool { return c.explains(commit) }
-	// kafka-go commits what it handled before a rebalance after it has asked where to start, and then starts there.
-	if t.isAboutToStart() && commit <= t.search.servedBefore {
-		return
-	}
-	// An owner may commit what it was served before this node began to watch, and only then connect to it.
-	mayNotHaveConnected := t.search != nil && t.search.reason == resumption && at.Sub(t.search.since) <= startWindow
-	if mayNotHaveConnected && commit <= t.search.servedBefore && slices.ContainsFunc(t.candidates, isExplained) {
+	// Records that were served before the search began say nothing of a stream that may be yet to come.
+	if t.mayBeYetToRead(at) && commit <= t.search.servedBefore {
 		return
 	}
 	if move.To > t.told {
@@ -65,6 +60,14 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	t.isGivenUp = false
 	t.remember()
 	m.expectReconnection(at, t)
+}
+
+// mayBeYetToRead tells whether the owner may not have begun the stream that is searched for.
+// kafka-go asks where to start, commits what it handled before the rebalance, and only then starts.
+// After a change of leader, any client may commit before it connects to this node.
+func (t *tenure) mayBeYetToRead(at time.Time) bool {
+	hasJustResumed := t.search != nil && t.search.reason == resumption && at.Sub(t.search.since) <= startWindow
+	return hasJustResumed || t.isAboutToStart()
 }
 
 // findByCommit is for a commit that no candidate explains. If somebody was served those records,
