@@ -220,11 +220,7 @@ func (a *Audit) Close(t *sched.Task) error {
 	var all []*progress
 	a.model.eachProgress(func(p *progress) { all = append(all, p) })
 	for _, p := range all {
-		if p.tenure != nil {
-			a.model.conclude(now, p.tenure)
-		}
-		a.model.reportSetBack(p)
-		a.model.declareUnseen(now, p)
+		a.model.concludeAll(now, p)
 	}
 	a.mu.Unlock()
 	if _, err := a.flush(t, true); err != nil {

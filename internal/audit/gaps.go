@@ -59,13 +59,10 @@ func (m *model) resign(now time.Time, name event.Partition) (final []*storedProg
 	}
 	for _, group := range slices.Sorted(maps.Keys(log.groups)) {
 		p := log.groups[group]
-		if p.tenure != nil {
-			m.conclude(now, p.tenure)
+		if p.setBack != nil {
+			p.setBack.Certainty = Inferred // the member may yet fetch there, from the next leader
 		}
-		for _, zombie := range p.zombies {
-			m.account(zombie)
-		}
-		m.declareUnseen(now, p)
+		m.concludeAll(now, p)
 		m.discardTenures(p)
 		p.handedOverAt = now
 		final = append(final, p.clone())

@@ -188,7 +188,7 @@ func (m *model) fold(seen sighting, e event.Event) {
 	case event.WriteInDoubt:
 		m.remember(m.log(e.Partition), writtenBatch{e.Digests, e.ProducerID})
 	case event.TopicDeleted:
-		m.forgetTopic(e.Topic)
+		m.forgetTopic(seen.at, e.Topic)
 	default:
 		m.foldShare(seen.at, e)
 	}

@@ -106,6 +106,17 @@ func TestAGroupThatReadsOnInATopicThatWasCreatedAgain(t *testing.T) {
 	}
 }
 
+func TestWhatHappenedJustBeforeATopicWasDeletedIsJudged(t *testing.T) {
+	playScript(t, 4, func(s *script) {
+		a := s.readsFromStart(4)
+		a.commits(4)
+		s.wait(time.Second)
+		a.fetch(0, 4)
+		s.emit(event.TopicDeleted{Topic: orders.Topic})
+		s.want("redelivered rewind 0-3")
+	})
+}
+
 func TestAnOwnerThatKeepsItsPartitionStartsAgainOverNewConnections(t *testing.T) {
 	playScript(t, 6, func(s *script) {
 		kafkaGo := s.readsFromStart(6)

@@ -201,6 +201,18 @@ func (m *model) conclude(at time.Time, t *tenure) {
 	t.remember()
 }
 
+// concludeAll judges all that is open in a progress that this node is about to stop following.
+func (m *model) concludeAll(at time.Time, p *progress) {
+	if p.tenure != nil {
+		m.conclude(at, p.tenure)
+	}
+	for _, zombie := range p.zombies {
+		m.account(zombie)
+	}
+	m.reportSetBack(p)
+	m.declareUnseen(at, p)
+}
+
 // openDoubts returns what a tenure's doubts stand for at present: an inferred skip, or a blind spot.
 func (m *model) openDoubts(t *tenure) (open []suspicion) {
 	p := t.progress
