@@ -1,38 +1,80 @@
 package audit
 
 import (
+	"time"
+
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 )
 
 // uncommittedRead is records served under read_uncommitted whose fate has not been checked.
+// Most clients read in that way and few meet an aborted record, so it is kept cheap until one does.
 type uncommittedRead struct {
-	suspicion
-	stream *stream
+	// Outside the audit's lock, only the stream's client and its episode may be looked at.
+	stream  *stream
+	log     logKey
+	offsets Span
+	at      time.Time
+	// owner is nil if the reader's group is not known.
+	owner *formerOwner
+}
+
+// logKey tells a partition from that of an earlier topic of the same name.
+type logKey struct {
+	event.Partition
+	topicID string
 }
 
 func (m *model) noteUncommittedRead(s *stream) {
 	if s.uncommitted.Empty() {
 		return
 	}
-	group := ""
-	reader := memberOf(Reader, event.GroupMember{Client: s.client}, s.servedAt)
+	read := uncommittedRead{stream: s, log: logKey{Partition: s.peers.log.name}, offsets: s.uncommitted, at: s.servedAt}
+	if last := len(m.yield.reads) - 1; last >= 0 && m.yield.reads[last].log.Topic == read.log.Topic {
+		read.log.topicID = m.yield.reads[last].log.topicID
+	} else {
+		read.log.topicID = m.topicID(read.log.Topic)
+	}
 	if len(s.formerOwners) == 1 && s.formerOwners[0].isSure {
-		group = s.formerOwners[0].group
-		reader = s.formerOwners[0].member
+		read.owner = s.formerOwners[0]
 	}
-	read := uncommittedRead{m.newSuspicion(AbortedRead, ReadUncommitted, group, s.peers.log.name, s.uncommitted, s.servedAt, reader), s}
-	if s.abortedRead == nil {
-		s.abortedRead = read.episode
-	}
-	read.episode = s.abortedRead
 	s.uncommitted = Span{}
 	m.yield.reads = append(m.yield.reads, read)
 }
 
+func (read uncommittedRead) suspicion() suspicion {
+	group := ""
+	reader := memberOf(Reader, event.GroupMember{Client: read.stream.client}, read.at)
+	if read.owner != nil {
+		group = read.owner.group
+		reader = read.owner.member
+	}
+	s := suspicionIn(read.log, AbortedRead, ReadUncommitted, group, read.offsets, read.at, reader)
+	s.episode = &read.stream.abortedRead
+	return s
+}
+
 // checkUncommittedReads keeps those that reach into an open transaction for a later flush.
 func (a *Audit) checkUncommittedReads(t *sched.Task, reads []uncommittedRead) {
+	mayHaveTransactions := map[logKey]bool{} // spares asking a log once for each of its readers
+	for _, read := range a.joinOpenReads(reads) {
+		if may, isKnown := mayHaveTransactions[read.log]; isKnown && !may {
+			continue
+		}
+		log := a.logAt(read.log)
+		mayHaveTransactions[read.log] = log != nil && !log.IsDense()
+		if mayHaveTransactions[read.log] {
+			a.checkUncommittedRead(t, log, read)
+		}
+	}
+}
+
+// joinOpenReads takes the reads that earlier flushes kept, and adds later ones.
+func (a *Audit) joinOpenReads(reads []uncommittedRead) []uncommittedRead {
 	all := a.openReads
+	if len(all) == 0 {
+		return reads
+	}
 	a.openReads = nil
 	placeOf := map[*stream]int{}
 	for i, read := range all {
@@ -45,19 +87,17 @@ func (a *Audit) checkUncommittedReads(t *sched.Task, reads []uncommittedRead) {
 			all = append(all, read)
 		}
 	}
-	for _, read := range all {
-		log := a.logOf(&read.Finding)
-		if log == nil {
-			continue
-		}
-		bounds := log.Bounds()
-		decided := read.offsets.Within(Span{bounds.Start, bounds.Stable})
-		if !decided.Empty() && log.MayHoldAborted(decided) {
-			a.record(read.suspicion, log.Survey(t, decided).Aborted...)
-		}
-		read.offsets.From = max(read.offsets.From, bounds.Stable)
-		if !read.offsets.Empty() && len(a.openReads) < maxSuspicions {
-			a.openReads = append(a.openReads, read)
-		}
+	return all
+}
+
+func (a *Audit) checkUncommittedRead(t *sched.Task, log Log, read uncommittedRead) {
+	bounds := log.Bounds()
+	decided := read.offsets.Within(Span{bounds.Start, bounds.Stable})
+	if !decided.Empty() && log.MayHoldAborted(decided) {
+		a.record(read.suspicion(), log.Survey(t, decided).Aborted...)
+	}
+	read.offsets.From = max(read.offsets.From, bounds.Stable)
+	if !read.offsets.Empty() && len(a.openReads) < maxSuspicions {
+		a.openReads = append(a.openReads, read)
 	}
 }

@@ -29,9 +29,9 @@ type Audit struct {
 	offAtMark *int64
 
 	mu       sched.Mutex // guards this group
-	model    model       // use lockModel to reach it
-	backlog  []sighted
-	awake    bool // a flush is coming
+	awake    bool        // a flush is coming
+	backlog  backlog
+	model    model // use lockModel to reach it
 	outboxes []*outbox
 	relayed  sched.Watchers
 	askers   map[uint64]bool // connections that other nodes know of
@@ -50,7 +50,7 @@ type Audit struct {
 // Open loads what earlier runs found and knew, and starts the audit's task.
 func Open(t *sched.Task, env Env) (*Audit, error) {
 	a := &Audit{env: env, model: newModel(env.Logs.TopicID), flushing: sched.NewSemaphore(1), unsaved: map[string][]byte{}}
-	a.mu.Init(env.Scope.Host(), sched.RankLeaf)
+	a.mu.Init(env.Scope.Host(), sched.RankBacklog)
 	if env.MemoryBytes > 0 {
 		a.model.maxTracked = int(min(env.MemoryBytes/trackedBytes, MaxTracked))
 	}
@@ -67,7 +67,9 @@ func Open(t *sched.Task, env Env) (*Audit, error) {
 
 // Observe is the audit's event.Observer.
 func (a *Audit) Observe(at time.Time, e event.Event) {
-	if concernsAudit(e) {
+	if IsRoutine(e) {
+		a.enqueue(at, e)
+	} else if concernsAudit(e) {
 		a.observe(sighting{at: at, origin: ownNode}, e)
 	}
 }
@@ -89,6 +91,7 @@ func concernsAudit(e event.Event) bool {
 	}
 }
 
+// observe folds an event at once.
 func (a *Audit) observe(seen sighting, e event.Event) {
 	switch e := e.(type) {
 	case event.JoinRequested:
@@ -106,13 +109,11 @@ func (a *Audit) observe(seen sighting, e event.Event) {
 			seen.offsets = a.offsetsOf(e.Partition)
 		}
 	}
-	a.mu.Lock()
+	a.lockModel()
 	defer a.mu.Unlock()
-	a.backlog = append(a.backlog, sighted{seen, e})
-	if len(a.backlog) == maxBacklog || !isRoutine(e) {
-		a.foldBacklog()
-	} else if _, isCommit := e.(event.Committed); isCommit && seen.origin == ownNode {
-		a.expectCommits(seen.at)
+	a.model.fold(seen, e)
+	if seen.origin == ownNode && a.env.Cluster != nil {
+		a.relayEvent(seen.at, e)
 	}
 	a.wakeUp()
 }

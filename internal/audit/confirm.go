@@ -7,13 +7,15 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 )
 
-// logOf returns nil if the finding's topic has been deleted, or this node does not hold its partition.
-func (a *Audit) logOf(f *Finding) Log {
-	if a.env.Logs.TopicID(f.Topic) != f.TopicID {
+// logAt returns nil if the topic has been deleted, or this node does not hold the partition.
+func (a *Audit) logAt(key logKey) Log {
+	if a.env.Logs.TopicID(key.Topic) != key.topicID {
 		return nil
 	}
-	return a.env.Logs.Log(event.Partition{Topic: f.Topic, Index: f.Partition})
+	return a.env.Logs.Log(key.Partition)
 }
+
+func (a *Audit) logOf(f *Finding) Log { return a.logAt(logKey{partitionOf(f), f.TopicID}) }
 
 // checkAgainstLog visits the parts of a suspicion that concern real records.
 func (a *Audit) checkAgainstLog(t *sched.Task, s suspicion, visit func(suspicion, ...Span)) {

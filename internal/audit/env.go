@@ -2,6 +2,7 @@ package audit
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
@@ -15,6 +16,9 @@ type Env struct {
 	Store  Store
 	// Delivered is told whom records were served to. It is called under none of the audit's locks.
 	Delivered func(event.Delivered)
+	// Committed is told of the commits that the audit observes, in batches, so that they need no second backlog.
+	// It is called under the audit's lock, and may take only leaf locks.
+	Committed func(time.Time, event.Committed)
 	// Cluster is nil on one node.
 	Cluster *Cluster
 	// MemoryBytes, if it is above 0, is the audit's share of the node's memory. It may lower MaxTracked.

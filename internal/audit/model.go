@@ -150,12 +150,9 @@ type sighting struct {
 	offsets Span
 }
 
+// fold takes any event but a fetch.
 func (m *model) fold(seen sighting, e event.Event) {
 	switch e := e.(type) {
-	case event.Fetching:
-		m.fetching(seen.at, e)
-	case event.Served:
-		m.served(seen.at, e)
 	case event.OutOfRange:
 		m.log(e.Partition).learn(Span{From: e.LogStart})
 	case event.OffsetListed:
@@ -206,7 +203,9 @@ func (m *model) review(now time.Time) {
 		return !t.isListed
 	})
 	advanced := m.advanced
-	m.advanced = nil
+	m.advanced = make([]*stream, 0, len(advanced))
+	m.yield.deliveries = slices.Grow(m.yield.deliveries, len(advanced))
+	m.yield.reads = slices.Grow(m.yield.reads, len(advanced))
 	for _, s := range advanced {
 		s.advanced = false
 		m.reviewStream(s)

@@ -79,14 +79,9 @@ type commitKey struct {
 	event.Partition
 }
 
-// relayEvent passes on what other nodes need of an event. It needs the audit's lock.
+// relayEvent passes on what other nodes need of an event that is not routine. It needs the audit's lock.
 func (a *Audit) relayEvent(at time.Time, e event.Event) {
 	switch e := e.(type) {
-	case event.Fetching, event.Served:
-	case event.Committed:
-		for _, o := range a.outboxes {
-			o.addCommit(at, e)
-		}
 	case event.OffsetFetched:
 		a.askers[e.Connection] = true
 		a.relay(item{OffsetFetched: &e}, urgent)
@@ -151,7 +146,7 @@ func (a *Audit) expectCommits(at time.Time) {
 func (o *outbox) isIdle() bool { return len(o.items) == 0 && !o.expectsCommits }
 
 // addCommit lets one item stand for a member's run of rising commits.
-func (o *outbox) addCommit(at time.Time, e event.Committed) {
+func (o *outbox) addCommit(at time.Time, e *event.Committed) {
 	key := commitKey{e.Group, e.Partition}
 	if place, found := o.lastCommits[key]; found {
 		last := o.items[place].Committed
@@ -160,7 +155,7 @@ func (o *outbox) addCommit(at time.Time, e event.Committed) {
 			return
 		}
 	}
-	o.add(at, item{Committed: new(e)}, lazy)
+	o.add(at, item{Committed: new(*e)}, lazy)
 	o.lastCommits[key] = len(o.items) - 1
 }
 

@@ -42,6 +42,7 @@ func playScriptIn(t *testing.T, cluster *audit.Cluster, records int64, test func
 		var err error
 		s.audit, err = audit.Open(task, audit.Env{
 			Scope: scope, Logger: slog.New(slog.DiscardHandler), Logs: s, Store: s, Cluster: cluster,
+			Committed: func(time.Time, event.Committed) {},
 			Delivered: func(e event.Delivered) { s.delivered = append(s.delivered, e) },
 		})
 		s.ok(err)

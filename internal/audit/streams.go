@@ -105,14 +105,15 @@ type stream struct {
 
 	// tenures are those whose owner it may belong to, and formerOwners the last such owner in each group.
 	tenures      []*tenure
-	formerOwners []formerOwner
+	formerOwners []*formerOwner
 
 	// Until it is reviewed: the offsets from delivered on were served between these times.
 	advanced                bool
 	delivered               int64
 	firstServedAt, servedAt time.Time
 	uncommitted             Span // served under read_uncommitted
-	abortedRead             *episode
+
+	abortedRead episode
 }
 
 func (s *stream) wasAnnounced() bool { return !s.announcedAt.IsZero() }

@@ -27,8 +27,12 @@ type revision struct {
 }
 
 func (m *model) newSuspicion(kind Kind, cause Cause, group string, where event.Partition, offsets Span, at time.Time, members ...Member) suspicion {
+	return suspicionIn(logKey{where, m.topicID(where.Topic)}, kind, cause, group, offsets, at, members...)
+}
+
+func suspicionIn(where logKey, kind Kind, cause Cause, group string, offsets Span, at time.Time, members ...Member) suspicion {
 	return suspicion{offsets: offsets, episode: new(episode), Finding: Finding{
-		Kind: kind, Cause: cause, Group: group, Topic: where.Topic, Partition: where.Index, TopicID: m.topicID(where.Topic),
+		Kind: kind, Cause: cause, Group: group, Topic: where.Topic, Partition: where.Index, TopicID: where.topicID,
 		Certainty: Certain, At: at.UTC(), Members: append([]Member{}, members...),
 	}}
 }

@@ -53,7 +53,7 @@ type tenure struct {
 	isZombie bool
 }
 
-// formerOwner is a stream's memory of a member that it may have belonged to.
+// formerOwner is a stream's memory of a member that it may have belonged to. It never changes.
 type formerOwner struct {
 	group     string
 	member    Member
@@ -164,16 +164,16 @@ func (m *model) discard(t *tenure) {
 // remember lets the candidates' streams be recognised if their member gets the partition again.
 func (t *tenure) remember() {
 	for _, c := range t.candidates {
-		owner := formerOwner{group: t.progress.Group, member: t.asMember(), askedOver: t.askedOver, isSure: t.isSureOf(c)}
-		c.formerOwners = slices.DeleteFunc(c.formerOwners, func(o formerOwner) bool { return o.group == owner.group })
+		owner := &formerOwner{group: t.progress.Group, member: t.asMember(), askedOver: t.askedOver, isSure: t.isSureOf(c)}
+		c.formerOwners = slices.DeleteFunc(c.formerOwners, func(o *formerOwner) bool { return o.group == owner.group })
 		c.formerOwners = appendBounded(c.formerOwners, owner, maxCandidates)
 	}
 }
 
 func (s *stream) formerOwnerIn(group string) *formerOwner {
-	for i := range s.formerOwners {
-		if s.formerOwners[i].group == group {
-			return &s.formerOwners[i]
+	for _, former := range s.formerOwners {
+		if former.group == group {
+			return former
 		}
 	}
 	return nil

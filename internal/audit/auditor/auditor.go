@@ -66,7 +66,7 @@ func New(env Env) *Auditor {
 
 // Observe is an event.Observer.
 func (a *Auditor) Observe(at time.Time, e event.Event) {
-	if a.history != nil {
+	if a.history != nil && !audit.IsRoutine(e) {
 		a.history.Observe(at, e)
 	}
 	if a.audit != nil {
@@ -91,6 +91,7 @@ func (a *Auditor) Open(t *sched.Task) error {
 	env := audit.Env{
 		Scope: a.env.Scope, Logger: a.env.Logger, Logs: logs{a.catalog}, Store: store, MemoryBytes: a.env.MemoryBytes,
 		Delivered: func(e event.Delivered) { a.env.Observer.Emit(a.env.Scope.Host().Now(), e) },
+		Committed: a.history.ObserveCommit,
 	}
 	if a.env.Relays {
 		return a.openRelaying(t, env)

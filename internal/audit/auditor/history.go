@@ -19,6 +19,14 @@ func (a *Auditor) historyEnv() history.Env {
 		Host: a.env.Scope.Host(), Logger: a.env.Logger, TopicID: a.tracedTopicID,
 		Store:    history.Directory{Disk: a.env.Disk, Path: datadir.History},
 		MaxBytes: config.AuditHistoryBytes.Get(a.env.Settings),
+		CatchUp:  a.passOnCommits,
+	}
+}
+
+// passOnCommits gives the history the commits that wait in the audit's backlog.
+func (a *Auditor) passOnCommits() {
+	if a.audit != nil {
+		a.audit.PassOnCommits()
 	}
 }
 

@@ -26,6 +26,8 @@ type Env struct {
 	MaxBytes int64
 	// TopicID gives the id of the topic that has a name now. It is called for every event, and must not wait or lock.
 	TopicID func(name string) (id [16]byte, exists bool)
+	// CatchUp has the history told of any events that have been held back for it. It may be nil.
+	CatchUp func()
 }
 
 // History is what one node has seen. It is safe for concurrent use.
@@ -37,7 +39,6 @@ type Env struct {
 // A failure of the store never stops the node. What it loses becomes a Gap, which every answer shows.
 type History struct {
 	env       Env
-	commits   commitBacklog
 	pending   pending
 	deletions deletions
 
@@ -60,7 +61,6 @@ type History struct {
 // New returns a history that can observe. It touches its store only from Start on.
 func New(env Env) *History {
 	h := &History{env: env, turn: sched.NewSemaphore(1), numbers: map[string]int{}}
-	h.commits.mu.Init(env.Host, sched.RankBacklog)
 	h.pending.init(env.Host)
 	h.deletions.mu.Init(env.Host, sched.RankLeaf)
 	return h
@@ -85,7 +85,7 @@ func Interrupt(t *sched.Task, env Env) {
 
 func (h *History) keepStoring(t *sched.Task) {
 	for t.Err() == nil {
-		if h.pending.bytes.Load() == 0 && h.commits.isEmpty() {
+		if h.pending.bytes.Load() == 0 {
 			_ = t.Wait(&h.pending.begun, sched.Forever) // the loop sees a cancellation
 		} else if err := t.Wait(&h.pending.filling, t.Now().Add(storeInterval)); !errors.Is(err, sched.ErrCanceled) {
 			h.flush(t, false)
@@ -102,6 +102,13 @@ func (h *History) flush(t *sched.Task, last bool) {
 	h.store(t, taken, dropped, last)
 }
 
+func (h *History) takePending() (taken []series, dropped Gap) {
+	if h.env.CatchUp != nil {
+		h.env.CatchUp()
+	}
+	return h.pending.take()
+}
+
 // snapshot stores what is pending. It returns the segments, and the gaps that are in none of them.
 func (h *History) snapshot(t *sched.Task) ([]Segment, []Gap, error) {
 	if err := h.turn.Acquire(t, 1); err != nil {
@@ -116,7 +123,7 @@ func (h *History) snapshot(t *sched.Task) ([]Segment, []Gap, error) {
 }
 
 // store writes one block, or notes its loss. The caller has the turn.
-func (h *History) store(t *sched.Task, taken []*series, dropped Gap, last bool) {
+func (h *History) store(t *sched.Task, taken []series, dropped Gap, last bool) {
 	now := t.Now()
 	if !dropped.From.IsZero() {
 		h.noteGap(Overloaded, dropped.From, dropped.Until)
@@ -132,7 +139,7 @@ func (h *History) store(t *sched.Task, taken []*series, dropped Gap, last bool) 
 	h.failing = err != nil
 }
 
-func earliest(taken []*series, now time.Time) time.Time {
+func earliest(taken []series, now time.Time) time.Time {
 	millis := now.UnixMilli()
 	for _, s := range taken {
 		millis = min(millis, s.runs[0].firstMillis)
@@ -149,7 +156,7 @@ func (h *History) noteGap(cause GapCause, from, until time.Time) {
 	h.unstoredGaps[i].widen(from.UTC(), until.UTC())
 }
 
-func (h *History) appendBlock(t *sched.Task, taken []*series, b block) error {
+func (h *History) appendBlock(t *sched.Task, taken []series, b block) error {
 	if len(h.segments) == 0 {
 		if err := h.resume(t.Now()); err != nil {
 			return err
@@ -196,9 +203,10 @@ func (h *History) beginSegment(number int64) {
 }
 
 // fill gives a block its chunks, and the definitions that the segment lacks.
-func (h *History) fill(b *block, taken []*series) {
+func (h *History) fill(b *block, taken []series) {
 	var definition, runs []byte
-	for _, s := range taken {
+	for i := range taken {
+		s := &taken[i]
 		definition = appendDefinition(definition[:0], &s.seriesKey)
 		number, known := h.numbers[string(definition)]
 		if !known {

@@ -19,7 +19,7 @@ func (h *History) Observe(at time.Time, observed event.Event) {
 	case event.Delivered:
 		h.observeDelivery(e)
 	case event.Committed:
-		h.deferCommit(at, observed)
+		h.ObserveCommit(at, e)
 	case event.CommitDecided:
 		h.observeDecidedCommit(at, e)
 	case event.OffsetRemoved:
@@ -41,7 +41,6 @@ func (h *History) Observe(at time.Time, observed event.Event) {
 		}
 	case event.TopicDeleted:
 		h.deletions.add(e.Topic, at)
-		h.commits.forgetTopic(e.Topic)
 	default:
 		h.observeShare(at, e)
 	}
@@ -78,7 +77,11 @@ func (h *History) observeDelivery(e event.Delivered) {
 	h.note(e.Partition, e.Group, action, run{e.FirstOffset, e.LastOffset, e.FirstAt.UnixMilli(), e.LastAt.UnixMilli()})
 }
 
-func (h *History) observeCommit(at time.Time, e event.Committed) {
+// ObserveCommit is Observe for a commit. It may be told late, so one in a topic that has since been deleted is dropped.
+func (h *History) ObserveCommit(at time.Time, e event.Committed) {
+	if at.Before(h.deletions.last(e.Topic)) {
+		return
+	}
 	action := Action{Kind: Committed, ClientID: e.ID, Host: e.Host, MemberID: e.MemberID, ProducerID: e.ProducerID}
 	if e.ProducerID != NoProducer {
 		action.Kind = CommitPending

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,10 @@ const (
 	// maxRunMillis is how long a run may go on growing, and so how exactly the time of a write is known.
 	maxRunMillis = 100
 	stripeCount  = 16
+	// maxKeptBytes bounds the series that a stripe keeps once their runs are stored, as most will have more.
+	maxKeptBytes = 256 << 10
+	// maxRunsAhead bounds the room that such a series is given at once.
+	maxRunsAhead = 64
 )
 
 // run is consecutive offsets, with the Unix milliseconds at which the first and the last were reached.
@@ -54,12 +59,14 @@ func (k *seriesKey) hint() uint32 {
 type series struct {
 	seriesKey
 	runs []run
+	// runsBefore is how many it had when they were last taken.
+	runsBefore int
 }
 
 // extend grows the last run by next, if that loses nothing that a trace shows. Only writes and
 // deliveries are joined: a commit's offset, and the order of a share group's steps, must stay exact.
 func (s *series) extend(next run) bool {
-	if s.Kind != Written && s.Kind != Served {
+	if len(s.runs) == 0 || s.Kind != Written && s.Kind != Served {
 		return false
 	}
 	last := &s.runs[len(s.runs)-1]
@@ -83,10 +90,11 @@ type pending struct {
 }
 
 type stripe struct {
-	mu        sched.Mutex
-	byKey     map[seriesKey]*series
-	inOrder   []*series
-	costBytes int64
+	mu sched.Mutex
+	// byKey has all series, which cost keyBytes. inOrder has those with runs, which cost costBytes with them.
+	byKey               map[seriesKey]*series
+	inOrder             []*series
+	keyBytes, costBytes int64
 	// recent has series that were last used, by their keys' hints. Comparing a key costs far less than hashing it.
 	recent [512]*series
 	// dropped is the time of the runs for which there was no room.
@@ -108,7 +116,8 @@ func (p *pending) add(key *seriesKey, next run) {
 		return
 	}
 	cost := int64(runCostBytes)
-	if found == nil {
+	isFirst := found == nil || len(found.runs) == 0
+	if isFirst {
 		cost += key.costBytes()
 	}
 	if p.bytes.Load()+cost > maxPendingBytes {
@@ -117,6 +126,10 @@ func (p *pending) add(key *seriesKey, next run) {
 	}
 	if found == nil {
 		found = s.begin(key)
+	}
+	if isFirst {
+		found.runs = make([]run, 0, min(found.runsBefore, maxRunsAhead))
+		s.inOrder = append(s.inOrder, found)
 	}
 	found.runs = append(found.runs, next)
 	s.costBytes += cost
@@ -137,7 +150,7 @@ func (s *stripe) begin(key *seriesKey) *series {
 	}
 	begun := &series{seriesKey: *key}
 	s.byKey[*key] = begun
-	s.inOrder = append(s.inOrder, begun)
+	s.keyBytes += key.costBytes()
 	return begun
 }
 
@@ -153,11 +166,11 @@ func (p *pending) charge(cost int64) {
 	}
 }
 
-// take empties the stripes. The gap is zero unless runs were dropped.
-func (p *pending) take() (taken []*series, dropped Gap) {
+// take empties the stripes of their runs. The gap is zero unless runs were dropped.
+func (p *pending) take() (taken []series, dropped Gap) {
 	for i := range p.stripes {
-		own, gap := p.takeStripe(&p.stripes[i])
-		taken = append(taken, own...)
+		var gap Gap
+		taken, gap = p.takeStripe(taken, &p.stripes[i])
 		if !gap.From.IsZero() {
 			dropped.widen(gap.From, gap.Until)
 		}
@@ -165,15 +178,25 @@ func (p *pending) take() (taken []*series, dropped Gap) {
 	return taken, dropped
 }
 
-func (p *pending) takeStripe(s *stripe) ([]*series, Gap) {
+// takeStripe appends to taken.
+func (p *pending) takeStripe(taken []series, s *stripe) ([]series, Gap) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	taken, dropped := s.inOrder, s.dropped
-	p.bytes.Add(-s.costBytes)
-	s.byKey = nil
+	taken = slices.Grow(taken, len(s.inOrder))
+	for _, active := range s.inOrder {
+		taken = append(taken, *active)
+		active.runsBefore = len(active.runs)
+		active.runs = nil
+	}
 	s.inOrder = nil
-	clear(s.recent[:])
+	if s.keyBytes > maxKeptBytes {
+		s.byKey = nil
+		s.keyBytes = 0
+		clear(s.recent[:])
+	}
+	p.bytes.Add(-s.costBytes)
 	s.costBytes = 0
+	dropped := s.dropped
 	s.dropped = Gap{}
 	return taken, dropped
 }
