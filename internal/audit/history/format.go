@@ -3,9 +3,10 @@ package history
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/weirmq/weir/internal/base/checksum"
 )
 
 // A segment is a sequence of blocks, one for each time that the pending runs were stored. Numbers are
@@ -26,10 +27,7 @@ const (
 	blockHeaderBytes = 8
 )
 
-var (
-	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
-	errMalformed = errors.New("a block of the history is malformed")
-)
+var errMalformed = errors.New("a block of the history is malformed")
 
 // block is a body whose definitions and chunks are still encoded.
 type block struct {
@@ -58,7 +56,7 @@ func (b *block) encode() []byte {
 	data = append(data, b.chunks...)
 	body := data[blockHeaderBytes:]
 	binary.BigEndian.PutUint32(data, uint32(len(body)))
-	binary.BigEndian.PutUint32(data[4:], crc32.Checksum(body, castagnoli))
+	binary.BigEndian.PutUint32(data[4:], checksum.Of(body))
 	return data
 }
 
@@ -66,9 +64,9 @@ func (b *block) encode() []byte {
 func cutBlock(data []byte) (b block, rest []byte, err error) {
 	frame := kbin.Reader{Src: data}
 	length := frame.Int32()
-	checksum := frame.Uint32()
+	stored := frame.Uint32()
 	body := kbin.Reader{Src: frame.Span(int(length))}
-	if !frame.Ok() || crc32.Checksum(body.Src, castagnoli) != checksum || body.Int8() != formatVersion {
+	if !frame.Ok() || checksum.Of(body.Src) != stored || body.Int8() != formatVersion {
 		return b, nil, errMalformed
 	}
 	b.last = body.Bool()
