@@ -8,19 +8,13 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 )
 
-const (
-	// maxUnrelayed bounds what waits for one node. Past it, that node is told of a gap.
-	maxUnrelayed = 50_000
-	maxParcel    = 2_000
-	relayRetry   = 100 * time.Millisecond
-	// relayLinger is how long commits gather before they are sent.
-	relayLinger = 250 * time.Millisecond
-)
+const relayRetry = 100 * time.Millisecond
 
 // Cluster is what an audit needs to work with those of other nodes.
 //
 // A partition is audited by its leader, which sees its fetches and holds its log. What
-// coordinators see is relayed to every node, in order. Only two things must arrive before
+// coordinators see is relayed to every node, in order, except that a node is in no hurry for the
+// commits of partitions that it does not lead. Only two things must arrive before
 // what a client does next, the commit that it is told of and an abort, so those answers wait
 // for the relay, and no clocks are compared. Findings and progress are relayed too, so that
 // they outlive the node.
@@ -28,55 +22,14 @@ type Cluster struct {
 	// Serial is unique to this node's disk. Like Coordinates, it takes no lock.
 	Serial      func() int32
 	Coordinates func(group string) bool
+	// LeaderOf returns the node that leads a partition, or -1 if none is known to.
+	LeaderOf func(event.Partition) int32
 	// Send has another node's audit Receive a parcel.
 	Send func(t *sched.Task, node int32, parcel Parcel) error
 	// CatchUp has each other node's audit Drain to this one, and returns those that did not.
 	CatchUp func(t *sched.Task) (behind []int32)
 	// Patience is how long an answer waits for a node.
 	Patience time.Duration
-}
-
-// haste is how soon other nodes need an item. Whatever was queued before it goes with it.
-type haste int
-
-const (
-	lazy haste = iota
-	prompt
-	// urgent must arrive before the client that caused it is answered.
-	urgent
-)
-
-// outbox is what one live node has yet to be told. The audit's lock guards it.
-type outbox struct {
-	node   int32
-	scope  *sched.Scope
-	filled sched.Signal
-
-	items []item
-	// lastCommits has the place in items of each partition's last commit, if only commits follow it.
-	lastCommits map[commitKey]int
-	// dueAt is when the items must go, or the zero time if they must go now.
-	dueAt time.Time
-	// expectsCommits is set while the audit's backlog may hold commits, which are due then too.
-	expectsCommits bool
-
-	// Counts of items since the outbox began. A gap counts as one, so that it can be waited for.
-	queued, lastUrgent, lastGap int64
-	// tried is how many have been sent, with any result. Of the first told, each has arrived or lies in a gap that has.
-	tried, told int64
-}
-
-// noteGap has the next parcel say that something before it may be missing.
-func (o *outbox) noteGap() {
-	o.queued++
-	o.lastGap = o.queued
-}
-
-func (o *outbox) hasUntoldGap() bool { return o.lastGap > o.told }
-
-type commitKey struct {
-	group string
-	event.Partition
 }
 
 // relayEvent passes on what other nodes need of an event that is not routine. It needs the audit's lock.
@@ -110,28 +63,6 @@ func (a *Audit) relay(it item, how haste) {
 	}
 }
 
-func (o *outbox) add(at time.Time, it item, how haste) {
-	if len(o.items) >= maxUnrelayed {
-		o.items = nil
-		o.noteGap()
-		clear(o.lastCommits)
-	}
-	if it.Committed == nil {
-		clear(o.lastCommits)
-	}
-	o.items = append(o.items, it)
-	o.queued++
-	if how == urgent {
-		o.lastUrgent = o.queued
-	}
-	if how != lazy {
-		o.hurry()
-	} else if len(o.items) == 1 && !o.expectsCommits {
-		o.dueAt = at.Add(relayLinger)
-		o.filled.Notify()
-	}
-}
-
 // expectCommits has the senders fetch a commit from the backlog in time. It needs the audit's lock.
 func (a *Audit) expectCommits(at time.Time) {
 	for _, o := range a.outboxes {
@@ -141,27 +72,6 @@ func (a *Audit) expectCommits(at time.Time) {
 		}
 		o.expectsCommits = true
 	}
-}
-
-func (o *outbox) isIdle() bool { return len(o.items) == 0 && !o.expectsCommits }
-
-// addCommit lets one item stand for a member's run of rising commits.
-func (o *outbox) addCommit(at time.Time, e *event.Committed) {
-	key := commitKey{e.Group, e.Partition}
-	if place, found := o.lastCommits[key]; found {
-		last := o.items[place].Committed
-		if e.MemberID != "" && e.MemberID == last.MemberID && e.ProducerID < 0 && last.ProducerID < 0 && last.Previous <= last.Offset && last.Offset <= e.Offset {
-			last.Offset = e.Offset
-			return
-		}
-	}
-	o.add(at, item{Committed: new(*e)}, lazy)
-	o.lastCommits[key] = len(o.items) - 1
-}
-
-func (o *outbox) hurry() {
-	o.dueAt = time.Time{}
-	o.filled.Notify()
 }
 
 // NodeChanged says that another node has come up or gone down.
@@ -192,22 +102,15 @@ func (a *Audit) outboxFor(node int32) *outbox {
 }
 
 func (a *Audit) send(t *sched.Task, o *outbox) {
-	for t.Err() == nil {
+	for a.awaitDue(t, o) {
+		needless := a.ledElsewhere(o)
 		a.mu.Lock()
-		dueAt := o.dueAt
-		if o.isIdle() {
-			dueAt = sched.Forever
-		}
-		if !o.hasUntoldGap() && (o.isIdle() || t.Now().Before(dueAt)) {
-			a.mu.Unlock()
-			_ = t.Wait(&o.filled, dueAt)
-			continue
-		}
-		a.foldBacklog()
-		o.expectsCommits = false
-		parcel := a.takeParcel(o)
+		parcel := a.takeParcel(t.Now(), o, needless)
 		through := o.queued - int64(len(o.items))
 		a.mu.Unlock()
+		if len(parcel.Items) == 0 && !parcel.AfterGap {
+			continue
+		}
 
 		err := a.env.Cluster.Send(t, o.node, parcel)
 		a.mu.Lock()
@@ -225,14 +128,42 @@ func (a *Audit) send(t *sched.Task, o *outbox) {
 	}
 }
 
-func (a *Audit) takeParcel(o *outbox) Parcel {
-	count := min(len(o.items), maxParcel)
-	if o.hasUntoldGap() {
-		count = len(o.items) // the present must not come before any of the past
+// awaitDue returns false once the task is canceled.
+func (a *Audit) awaitDue(t *sched.Task, o *outbox) bool {
+	for t.Err() == nil {
+		a.mu.Lock()
+		isDue := o.isDue(t.Now())
+		dueAt := o.dueAt
+		if o.isIdle() {
+			dueAt = sched.Forever
+		}
+		a.mu.Unlock()
+		if isDue {
+			return true
+		}
+		_ = t.Wait(&o.filled, dueAt)
 	}
-	parcel := Parcel{AfterGap: o.hasUntoldGap(), Mark: a.model.mark, Items: slices.Clone(o.items[:count])}
-	o.items = slices.Delete(o.items, 0, count)
-	clear(o.lastCommits)
+	return false
+}
+
+// ledElsewhere tells, for each partition with a commit in an outbox, whether another node than the outbox's leads it.
+func (a *Audit) ledElsewhere(o *outbox) map[event.Partition]bool {
+	elsewhere := map[event.Partition]bool{}
+	a.lockModel()
+	o.expectsCommits = false
+	for key := range o.lastCommits { // unordered: they go into a map
+		elsewhere[key.Partition] = false
+	}
+	a.mu.Unlock()
+	for name := range elsewhere { // unordered: each is looked up alike
+		leader := a.env.Cluster.LeaderOf(name)
+		elsewhere[name] = leader >= 0 && leader != o.node
+	}
+	return elsewhere
+}
+
+func (a *Audit) takeParcel(now time.Time, o *outbox, needless map[event.Partition]bool) Parcel {
+	parcel := Parcel{AfterGap: o.hasUntoldGap(), Mark: a.model.mark, Items: o.take(now, needless)}
 	if !parcel.AfterGap {
 		return parcel
 	}

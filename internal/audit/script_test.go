@@ -11,7 +11,6 @@ import (
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/host/simhost"
-	"github.com/weirmq/weir/internal/sim/node"
 )
 
 // script feeds an audit the events that a client's requests would cause, with no broker behind it.
@@ -35,7 +34,7 @@ func playScript(t *testing.T, records int64, test func(*script)) {
 
 func playScriptIn(t *testing.T, cluster *audit.Cluster, records int64, test func(*script)) {
 	t.Helper()
-	err := node.Play(simhost.Jittery(0), node.Options{}, func(task *sched.Task, _ *node.Node) {
+	err := simhost.New(simhost.Jittery(0)).Run(func(task *sched.Task) {
 		s := &script{T: t, task: task, end: records, commit: -1, stored: map[string][]byte{}}
 		scope := task.Scope().Child()
 		defer scope.Cancel()

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/audit"
+	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/kafka/conn"
@@ -15,6 +16,7 @@ func (a *Auditor) openRelaying(t *sched.Task, env audit.Env) (err error) {
 	env.Cluster = &audit.Cluster{
 		Serial:      a.env.Node.Router.Serial,
 		Coordinates: a.env.Coordinates,
+		LeaderOf:    a.leaderOf,
 		Send: func(t *sched.Task, node int32, parcel audit.Parcel) error {
 			_, err := a.calls.relay.On(t, node, parcel)
 			return err
@@ -27,6 +29,15 @@ func (a *Auditor) openRelaying(t *sched.Task, env audit.Env) (err error) {
 	}
 	a.env.Node.Listen(cluster.Listener{OnTerm: a.termChanged, OnNode: a.audit.NodeChanged})
 	return nil
+}
+
+func (a *Auditor) leaderOf(name event.Partition) int32 {
+	image := a.catalog.Image()
+	topic := image.Topic(name.Topic)
+	if topic == nil || name.Index < 0 || name.Index >= topic.Partitions {
+		return -1
+	}
+	return a.env.Node.Router.LeaderOf(image, topic, name.Index).Node
 }
 
 // catchUp returns the nodes whose events this node's audit may still lack.
