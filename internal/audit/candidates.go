@@ -207,9 +207,13 @@ func (m *model) settle(at time.Time, t *tenure) {
 	}
 	t.stopSettling()
 	if t.search != nil && t.search.reason == reconnection && !m.isAlive(t) {
-		// A dead process's connections are seen to close in any order.
+		// A dead process's connections are seen to close in any order, so only a stream that died with it can be its own.
 		for _, c := range t.candidates {
-			if c.provenance == fresh {
+			switch {
+			case c.provenance != fresh:
+			case c.closed && c.exact:
+				c.doubt = max(c.doubt, likely)
+			default:
 				c.doubt = stray
 			}
 		}
@@ -242,7 +246,8 @@ func (m *model) unusedListings(t *tenure) []listing {
 	isUsed := func(l listing) bool {
 		return slices.ContainsFunc(t.candidates, func(c *candidate) bool {
 			beganEarlier := c.provenance == fresh && c.startedAt.Before(l.at)
-			return c.from == l.offset && !beganEarlier
+			mustResetAgain := c.provenance == fresh && c.client.Connection == l.connection && c.next < t.peers.log.known.From
+			return c.from == l.offset && !beganEarlier || mustResetAgain
 		})
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(l listing) bool {
@@ -268,6 +273,11 @@ func (m *model) narrow(t *tenure) {
 				return o.provenance == fresh && (o.exact || !hasExact) && replaces
 			})
 			c.superseded = outranked[c]
+			// One that stands below the log's start cannot go on, and another has done what the owner had to.
+			if !outranked[c] && c.next < t.peers.log.known.From && t.hasFreshCandidate() {
+				outranked[c] = true
+				guessed = true
+			}
 		case inherited:
 			outranked[c] = slices.ContainsFunc(t.candidates, func(o *candidate) bool { return o.provenance != inherited && o.doubt < stray })
 		}

@@ -101,8 +101,8 @@ func (m *model) applyCommit(at time.Time, p *progress, move Span, committer Memb
 	if move.To > move.From {
 		p.uncommittedSince = at
 	}
-	if move.To > move.From && (t == nil || !t.isAboutToStart()) {
-		p.Trouble.Offsets.remove(Span{0, min(move.To, p.High)})
+	if move.To > move.From && len(p.Trouble.Offsets) > 0 && (t == nil || !t.isAboutToStart()) {
+		p.Trouble.Offsets.remove(Span{0, min(p.doneBelow(), p.High)})
 	}
 	if t == nil {
 		m.skipToCommit(at, p, committer)

@@ -94,8 +94,8 @@ func (m *model) moved(at time.Time, t *tenure, from, s *stream) {
 	if isStart {
 		c = m.startedAfterAssignment(at, t, s)
 		t.counted.remove(Span{s.start, unbounded})
-		if old.provenance == carried && old.doubt == noDoubt {
-			c.doubt = noDoubt // however long it took, it is the same reader
+		if old.provenance == carried && old.doubt <= c.doubt {
+			c.doubt = old.doubt // however long it took, it is the same reader
 			c.guessed = old.guessed
 		}
 	} else {

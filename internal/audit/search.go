@@ -104,6 +104,9 @@ func (m *model) offsetFetched(seen sighting, e event.OffsetFetched) {
 		m.dropCandidates(t, func(c *candidate) bool { return c.provenance == fresh })
 	}
 	m.account(t)
+	if t.armed && t.search != nil && t.search.hasAsked {
+		m.giveUpOnStrays(seen.at, t)
+	}
 	m.connection(e.Connection)
 	t.armed = false
 	t.askedOver = e.Connection
@@ -127,9 +130,18 @@ func (m *model) offsetFetched(seen sighting, e event.OffsetFetched) {
 	}
 	for _, c := range t.candidates {
 		c.provenance = carried
-		c.exact = c.next == told
+		c.exact = c.next == told && !next.mustReset
 		if c.exact {
 			m.startSettling(seen.at, t)
+		}
+	}
+}
+
+// giveUpOnStrays leaves a blind spot for what no commit has vouched for since the last assignment.
+func (m *model) giveUpOnStrays(at time.Time, t *tenure) {
+	for _, c := range t.candidates {
+		if c.doubt == stray {
+			m.blindSpot(t.progress, t.reasonForDoubt(), Span{c.countedTo, c.next}, at)
 		}
 	}
 }
@@ -264,8 +276,11 @@ func (m *model) offerFormer(at time.Time, s *stream) {
 
 // offerStream sees a new stream of the owner's identity. If movedFrom is not nil, it is the same reader's.
 func (m *model) offerStream(at time.Time, t *tenure, movedFrom, s *stream) {
-	resumes := slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.closed && c.resumesAt(s.start) })
-	if resumes || !at.Before(t.settlesAt) {
+	reconnects := slices.ContainsFunc(t.candidates, func(c *candidate) bool {
+		hasBegun := c.provenance == fresh && c.servedUpTo() > 0
+		return c.closed && (c.resumesAt(s.start) || hasBegun && !t.hasNamesakes(s))
+	})
+	if reconnects || !at.Before(t.settlesAt) {
 		m.settle(at, t)
 	}
 	if t.candidateFor(movedFrom) != nil {

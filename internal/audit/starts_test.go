@@ -142,3 +142,115 @@ func TestAFirstCommitBetweenAskingAndResettingIsNoRewind(t *testing.T) {
 		s.want("redelivered refetch 0-5 expected")
 	})
 }
+
+func TestARepeatThatIsCommittedBeforeItIsCountedStillFollowsItsTrouble(t *testing.T) {
+	playScript(t, 6, func(s *script) {
+		a := s.readsFromStart(6)
+		a.commits(1)
+		a.leaves(event.LeftPollTimeout)
+		a.hangsUp()
+		b := s.process().join("b")
+		b.fetch(1, 3)
+		s.wait(1200 * time.Millisecond)
+		b.fetch(3, 6)
+		b.commits(6)
+		s.want("redelivered eviction 1-5")
+	})
+}
+
+func TestARepeatThatIsCommittedBeforeItIsCountedIsRevisedByARefusal(t *testing.T) {
+	playScript(t, 6, func(s *script) {
+		a := s.readsFromStart(6)
+		a.commits(1)
+		a.leaves(event.LeftOnRequest)
+		b := s.process().join("b")
+		b.fetch(1, 1)
+		s.wait(1200 * time.Millisecond)
+		b.fetch(1, 6)
+		b.commits(6)
+		a.isRefused(6)
+		s.want("redelivered refused-commit 1-5")
+	})
+}
+
+func TestAReaderThatStandsBelowTheLogDoesNotHideAReset(t *testing.T) {
+	playScript(t, 2, func(s *script) {
+		frozen := s.readsFromStart(2)
+		frozen.commits(2)
+		s.wait(time.Second)
+		frozen.leaves(event.LeftSessionExpired)
+		s.start, s.end = 3, 6
+		b := s.process().join("b")
+		s.emit(event.OffsetFetched{GroupMember: event.GroupMember{Client: frozen.member.Client, Group: "g"}, Partition: orders, Offset: 2})
+		b.listLatest()
+		b.fetch(6, 6)
+		s.wait(time.Second)
+		b.commits(6)
+		s.want("skipped retention 2-2 inferred", "skipped reset-to-latest 3-5 inferred")
+	})
+}
+
+func TestAnOwnerThatDiesJustAfterReconnectingWasStillServed(t *testing.T) {
+	playScript(t, 6, func(s *script) {
+		a := s.readsFromStart(2)
+		s.emit(event.Disconnected{Client: a.fetcher})
+		a.fetcher = s.connect()
+		a.fetch(2, 6)
+		a.hangsUp()
+		s.wait(time.Second)
+		a.leaves(event.LeftSessionExpired)
+		b := s.process().join("b")
+		b.listEarliest()
+		b.fetch(0, 6)
+		s.want("redelivered takeover 0-1", "redelivered takeover 2-5 inferred")
+	})
+}
+
+func TestAFirstOwnerThatLeavesItsFirstPositionAtOnceSkipsHistory(t *testing.T) {
+	playScript(t, 9, func(s *script) {
+		s.readsFromStart(2).fetch(6, 9)
+		s.want("skipped seek 2-5")
+	})
+	playScript(t, 9, func(s *script) {
+		a := s.readsFromStart(1)
+		s.start = 4
+		s.emit(event.OutOfRange{Client: a.fetcher, Partition: orders, FetchOffset: 1, LogStart: s.start})
+		a.listEarliest()
+		a.fetch(4, 9)
+		s.want("skipped retention 1-3")
+	})
+}
+
+func TestAnOwnerThatResetToWhereItStoodIsFollowedWhenItSeeks(t *testing.T) {
+	playScript(t, 4, func(s *script) {
+		a := s.readsFromStart(4)
+		s.wait(time.Second)
+		a.join("a").listLatest()
+		s.wait(10 * time.Second)
+		a.fetch(1, 4)
+		s.wait(time.Second)
+		s.want("redelivered refetch 1-3 inferred expected")
+	})
+}
+
+func TestAnOwnerThatSeeksOverANewConnectionJustAfterItsStartIsFollowed(t *testing.T) {
+	playScript(t, 4, func(s *script) {
+		a := s.readsFromStart(3)
+		a.fetch(3, 4)
+		s.emit(event.Disconnected{Client: a.fetcher})
+		a.fetcher = s.connect()
+		a.fetch(2, 4)
+		s.want("redelivered refetch 2-3 inferred expected")
+	})
+}
+
+func TestAReaderThatIsStillInDoubtAtTheNextAssignmentLeavesABlindSpot(t *testing.T) {
+	playScript(t, 4, func(s *script) {
+		a := s.process().join("a")
+		s.wait(10 * time.Second)
+		a.fetch(1, 4)
+		s.wait(time.Second)
+		a.join("a")
+		s.want("blind ambiguous-reader")
+	})
+}

@@ -39,6 +39,21 @@ func (p *progress) addTrouble(cause Cause, offsets Span, who Member, inferred bo
 	p.Trouble.Offsets.add(offsets)
 }
 
+// doneBelow is the offset below which trouble no longer matters. That is the commit, unless the
+// owner has been served lower records that are yet to be counted: they may be repeats.
+func (p *progress) doneBelow() int64 {
+	done := p.Committed
+	if p.tenure == nil {
+		return done
+	}
+	for _, c := range p.tenure.candidates {
+		if c.countedTo < c.next {
+			done = min(done, c.countedTo)
+		}
+	}
+	return done
+}
+
 // ending is how an owner lost a partition.
 type ending struct {
 	// evicted is set if it did not give the partition up. It may have died, or only have been too slow.
@@ -203,7 +218,7 @@ func (m *model) blame(d *departure, cause Cause, end int64, inferred bool) {
 		m.yield.revisions = append(m.yield.revisions, revision{e, cause, inferred})
 	}
 	d.episodes = nil
-	for _, offsets := range d.pending.inside(Span{p.Committed, end}) {
+	for _, offsets := range d.pending.inside(Span{p.doneBelow(), end}) {
 		p.addTrouble(cause, offsets, d.member, inferred)
 	}
 	if p.element != nil {

@@ -139,6 +139,9 @@ func (m *model) noteStart(t *tenure, passed passage, isSure bool) {
 				first = max(first, l.offset)
 			}
 			p.oweFrom(first, t.servedTo())
+			for _, c := range t.candidates {
+				c.servedBefore = min(c.servedBefore, p.High)
+			}
 		}
 		if passed.cause != Seek && !passed.offsets.Empty() {
 			p.Floor = max(p.Floor, passed.offsets.To)
