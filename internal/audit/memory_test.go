@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/base/event"
@@ -24,7 +25,8 @@ func TestTheAuditFollowsAsManyGroupsAsItsMemoryAllowsAndAdmitsWhatItForgets(t *t
 			defer scope.Cancel()
 			var err error
 			s.audit, err = audit.Open(s.task, audit.Env{
-				Scope: scope, Logger: slog.New(slog.DiscardHandler), Logs: s, Store: s, Delivered: func(event.Delivered) {}, MemoryBytes: memoryBytes,
+				Scope: scope, Logger: slog.New(slog.DiscardHandler), Logs: s, Store: s, MemoryBytes: memoryBytes,
+				Delivered: func(event.Delivered) {}, Committed: func(time.Time, event.Committed) {},
 			})
 			s.ok(err)
 			for i := range groups {

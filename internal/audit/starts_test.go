@@ -34,6 +34,25 @@ func TestAPlainConsumerThatWasAnnouncedFirstIsNotTheOwner(t *testing.T) {
 	})
 }
 
+func TestAnOwnerThatCommitsTheEndThatItListedHasStillRepeatedAnEvictedOnesRecords(t *testing.T) {
+	playScript(t, 8, func(s *script) {
+		a := s.readsFromStart(8)
+		a.fetch(8, 8)
+		a.commits(3)
+		s.wait(time.Second)
+		a.leaves(event.LeftRebalanceExpired)
+		sarama := s.process()
+		sarama.announces() // the plain consumer
+		sarama.fetch(0, 8)
+		sarama.join("b")
+		s.wait(time.Second)
+		sarama.announces()
+		sarama.fetch(3, 8)
+		sarama.commits(8)
+		s.want("redelivered eviction 3-7 inferred")
+	})
+}
+
 func TestACommitBetweenAskingAndStartingDoesNotPointAtANamesake(t *testing.T) {
 	playScript(t, 6, func(s *script) {
 		a := s.readsFromStart(6)

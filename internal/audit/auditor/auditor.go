@@ -51,7 +51,9 @@ type Auditor struct {
 	catalog *cluster.Catalog
 	audit   *audit.Audit     // nil if it is off, and until Open
 	history *history.History // nil if the audit is off
-	calls   calls
+	// awaitRelay is nil unless the audit is open, and relays.
+	awaitRelay func(*sched.Task)
+	calls      calls
 }
 
 // New makes an auditor whose history can observe. The node must not have begun to lead.

@@ -27,6 +27,7 @@ func (a *Auditor) openRelaying(t *sched.Task, env audit.Env) (err error) {
 	if a.audit, err = audit.Open(t, env); err != nil {
 		return err
 	}
+	a.awaitRelay = a.audit.AwaitUrgent
 	a.env.Node.Listen(cluster.Listener{OnTerm: a.termChanged, OnNode: a.audit.NodeChanged})
 	return nil
 }
@@ -70,15 +71,15 @@ func (a *Auditor) termChanged(log *partition.Partition, isLeading bool) {
 // Barrier holds back the answers after which a consumer moves, until the leaders' audits know why it will.
 // The auditor must be open.
 func (a *Auditor) Barrier(next conn.Handler) conn.Handler {
-	if a.audit == nil {
+	if a.awaitRelay == nil {
 		return next
 	}
-	return barrier{next, a.audit}
+	return barrier{next, a.awaitRelay}
 }
 
 type barrier struct {
-	next  conn.Handler
-	audit *audit.Audit
+	next       conn.Handler
+	awaitRelay func(*sched.Task)
 }
 
 func (b barrier) Begin(t *sched.Task, call *conn.Call, request kmsg.Request) conn.Reply {
@@ -86,7 +87,7 @@ func (b barrier) Begin(t *sched.Task, call *conn.Call, request kmsg.Request) con
 	if mayMoveConsumer(request) {
 		finish := reply.Finish
 		reply.Finish = func(t *sched.Task) kmsg.Response {
-			defer b.audit.AwaitUrgent(t)
+			defer b.awaitRelay(t)
 			return finish(t)
 		}
 	}
