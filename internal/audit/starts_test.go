@@ -53,6 +53,24 @@ func TestAnOwnerThatCommitsTheEndThatItListedHasStillRepeatedAnEvictedOnesRecord
 	})
 }
 
+func TestAnOwnerThatStopsAfterListingBothEndsHasNotReset(t *testing.T) {
+	for next, want := range map[int64][]string{0: {"redelivered handover 0-5 expected"}, 6: {"skipped reset-to-latest 0-5"}} {
+		playScript(t, 6, func(s *script) {
+			a := s.process().join("a")
+			a.announces()
+			a.fetch(0, 6)
+			s.wait(time.Second)
+			a.join("a").announces()
+			a.leaves(event.LeftOnRequest)
+			a.hangsUp()
+			b := s.process().join("b")
+			b.announces()
+			b.fetch(next, 6)
+			s.want(want...)
+		})
+	}
+}
+
 func TestACommitBetweenAskingAndStartingDoesNotPointAtANamesake(t *testing.T) {
 	playScript(t, 6, func(s *script) {
 		a := s.readsFromStart(6)

@@ -186,6 +186,7 @@ func (m *model) startAtCommit(at time.Time, t *tenure, told int64) {
 // conclude judges all that is open in a tenure, as no more evidence will come.
 func (m *model) conclude(at time.Time, t *tenure) {
 	p := t.progress
+	t.doubtRecentResets(at)
 	m.settle(at, t)
 	m.judgeMove(t, t.greatestDoubt())
 	m.account(t)
@@ -202,6 +203,17 @@ func (m *model) conclude(at time.Time, t *tenure) {
 		p.High = max(p.High, t.peers.servedTo)
 	}
 	t.remember()
+}
+
+// doubtRecentResets is for an owner that stops just after it has listed the end of the log. A client
+// that announces its readers lists both ends wherever it is going, so it may have been about to go back.
+// If there is still no commit, the next owner's reset shows what is skipped.
+func (t *tenure) doubtRecentResets(at time.Time) {
+	for _, c := range t.candidates {
+		if c.passage.inferred && c.wasAnnounced() && at.Sub(c.passage.at) <= startWindow {
+			c.passage = passage{}
+		}
+	}
 }
 
 // concludeAll judges all that is open in a progress that this node is about to stop following.
