@@ -26,6 +26,9 @@ const (
 	floor        = "floor"
 )
 
+// peakMemory is a row with one sample: the highest that a node reached in any round of any load.
+const peakMemory = "Peak resident memory of a node, MB"
+
 // warmBytes is more than any round writes.
 const warmBytes = 1 << 30
 
@@ -81,8 +84,9 @@ func compareAll(ctx context.Context, table *report.Table, kinds []subject.Kind, 
 	if *baseline != "" {
 		kinds = append(kinds, kinds[0].From(*baseline).Named(weirBaseline))
 	}
-	return subject.With(ctx, wanted(kinds...), func(brokers []*subject.Broker) error {
-		for _, b := range brokers {
+	return subject.With(ctx, wanted(kinds...), func(started []*subject.Broker) error {
+		brokers := slices.Clone(started)
+		for _, b := range started {
 			// A second cluster of JVMs would be a load of its own.
 			if b.Name == kafka && len(b.Nodes) > 1 {
 				brokers = append(brokers, b.WithTopicSetting(kafkaSynced, "flush.messages", "1"))
@@ -97,6 +101,13 @@ func compareAll(ctx context.Context, table *report.Table, kinds []subject.Kind, 
 				return fmt.Errorf("%s: %w", c.title, err)
 			}
 		}
+		for _, b := range started {
+			megabytes, err := b.PeakResidentMB()
+			if err != nil {
+				return err
+			}
+			table.Add(peakMemory, b.Name, megabytes)
+		}
 		return nil
 	})
 }
@@ -109,7 +120,7 @@ func (c comparison) run(ctx context.Context, table *report.Table, all []*subject
 	plays := make([]load.Round, len(brokers))
 	for i, b := range brokers {
 		if plays[i], err = c.load(ctx, b); err == nil {
-			err = b.WarmUp(func() error {
+			err = b.WarmUp(*warmUp, func() error {
 				_, err := plays[i](func() error { return nil })
 				return err
 			})

@@ -23,11 +23,12 @@ import (
 	"github.com/weirmq/weir/test/workspace"
 )
 
-const suiteTimeout = 20 * time.Minute
+const suiteTimeout, defaultWarmUp = 20 * time.Minute, 25 * time.Second
 
 var (
 	only     = flag.String("suites", "", "the suites to run, with commas between; all if empty")
 	rounds   = flag.Int("rounds", 5, "timed rounds of each load")
+	warmUp   = flag.Duration("warm-up", defaultWarmUp, "the longest that Kafka runs a load untimed; for the first load of a suite, this long for each node")
 	loads    = flag.String("loads", "", "run only the loads whose title matches this pattern")
 	without  = flag.String("without", "", "the brokers to leave out, as for a profile, with commas between: Kafka, kfake, floor")
 	baseline = flag.String("baseline", "", "another build of weir, which gets a column beside this one in the suites unsynced, synced and three-nodes")
@@ -61,6 +62,8 @@ func run(ctx context.Context) (err error) {
 		return fmt.Errorf("-loads: %w", err)
 	} else if *rounds < 1 {
 		return fmt.Errorf("-rounds is %d, and must be at least 1", *rounds)
+	} else if *warmUp <= 0 {
+		return fmt.Errorf("-warm-up is %s, and must be more than 0", *warmUp)
 	}
 	var names []string
 	for _, s := range suites {
@@ -102,7 +105,7 @@ func (s suite) measure(ctx context.Context) error {
 		targets = nil // they compare with the other brokers
 	}
 	fmt.Printf("\n## %s\n\n%s\n", s.title, table.Markdown(targets))
-	if err != nil || *without != "" || *loads != "" || *sizes != defaultSizes || *baseline != "" {
+	if err != nil || *without != "" || *loads != "" || *sizes != defaultSizes || *baseline != "" || *warmUp != defaultWarmUp {
 		return err
 	}
 	samples, err := json.Marshal(table)

@@ -67,7 +67,7 @@ var (
 var unsynced = suite{"unsynced", "One node, not synced", func(ctx context.Context, table *report.Table) error {
 	// These two defaults cost Kafka most here: fixed socket buffers, and a pause of 20 ms between two transactions.
 	tuned := subject.Kafka(1, "socket.send.buffer.bytes=-1", "socket.receive.buffer.bytes=-1", "add.partitions.to.txn.retry.backoff.ms=1").Named(kafkaTuned)
-	return compareAll(ctx, table, []subject.Kind{subject.Weir(1, "--fsync", "never"), subject.Kafka(1), tuned, subject.Kfake(), subject.Floor(false)},
+	return compareAll(ctx, table, []subject.Kind{subject.Weir(1, "--fsync", "never"), subject.Kafka(1), tuned, subject.Kfake(), subject.Floor(1, false)},
 		[]comparison{kibibyte, hundred, compressed, small, stockKibibyte, stockHundred, stockCompressed, perfTest, latency, transactions, share})
 }, slices.Concat(cpuTargets, []report.Target{atMost(kibibyte.title+cpu, 0.5, kfake)},
 	throughputTargets(kibibyte, hundred, compressed, small, stockKibibyte, stockHundred, stockCompressed), requestTargets)}
@@ -76,7 +76,7 @@ var unsynced = suite{"unsynced", "One node, not synced", func(ctx context.Contex
 const everyWrite = "log.flush.interval.messages=1"
 
 var synced = suite{"synced", "One node, synced", func(ctx context.Context, table *report.Table) error {
-	return compareAll(ctx, table, []subject.Kind{subject.Weir(1), subject.Kafka(1, everyWrite), subject.Floor(true)},
+	return compareAll(ctx, table, []subject.Kind{subject.Weir(1), subject.Kafka(1, everyWrite), subject.Floor(1, true)},
 		[]comparison{kibibyte, small, stockKibibyte, cold(latency), cold(transactions), cold(share), cold(onePartition), cold(manyPartitions)})
 }, slices.Concat(cpuTargets, throughputTargets(kibibyte, small, stockKibibyte), requestTargets, []report.Target{
 	atLeast(manyPartitions.title+": writes/s", 5, kafka),
@@ -87,13 +87,24 @@ var synced = suite{"synced", "One node, synced", func(ctx context.Context, table
 })}
 
 var threeNodes = suite{"three-nodes", "Three nodes, acks=all", func(ctx context.Context, table *report.Table) error {
-	return compareAll(ctx, table, []subject.Kind{subject.Weir(3), subject.Kafka(3, "min.insync.replicas=2")}, []comparison{
+	return compareAll(ctx, table, []subject.Kind{subject.Weir(3), subject.Kafka(3, "min.insync.replicas=2"), subject.Floor(3, true)}, []comparison{
 		{title: kibibyte.title, load: load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: largeBatch, TotalBytes: 200e6}.Load()},
 		{title: small.title, load: load.Prebuilt{Partitions: 3, RecordBytes: 1024, BatchBytes: smallBatch, TotalBytes: 40e6}.Load()},
 		{title: stockKibibyte.title, load: load.Stock(3, 1024, 150_000, kgo.NoCompression())},
+		{title: latency.title, load: latency.load, cold: true},
+		cold(transactions),
+		// What this load times is written only to an internal topic, which a topic's flush.messages does not reach.
+		{title: share.title, load: load.Share(200_000), without: []string{floor, kafkaSynced}, cold: true},
 	})
-}, []report.Target{
-	atLeast(kibibyte.title+written, 1, kafka), atLeast(kibibyte.title+written, 1, kafkaSynced),
-	atLeast(small.title+written, 1, kafka), atLeast(small.title+written, 1, kafkaSynced),
-	atLeast(stockKibibyte.title+written, 1, kafka), atLeast(stockKibibyte.title+written, 1, kafkaSynced),
-}}
+}, slices.Concat(largeBatchTargets(kibibyte, stockKibibyte), []report.Target{
+	atLeast(small.title+written, 1.8, kafka), atMost(latency.title+": p99, ms", 0.5, kafkaSynced),
+})}
+
+func largeBatchTargets(comparisons ...comparison) (targets []report.Target) {
+	for _, c := range comparisons {
+		targets = append(targets,
+			atLeast(c.title+written, 1, kafka), atLeast(c.title+written, 1.5, kafkaSynced), atLeast(c.title+written, 0.8, floor),
+			atMost(c.title+cpu, 0.6, kafka))
+	}
+	return targets
+}

@@ -67,11 +67,17 @@ func Kfake() Kind {
 	}}
 }
 
-// Floor serves only prebuilt requests.
-func Floor(synced bool) Kind {
-	return Kind{Name: "floor", Nodes: 1, prepare: func(_ context.Context, nodes []*Node, _ int) ([]string, error) {
-		_, port, err := net.SplitHostPort(nodes[0].Address)
-		return []string{Binary("floor"), "-port", port, "-directory", nodes[0].directory, fmt.Sprint("-sync=", synced)}, err
+// Floor serves only plain producers and consumers: no groups and no transactions.
+func Floor(nodeCount int, synced bool) Kind {
+	return Kind{Name: "floor", Nodes: nodeCount, prepare: func(_ context.Context, nodes []*Node, id int) ([]string, error) {
+		var addresses, peerAddresses []string
+		for _, node := range nodes {
+			addresses, peerAddresses = append(addresses, node.Address), append(peerAddresses, node.peerAddress)
+		}
+		return []string{
+			Binary("floor"), "-node", fmt.Sprint(id), "-nodes", strings.Join(addresses, ","), "-peers", strings.Join(peerAddresses, ","),
+			"-directory", nodes[id].directory, fmt.Sprint("-sync=", synced),
+		}, nil
 	}}
 }
 

@@ -14,10 +14,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// WarmUp plays rounds until a JVM's compilers take under a tenth of a core, but for no more than 25 s a node. Other brokers get one round.
-func (b *Broker) WarmUp(round func() error) error {
-	const window, patience = 2 * time.Second, 25 * time.Second
-	for began := time.Now(); time.Since(began) < patience*time.Duration(len(b.Nodes)); {
+// WarmUp plays rounds until a JVM's compilers take under a tenth of a core, but for no longer than patience. The first
+// warm-up, which compiles the code that all loads share, gets that long for each node. Other brokers get one round.
+func (b *Broker) WarmUp(patience time.Duration, round func() error) error {
+	const window = 2 * time.Second
+	if !b.Nodes[0].warmed {
+		patience *= time.Duration(len(b.Nodes))
+	}
+	b.Nodes[0].warmed = true
+	for began := time.Now(); time.Since(began) < patience; {
 		before, from := b.compileTime(), time.Now()
 		for again := true; again; again = before > 0 && time.Since(from) < window {
 			if err := round(); err != nil {

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +39,7 @@ type Node struct {
 	*child.Process
 	peerAddress, directory string
 	command                []string
+	warmed                 bool
 }
 
 // Broker is the nodes of one Kind.
@@ -180,6 +182,23 @@ func (n *Node) CPUTime() time.Duration {
 	var used unix.Timespec
 	_ = unix.ClockGettime(int32(^n.ID()<<3|schedulerClock), &used) // fails only for a process that is gone
 	return time.Duration(used.Nano())
+}
+
+// PeakResidentMB is the most resident memory that any one node has had since it started.
+func (b *Broker) PeakResidentMB() (peak float64, err error) {
+	for id, node := range b.Nodes {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", node.ID()))
+		if err != nil {
+			return 0, err
+		}
+		var kibibytes float64
+		_, value, _ := strings.Cut(string(status), "VmHWM:")
+		if _, err := fmt.Sscan(value, &kibibytes); err != nil {
+			return 0, fmt.Errorf("reading the peak memory of node %d of %s: %w", id, b.Name, err)
+		}
+		peak = max(peak, kibibytes*1024/1e6)
+	}
+	return peak, nil
 }
 
 // ResidentMB is the resident memory of the first node.

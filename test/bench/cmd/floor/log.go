@@ -3,57 +3,44 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 
 	"github.com/weirmq/weir/internal/base/batch"
 )
 
-// partitionLog is a file of batches, with its index in memory.
+// partitionLog is the leader's replica of a partition, with its index in memory.
+//
+// Writes are answered, and readers served, only up to committed. With followers, that is what
+// the leader and at least one of them have synced. Every mark is at the end of a batch.
 type partitionLog struct {
-	file *os.File
+	*replica
+	durable, replicated bool
+	copied              *mark // the most that any follower has synced
+	committed           *mark
 
 	mu                 sync.Mutex
 	offsets, positions []int64 // of each batch, and of the end
-
-	syncing     sync.Mutex
-	syncedBytes int64
 }
 
-var topics sync.Map // of []*partitionLog, by name
+// commits grows whenever any log's committed may have, for the fetches that wait.
+var commits = newMark()
 
-func create(topic string, partitions int32) {
-	logs := make([]*partitionLog, partitions)
-	for index := range logs {
-		file, err := os.Create(filepath.Join(*directory, fmt.Sprint(filepath.Base(topic), "-", index)))
-		check(err)
-		logs[index] = &partitionLog{file: file, offsets: []int64{0}, positions: []int64{0}}
+func newLog(r *replica, durable bool, followers []string) *partitionLog {
+	l := &partitionLog{
+		replica: r, durable: durable, replicated: len(followers) > 0,
+		copied: newMark(), committed: newMark(), offsets: []int64{0}, positions: []int64{0},
 	}
-	topics.Store(topic, logs)
-}
-
-func remove(topic string) {
-	for _, l := range logsOf(topic) {
-		check(errors.Join(l.file.Close(), os.Remove(l.file.Name())))
+	if durable {
+		go l.keepSynced(func(int64) { l.commit() })
 	}
-	topics.Delete(topic)
+	for _, address := range followers {
+		l.forwardTo(address)
+	}
+	return l
 }
 
-func logsOf(topic string) []*partitionLog {
-	found, _ := topics.Load(topic)
-	logs, _ := found.([]*partitionLog)
-	return logs
-}
-
-func logOf(topic string, index int32) *partitionLog { return logsOf(topic)[index] }
-
-func (l *partitionLog) append(b batch.Batch) (endBytes int64) {
+func (l *partitionLog) append(b batch.Batch) (baseOffset, endBytes int64) {
 	check(b.CheckCRC())
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -61,42 +48,34 @@ func (l *partitionLog) append(b batch.Batch) (endBytes int64) {
 	b.Stamp(l.offsets[last], 0)
 	_, err := l.file.WriteAt(b, l.positions[last])
 	check(err)
-	l.offsets, l.positions = append(l.offsets, b.NextOffset()), append(l.positions, l.positions[last]+b.Size())
-	return l.positions[last+1]
+	endBytes = l.positions[last] + b.Size()
+	l.offsets, l.positions = append(l.offsets, b.NextOffset()), append(l.positions, endBytes)
+	if l.written.advance(endBytes); !l.durable {
+		l.commit()
+	}
+	return l.offsets[last], endBytes
 }
 
-func (l *partitionLog) syncTo(endBytes int64) {
-	l.syncing.Lock()
-	defer l.syncing.Unlock()
-	if l.syncedBytes < endBytes {
-		l.mu.Lock()
-		l.syncedBytes = l.positions[len(l.positions)-1]
-		l.mu.Unlock()
-		check(syscall.Fdatasync(int(l.file.Fd())))
+func (l *partitionLog) commit() {
+	end := l.written.load()
+	if l.durable {
+		end = l.synced.load()
+	}
+	if l.replicated {
+		end = min(end, l.copied.load())
+	}
+	if end > l.committed.load() {
+		l.committed.advance(end)
+		commits.increment()
 	}
 }
 
-// find returns the whole batches from an offset that fit in mostBytes.
-func (l *partitionLog) find(offset, mostBytes int64) (position, length int64) {
+// find returns where the committed batches from an offset lie, as many as fit in mostBytes, and the high watermark.
+func (l *partitionLog) find(offset, mostBytes int64) (position, end, highWatermark int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	first, _ := slices.BinarySearch(l.offsets, offset)
-	past, _ := slices.BinarySearch(l.positions, l.positions[first]+mostBytes+1)
-	return l.positions[first], l.positions[past-1] - l.positions[first]
-}
-
-func (l *partitionLog) send(conn *net.TCPConn, position, length int64) {
-	raw, err := conn.SyscallConn()
-	check(err)
-	end := position + length
-	check(raw.Write(func(socket uintptr) bool {
-		for position < end {
-			_, err := syscall.Sendfile(int(socket), int(l.file.Fd()), &position, int(end-position))
-			if errors.Is(err, syscall.EAGAIN) {
-				return false
-			}
-			check(err)
-		}
-		return true
-	}))
+	last, _ := slices.BinarySearch(l.positions, l.committed.load())
+	first, _ := slices.BinarySearch(l.offsets[:last], offset)
+	past, _ := slices.BinarySearch(l.positions[:last+1], l.positions[first]+mostBytes+1)
+	return l.positions[first], l.positions[past-1], l.offsets[last]
 }

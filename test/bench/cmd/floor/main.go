@@ -1,7 +1,8 @@
 //go:build linux
 
 // Command floor does the least that a log on this machine must: it checks a batch's CRC, appends it to
-// a file, and sends it back with sendfile. It serves the benchmark's prebuilt requests and nothing else.
+// a file, and sends it back with sendfile. Among several nodes, a partition's leader forwards each batch to the
+// others, and answers when it and one of them have synced. It serves the benchmark's producers and consumers and nothing else.
 package main
 
 import (
@@ -12,27 +13,49 @@ import (
 	"io"
 	"log"
 	"net"
-	"os"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 var (
-	port      = flag.Int("port", 0, "the port on loopback")
+	self      = flag.Int("node", 0, "this node's place in the two lists")
+	nodeList  = flag.String("nodes", "", "each node's HOST:PORT for clients, with commas between")
+	peerList  = flag.String("peers", "", "each node's HOST:PORT for the other nodes, with commas between")
 	directory = flag.String("directory", "", "where the logs go")
 	synced    = flag.Bool("sync", false, "sync before answering; requests in flight share a sync")
+
+	nodes, peers []string
 )
 
 // The last versions with the plain header.
-var versions = map[kmsg.Key]int16{kmsg.Produce: 8, kmsg.Fetch: 11, kmsg.Metadata: 8, kmsg.CreateTopics: 4, kmsg.DeleteTopics: 3, kmsg.ApiVersions: 2}
+var versions = map[kmsg.Key]int16{
+	kmsg.Produce: 8, kmsg.Fetch: 11, kmsg.ListOffsets: 5, kmsg.Metadata: 8, kmsg.CreateTopics: 4, kmsg.DeleteTopics: 3,
+	kmsg.InitProducerID: 1, kmsg.DescribeLogDirs: 1, kmsg.ApiVersions: 2,
+}
 
 func main() {
 	flag.Parse()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: *port})
+	nodes, peers = strings.Split(*nodeList, ","), strings.Split(*peerList, ",")
+	if *nodeList == "" || *peerList == "" || len(nodes) != len(peers) || *self < 0 || *self >= len(nodes) {
+		log.Fatal("-nodes and -peers must each have an address for every node, and -node must be a place in them, from 0")
+	}
+	// Peers first, so that a node that takes clients can also follow.
+	go accept(listen(peers[*self]), func(conn *net.TCPConn) { follow(conn, *directory) })
+	accept(listen(nodes[*self]), serve)
+}
+
+func listen(address string) *net.TCPListener {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
 	check(err)
-	check(os.MkdirAll(*directory, 0o750))
+	listener, err := net.ListenTCP("tcp", resolved)
+	check(err)
+	return listener
+}
+
+func accept(listener *net.TCPListener, serve func(*net.TCPConn)) {
 	for {
 		conn, err := listener.AcceptTCP()
 		check(err)
@@ -82,50 +105,45 @@ func handle(conn *net.TCPConn, frame []byte) (reply func()) {
 		check(request.ReadFrom(header.Src))
 	}
 	response := request.ResponseKind()
-	// The records of a Fetch response are its last field, so they can follow it.
-	send := func(recordBytes int) {
-		out := response.AppendTo(kbin.AppendInt32(make([]byte, 4, 256), correlation))
-		binary.BigEndian.PutUint32(out, uint32(len(out)-4+recordBytes))
-		if recordBytes > 0 {
-			binary.BigEndian.PutUint32(out[len(out)-4:], uint32(recordBytes))
-		}
-		_, _ = conn.Write(out) // the next read meets the same error
-	}
+	var appended []span
 	switch request := request.(type) {
 	case *kmsg.ProduceRequest:
-		topic := request.Topics[0]
-		l := logOf(topic.Topic, topic.Partitions[0].Partition)
-		end := l.append(topic.Partitions[0].Records)
-		response.(*kmsg.ProduceResponse).Topics = []kmsg.ProduceResponseTopic{{Topic: topic.Topic, Partitions: make([]kmsg.ProduceResponseTopicPartition, 1)}}
-		return func() {
-			if *synced {
-				l.syncTo(end)
-			}
-			send(0)
-		}
+		appended = produce(response.(*kmsg.ProduceResponse), request)
 	case *kmsg.FetchRequest:
-		topic, part := request.Topics[0], request.Topics[0].Partitions[0]
-		response.(*kmsg.FetchResponse).Topics = []kmsg.FetchResponseTopic{{Topic: topic.Topic, Partitions: make([]kmsg.FetchResponseTopicPartition, 1)}}
 		return func() {
-			l := logOf(topic.Topic, part.Partition)
-			position, length := l.find(part.FetchOffset, int64(part.PartitionMaxBytes))
-			send(int(length))
-			l.send(conn, position, length)
+			if fetch(conn, correlation, request) != nil {
+				_ = conn.Close() // a part of the response may have gone out
+			}
 		}
+	case *kmsg.ListOffsetsRequest:
+		listOffsets(response.(*kmsg.ListOffsetsResponse), request)
+	case *kmsg.InitProducerIDRequest:
+		response.(*kmsg.InitProducerIDResponse).ProducerID = 0 // any will do, since sequences are not checked
+	case *kmsg.DescribeLogDirsRequest:
+		describeReplicas(response.(*kmsg.DescribeLogDirsResponse))
 	case *kmsg.ApiVersionsRequest:
 		describeVersions(response.(*kmsg.ApiVersionsResponse), version)
 	case *kmsg.MetadataRequest:
 		describeTopics(response.(*kmsg.MetadataResponse), request)
 	case *kmsg.CreateTopicsRequest:
+		relay(frame)
 		create(request.Topics[0].Topic, request.Topics[0].NumPartitions)
 		response.(*kmsg.CreateTopicsResponse).Topics = []kmsg.CreateTopicsResponseTopic{{Topic: request.Topics[0].Topic}}
 	case *kmsg.DeleteTopicsRequest:
+		relay(frame)
 		remove(request.TopicNames[0])
 		response.(*kmsg.DeleteTopicsResponse).Topics = []kmsg.DeleteTopicsResponseTopic{{Topic: &request.TopicNames[0]}}
 	default:
 		check(fmt.Errorf("a %T is not served", request))
 	}
-	return func() { send(0) }
+	return func() {
+		for _, batch := range appended {
+			batch.log.committed.await(batch.end)
+		}
+		out := response.AppendTo(kbin.AppendInt32(make([]byte, 4, 256), correlation))
+		binary.BigEndian.PutUint32(out, uint32(len(out)-4))
+		_, _ = conn.Write(out) // the next read meets the same error
+	}
 }
 
 func describeVersions(response *kmsg.ApiVersionsResponse, asked int16) {
@@ -137,16 +155,5 @@ func describeVersions(response *kmsg.ApiVersionsResponse, asked int16) {
 	}
 	for key, version := range versions {
 		response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: int16(key), MaxVersion: version})
-	}
-}
-
-func describeTopics(response *kmsg.MetadataResponse, request *kmsg.MetadataRequest) {
-	response.Brokers, response.ControllerID = []kmsg.MetadataResponseBroker{{Host: "127.0.0.1", Port: int32(*port)}}, 0
-	for _, asked := range request.Topics {
-		topic := kmsg.MetadataResponseTopic{Topic: asked.Topic}
-		for index := range logsOf(*asked.Topic) {
-			topic.Partitions = append(topic.Partitions, kmsg.MetadataResponseTopicPartition{Partition: int32(index), Replicas: []int32{0}, ISR: []int32{0}})
-		}
-		response.Topics = append(response.Topics, topic)
 	}
 }
