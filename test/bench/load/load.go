@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -134,7 +135,7 @@ func (t *Topic) Touch(ctx context.Context) error {
 	return t.Client.ProduceSync(ctx, records...).FirstErr()
 }
 
-// awaitCopies waits until every node has as much of the topic as any. Weir acknowledges a write that
+// awaitCopies waits until every node has as much of each partition as any. Weir acknowledges a write that
 // a majority has, and Kafka one that all have, so without this Weir's last replica would be off the clock.
 func (t *Topic) awaitCopies(ctx context.Context, nodes int) error {
 	for ; nodes > 1; time.Sleep(PollInterval) {
@@ -142,17 +143,22 @@ func (t *Topic) awaitCopies(ctx context.Context, nodes int) error {
 		if err != nil {
 			return err
 		}
-		copies := map[int64]int{}
+		sizes := map[int32][]int64{}
 		for _, dirs := range described {
-			var size int64
 			dirs.EachPartition(func(p kadm.DescribedLogDirPartition) {
 				if p.Topic == t.Name {
-					size += p.Size
+					sizes[p.Partition] = append(sizes[p.Partition], p.Size)
 				}
 			})
-			if copies[size]++; size > 0 && copies[size] == nodes {
-				return nil
+		}
+		copied := 0
+		for _, copies := range sizes {
+			if len(copies) == nodes && copies[0] > 0 && slices.Min(copies) == slices.Max(copies) {
+				copied++
 			}
+		}
+		if copied == len(t.Leaders) {
+			return nil
 		}
 	}
 	return nil
