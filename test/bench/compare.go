@@ -86,10 +86,10 @@ func compareAll(ctx context.Context, table *report.Table, kinds []subject.Kind, 
 	}
 	return subject.With(ctx, wanted(kinds...), func(started []*subject.Broker) error {
 		brokers := slices.Clone(started)
-		for _, b := range started {
+		for i, b := range started {
 			// A second cluster of JVMs would be a load of its own.
 			if b.Name == kafka && len(b.Nodes) > 1 {
-				brokers = append(brokers, b.WithTopicSetting(kafkaSynced, "flush.messages", "1"))
+				brokers = slices.Insert(brokers, i+1, b.WithTopicSetting(kafkaSynced, "flush.messages", "1"))
 			}
 		}
 		for _, c := range comparisons {
