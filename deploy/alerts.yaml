@@ -30,6 +30,15 @@ groups:
         for: 2m
         annotations:
           summary: "{{ $labels.instance }} reaches node {{ $labels.node }} only through another. Check the network between them."
+      - alert: WeirLogDamaged
+        expr: weir_logs_damaged > 0
+        for: 10m
+        annotations:
+          summary: "Logs on {{ $labels.instance }} are damaged, and have not been mended. The log names the file."
+      - alert: WeirDiskLosesData
+        expr: increase(weir_logs_mended_total[1d]) > 0
+        annotations:
+          summary: "{{ $labels.instance }} has mended damaged logs. Check its disk."
       - alert: WeirStorageErrors
         expr: rate(weir_response_errors_total{error="KAFKA_STORAGE_ERROR"}[5m]) > 0
         annotations:

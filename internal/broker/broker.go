@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/weirmq/weir/internal/audit/auditor"
@@ -40,9 +41,11 @@ type Broker struct {
 	budgets   budgets
 	observers observers
 	counts    eventCounts
+	scrubbed  scrubProgress
 	// handlers is the way in for a request that came over no connection.
-	handlers *api.Table
-	askNode  cluster.Call[askedRequest, []byte]
+	handlers     *api.Table
+	askNode      cluster.Call[askedRequest, []byte]
+	askIntegrity cluster.Call[cluster.None, Integrity]
 }
 
 // observers are told of every event, in their order. The list is complete before the first event.
@@ -113,6 +116,7 @@ func (b *Broker) assemble(t *sched.Task) (err error) {
 	})
 	b.handlers = api.NewTable(b.Authorizer, b.routes())
 	b.askNode = cluster.Declare(b.Node.Calls, "ask", b.serveAsked)
+	b.askIntegrity = cluster.Declare(b.Node.Calls, "integrity", b.serveIntegrity)
 
 	b.counts.startAtZero()
 	b.observers = observers{b.Auditor.Observe, b.counts.observe, o.Observer}
@@ -124,10 +128,10 @@ func (o *Options) runsAlone() bool { return o.Cluster == nil }
 
 func (b *Broker) recover(t *sched.Task) error {
 	if err := b.Node.Recover(t); err != nil {
-		return err
+		return b.withRemedy(err)
 	}
 	if err := b.Auditor.Open(t); err != nil {
-		return err
+		return b.withRemedy(err)
 	}
 	if err := b.Node.Lead(t); err != nil {
 		return err
@@ -136,6 +140,14 @@ func (b *Broker) recover(t *sched.Task) error {
 		return b.Coordinators.Repair(t)
 	}
 	return nil
+}
+
+// withRemedy adds the advice for a damaged log without which a member of a cluster cannot start.
+func (b *Broker) withRemedy(err error) error {
+	if _, isDamage := errors.AsType[*seglog.DamageError](err); isDamage && b.store.InCluster.Load() {
+		return fmt.Errorf("%w; %s", err, datadir.Rejoin)
+	}
+	return err
 }
 
 // Join returns once the node has caught up with its cluster's metadata, and the cluster

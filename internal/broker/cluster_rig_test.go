@@ -1,7 +1,9 @@
 package broker_test
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -36,7 +38,8 @@ func withMachinesIn(t *testing.T, world *simhost.World, size int, options node.O
 	settings := map[string]string{"offsets.topic.num.partitions": "1", "auto.leader.rebalance.enable": "false"}
 	maps.Copy(settings, options.Settings)
 	var log strings.Builder
-	options.Settings, options.Log = settings, &log
+	options.Settings = settings
+	options.Log = io.MultiWriter(&log, cmp.Or(options.Log, io.Discard))
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(log.String())

@@ -32,6 +32,7 @@ func (b *Broker) startHousekeeping() {
 		}
 	})
 	b.background.Go("recovery bound", b.boundRecovery)
+	b.background.Go("scrub", b.scrub)
 	b.every("producer expiry", config.ProducerIDExpirationCheckInterval, func(t *sched.Task) {
 		cutoff := t.Now().Add(-config.ProducerIDExpiration.Get(b.Settings()))
 		for _, p := range b.Node.Logs() {

@@ -31,6 +31,7 @@ func (b *Broker) Collect(t *sched.Task, scrape *metrics.Scrape) {
 	b.Auditor.Collect(scrape)
 	b.counts.collect(scrape)
 	b.collectStoredState(scrape)
+	b.collectIntegrity(scrape)
 }
 
 // eventCounts is what has been counted from events since the node started.

@@ -128,6 +128,7 @@ func (m *member) becomeMember(t *sched.Task, clusterID string, serial int32) err
 		return err
 	}
 	m.introduce(func(id *identity) { *id = self })
+	m.node.env.Storage.Store.InCluster.Store(true)
 	return m.openReplicas(t)
 }
 

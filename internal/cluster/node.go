@@ -67,6 +67,7 @@ func New(t *sched.Task, env Env) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	env.Storage.Store.InCluster.Store(self.isMember())
 	n.Calls = &Calls{catalog: n.Catalog, metadata: n.metadata}
 	if env.Peers == nil {
 		n.membership = &solo{node: n, self: []int32{n.id}}

@@ -37,7 +37,8 @@ func (n *Node) openMetadata(t *sched.Task) (stored metadataChanges, err error) {
 		return stored, err
 	}
 	if dirs, err := disk.List(datadir.Topics); err == nil && len(dirs) > 0 && m.log.Bounds().End == 0 {
-		return stored, fmt.Errorf("%s holds no metadata, but %s holds partitions; restore the former from a backup, or see `weir salvage`", disk.Display(datadir.Metadata), disk.Display(datadir.Topics))
+		return stored, fmt.Errorf("%s holds no metadata, but %s holds partitions; %s", disk.Display(datadir.Metadata), disk.Display(datadir.Topics),
+			datadir.Remedy(disk, "restore the former from a backup, or see `weir salvage`"))
 	}
 	stored, err = m.replay(t)
 	if err != nil {
@@ -58,6 +59,10 @@ func (n *Node) openPartitions(t *sched.Task, image *meta.Image, deleted map[stri
 		return err
 	}
 
+	open := partition.Open
+	if n.env.Storage.Store.InCluster.Load() {
+		open = partition.OpenReplica
+	}
 	topics := new(btree.Map[string, heldTopic])
 	var recoveries []func(*sched.Task) error
 	for topic := range image.Topics() {
@@ -75,7 +80,7 @@ func (n *Node) openPartitions(t *sched.Task, image *meta.Image, deleted map[stri
 			}
 			delete(unclaimed, spec.Dir)
 			recoveries = append(recoveries, func(t *sched.Task) (err error) {
-				partitions[index], err = partition.Open(t, n.env.Storage, spec, settings)
+				partitions[index], err = open(t, n.env.Storage, spec, settings)
 				return err
 			})
 		}
@@ -99,8 +104,8 @@ func (n *Node) storedPartitions(t *sched.Task, image *meta.Image) (map[string]bo
 	entries, err := disk.List(datadir.Topics)
 	if errors.Is(err, fs.ErrNotExist) {
 		if image.HasTopics() {
-			return nil, fmt.Errorf("%s is missing, and with it the records of every topic; restore the data directory from a backup, or see `weir check` and `weir salvage`",
-				disk.Display(datadir.Topics))
+			return nil, fmt.Errorf("%s is missing, and with it the records of every topic; %s",
+				disk.Display(datadir.Topics), datadir.Remedy(disk, datadir.RestoreOrSalvage))
 		}
 		err = errors.Join(disk.MkdirAll(datadir.Topics), disk.SyncDir(t, "."))
 	}

@@ -26,6 +26,14 @@ var (
 		Name: "producer.id.expiration.check.interval.ms", Default: "600000",
 		Doc: "How often idle producers are looked for.",
 	})
+	ScrubBytesPerSecond = brokerSetting(longFrom(0), Definition{
+		Name: "weir.scrub.bytes.per.second", Default: "4194304", Dynamic: true,
+		Doc: "How fast a node reads its logs in the [background scan for damage](storage.md#the-background-scan). 0 turns the scan off.",
+	})
+	ScrubInterval = brokerSetting(millis(longFrom(1000)), Definition{
+		Name: "weir.scrub.interval.ms", Default: "86400000",
+		Doc: "The pause between two passes of the background scan for damage. The first begins ten minutes after a start, or after this long if that is sooner.",
+	})
 	MaxOpenSegmentFiles = brokerSetting(intFrom(1), Definition{
 		Name: "weir.max.open.segment.files", Default: "2048",
 		Doc: "How many log files are kept open. The rest are opened when they are needed.",

@@ -3,10 +3,12 @@ package console
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -34,6 +36,38 @@ type Node struct {
 	Up       bool    `json:"up"`
 	Leaders  int     `json:"leaders"`
 	Replicas int     `json:"replicas"`
+	// Integrity is null if the node does not answer, or runs a release that cannot say.
+	Integrity *Integrity `json:"integrity"`
+}
+
+// Integrity is what a node knows of damage to its logs. It names no topic. All but Damaged count from the node's start.
+type Integrity struct {
+	Damaged       int64 `json:"damaged"`
+	Mended        int64 `json:"mended"`
+	ScrubbedBytes int64 `json:"scrubbed_bytes"`
+	ScrubPasses   int64 `json:"scrub_passes"`
+}
+
+// askIntegrity asks the nodes that are up, all at once.
+func (q *inquiry) askIntegrity(nodes []Node) {
+	ctx, cancel := context.WithTimeout(q.ctx, askTimeout)
+	defer cancel()
+	var asking sync.WaitGroup
+	for i := range nodes {
+		node := &nodes[i]
+		if !node.Up {
+			continue
+		}
+		asking.Go(func() {
+			integrity, err := q.source.Integrity(ctx, node.ID)
+			if err != nil {
+				q.addProblem(node.ID, fmt.Errorf("node %d does not say whether its logs are damaged: %w", node.ID, err))
+				return
+			}
+			node.Integrity = &integrity
+		})
+	}
+	asking.Wait()
 }
 
 func (q *inquiry) describeCluster() (*kmsg.DescribeClusterResponse, error) {
@@ -89,6 +123,7 @@ func (c *Console) Cluster(ctx context.Context) (Cluster, error) {
 	for _, id := range ids {
 		cluster.Nodes = append(cluster.Nodes, *nodes[id])
 	}
+	q.askIntegrity(cluster.Nodes)
 	cluster.Nodes = nonNil(cluster.Nodes)
 	cluster.Problems = q.sortedProblems()
 	return cluster, nil

@@ -35,6 +35,7 @@ type Source interface {
 	Audit(ctx context.Context, filter audit.Filter) (audit.Report, error)
 	MarkAudit(ctx context.Context) (int64, error)
 	ShareViews(ctx context.Context, group string) ([]share.View, error)
+	Integrity(ctx context.Context, node int32) (Integrity, error)
 
 	// These two refuse a user who may not read the topic.
 

@@ -303,7 +303,7 @@ components:
         faults_enabled: {type: boolean}
     Node:
       type: object
-      required: [id, address, rack, up, leaders, replicas]
+      required: [id, address, rack, up, leaders, replicas, integrity]
       properties:
         id: {type: integer}
         address: {type: [string, "null"], description: "What it advertises, if that is known"}
@@ -311,6 +311,15 @@ components:
         up: {type: boolean, description: Whether it answered this node just now}
         leaders: {$ref: "#/components/schemas/Count"}
         replicas: {$ref: "#/components/schemas/Count"}
+        integrity:
+          description: What the node knows of damage to its logs. Null if it does not answer, or runs a release that cannot say
+          type: [object, "null"]
+          required: [damaged, mended, scrubbed_bytes, scrub_passes]
+          properties:
+            damaged: {$ref: "#/components/schemas/Count", description: Logs in which damage has been found and not yet mended}
+            mended: {$ref: "#/components/schemas/Count", description: Logs that were mended since the node started}
+            scrubbed_bytes: {type: integer, format: int64, minimum: 0, description: What the background scan has verified since the node started}
+            scrub_passes: {$ref: "#/components/schemas/Count", description: Passes over all logs that the scan has completed since the node started}
     ConfigList:
       type: object
       required: [configs]

@@ -75,6 +75,11 @@ func (c *threeNodes) Ask(ctx context.Context, node int32, request kmsg.Request) 
 	return response, err
 }
 
+// Integrity gives node N that many damaged logs.
+func (c *threeNodes) Integrity(_ context.Context, node int32) (console.Integrity, error) {
+	return console.Integrity{Damaged: int64(node)}, nil
+}
+
 func newThreeNodes(t *testing.T) (site, *threeNodes, *console.History) {
 	running, err := server.Start(t.Context(), server.Options{
 		Listen: "127.0.0.1:0", Disk: memfs.New(), Logger: slog.New(slog.DiscardHandler),
@@ -117,6 +122,7 @@ func TestEachRequestGoesToItsNodeAndOneThatIsDownLeavesANamedGap(t *testing.T) {
 	s.want("the records", []any{latest.Problems, len(latest.Records)}, []any{gap, 2})
 	cluster := get[console.Cluster](s, "/cluster")
 	s.want("the nodes", []any{cluster.Problems, cluster.Nodes[0].Up, cluster.Nodes[1].Up, cluster.Nodes[2].Up}, []any{gap, true, true, false})
+	s.want("their damage", []*console.Integrity{cluster.Nodes[1].Integrity, cluster.Nodes[2].Integrity}, []*console.Integrity{{Damaged: 1}, nil})
 	s.refused(http.MethodGet, "/group?id=g2", "", http.StatusServiceUnavailable, "node 2 does not answer")
 	s.refused(http.MethodGet, "/topics/t/partitions/2/records", "", http.StatusServiceUnavailable, "node 2 does not answer")
 	s.refused(http.MethodPost, "/topics/t/records", `{"partition": 2}`, http.StatusServiceUnavailable, "look whether the record is there")

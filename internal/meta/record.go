@@ -33,7 +33,7 @@ const (
 
 const recordVersion = 0
 
-var errDamaged = errors.New("a metadata record is damaged; restore the data directory from a backup")
+var errDamaged = errors.New("a metadata record is damaged; `weir check` says what to do")
 
 func key(kind recordType, name string) []byte {
 	return append(kbin.AppendInt16(nil, int16(kind)), name...)

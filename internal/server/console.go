@@ -57,6 +57,15 @@ func (s consoleSource) ShareViews(ctx context.Context, group string) ([]share.Vi
 	})
 }
 
+func (s consoleSource) Integrity(ctx context.Context, id int32) (console.Integrity, error) {
+	return Call(ctx, s.Server, func(node *broker.Broker, t *sched.Task) (console.Integrity, error) {
+		state, err := node.IntegrityOf(t, id)
+		return console.Integrity{
+			Damaged: state.Damaged, Mended: state.MendedInPlace + state.MendedByCopy, ScrubbedBytes: state.ScrubbedBytes, ScrubPasses: state.ScrubPasses,
+		}, err
+	})
+}
+
 // newConsole also samples the groups' lag, until the server closes.
 func (s *Server) newConsole() *console.Console {
 	history := console.NewHistory(s.ConsoleSource(func(context.Context) conn.Caller { return conn.Caller{Internal: true} }))

@@ -30,6 +30,9 @@ Nothing is changed. The exit status is 1 if there is damage.`,
 	dir := addFlags(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		report, err := run(cmd, *dir, true, salvage.Check)
+		if err == nil && len(report.Damages) > 0 && report.InCluster {
+			return errors.New("the data directory is damaged; a node of a cluster mends its partitions from the others, and for any other damage must rejoin with an empty directory")
+		}
 		if err == nil && len(report.Damages) > 0 {
 			return errors.New("the data directory is damaged; restore it from a backup, or see what `weir salvage --dry-run` would keep")
 		}

@@ -16,7 +16,7 @@ import (
 // applyCommitted hands committed entries to the partition. It decides nothing, so it can only
 // fail for the disk's sake, and then tries again later.
 func (g *Group) applyCommitted(t *sched.Task) {
-	if g.catchUp != nil {
+	if g.awaitsCopy() {
 		return
 	}
 	if g.applyFailed && t.Now().Before(g.retryAt) {

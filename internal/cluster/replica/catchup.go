@@ -13,6 +13,7 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/storage/partition"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // copyTimeout bounds each call of a copy.
@@ -34,6 +35,9 @@ func (g *Group) startCatchUp(first *pb.Message) {
 	if g.catchUp != nil {
 		g.catchUp.latest = first
 		return
+	}
+	if g.partition.IsCondemned() {
+		return // its mend copies the log, and the leader sends another
 	}
 	g.catchUp = &catchUp{latest: first}
 	g.isNeededForMajority.Store(g.leaderLacksMajority())
@@ -147,12 +151,24 @@ func (g *Group) applyCopied(t *sched.Task, data []byte) error {
 // copyWhole replaces the log. Retention or compaction has passed its end, so what it holds
 // may lack a later tombstone or marker that is gone for good.
 func (g *Group) copyWhole(t *sched.Task, source int32) error {
+	return g.withExport(t, source, func(manifest []byte, read seglog.StreamReader) error {
+		return g.partition.Import(t, manifest, read)
+	})
+}
+
+// withExport has a source pin its log for as long as use runs. It tells the source if the copy was unsound.
+func (g *Group) withExport(t *sched.Task, source int32, use func(manifest []byte, read seglog.StreamReader) error) error {
 	manifest, err := g.call(t, source, exportMethod, 0)
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = g.call(t, source, releaseMethod, 0) }() // otherwise it lapses
-	return g.partition.Import(t, manifest, func(t *sched.Task, position int64) ([]byte, error) {
+	err = use(manifest, func(t *sched.Task, position int64) ([]byte, error) {
 		return g.call(t, source, chunkMethod, position)
 	})
+	var verdict int64
+	if errors.Is(err, seglog.ErrBadCopy) {
+		verdict = exportWasUnsound
+	}
+	_, _ = g.call(t, source, releaseMethod, verdict) // otherwise it lapses
+	return err
 }

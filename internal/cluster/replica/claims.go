@@ -116,6 +116,7 @@ func (n *Node) announce(key Key, c claim) {
 
 // Dialed tells a node all that this one leads.
 func (n *Node) Dialed(node int32) {
+	n.repeatSoundness(node)
 	n.mu.Lock()
 	n.groups.Scan(func(_ string, g *Group) bool {
 		c := n.claims[g.key]
@@ -132,6 +133,7 @@ func (n *Node) Dialed(node int32) {
 
 // Accepted forgets what a node has claimed, as it is about to say again.
 func (n *Node) Accepted(node int32) {
+	n.forgetSoundness(node)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.departing, node)

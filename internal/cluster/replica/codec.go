@@ -14,6 +14,7 @@ const (
 	raftMessage      = 'r'
 	claimMessage     = 'c'
 	departureMessage = 'd'
+	soundnessMessage = 's'
 )
 
 // The first byte of an entry's data. Raft's own entries have none, or another type.

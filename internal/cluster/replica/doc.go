@@ -28,5 +28,7 @@
 // A snapshot holds no records. It says how far the leader's segments go, and a follower copies that
 // far before it accepts the snapshot (catchup.go, and ship.go for the leader's side).
 //
+// A replica whose segments are damaged gives up the lead, and mends them from another (mend.go).
+//
 // The scripts in testdata show all this at work, message by message.
 package replica

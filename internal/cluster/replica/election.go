@@ -23,7 +23,7 @@ type electionTimer struct {
 
 // canLead tells whether this replica should campaign, or go on leading.
 func (g *Group) canLead() bool {
-	return !g.node.leaving.Load() && g.catchUp == nil && !g.hasDiskTrouble() && g.fitnessOf(g.node.env.Node) != unfit
+	return !g.node.leaving.Load() && !g.awaitsCopy() && !g.hasDiskTrouble() && g.fitnessOf(g.node.env.Node) != unfit
 }
 
 func (g *Group) hasDiskTrouble() bool {
@@ -86,7 +86,10 @@ func (g *Group) followsLiveLeader() bool {
 	if !c.leading || c.node == g.node.env.Node || c.term < g.raft.BasicStatus().GetTerm() {
 		return false
 	}
-	members := g.watched.Swap(setOf(c.node))
+	members := g.watched.Load()
+	if g.mend == nil { // which waits for any member
+		g.watched.Store(setOf(c.node))
+	}
 	if g.fitnessOf(c.node) != unfit {
 		return true
 	}
@@ -106,6 +109,7 @@ func (g *Group) candidatesAhead() int {
 		isBefore = isBefore && id != g.id
 		isLiveVoter := slices.Contains(g.log.applied.voters, uint64(id)) && g.node.isAlive(uint64(id))
 		theirs := fitnessIn(g.conditionOf(id.Node()) &^ peer.NotServing) // the nodes of a new cluster begin to serve one by one
+		theirs = min(theirs, g.soundnessOf(id.Node()).bestFitness())
 		if isLiveVoter && (theirs > own || theirs == own && isBefore) {
 			ahead++
 		}

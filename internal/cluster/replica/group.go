@@ -110,6 +110,7 @@ type Group struct {
 	election    electionTimer
 	leader      *leaderState // nil unless Raft has this replica as the leader
 	catchUp     *catchUp     // nil unless it is copying from the leader's segments
+	mend        *mend        // nil unless its files are damaged
 	lastEmitted event.ReplicaMoved
 }
 
@@ -140,6 +141,7 @@ func (n *Node) Open(t *sched.Task, spec Spec) (*Group, error) {
 	n.register(g) // before its first record, or Release could miss that
 	g.processReady(t)
 	g.log.compactThrough(g.log.applied.index)
+	g.partition.Replicate(g.wake.Notify)
 	g.wake.start()
 	g.wakeSoon()
 	return g, nil
@@ -252,6 +254,7 @@ func (g *Group) Stop(t *sched.Task) {
 func (g *Group) close() {
 	g.stepDown()
 	g.endTurn()
+	g.endMend()
 	g.log.resetTo(0, 0)
 }
 
@@ -302,6 +305,7 @@ func (g *Group) runRound(t *sched.Task, in *inbox) {
 	arrivals := g.node.arrivals.Load()
 	hasNodeArrived := arrivals != g.arrivalsSeen
 	g.arrivalsSeen = arrivals
+	g.mendIfDamaged(t.Now(), hasNodeArrived)
 	if g.leader != nil {
 		g.runLeaderDuties(t.Now(), hasNodeArrived)
 	} else {

@@ -73,7 +73,7 @@ func (g *Group) considerHandover(now time.Time) {
 		g.handOverToAny(now, fitForReads)
 		return
 	}
-	if own == fitForReads || own == fitButSlow && g.node.yieldsForSlowness.Load() {
+	if own == fitForReads || own == fitButDamaged || own == fitButSlow && g.node.yieldsForSlowness.Load() {
 		g.handOverToAny(now, own+1)
 		return
 	}

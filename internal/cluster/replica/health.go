@@ -12,9 +12,10 @@ const stallTimeouts = 10
 type fitness int
 
 const (
-	unfit       fitness = iota
-	fitForReads         // its disk is full
-	fitButSlow          // every write would wait for its disk
+	unfit         fitness = iota
+	fitForReads           // its disk is full
+	fitButDamaged         // its replica cannot serve every read
+	fitButSlow            // every write would wait for its disk
 	fit
 )
 
@@ -35,7 +36,7 @@ func (g *Group) fitnessOf(node int32) fitness {
 	if !g.node.env.Network.Alive(node) {
 		return unfit
 	}
-	return fitnessIn(g.conditionOf(node))
+	return min(fitnessIn(g.conditionOf(node)), g.soundnessOf(node).bestFitness())
 }
 
 func fitnessIn(condition peer.Condition) fitness {

@@ -180,7 +180,7 @@ func (g *Group) appendInSyncNodes(nodes []int32) []int32 {
 	for _, f := range g.leader.followers {
 		node := ID(f.id).Node()
 		// While a lost replica has a vote, the group cannot bear another loss, and an operator should see that.
-		if f.isInSync() && !f.progress.IsLearner && !g.hasReplacedVoterOn(node) {
+		if f.isInSync() && !f.progress.IsLearner && !g.hasReplacedVoterOn(node) && g.soundnessOf(node) != unusable {
 			nodes = append(nodes, node)
 		}
 	}

@@ -79,6 +79,9 @@ func (g *Group) reconcileLearners() (pending bool) {
 
 // removeVoter removes or demotes one voter that the placement lacks, if a live majority remains.
 func (g *Group) removeVoter(now time.Time) {
+	if g.mayNeedLeavers() {
+		return
+	}
 	leaver := g.nextToLeave()
 	if leaver == nil {
 		g.handOverToAny(now, fitForReads) // only the leader is left to go, and its successor will remove it

@@ -95,6 +95,9 @@ type Node struct {
 	trims             atomic.Int32           // that rounds are applying
 	diskFault         atomic.Pointer[string] // the last that was logged
 	exports           exportTable
+	damage            damageTable
+	patches           *sched.Semaphore // see maxPatches
+	mendingCopies     *sched.Semaphore
 	scheduler         *scheduler
 	turns             turnQueue
 	arrivals          atomic.Uint32 // counts the times that a node came up, or changed its condition
@@ -116,6 +119,9 @@ func NewNode(env Env) *Node {
 	n.exports.open = map[exportKey]*lease{}
 	n.exports.mu.Init(env.Scope.Host(), sched.RankLeaf)
 	n.turns.mu.Init(env.Scope.Host(), sched.RankLeaf)
+	n.damage.mu.Init(env.Scope.Host(), sched.RankReplicas)
+	n.patches = sched.NewSemaphore(maxPatches)
+	n.mendingCopies = sched.NewSemaphore(maxMendingCopies)
 	n.scheduler = newScheduler(env.Scope)
 	env.Scope.Go("disk watcher", n.watchDisk)
 	env.Scope.Go("node changes", func(t *sched.Task) {
@@ -206,6 +212,8 @@ func (n *Node) Receive(from int32, message []byte) {
 		err = n.receiveRaft(from, message)
 	case message[0] == claimMessage:
 		err = n.receiveClaim(from, message)
+	case message[0] == soundnessMessage:
+		err = n.receiveSoundness(from, message)
 	case message[0] == departureMessage:
 		n.mu.Lock()
 		n.departing[from] = true

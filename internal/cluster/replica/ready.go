@@ -21,13 +21,13 @@ func (g *Group) step(t *sched.Task, m *pb.Message) {
 		return
 	case kind == pb.MsgTimeoutNow && !g.canLead():
 		return
-	case len(m.Entries) > 0 && g.applyFailed:
+	case len(m.Entries) > 0 && (g.applyFailed || g.isTooFarBehind()):
 		return // they would only pile up in memory
 	case kind == pb.MsgTimeoutNow:
 		g.processReady(t) // Raft will not campaign while a change of members is unapplied
 		g.postponeCampaign(t.Now())
 	case kind == pb.MsgHeartbeat && m.GetCommit() > g.log.lastIndex() && m.GetTerm() >= g.log.hardState.term:
-		g.reportDiskFault(errors.New("it lacks entries that it has acknowledged, as a restored backup would; empty its data directory"))
+		g.reportDiskFault(errors.New("it lacks entries that it has acknowledged, as an old copy of its disk would; empty its data directory"))
 		return // Raft would panic
 	case kind == pb.MsgPreVote && g.leader != nil:
 		g.leader.needsHeartbeat = true // the sender does not know that there is a leader

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -15,7 +16,7 @@ import (
 //
 // A snapshot is written before the segments that it describes are synced, and the records
 // before it are kept until they are. So the log resumes from the last snapshot that the
-// segments reach.
+// segments reach. If they reach none, the replica keeps its votes and entries, and waits for a copy (mend.go).
 type recovery struct {
 	log *memoryLog
 	// snapshots are those from which the log can resume, oldest first.
@@ -65,21 +66,33 @@ func (g *Group) recover() (found bool, err error) {
 		return recovered.follow(record)
 	})
 	if err != nil || !found {
-		return found, err
+		return found, cmp.Or(err, g.partition.Damage()) // without Raft's state, it cannot tell what a copy must hold
 	}
 	end := g.partition.Bounds().HighWatermark
 	for _, at := range slices.Backward(recovered.snapshots) {
-		if at.end <= end {
-			log.applied = at
-			log.compactThrough(at.index)
-			log.hardState.commit = min(max(log.hardState.commit, at.index), log.lastIndex())
+		if at.end <= end && !g.partition.IsCondemned() {
+			recovered.resumeFrom(at)
 			return true, nil
 		}
 	}
-	return true, fmt.Errorf("its segments end at offset %d, before what the journal says that they hold", end)
+	damage := cmp.Or(g.partition.Damage(), fmt.Errorf("its segments end at offset %d, before what the journal says that they hold", end))
+	// A node acts on its metadata before it can reach another.
+	if len(recovered.snapshots) == 0 || g.key.isMetadata() {
+		return true, damage
+	}
+	g.partition.Condemn(damage)
+	recovered.resumeFrom(recovered.snapshots[0]) // which asks the least of a copy
+	return true, nil
 }
 
-// Needs learns from the journal of a stopped node how far each replica's segments must reach for a start to accept them.
+func (r *recovery) resumeFrom(at snapshot) {
+	log := r.log
+	log.applied = at
+	log.compactThrough(at.index)
+	log.hardState.commit = min(max(log.hardState.commit, at.index), log.lastIndex())
+}
+
+// Needs learns from the journal of a stopped node how far each replica's segments must reach for it to be sound.
 type Needs map[replicaInJournal]*recovery
 
 type replicaInJournal struct {

@@ -22,6 +22,9 @@ const (
 	chunkMethod   = methodPrefix + "chunk"   // the export's bytes from a position
 	releaseMethod = methodPrefix + "release" // ends the export
 
+	// exportWasUnsound, as the number of a release, has the source look for its damage.
+	exportWasUnsound = 1
+
 	chunkBytes = 1 << 20
 )
 
@@ -34,7 +37,7 @@ func encodeCopyRequest(key Key, number int64) []byte {
 // Serves tells whether a method is for Serve.
 func Serves(method string) bool { return strings.HasPrefix(method, methodPrefix) }
 
-// Serve answers a replica that is catching up.
+// Serve answers a replica that is catching up, or mending itself.
 func (n *Node) Serve(t *sched.Task, from int32, method string, request []byte) ([]byte, error) {
 	in := &kbin.Reader{Src: request}
 	key := readKey(in)
@@ -57,6 +60,9 @@ func (n *Node) Serve(t *sched.Task, from int32, method string, request []byte) (
 	case chunkMethod:
 		return n.exports.read(reader, number)
 	case releaseMethod:
+		if number == exportWasUnsound {
+			n.exports.verify(t, reader)
+		}
 		n.exports.replace(reader, nil)
 		return nil, nil
 	}
@@ -135,13 +141,26 @@ func (l *lease) leave() {
 	}
 }
 
-func (et *exportTable) read(key exportKey, position int64) ([]byte, error) {
+// join returns a lease, which the caller must leave, or nil.
+func (et *exportTable) join(key exportKey) *lease {
 	et.mu.Lock()
+	defer et.mu.Unlock()
 	l := et.open[key]
 	if l != nil {
 		l.users.Add(1)
 	}
-	et.mu.Unlock()
+	return l
+}
+
+func (et *exportTable) verify(t *sched.Task, key exportKey) {
+	if l := et.join(key); l != nil {
+		defer l.leave()
+		l.export.Verify(t)
+	}
+}
+
+func (et *exportTable) read(key exportKey, position int64) ([]byte, error) {
+	l := et.join(key)
 	if l == nil {
 		return nil, errNoExport
 	}

@@ -97,7 +97,7 @@ func readFormat(fs sys.FS) (int, error) {
 	}
 	format, err := strconv.Atoi(strings.TrimSpace(string(data)))
 	if err != nil || format < firstFormat {
-		return 0, fmt.Errorf("%s is damaged: it should hold a format number; restore it from a backup", fs.Display(FormatFile))
+		return 0, fmt.Errorf("%s is damaged: it should hold a format number; %s", fs.Display(FormatFile), Remedy(fs, "restore it from a backup"))
 	}
 	if format > Format {
 		return 0, fmt.Errorf("%s has format %d, and this Weir knows formats up to %d; run the newer Weir that wrote it", fs.Display("."), format, Format)

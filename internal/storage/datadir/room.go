@@ -33,8 +33,11 @@ const (
 func (g *Guard) GuardReplicas() {
 	total, _ := g.Space()
 	g.hasReplicas = true
-	g.marginBytes = min(total/marginsPerDisk, maxMarginBytes)
+	g.marginBytes = MarginBytes(total)
 }
+
+// MarginBytes is how much of a disk of that size a cluster's node keeps free.
+func MarginBytes(totalBytes int64) int64 { return min(totalBytes/marginsPerDisk, maxMarginBytes) }
 
 // IsFull tells whether a cluster's node should stop taking records. It takes more room to end that than to begin it.
 func (g *Guard) IsFull(wasFull bool) bool {

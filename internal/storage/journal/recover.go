@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 // maxHeldBytes is how much of the journal recovery keeps in memory. Only one that
@@ -32,7 +33,7 @@ func (j *Journal) recover(t *sched.Task) error {
 		return err
 	}
 	if s.vanished {
-		return &DamageError{File: s.disk.Display(Dir), Cause: errVanished}
+		return &DamageError{File: s.disk.Display(Dir), Cause: errVanished, remedy: datadir.Remedy(s.disk, datadir.RestoreOrSalvage)}
 	}
 	f := &j.files
 	f.First = max(s.mark.First, 1)

@@ -16,10 +16,11 @@ type DamageError struct {
 	File     string
 	Position int64
 	Cause    error
+	remedy   string
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s is damaged at byte %d: %v; restore the data directory from a backup, or see `weir check` and `weir salvage`", e.File, e.Position, e.Cause)
+	return fmt.Sprintf("%s is damaged at byte %d: %v; %s", e.File, e.Position, e.Cause, e.remedy)
 }
 
 func (e *DamageError) Unwrap() error { return e.Cause }
@@ -143,7 +144,7 @@ func readAt(disk sys.FS, number int64, p []byte, position int64) error {
 }
 
 func (s *survey) damage(f storedFile, position int64, cause error) error {
-	return &DamageError{File: s.disk.Display(filePath(f.Number)), Position: position, Cause: cause}
+	return &DamageError{File: s.disk.Display(filePath(f.Number)), Position: position, Cause: cause, remedy: datadir.Remedy(s.disk, datadir.RestoreOrSalvage)}
 }
 
 // scan visits the sound frames of a file from a position on, and returns where they end.

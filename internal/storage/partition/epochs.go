@@ -20,6 +20,15 @@ func (h *epochHistory) follow(epoch int32, offset int64) {
 	}
 }
 
+// at is a seglog.EpochAt.
+func (h epochHistory) at(offset int64) (epoch int32, known bool) {
+	later := sort.Search(len(h), func(i int) bool { return h[i].Offset > offset })
+	if later == 0 {
+		return 0, false
+	}
+	return h[later-1].Epoch, true
+}
+
 // epochs returns the history as it stands from the log's start, with the current
 // epoch even if it has written nothing.
 func (p *Partition) epochs() (history epochHistory, end int64) {

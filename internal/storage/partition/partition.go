@@ -79,6 +79,12 @@ func Open(t *sched.Task, env Env, spec Spec, config *Config) (*Partition, error)
 	if err != nil {
 		return nil, err
 	}
+	return p.resume(t, log)
+}
+
+// resume completes the opening of a partition whose log has been recovered.
+func (p *Partition) resume(t *sched.Task, log *seglog.Log) (*Partition, error) {
+	config := p.Config()
 	p.current.Store(log)
 	_, p.state.end = log.Range()
 	journaled, err := p.replayJournal(t.Now())

@@ -27,6 +27,9 @@ func (p *Partition) Import(t *sched.Task, manifest []byte, read func(t *sched.Ta
 	if err != nil {
 		return fmt.Errorf("%w: its manifest: %w", seglog.ErrBadCopy, err)
 	}
+	if p.log().IsReplicated() {
+		parsed.EpochAt = state.epochs.at
+	}
 	if err := p.importing.Acquire(t, 1); err != nil {
 		return err
 	}

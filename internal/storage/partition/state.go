@@ -118,6 +118,13 @@ func (r *recoverable) Snapshot(capture func()) []byte {
 	return r.state.encode()
 }
 
+// Epochs needs no copy of the history, which is only ever appended to.
+func (r *recoverable) Epochs() seglog.EpochAt {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state.epochs.at
+}
+
 // OpenTransactions reads from a checkpoint's snapshot the first offset of each producer's open transaction.
 func OpenTransactions(snapshot []byte) (map[int64]int64, error) {
 	var state logState

@@ -15,6 +15,8 @@ type Report struct {
 	Notes []string `json:"notes"`
 	// SetAsideIn is where a salvage put what it took out.
 	SetAsideIn string `json:"set_aside_in,omitempty"`
+	// InCluster is set for the directory of a cluster's node, which must be neither restored nor salvaged.
+	InCluster bool `json:"-"`
 }
 
 // Kind is what a damaged file holds.

@@ -107,8 +107,12 @@ func inspect(t *sched.Task, disk sys.FS, toSalvage bool) (*inspection, error) {
 		return nil, err
 	}
 	if in.inCluster {
+		in.InCluster = true
 		for i := range in.Damages {
 			in.Damages[i].Remedy = "none, for a node of a cluster; empty its directory, and it copies its partitions from the others"
+			if damage := in.Damages[i]; damage.Partition != nil {
+				in.Damages[i].Remedy = "none, for a node of a cluster; start it, and it mends the partition from another replica when it meets the damage"
+			}
 		}
 	}
 	return in, nil

@@ -168,6 +168,7 @@ func (l *Log) rewrite(t *sched.Task, inputs []view, f *filter) (swapped bool, er
 		l.replaced = append(l.replaced, l.segments[at:at+len(inputs)]...)
 		l.segments = slices.Replace(l.segments, at, at+len(inputs), out)
 		l.rewrites.Add(1)
+		l.publishDamage()
 		l.unsaved.add(t.Now(), 0)
 	}
 	l.mu.Unlock()

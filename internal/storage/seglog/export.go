@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/weirmq/weir/internal/base/checksum"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 // Export is a log as it stood at one moment, whatever happens to it afterwards: a
@@ -22,6 +23,9 @@ type Export struct {
 
 // Export pins the log and its owner's state.
 func (l *Log) Export() (*Export, error) {
+	if l.IsCondemned() {
+		return nil, errCondemned
+	}
 	var (
 		e      Export
 		m      Manifest
@@ -74,6 +78,7 @@ func (e *Export) ReadAt(p []byte, position int64) error {
 		}
 		n, err := e.views[i].readStream(p, within)
 		if err != nil {
+			e.views[i].segment.log.Report(err)
 			return err
 		}
 		p, position = p[n:], position+n
@@ -106,6 +111,8 @@ func (e *Export) Release() {
 type Manifest struct {
 	checkpoint
 	start int64
+	// EpochAt, if the importer sets it from State, has the batches' leader epochs checked.
+	EpochAt EpochAt
 }
 
 const manifestHeadBytes = 8 + checksum.Bytes
@@ -116,6 +123,21 @@ func (m *Manifest) encode() []byte {
 
 // State is the snapshot of the log's owner.
 func (m *Manifest) State() []byte { return m.state }
+
+// Range is the Range of the log that the manifest describes.
+func (m *Manifest) Range() (start, end int64) { return m.start, m.end() }
+
+// CheckRoomFor refuses a copy that would fill the disk, and so stop the writes of other partitions.
+func (s *Store) CheckRoomFor(m *Manifest) error {
+	var bytes int64
+	for _, summary := range m.segments {
+		bytes += summary.End.Position
+	}
+	if total, free := s.fs.Space(); total >= 0 && free < bytes+datadir.MarginBytes(total) {
+		return errors.New("the disk has no room for a copy beside the damaged log")
+	}
+	return nil
+}
 
 // ParseManifest checks all that can be checked without the stream.
 func ParseManifest(data []byte) (*Manifest, error) {

@@ -26,6 +26,7 @@ type home struct {
 	dir      string
 	logs     atomic.Int32 // the directory goes with the last
 	lastCopy atomic.Int64
+	onDamage atomic.Pointer[func()] // nil unless the log is replicated
 
 	inventoryMu sched.Mutex
 	inventoried int64 // the offset in its entry of the inventory

@@ -107,7 +107,7 @@ func (l *Log) receive(t *sched.Task, m *Manifest, layout Layout, in *stream) err
 	for _, summary := range m.segments {
 		s := l.newSegment(summary.ID, isNew)
 		l.segments = append(l.segments, s)
-		if err := s.receive(t, summary, layout, in); err != nil {
+		if err := s.receive(t, summary, m.EpochAt, layout, in); err != nil {
 			return err
 		}
 	}
@@ -127,7 +127,7 @@ func (l *Log) receive(t *sched.Task, m *Manifest, layout Layout, in *stream) err
 }
 
 // receive writes a segment's batches and then verifies them, which also makes their index.
-func (s *segment) receive(t *sched.Task, summary segmentSummary, layout Layout, in *stream) error {
+func (s *segment) receive(t *sched.Task, summary segmentSummary, epochAt EpochAt, layout Layout, in *stream) error {
 	if err := s.data.truncate(0); err != nil { // even an empty segment has a file
 		return err
 	}
@@ -141,7 +141,7 @@ func (s *segment) receive(t *sched.Task, summary segmentSummary, layout Layout, 
 		}
 		position += int64(len(data))
 	}
-	sc := s.scan(s.end, summary.End.Position, scanChunkBytes)
+	sc := checker{scanner: s.scan(s.end, summary.End.Position, scanChunkBytes), end: summary.End, epochAt: epochAt}
 	defer sc.close()
 	for sc.more() {
 		b, err := sc.next()

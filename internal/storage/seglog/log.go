@@ -32,6 +32,8 @@ type State interface {
 	// Resupply visits, in order, whatever copies the owner has of batches that the log
 	// has not synced. It is asked only if a failed sync has lost them.
 	Resupply(t *sched.Task, visit func(batch.Batch) error) error
+	// Epochs covers the batches that have been appended so far.
+	Epochs() EpochAt
 }
 
 // Log is one partition's batches. It is safe for concurrent use, except that
@@ -54,6 +56,8 @@ type Log struct {
 	maintaining *sched.Semaphore // checkpoints, trims, swaps and deletion
 	syncedFile  *handle
 	lastReport  atomic.Pointer[string]
+	damage      atomic.Pointer[error]
+	condemned   atomic.Bool
 
 	mu           sched.Mutex
 	segments     []*segment // ascending; the last takes the appends
@@ -143,6 +147,9 @@ func (l *Log) Append(now time.Time, b batch.Batch, aborted *Aborted, layout Layo
 	if err := l.refusal(); err != nil {
 		return err
 	}
+	if l.IsCondemned() {
+		return errCondemned
+	}
 	if b.BaseOffset() != l.end() {
 		panic("seglog: a batch was not stamped with the log's end offset")
 	}
@@ -158,6 +165,7 @@ func (l *Log) Append(now time.Time, b batch.Batch, aborted *Aborted, layout Layo
 		_ = s.data.truncate(s.end.Position) // a roll tries again
 		return err
 	}
+	s.fresh.note(s.end.Position, now)
 	s.note(b, aborted, now.UnixMilli(), layout.IndexIntervalBytes)
 	l.unsaved.add(now, b.Size())
 	l.store.noteGrowth(b.Size())
@@ -192,6 +200,7 @@ func (l *Log) roll() error {
 	s.Return()
 	if len(l.segments) > 0 {
 		l.active().recent = nil
+		l.active().fresh = freshWrites{}
 	}
 	l.segments = append(l.segments, s)
 	return nil
@@ -241,14 +250,5 @@ func (l *Log) unpin() {
 	if l.pins.Add(-1) == 0 {
 		l.syncedFile.close()
 		l.home.release(l.copyNumber)
-	}
-}
-
-// Report logs a fault unless it is the same as the one before, as clients
-// retry what fails.
-func (l *Log) Report(err error) {
-	text := err.Error()
-	if last := l.lastReport.Swap(&text); last == nil || *last != text {
-		l.store.logger.Error("storage fault", "error", text)
 	}
 }

@@ -59,8 +59,7 @@ func (l *Log) noteFailedSync(err error, dirty []view) {
 	defer l.mu.Unlock()
 	l.failedSync = err
 	for i := range dirty {
-		s := dirty[i].segment
-		s.unverified, s.checked = s.end.Position, byteRange{}
+		dirty[i].segment.distrust()
 	}
 }
 

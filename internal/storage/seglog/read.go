@@ -22,9 +22,8 @@ type Slice struct {
 	NextOffset int64
 }
 
-// Read finds a span's bytes without reading them, unless an earlier run wrote them
-// and they have not been checked yet. Damage ends the slice, or is the error if it
-// comes first.
+// Read finds a span's bytes, and reads them only if nobody vouches for them; see trust.go.
+// Damage ends the slice, or is the error if it comes first.
 func (l *Log) Read(span Span) (Slice, error) {
 	v, ok, err := l.viewFrom(span.From)
 	none := Slice{NextOffset: span.From}
@@ -75,38 +74,15 @@ func (v *view) locate(span Span) (from, to Mark, err error) {
 	sc := v.segment.scan(from, v.end.Position, batch.HeaderBytes)
 	defer sc.close()
 	header, err := sc.header()
-	if err == nil && header.NextOffset() <= span.Before {
-		to = from.after(header)
+	if err != nil {
+		return from, to, err
 	}
-	return from, to, err
-}
-
-// verify returns how far the batches between two marks are known to be sound.
-func (v *view) verify(from, to Mark) (Mark, error) {
-	s := v.segment
-	if from.Position >= v.unverified {
-		return to, nil
+	if header.NextOffset() <= span.Before {
+		return from, from.after(header), nil
 	}
-	s.log.mu.Lock()
-	checked := s.checked
-	s.log.mu.Unlock()
-	if checked.from <= from.Position && min(to.Position, v.unverified) <= checked.to {
-		return to, nil
-	}
-
-	sc := s.scan(from, to.Position, scanChunkBytes)
-	defer sc.close()
-	var err error
-	for sc.more() && err == nil {
-		_, err = sc.next()
-	}
-	if from.Position > checked.to || sc.at.Position < checked.from {
-		checked.from, checked.to = from.Position, from.Position
-	}
-	s.log.mu.Lock()
-	defer s.log.mu.Unlock()
-	s.checked.from, s.checked.to = min(checked.from, from.Position), max(checked.to, sc.at.Position)
-	return sc.at, err
+	// A damaged header would otherwise keep the reader waiting for offsets that never come.
+	_, err = v.verify(from, from.after(header))
+	return from, from, err
 }
 
 // Scan visits each verified batch that reaches from and ends at or below before.

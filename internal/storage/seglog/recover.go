@@ -30,29 +30,48 @@ type recovery struct {
 // after it. It cuts a torn tail, and returns a *DamageError for anything else.
 // What it recovered may be only in the page cache until the next Sync.
 func Open(t *sched.Task, store *Store, dir string, state State, layout Layout) (*Log, error) {
-	h := newHome(store, dir)
-	copyNumber, entries, err := h.current()
-	if err != nil {
+	r := recovery{layout: layout, sizes: map[string]int64{}}
+	if err := r.run(t, newHome(store, dir), state); err != nil {
 		return nil, err
 	}
-	r := recovery{Log: h.newLog(copyNumber, state), layout: layout, sizes: map[string]int64{}}
+	return r.Log, nil
+}
+
+// OpenOrCondemn is Open, but for damage it returns an empty log that is condemned. What state has been given is then void.
+func OpenOrCondemn(t *sched.Task, store *Store, dir string, state State, layout Layout) (*Log, error) {
+	r := recovery{layout: layout, sizes: map[string]int64{}}
+	err := r.run(t, newHome(store, dir), state)
+	if _, isDamage := errors.AsType[*DamageError](err); isDamage || damagedFile(err) != nil {
+		return r.giveUp(err), nil
+	} else if err != nil {
+		return nil, err
+	}
+	return r.Log, nil
+}
+
+func (r *recovery) run(t *sched.Task, h *home, state State) error {
+	copyNumber, entries, err := h.current()
+	if err != nil {
+		return err
+	}
+	r.Log = h.newLog(copyNumber, state)
 	r.survey(entries)
 	if err := r.readCheckpoint(); err != nil {
-		return nil, err
+		return err
 	}
 	firstUnscanned, err := r.adoptSegments()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := r.scanFrom(t, firstUnscanned); err != nil {
-		return nil, err
+		return err
 	}
 	if err := errors.Join(r.removeLeftovers(t, entries), h.keepOnly(t, copyNumber)); err != nil {
-		return r.Log, err
+		return err
 	}
 	// Until keepOnly has synced an imported copy's name, a power cut could bring back the shorter log.
 	h.noteDurable(min(max(r.checkpointed, r.acknowledged), r.end()))
-	return r.Log, nil
+	return nil
 }
 
 func (r *recovery) exists(name string) bool {
@@ -97,7 +116,7 @@ func (r *recovery) readCheckpoint() error {
 
 func (r *recovery) damage(name string, position int64, cause error) error {
 	file := r.store.fs.Display(path.Join(r.dir, name))
-	return &DamageError{File: file, Position: position, Cause: cause, Derived: name == checkpointFileName}
+	return &DamageError{File: file, Position: position, Cause: cause, Derived: name == checkpointFileName, inCluster: r.store.InCluster.Load()}
 }
 
 // liveSegments lists the segments of the checkpoint and those begun after it,

@@ -96,9 +96,11 @@ func (e *Examination) rebuildData(t *sched.Task, s *examinedSegment, markers []p
 	return disk.SyncDir(t, e.log.dir)
 }
 
+// noLeaderEpoch is that of the batches that stand in for lost ones.
+const noLeaderEpoch = -1
+
 // standIn covers lost offsets, with the markers that belong among them and batches without records.
 func (e *Examination) standIn(out *appender, markers []placedMarker, from, before int64) {
-	const noLeaderEpoch = -1
 	for from < before {
 		end := min(before, from+math.MaxInt32)
 		if from < e.log.checkpointed {

@@ -96,7 +96,7 @@ func (sc *scanner) next() (batch.Batch, error) {
 }
 
 func (sc *scanner) damage(cause error) error {
-	return &DamageError{File: sc.segment.data.name(), Position: sc.at.Position, Cause: cause}
+	return sc.segment.data.damage(sc.at.Position, cause, false)
 }
 
 // ErrStop ends a scan early, and is not passed on.
@@ -111,7 +111,7 @@ func ignoreStop(err error) error {
 
 // each visits the view's batches from a boundary on.
 func (v *view) each(t *sched.Task, from Mark, visit func(batch.Batch) error) error {
-	sc := v.segment.scan(from, v.end.Position, scanChunkBytes)
+	sc := v.checker(from, scanChunkBytes)
 	defer sc.close()
 	for sc.more() {
 		if err := t.Err(); err != nil {

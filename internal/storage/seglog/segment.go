@@ -76,7 +76,9 @@ type contents struct {
 	// Bytes below unverified were written by an earlier run and not scanned since, or met
 	// a failed sync. They are checked as they are read.
 	unverified int64
-	recent     []Mark // the start of each of the latest batches
+	fresh      freshWrites
+	suspicion  *suspicion // nil unless damage has been reported
+	recent     []Mark     // the start of each of the latest batches
 	// Unix milliseconds: the first batch's time, by which the segment rolls, and the
 	// broker's time of the last write, by which records without a time expire.
 	firstTimestamp, writtenAt int64
@@ -95,10 +97,8 @@ type segment struct {
 	nameSynced bool
 	// hadFailedWrite means that bytes may lie past the end, if only on the disk itself.
 	hadFailedWrite bool
-	checked        byteRange // the latest run of unverified bytes that passed
+	checked        checkedRun // the latest run of unverified bytes that passed
 }
-
-type byteRange struct{ from, to int64 }
 
 func (l *Log) newSegment(id segmentID, exists func(name string) bool) *segment {
 	file := func(suffix string) *handle {

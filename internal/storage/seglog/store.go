@@ -6,7 +6,7 @@ package seglog
 import (
 	"container/list"
 	"errors"
-	"fmt"
+	"io/fs"
 	"log/slog"
 	"path"
 	"sync/atomic"
@@ -26,6 +26,10 @@ const maxSearches = 4
 type Store struct {
 	// Inflating pays for every stored batch that is inflated. It may be replaced before a log is opened.
 	Inflating *batch.Pool
+	// InCluster keeps out of errors the advice that suits only a node that runs alone.
+	InCluster atomic.Bool
+	// Mends counts the damaged logs that have been made sound.
+	Mends struct{ InPlace, ByCopy atomic.Int64 }
 
 	host      sched.Host
 	fs        sys.FS
@@ -198,12 +202,17 @@ func (h *handle) use(fn func(sys.File) error) error {
 }
 
 func (h *handle) readAt(p []byte, position int64) error {
-	return h.use(func(file sys.File) error {
-		if n, err := file.ReadAt(p, position); n < len(p) {
-			return fmt.Errorf("reading %s at byte %d: %w", h.name(), position, err)
-		}
-		return nil
-	})
+	file, err := h.borrow()
+	if errors.Is(err, fs.ErrNotExist) {
+		return &readError{h, position, err}
+	} else if err != nil {
+		return err
+	}
+	defer h.giveBack()
+	if n, err := file.ReadAt(p, position); n < len(p) {
+		return &readError{h, position, err}
+	}
+	return nil
 }
 
 func (h *handle) writeAt(p []byte, position int64) error {

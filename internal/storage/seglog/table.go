@@ -32,12 +32,18 @@ type table struct {
 func (tb *table) rowBytes() int64 { return int64(tb.columns*8 + checksum.Bytes) }
 func (tb *table) rows() int64     { return tb.stored + int64(len(tb.pending))/tb.rowBytes() }
 
-func (tb *table) add(r row) {
-	from := len(tb.pending)
+func (tb *table) storedBytes() int64 { return tb.stored * tb.rowBytes() }
+
+func (tb *table) appendRow(sealed []byte, r row) []byte {
+	from := len(sealed)
 	for _, value := range r[:tb.columns] {
-		tb.pending = binary.BigEndian.AppendUint64(tb.pending, uint64(value))
+		sealed = binary.BigEndian.AppendUint64(sealed, uint64(value))
 	}
-	tb.pending = checksum.Append(tb.pending, from)
+	return checksum.Append(sealed, from)
+}
+
+func (tb *table) add(r row) {
+	tb.pending = tb.appendRow(tb.pending, r)
 	if len(tb.pending) >= tableFlushBytes && !tb.frozen {
 		_ = tb.flush() // the rows stay pending, and the next checkpoint reports the error
 	}
@@ -87,9 +93,25 @@ func (tb *table) rowThrough(w window, i int64) (row, error) {
 	}
 	r, err := decodeRow(sealed)
 	if err != nil {
-		err = &DamageError{File: tb.file.name(), Position: i * size, Cause: err, Derived: true}
+		err = tb.file.damage(i*size, err, true)
 	}
 	return r, err
+}
+
+// firstBadRow verifies the stored rows from one on. The error is nil if all are sound.
+func (tb *table) firstBadRow(from int64) (int64, error) {
+	buffer := bufpool.Get(int(windowRows * tb.rowBytes()))
+	defer buffer.Release()
+	var w window
+	for i := from; i < tb.stored; i++ {
+		if (i-from)%windowRows == 0 {
+			w = tb.load(buffer.Bytes, i)
+		}
+		if _, err := tb.rowThrough(w, i); err != nil {
+			return i, err
+		}
+	}
+	return tb.stored, nil
 }
 
 func decodeRow(sealed []byte) (row, error) {

@@ -73,6 +73,7 @@ func (l *Log) Trim(t *sched.Task, start int64) (oldStart int64, err error) {
 	doomed := l.segments[:expired]
 	l.start, l.segments = start, slices.Clone(l.segments[expired:])
 	l.rewrites.Add(1)
+	l.publishDamage()
 	l.mu.Unlock()
 	unpinAll(doomed)
 	return oldStart, nil

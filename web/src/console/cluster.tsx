@@ -1,7 +1,7 @@
 import { Badge } from "../views/shell";
 import type { Cluster } from "./api";
 import { Configs } from "./configs";
-import { figure, localTime, name } from "./format";
+import { counted, figure, localTime, name, size } from "./format";
 import { useLive } from "./live";
 import { Facts, Heading, HealthBadges, Loaded, Table } from "./parts";
 import { href } from "./route";
@@ -22,6 +22,7 @@ export function ClusterPage() {
                 Partitions: figure(cluster.partitions),
                 "Under-replicated": figure(cluster.under_replicated),
                 Offline: figure(cluster.offline),
+                "Damaged logs": figure(cluster.nodes.reduce((sum, node) => sum + (node.integrity?.damaged ?? 0), 0)),
               }}
             />
             <div class="card flush">
@@ -43,6 +44,11 @@ export function ClusterPage() {
                             controller
                           </Badge>
                         )}
+                        {node.integrity && node.integrity.damaged > 0 && (
+                          <Badge tone="bad" icon="alert">
+                            {counted(node.integrity.damaged, "log")} damaged
+                          </Badge>
+                        )}
                       </span>
                     ),
                   },
@@ -54,6 +60,8 @@ export function ClusterPage() {
                   cluster.nodes.some((node) => node.rack) && { title: "Rack", class: "name wide", cell: (node) => node.rack },
                   { title: "Leads", class: "number", cell: (node) => figure(node.leaders) },
                   { title: "Replicas", class: "number", cell: (node) => figure(node.replicas) },
+                  { title: "Scanned", class: "number wide", cell: (node) => size(node.integrity?.scrubbed_bytes ?? null) },
+                  { title: "Mended", class: "number wide", cell: (node) => figure(node.integrity?.mended) },
                 ]}
               />
             </div>

@@ -366,6 +366,20 @@ export interface components {
             up: boolean;
             leaders: components["schemas"]["Count"];
             replicas: components["schemas"]["Count"];
+            /** @description What the node knows of damage to its logs. Null if it does not answer, or runs a release that cannot say */
+            integrity: {
+                /** @description Logs in which damage has been found and not yet mended */
+                damaged: components["schemas"]["Count"];
+                /** @description Logs that were mended since the node started */
+                mended: components["schemas"]["Count"];
+                /**
+                 * Format: int64
+                 * @description What the background scan has verified since the node started
+                 */
+                scrubbed_bytes: number;
+                /** @description Passes over all logs that the scan has completed since the node started */
+                scrub_passes: components["schemas"]["Count"];
+            } | null;
         };
         ConfigList: {
             configs: {
