@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -18,8 +19,10 @@ func TestANodeThatLagsDeletesAnACLThatItHadNotHeardOf(t *testing.T) {
 	withCluster(t, 3, options, nil, func(r *clusterRig) {
 		heal := r.isolate(3)
 		granted := right{acl.Read, acl.Topic("t")}.to(alice, acl.Allow)
-		created := r.at(1).do(&kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{granted.Creation()}})
-		wantCode(t, "granting", created.(*kmsg.CreateACLsResponse).Results[0].ErrorCode, nil)
+		// The answer would come only once node 3's lease has run out, and it may then turn the client away.
+		grant := &kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{granted.Creation()}}
+		r.at(1).conn.Send(grant, grant.MaxVersion())
+		r.until("true", func() string { return fmt.Sprint(r.node.Broker.Image().ACLs().Has(granted)) })
 
 		revoke := &kmsg.DeleteACLsRequest{Filters: []kmsg.DeleteACLsRequestFilter{{
 			ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,

@@ -22,6 +22,7 @@ func TestReplicasAndLeadersSpreadEvenly(t *testing.T) {
 		withMachines(t, size, node.Options{}, func(r *clusterRig) {
 			r.ok(r.cluster.Start(r.task))
 			r.at(1).create("wide", 20, nil)
+			r.ok(r.task.Sleep(500 * time.Millisecond)) // another node may have answered, and heard of the leaders first
 			leaders, replicas := map[int32]int{}, map[int32]int{}
 			for _, p := range r.partitions("wide") {
 				leaders[p.Leader]++
