@@ -360,7 +360,7 @@ func TestACopyWaitsForRoomBesideTheDamagedLog(t *testing.T) {
 		makeRoom := r.machine(3).Disk.Files().Fill(datadir.MarginBytes(capacity))
 		r.ok(r.machine(3).Start(r.task))
 		r.ok(r.task.Sleep(10 * time.Second))
-		if got := integrity(r.dataRig, r.machine(3)); got != stillDamaged || !strings.Contains(r.logged.String(), "no room for a copy") {
+		if got := integrity(r.dataRig, r.machine(3)); got != stillDamaged || !strings.Contains(r.logged.String(), "cannot be mended yet") {
 			t.Errorf("node 3 has %s", got)
 		}
 		makeRoom()
