@@ -38,6 +38,7 @@ func TestALeaderWhoseDiskFailsStaysIfNobodyCouldSucceedIt(t *testing.T) {
 	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) {
 		r.write(0, "a")
 		r.machine(3).Kill()
+		r.sleep(20 * time.Millisecond) // until node 1 knows, it takes a handover to be safe
 		r.failDisk(1)
 		r.produce(r.produceRequest("t", 0, -1, "b"))
 		r.sleep(time.Minute)

@@ -66,10 +66,11 @@ func (g *Group) beginHandover(now time.Time, to ID) {
 // considerHandover begins one if this replica should not lead, or the preferred one has been in sync for long enough.
 func (g *Group) considerHandover(now time.Time) {
 	own := g.fitnessOf(g.node.env.Node)
+	canLead := g.canLead() // before the next test, as the journal may fail between the two
 	if g.hasJournalTrouble() && !g.hasAbleMajorityOfFollowers() {
 		return // no successor could win without this node's vote, which it cannot store
 	}
-	if !g.canLead() {
+	if !canLead {
 		g.handOverToAny(now, fitForReads)
 		return
 	}
