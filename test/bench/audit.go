@@ -60,8 +60,11 @@ func measureAudit(ctx context.Context, table *report.Table) error {
 				}
 				err := subject.With(ctx, []subject.Kind{kind(0), kind(1)}, func(brokers []*subject.Broker) error {
 					used, err := l.playInTurn(ctx, brokers)
+					if err != nil {
+						return err
+					}
 					table.Add(l.row, mode[0], 100*(used[with].Seconds()/used[1-with].Seconds()-1))
-					return err
+					return nil
 				})
 				if err != nil {
 					return err
