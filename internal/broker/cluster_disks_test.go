@@ -38,7 +38,7 @@ func TestALeaderWhoseDiskFailsStaysIfNobodyCouldSucceedIt(t *testing.T) {
 	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) {
 		r.write(0, "a")
 		r.machine(3).Kill()
-		r.sleep(20 * time.Millisecond) // until node 1 knows, it takes a handover to be safe
+		r.await("1@0 [1 2 3] in sync [1 2]")
 		r.failDisk(1)
 		r.produce(r.produceRequest("t", 0, -1, "b"))
 		r.sleep(time.Minute)
@@ -100,16 +100,19 @@ func TestAFullReplicaCatchesUpIntoItsMarginOnlyWhenItIsNeeded(t *testing.T) {
 func TestAFullReplicaThatWasLeftBehindHearsOfADeletionOfRecords(t *testing.T) {
 	withMachines(t, 3, node.Options{}, func(r *clusterRig) {
 		r.startWithDisksOf(16 << 20)
-		wantCode(t, "the large writes", max(r.produce(r.sizedWrite("t", 800<<10)).ErrorCode, r.produce(r.sizedWrite("t", 800<<10)).ErrorCode), nil)
+		for range 4 {
+			wantCode(t, "a large write", r.produce(r.sizedWrite("t", 800<<10)).ErrorCode, nil)
+		}
+		r.awaitHeld(3, "[0,4)=xxxx")
 		r.machine(3).Disk.Files().Fill(0)
 		r.sleep(5 * time.Second)
 		r.write(0, "a", "b")
 		r.sleep(5 * time.Second)
-		if held := r.held(3); held != "[0,2)=xx" {
+		if held := r.held(3); held != "[0,4)=xxxx" {
 			t.Errorf("the full node holds %s", held)
 		}
-		r.deleteBefore(0, 2)
-		r.awaitHeld(3, "[2,4)=ab")
+		r.deleteBefore(0, 4)
+		r.awaitHeld(3, "[4,6)=ab")
 	})
 }
 

@@ -14,6 +14,8 @@ const (
 	levelFirst = 1
 	// levelLeases adds the record of the level itself, and the calls by which a change holds on every node.
 	levelLeases = 2
+	// levelStaging lets the journal point to batches that are staged in segments.
+	levelStaging = 2
 
 	// MaxFeatureLevel is the highest that this release can follow.
 	MaxFeatureLevel = levelLeases

@@ -113,7 +113,7 @@ func (m *member) open() error {
 	m.replicas = replica.NewNode(replica.Env{
 		Scope: m.replicating, Logger: env.Logger, Observer: env.RaftObserver, Node: m.node.id,
 		Journal: m.node.journal, Network: m.network, Timeout: m.timeout, Policy: policy,
-		UncommittedBytes: env.UncommittedBytes,
+		UncommittedBytes: env.UncommittedBytes, MaxJournaledBytes: env.maxJournaledBytes(),
 	})
 	m.network.Report(peer.NotServing, true) // until its first lease
 	return m.loadGenerations()

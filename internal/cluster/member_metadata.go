@@ -41,6 +41,9 @@ func (m *member) raiseFormat(t *sched.Task, image *meta.Image) error {
 // noteImage follows the cluster's members.
 func (m *member) noteImage(before, image *meta.Image) {
 	m.network.RequireLevel(image.FeatureLevel())
+	if image.FeatureLevel() >= levelStaging {
+		m.replicas.AllowStaging()
+	}
 	if before != nil && image.FeatureLevel() > before.FeatureLevel() {
 		m.node.env.Logger.Info("the cluster's feature level has risen", "level", image.FeatureLevel())
 	}

@@ -41,6 +41,16 @@ type Env struct {
 	Peers *Options
 }
 
+// maxJournaledBytes is the size past which writing a batch twice costs more than a sync of its own.
+// Where a test asks for tiny segments, a batch of a few records counts as large.
+func (env *Env) maxJournaledBytes() int {
+	const tinyBytes = 90
+	if env.SegmentBytes > 0 {
+		return tinyBytes
+	}
+	return partition.MaxJournaledBytes
+}
+
 // Node is one node's logs and metadata.
 //
 // It starts in steps, so that its users can open between them: New, Recover, Lead, Start, Join.

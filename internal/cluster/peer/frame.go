@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/weirmq/weir/internal/base/bufpool"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
 )
@@ -25,6 +26,9 @@ const (
 	maxFrameBytes    = 256 << 20
 	readAheadBytes   = 32 << 10
 )
+
+// PooledBytes is the size from which a message's memory is from package bufpool. Its owner may give it back.
+const PooledBytes = 8 << 10
 
 func frameHeader(kind frameKind, runs [][]byte) (header []byte, bodyBytes int) {
 	for _, run := range runs {
@@ -69,7 +73,12 @@ func (r *frameReader) next(maxBytes int) (frameKind, []byte, error) {
 		return 0, nil, fmt.Errorf("%w: a frame declares %d bytes", errNotAPeer, size)
 	}
 	_, _ = r.in.Discard(frameHeaderBytes) // they have been read
-	body := make([]byte, size)
+	var body []byte
+	if kind == messageFrame && size >= PooledBytes {
+		body = bufpool.Get(int(size)).Bytes
+	} else {
+		body = make([]byte, size)
+	}
 	_, err = io.ReadFull(r.in, body)
 	return kind, body, err
 }

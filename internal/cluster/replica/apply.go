@@ -16,7 +16,7 @@ import (
 // applyCommitted hands committed entries to the partition. It decides nothing, so it can only
 // fail for the disk's sake, and then tries again later.
 func (g *Group) applyCommitted(t *sched.Task) {
-	if g.awaitsCopy() {
+	if g.awaitsCopy() || g.staging.isUnstaging {
 		return
 	}
 	if g.applyFailed && t.Now().Before(g.retryAt) {
@@ -62,6 +62,9 @@ func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 		applied.end = b.NextOffset()
 		g.appliedEnd.Store(applied.end)
 		g.leader.releaseUncommitted(len(b))
+	case isPointer(e): // the partition has its batch, or would be condemned
+		applied.end = pointerOf(e).header.NextOffset()
+		g.appliedEnd.Store(applied.end)
 	case e.GetType() == pb.EntryConfChange:
 		var change pb.ConfChange
 		if err := proto.Unmarshal(e.Data, &change); err != nil {

@@ -39,6 +39,9 @@ func (g *Group) startCatchUp(first *pb.Message) {
 	if g.partition.IsCondemned() {
 		return // its mend copies the log, and the leader sends another
 	}
+	if g.unstageIfNeeded() {
+		return // the leader sends another
+	}
 	g.catchUp = &catchUp{latest: first}
 	g.isNeededForMajority.Store(g.leaderLacksMajority())
 	source := ID(first.GetFrom()).Node()

@@ -21,6 +21,7 @@ const (
 const (
 	batchEntry     = 'b'
 	trimEntry      = 't' // the log's new start
+	pointerEntry   = 's' // only in the journal: a staged batch
 	placementEntry = 'p' // the version of the placement that the group moves toward
 )
 

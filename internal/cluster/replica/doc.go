@@ -2,13 +2,14 @@
 //
 // Each partition is a Raft group, run by etcd's library. Raft's log is kept in the journal that all
 // groups of a node share, so one sync serves them all. The partition's segments are the state
-// machine, and never hold what is not committed. Raft's types do not leave this package.
+// machine, and show only what is committed. Raft's types do not leave this package.
 //
 // # A write
 //
 //  1. The leader's partition gives the batch its offsets, and passes it to the group (propose.go).
 //  2. The group's next round proposes it, and sends the messages that Raft returns (ready.go).
 //  3. Each replica appends the entry to its journal, and answers once that is synced (persist.go).
+//     A large batch goes to the segment instead, and the journal gets a pointer (staging.go).
 //  4. When a majority has answered, each replica applies the entry to its partition (apply.go).
 //     On the leader that raises the high watermark, which acknowledges the write.
 //

@@ -23,7 +23,7 @@ type electionTimer struct {
 
 // canLead tells whether this replica should campaign, or go on leading.
 func (g *Group) canLead() bool {
-	return !g.node.leaving.Load() && !g.awaitsCopy() && !g.hasDiskTrouble() && g.fitnessOf(g.node.env.Node) != unfit
+	return !g.node.leaving.Load() && !g.awaitsCopy() && !g.hasPointers() && !g.hasDiskTrouble() && g.fitnessOf(g.node.env.Node) != unfit
 }
 
 func (g *Group) hasDiskTrouble() bool {

@@ -64,8 +64,8 @@ type Spec struct {
 //
 // Invariants:
 //   - No vote and no acknowledgement of an entry leaves before the journal has synced what it promises.
-//   - The partition holds only committed batches. It may be ahead of the applied index, after a
-//     restart or a copy from the leader, and entries for what it has are then skipped.
+//   - The partition holds only committed batches, but for those staged past its end. It may be ahead of
+//     the applied index, after a restart or a copy from the leader, and entries for what it has are then skipped.
 //   - log.compactedIndex ≤ log.applied.index ≤ log.lastIndex().
 //   - The journal's records for the group have no gap. After it has refused one, the next holds the
 //     whole state (see journalBehind).
@@ -107,6 +107,10 @@ type Group struct {
 	applyFailed   bool          // the partition has refused the next entry
 	retryAt       time.Time     // when the disk is tried again, after either kind of failure
 
+	frames          []frame
+	staging         staging
+	mayHavePointers bool // see hasPointers
+
 	election    electionTimer
 	leader      *leaderState // nil unless Raft has this replica as the leader
 	catchUp     *catchUp     // nil unless it is copying from the leader's segments
@@ -114,7 +118,7 @@ type Group struct {
 	lastEmitted event.ReplicaMoved
 }
 
-// Open recovers a replica, applies what it knows to be committed, and starts it.
+// Open recovers a replica and starts it. It applies what it knows to be committed, unless a tail must be cut first.
 func (n *Node) Open(t *sched.Task, spec Spec) (*Group, error) {
 	g := &Group{node: n, key: spec.Key, id: spec.ID, partition: spec.Partition, isInternal: spec.IsInternal, onTerm: spec.OnTerm, placement: spec.Placement}
 	g.wake = runner{scheduler: n.scheduler, group: g, isRunning: true} // so that no worker takes it yet
@@ -133,12 +137,18 @@ func (n *Node) Open(t *sched.Task, spec Spec) (*Group, error) {
 	if !found {
 		g.bootstrap(spec)
 	}
+	hasReadStaged := g.resolvePointers()
 	g.raft, err = raft.NewRawNode(g.raftConfig())
 	if err != nil {
 		return nil, err
 	}
 	g.scope = n.env.Scope.Child()
 	n.register(g) // before its first record, or Release could miss that
+	if hasReadStaged {
+		g.unstage()
+	} else if g.partition.HoldsTail() {
+		g.cutTail() // no entry needs it
+	}
 	g.processReady(t)
 	g.log.compactThrough(g.log.applied.index)
 	g.partition.Replicate(g.wake.Notify)
@@ -299,6 +309,7 @@ func (g *Group) runRound(t *sched.Task, in *inbox) {
 	for _, m := range in.messages {
 		g.step(t, m)
 	}
+	g.unstageIfSpoiled()
 	g.propose(in.proposals)
 	g.processReady(t)
 	g.watchMembers()
@@ -310,6 +321,7 @@ func (g *Group) runRound(t *sched.Task, in *inbox) {
 		g.runLeaderDuties(t.Now(), hasNodeArrived)
 	} else {
 		g.log.compactThrough(g.log.applied.index)
+		g.recycleFrames(in.frames)
 		g.campaignIfLeaderless(t.Now(), hasNodeArrived)
 	}
 	if g.raft.HasReady() {

@@ -70,15 +70,13 @@ func (n *Node) watchDisk(t *sched.Task) {
 	// One hiccup moves no leadership. Meanwhile the others also say whether their disks are slow too.
 	const lateLooksToYield = looksPerTimeout
 	journal, network := n.env.Journal, n.env.Network
-	synced := journal.Synced()
-	var stuckLooks int                // at the present sync
+	var journalWatch, segmentWatch progressWatch
 	var lateLooks, looksSinceLate int // a look is late if its sync has taken more than a timeout
 	for t.Sleep(n.env.Timeout/looksPerTimeout) == nil {
-		stuckLooks++
-		if now := journal.Synced(); now > synced || !journal.IsSyncing() {
-			synced = now
-			stuckLooks = 0
-		}
+		segmentSyncs := n.segmentSyncs.ended.Load()
+		stuckLooks := max(
+			journalWatch.look(int64(journal.Synced()), journal.IsSyncing()),
+			segmentWatch.look(segmentSyncs, n.segmentSyncs.begun.Load() > segmentSyncs))
 		hasFailed := journal.Err() != nil
 		network.Report(peer.DiskFailing, hasFailed || stuckLooks >= hungLooks)
 
@@ -96,6 +94,20 @@ func (n *Node) watchDisk(t *sched.Task) {
 			n.NodeChanged(n.env.Node)
 		}
 	}
+}
+
+// progressWatch counts the looks in a row at which something was under way, and had got no further.
+type progressWatch struct {
+	progress   int64
+	stuckLooks int
+}
+
+func (w *progressWatch) look(progress int64, isUnderWay bool) (stuckLooks int) {
+	w.stuckLooks++
+	if progress > w.progress || !isUnderWay {
+		*w = progressWatch{progress: progress}
+	}
+	return w.stuckLooks
 }
 
 // nodeSet is a set of nodes that may also hold others, as ids share its 64 bits.

@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster/peer"
 )
 
 // maxInboxMessages is where further messages are dropped, which Raft tolerates.
@@ -17,6 +18,7 @@ var errStopped = errors.New("the replica has been stopped")
 // inbox is what has arrived since the group's last round.
 type inbox struct {
 	messages  []*pb.Message
+	frames    []frame // of some of the messages
 	proposals []proposal
 	requests  []*request
 	placement *Placement // nil if there is no new one
@@ -26,7 +28,8 @@ type inbox struct {
 func (in *inbox) empty() {
 	clear(in.messages)
 	clear(in.proposals)
-	*in = inbox{messages: in.messages[:0], proposals: in.proposals[:0]}
+	clear(in.frames)
+	*in = inbox{messages: in.messages[:0], proposals: in.proposals[:0], frames: in.frames[:0]}
 }
 
 // post adds to the inbox, and wakes the group.
@@ -43,19 +46,23 @@ func (g *Group) moveInbox(to *inbox) {
 	defer g.mu.Unlock()
 	to.messages = append(to.messages, g.inbox.messages...)
 	to.proposals = append(to.proposals, g.inbox.proposals...)
+	to.frames = append(to.frames, g.inbox.frames...)
 	to.requests = g.inbox.requests
 	to.placement = g.inbox.placement
 	g.inbox.empty()
 }
 
 // deliver posts a Raft message, unless it is meant for another replica that this node once had.
-func (g *Group) deliver(m *pb.Message) {
+func (g *Group) deliver(m *pb.Message, encoded []byte) {
 	if m.GetTo() != uint64(g.id) {
 		return
 	}
 	g.post(func(in *inbox) {
 		if len(in.messages) < maxInboxMessages {
 			in.messages = append(in.messages, m)
+			if len(encoded) >= peer.PooledBytes && len(m.Entries) > 0 {
+				in.frames = append(in.frames, frame{bytes: encoded, lastIndex: m.Entries[len(m.Entries)-1].GetIndex()})
+			}
 		}
 	})
 }

@@ -45,6 +45,7 @@ func (g *Group) handleRoleChange(now time.Time) {
 func (g *Group) becomeLeader(now time.Time, term uint64) {
 	g.leader = &leaderState{term: term}
 	g.election = electionTimer{}
+	g.frames = nil
 	for _, id := range g.log.applied.voters {
 		if id != uint64(g.id) {
 			// As in Kafka, a replica is in sync until it has had time to show otherwise.

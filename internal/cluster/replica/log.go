@@ -70,6 +70,14 @@ func (l *memoryLog) Entries(from, before, maxBytes uint64) ([]*pb.Entry, error) 
 // after returns the entries past an index that has not been compacted.
 func (l *memoryLog) after(index uint64) []*pb.Entry { return l.entries[index-l.compactedIndex:] }
 
+// between returns the entries past one index, through another.
+func (l *memoryLog) between(after, through uint64) []*pb.Entry { return l.after(after)[:through-after] }
+
+func (l *memoryLog) replaceData(e *pb.Entry, data []byte) {
+	l.nodeBytes.Add(int64(len(data) - len(e.Data)))
+	e.Data = data
+}
+
 // append replaces whatever the log holds from the first entry's index on.
 func (l *memoryLog) append(entries []*pb.Entry) {
 	if len(entries) > 0 {

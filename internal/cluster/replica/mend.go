@@ -193,12 +193,14 @@ func (g *Group) replaceLog(t *sched.Task) error {
 		if len(sources) == 0 {
 			return errNoSource
 		}
-		if g.leader != nil || g.catchUp != nil {
+		g.unstageIfNeeded()
+		if g.leader != nil || g.catchUp != nil || g.staging.awaitsJournal {
 			return errBusy
 		}
 		g.catchUp = &catchUp{}
 		g.mend.copying = true
 		applied = g.log.applied
+		applied.end = max(applied.end, g.endOfPointers())
 		return nil
 	}).wait(t)
 	if err != nil {

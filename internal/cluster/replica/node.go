@@ -71,6 +71,8 @@ type Env struct {
 	Policy  Policy
 	// UncommittedBytes is the budget for writes that await their commit, over all groups that the node leads.
 	UncommittedBytes int64
+	// MaxJournaledBytes is the size past which a batch is staged.
+	MaxJournaledBytes int
 }
 
 // Node is the groups of one node, and what it knows of who leads all others. It is
@@ -87,13 +89,15 @@ type Env struct {
 //   - A node's claims lapse when it connects anew, and it then repeats those that still hold.
 type Node struct {
 	env               Env
-	uncommittedBytes  atomic.Int64           // see Env.UncommittedBytes
-	heldBytes         atomic.Int64           // see maxHeldBytes
-	started           atomic.Bool            // by Started
-	leaving           atomic.Bool            // by HandOver
-	yieldsForSlowness atomic.Bool            // by watchDisk
-	trims             atomic.Int32           // that rounds are applying
-	diskFault         atomic.Pointer[string] // the last that was logged
+	uncommittedBytes  atomic.Int64                        // see Env.UncommittedBytes
+	heldBytes         atomic.Int64                        // see maxHeldBytes
+	started           atomic.Bool                         // by Started
+	leaving           atomic.Bool                         // by HandOver
+	yieldsForSlowness atomic.Bool                         // by watchDisk
+	trims             atomic.Int32                        // that rounds are applying
+	mayStage          atomic.Bool                         // by AllowStaging
+	segmentSyncs      struct{ begun, ended atomic.Int64 } // of staged batches
+	diskFault         atomic.Pointer[string]              // the last that was logged
 	exports           exportTable
 	damage            damageTable
 	patches           *sched.Semaphore // see maxPatches
@@ -157,7 +161,7 @@ func (n *Node) register(g *Group) {
 	n.mu.Unlock()
 	_, m, err := decodeMessage(early)
 	if err == nil {
-		g.deliver(m)
+		g.deliver(m, early)
 	}
 }
 
@@ -240,7 +244,7 @@ func (n *Node) receiveRaft(from int32, message []byte) error {
 	}
 	n.mu.Unlock()
 	if g != nil {
-		g.deliver(m)
+		g.deliver(m, message)
 	}
 	return nil
 }

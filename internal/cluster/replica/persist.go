@@ -24,6 +24,8 @@ var ErrNoState = errors.New("the journal has lost this node's votes")
 // pendingSync is a record that may not be synced yet, with the responses that wait for it.
 type pendingSync struct {
 	position journal.Position
+	// awaitsEntry, unless it is 0, is an entry that the journal has yet to be given. The position means nothing until then.
+	awaitsEntry uint64
 	// responses is nil for the record of a change of members.
 	responses []*pb.Message
 }
@@ -71,11 +73,13 @@ func (g *Group) writeFullState() error {
 	if err := g.appendRecord(&g.log.applied, g.log.after(g.log.applied.index)); err != nil {
 		return err
 	}
-	if g.journalBehind {
+	if g.journalBehind || g.staging.isDeferring() {
 		g.journalBehind = false
+		g.staging.deferred = nil
 		// Some of these waited for records that were never appended, and this one covers them.
 		for i := range g.awaitingSync {
 			g.awaitingSync[i].position = g.lastRecord
+			g.awaitingSync[i].awaitsEntry = 0
 		}
 	}
 	return nil
@@ -83,8 +87,9 @@ func (g *Group) writeFullState() error {
 
 // handleStorageAppend obeys Raft's MsgStorageAppend. A commit index that has moved alone can be
 // learnt again, so it waits for the next record.
-func (g *Group) handleStorageAppend(m *pb.Message) {
-	mustPersist := len(m.Entries) > 0
+func (g *Group) handleStorageAppend(now time.Time, m *pb.Message) {
+	rewritesLog := m.Snapshot != nil || len(m.Entries) > 0 && m.Entries[0].GetIndex() <= g.log.lastIndex()
+	mustPersist := false
 	if m.Term != nil {
 		if m.GetTerm() != g.log.hardState.term || m.GetVote() != g.log.hardState.vote {
 			mustPersist = true
@@ -99,14 +104,24 @@ func (g *Group) handleStorageAppend(m *pb.Message) {
 		mustPersist = true
 	}
 	g.log.append(m.Entries)
-	if mustPersist && !g.journalBehind {
-		if err := g.appendRecord(installed, m.Entries); err != nil {
+	entries := m.Entries
+	if rewritesLog {
+		g.unstageIfNeeded()
+	} else {
+		entries = g.stageLarge(now, entries)
+	}
+	if (mustPersist || len(entries) > 0) && !g.journalBehind {
+		if err := g.appendRecord(installed, entries); err != nil {
 			g.journalBehind = true
 			g.reportDiskFault(err)
 		}
 	}
 	if len(m.Responses) > 0 {
-		g.awaitingSync = append(g.awaitingSync, pendingSync{position: g.lastRecord, responses: m.Responses})
+		pending := pendingSync{position: g.lastRecord, responses: m.Responses}
+		if g.staging.isDeferring() {
+			pending.awaitsEntry = g.log.lastIndex()
+		}
+		g.awaitingSync = append(g.awaitingSync, pending)
 	}
 }
 
@@ -134,7 +149,7 @@ func (g *Group) sendSyncedResponses(now time.Time) {
 			return
 		}
 	}
-	for len(g.awaitingSync) > 0 {
+	for len(g.awaitingSync) > 0 && g.awaitingSync[0].awaitsEntry == 0 {
 		first := g.awaitingSync[0]
 		synced, err := g.node.env.Journal.Await(first.position, &g.wake)
 		if err != nil {

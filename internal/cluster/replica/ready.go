@@ -64,7 +64,7 @@ func (g *Group) route(now time.Time, m *pb.Message) {
 	network := g.node.env.Network
 	switch {
 	case to == raft.LocalAppendThread:
-		g.handleStorageAppend(m)
+		g.handleStorageAppend(now, m)
 	case to == raft.LocalApplyThread:
 		g.unapplied = append(g.unapplied, m)
 	case to == uint64(g.id):

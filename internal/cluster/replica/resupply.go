@@ -17,10 +17,18 @@ import (
 func (g *Group) resupply(t *sched.Task, visit func(batch.Batch) error) error {
 	latest := map[int64]batch.Batch{}
 	appliedEnd := g.appliedEnd.Load()
+	syncedEnd := g.partition.SyncedEnd()
 	err := g.node.env.Journal.Reread(t, g.key.inJournal(), func(payload []byte) error {
 		r, err := decodeRecord(&kbin.Reader{Src: bytes.Clone(payload)})
 		for _, e := range r.entries {
 			b := batchOf(e)
+			if isPointer(e) && r.id == g.id {
+				p := pointerOf(e)
+				delete(latest, p.header.BaseOffset()) // that one lost, even if this one cannot be read
+				if p.header.NextOffset() > syncedEnd {
+					b, _ = g.partition.ReadStaged(p.place, p.header) // the caller names what it did not get
+				}
+			}
 			if b != nil && r.id == g.id && b.NextOffset() <= appliedEnd {
 				latest[b.BaseOffset()] = b
 			}

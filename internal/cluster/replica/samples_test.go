@@ -10,6 +10,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // These samples are what released versions send. During a rolling upgrade they must be understood.
@@ -63,7 +66,17 @@ func TestCallsAndKindsAreAsRecorded(t *testing.T) {
 	if want := []string{"replica.read", "replica.export", "replica.chunk", "replica.release"}; !slices.Equal(methods, want) {
 		t.Errorf("the methods are %v, want %v", methods, want)
 	}
-	if got := string([]byte{departureMessage, batchEntry, trimEntry, placementEntry}); got != "dbtp" {
-		t.Errorf("the first bytes of a departure and of the entries are %q, want dbtp", got)
+	if got := string([]byte{departureMessage, batchEntry, trimEntry, placementEntry, pointerEntry}); got != "dbtps" {
+		t.Errorf("the first bytes of a departure and of the entries are %q, want dbtps", got)
+	}
+}
+
+func TestAPointerIsStoredAsRecorded(t *testing.T) {
+	staged := batch.Build(batch.Anonymous, batch.None, batch.Record{Value: []byte("v")})
+	place := seglog.Place{SegmentBase: 0x11, Position: 0x12}
+	e := pointerTo(&pb.Entry{Data: append([]byte{batchEntry}, staged...)}, place)
+	expectBytes(t, e.Data, "73 0000000000000011 0000000000000012"+hex.EncodeToString(staged[:61]))
+	if read := pointerOf(e); !isPointer(e) || read.place != place || read.header.Size() != staged.Size() {
+		t.Errorf("it is read as %+v", read)
 	}
 }

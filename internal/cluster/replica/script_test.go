@@ -38,9 +38,13 @@ var scriptedKey = Key{Topic: [16]byte{1}}
 //	start A... [rebalance=DURATION]           starts nodes, which recover what their disks hold
 //	lose-disk A                               gives a node that is down an empty disk, and a new replica id
 //	fail-disk A, mend-disk A                  has every write to a disk fail, and succeed again
+//	fail-segments A sync|read                 has that operation fail on the segments alone, until mend-disk
+//	sync-log A                                syncs the segments, as a checkpoint would
+//	spoil-checkpoint A                        damages the checkpoint of a node that is down
 //	full-disk A, roomy-disk A                 has a node report that its disk is full, and that it is not
 //	min-in-sync N                             sets min.insync.replicas on the nodes that run
-//	produce A VALUE...                        writes a batch of one record for each value
+//	produce A VALUE...                        writes a batch of one record for each value; one of 12 letters is staged
+//	staged                                    prints which replicas have a batch past their log's end
 //	read-index A                              asks whether a majority still follows A
 //	delete-records A before=OFFSET            raises the log's start
 //	hand-over A                               does what a node does before it stops
@@ -56,10 +60,11 @@ func TestScripts(t *testing.T) {
 		}
 		return simscript.Commands{
 			"place": c.place, "start": c.start, "lose-disk": c.loseDisk, "fail-disk": c.failDisk, "mend-disk": c.mendDisk,
+			"fail-segments": c.failSegments, "sync-log": c.syncLog, "spoil-checkpoint": c.spoilCheckpoint,
 			"full-disk": c.reportFull(true), "roomy-disk": c.reportFull(false), "min-in-sync": c.setMinInSync,
 			"produce": c.produce, "read-index": c.readIndex, "delete-records": c.deleteRecords,
 			"hand-over": c.handOver, "prefer-leader": c.preferLeader,
-			"trace": c.trace, "status": c.status, "log": c.printLogs,
+			"staged": c.printStaged, "trace": c.trace, "status": c.status, "log": c.printLogs,
 		}
 	})
 }
@@ -134,14 +139,18 @@ func (n *testNode) open(t *sched.Task, process *simhost.Process, policy Policy) 
 	storage := partition.Env{Scope: scope, Store: seglog.NewStore(process, disk, logger, maxOpenFiles)}
 	config := partition.InternalConfig(true)
 	config.Delete = true
-	log, err := partition.Open(t, storage, partition.Spec{Dir: "orders-0"}, config)
+	log, err := partition.OpenReplica(t, storage, partition.Spec{Dir: "orders-0"}, config)
 	c.Must(err)
 	listener, err := process.Listen(simscript.Port)
 	c.Must(err)
 	network := peer.New(peer.Env{
 		Scope: scope, Logger: logger, Listener: listener, Dial: process.Dial, Timeout: failureTimeout, Handler: n, GenerationRose: new(sched.Signal),
 	}, peer.Hello{Node: n.number, Address: c.Address(n.number), Disk: int64(NewID(n.number, n.serial))})
-	n.Node = NewNode(Env{Scope: scope, Logger: logger, Node: n.number, Journal: shared, Network: network, Timeout: failureTimeout, Policy: policy, UncommittedBytes: 1 << 20})
+	n.Node = NewNode(Env{
+		Scope: scope, Logger: logger, Node: n.number, Journal: shared, Network: network, Timeout: failureTimeout, Policy: policy, UncommittedBytes: 1 << 20,
+		MaxJournaledBytes: 90,
+	})
+	n.AllowStaging()
 	n.replica, err = n.Open(t, Spec{
 		Key: scriptedKey, ID: NewID(n.number, n.serial), Partition: log,
 		Placement: c.placement, Founders: c.founders, LastEpoch: -1, OnTerm: n.printTerm,
@@ -235,6 +244,28 @@ func (c *testCluster) failDisk(args simscript.Args) {
 }
 
 func (c *testCluster) mendDisk(args simscript.Args) { c.node(args.Node(0)).disk.Hook = nil }
+
+func (c *testCluster) failSegments(args simscript.Args) {
+	failing := map[string]faultfs.Kind{"sync": faultfs.Sync, "read": faultfs.Read}[args.Words()[1]]
+	c.node(args.Node(0)).disk.Hook = func(kind faultfs.Kind, name string) error {
+		if kind == failing && strings.HasSuffix(name, seglog.DataSuffix) {
+			return syscall.EIO
+		}
+		return nil
+	}
+}
+
+func (c *testCluster) syncLog(args simscript.Args) {
+	n := c.node(args.Node(0))
+	c.Do(n.number, func(t *sched.Task) { c.Printf(n.number, "synced: %t", n.replica.partition.Sync(t) == nil) })
+}
+
+func (c *testCluster) spoilCheckpoint(args simscript.Args) {
+	file, err := c.node(args.Node(0)).disk.Files().Create("orders-0/checkpoint")
+	c.Must(err)
+	_, err = file.WriteAt([]byte("damaged"), 0)
+	c.Must(cmp.Or(err, file.Close()))
+}
 
 func (c *testCluster) reportFull(isFull bool) func(simscript.Args) {
 	return func(args simscript.Args) { c.node(args.Node(0)).env.Network.Report(peer.DiskFull, isFull) }
@@ -338,6 +369,14 @@ func describeIDs(ids []uint64) []string {
 		names = append(names, fmt.Sprint(ID(id).Node())+strings.Repeat("'", int(ID(id).Serial()-1)))
 	}
 	return names
+}
+
+func (c *testCluster) printStaged(simscript.Args) {
+	for _, n := range c.running() {
+		if n.replica.partition.HoldsTail() {
+			c.Printf(n.number, "holds a tail")
+		}
+	}
 }
 
 func (c *testCluster) printLogs(simscript.Args) {

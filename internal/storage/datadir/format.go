@@ -27,7 +27,7 @@ type step struct {
 
 // steps has one for each format after the first, in order. A released one never changes.
 var steps = []step{
-	{format: 2, name: "feature levels"}, // the metadata gains a type of record
+	{format: 2, name: "feature levels"}, // the metadata gains a type of record, and the journal a kind of entry
 }
 
 // Raise takes a prepared directory to a format, unless it is there or beyond.

@@ -9,8 +9,8 @@ import (
 	"github.com/weirmq/weir/internal/storage/journal"
 )
 
-// maxJournaledBytes is the size past which writing a batch twice costs more than a sync of its own.
-const maxJournaledBytes = 128 << 10
+// MaxJournaledBytes is the size past which writing a batch twice costs more than a sync of its own.
+const MaxJournaledBytes = 128 << 10
 
 // Journal commits the small writes of all of one node's partitions with one sync.
 //
@@ -48,7 +48,7 @@ func (s Spec) journalKey() journal.Key {
 
 // take tells whether it will commit a batch that has been applied.
 func (j *Journal) take(p *Partition, b batch.Batch) bool {
-	if j == nil || p.spec.TopicID == [16]byte{} || b.Size() > maxJournaledBytes || j.journal.IsCrowded() {
+	if j == nil || p.spec.TopicID == [16]byte{} || b.Size() > MaxJournaledBytes || j.journal.IsCrowded() {
 		return false
 	}
 	position, err := j.journal.Append(p.spec.journalKey(), b)

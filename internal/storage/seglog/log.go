@@ -70,6 +70,7 @@ type Log struct {
 	closed       error // ErrClosed or ErrReplaced
 	failedSync   error // until a sync has mended it
 	distrusted   bool
+	tail         tail
 	kept         []*bufpool.Buffer // see Keep
 	doubtfulCopy *Log
 }
@@ -153,16 +154,13 @@ func (l *Log) Append(now time.Time, b batch.Batch, aborted *Aborted, layout Layo
 	if b.BaseOffset() != l.end() {
 		panic("seglog: a batch was not stamped with the log's end offset")
 	}
-	if len(l.segments) == 0 || l.active().isFull(now, b, layout) {
+	if len(l.segments) == 0 || l.needsRoll(now, b, layout) {
 		if err := l.roll(); err != nil {
 			return err
 		}
 	}
 	s := l.active()
-	if err := s.data.writeAt(b, s.end.Position); err != nil {
-		// A partial batch in the middle of the log would read as damage.
-		s.hadFailedWrite = true
-		_ = s.data.truncate(s.end.Position) // a roll tries again
+	if err := l.writeAtEnd(b); err != nil {
 		return err
 	}
 	s.fresh.note(s.end.Position, now)
@@ -170,6 +168,10 @@ func (l *Log) Append(now time.Time, b batch.Batch, aborted *Aborted, layout Layo
 	l.unsaved.add(now, b.Size())
 	l.store.noteGrowth(b.Size())
 	return nil
+}
+
+func (l *Log) needsRoll(now time.Time, next batch.Batch, layout Layout) bool {
+	return l.active().isFull(now, next, layout) || l.tail.delaysRoll && l.active().end.Position > 0
 }
 
 func (s *segment) isFull(now time.Time, next batch.Batch, layout Layout) bool {
@@ -181,8 +183,12 @@ func (s *segment) isFull(now time.Time, next batch.Batch, layout Layout) bool {
 		(s.end.Position+next.Size() > layout.SegmentBytes || millis-s.firstTimestamp > layout.SegmentMillis)
 }
 
-// roll begins a new segment at the log's end.
+// roll begins a new segment at the log's end, or after its tail if it holds one.
 func (l *Log) roll() error {
+	l.tail.delaysRoll = l.tail.isHeld()
+	if l.tail.delaysRoll {
+		return nil
+	}
 	if len(l.segments) == 0 {
 		if err := l.store.fs.MkdirAll(l.dir); err != nil {
 			return err
@@ -228,6 +234,7 @@ func (l *Log) close(reason error) {
 	segments := slices.Concat(l.replaced, l.segments)
 	l.start, l.closed = l.end(), reason
 	l.segments, l.replaced = nil, nil
+	l.tail = tail{}
 	l.dropKept(l.start) // not to the pool, as a sync may be reading them
 	l.rewrites.Add(1)
 	l.mu.Unlock()

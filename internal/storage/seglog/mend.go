@@ -58,6 +58,7 @@ func (l *Log) noteFailedSync(err error, dirty []view) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.failedSync = err
+	l.tail.spoil()
 	for i := range dirty {
 		dirty[i].segment.distrust()
 	}

@@ -24,6 +24,8 @@ type recovery struct {
 	// Offsets below checkpointed must all be there. Those below acknowledged were
 	// synced too, so bad bytes among them are damage and not a torn tail.
 	checkpointed, acknowledged int64
+	// keepsTail leaves a torn tail for CutTail, as it may hold staged batches.
+	keepsTail bool
 }
 
 // Open recovers the log in dir, giving state the last checkpoint and each batch
@@ -38,8 +40,9 @@ func Open(t *sched.Task, store *Store, dir string, state State, layout Layout) (
 }
 
 // OpenOrCondemn is Open, but for damage it returns an empty log that is condemned. What state has been given is then void.
+// It is for replicas, so it also leaves a torn tail to CutTail.
 func OpenOrCondemn(t *sched.Task, store *Store, dir string, state State, layout Layout) (*Log, error) {
-	r := recovery{layout: layout, sizes: map[string]int64{}}
+	r := recovery{layout: layout, sizes: map[string]int64{}, keepsTail: true}
 	err := r.run(t, newHome(store, dir), state)
 	if _, isDamage := errors.AsType[*DamageError](err); isDamage || damagedFile(err) != nil {
 		return r.giveUp(err), nil

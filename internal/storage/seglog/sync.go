@@ -31,6 +31,10 @@ func (l *Log) Sync(t *sched.Task) (int64, error) {
 	for first > 0 && (l.segments[first-1].end.Offset > l.synced || !l.segments[first-1].nameSynced) {
 		first--
 	}
+	tailChanges := l.tail.changes
+	if first > 0 && first == len(l.segments) && tailChanges > l.tail.syncedChanges {
+		first--
+	}
 	// Remains of a failed write that a power cut brought back would look like the log's end.
 	if first > 0 && first < len(l.segments) && !l.segments[first].nameSynced && l.segments[first-1].hadFailedWrite {
 		first--
@@ -79,6 +83,7 @@ func (l *Log) Sync(t *sched.Task) (int64, error) {
 	}
 	l.synced, l.dirSynced = end, l.dirSynced || len(dirty) > 0
 	l.failedSync, l.distrusted = nil, false
+	l.tail.syncedChanges = tailChanges
 	return end, nil
 }
 

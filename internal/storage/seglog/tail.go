@@ -94,12 +94,20 @@ func (r *recovery) isTornTail(i int) bool {
 // later power cut could bring the old bytes back behind new ones.
 func (r *recovery) cutAfter(t *sched.Task, i int, damage *DamageError) error {
 	s := r.segments[i]
-	r.store.logger.Warn("cutting a torn tail", "file", s.data.name(), "byte", s.end.Position,
+	message := "cutting a torn tail"
+	if r.keepsTail {
+		message += ", but for the batches that were staged there"
+	}
+	r.store.logger.Warn(message, "file", s.data.name(), "byte", s.end.Position,
 		"offset", s.end.Offset, "later_segments", len(r.segments)-i-1, "reason", damage.Cause.Error())
 	unpinAll(r.segments[i+1:])
 	r.segments = r.segments[:i+1]
 	if err := r.store.fs.SyncDir(t, r.dir); err != nil {
 		return err
+	}
+	if r.keepsTail {
+		r.tail.isStale = true
+		return nil
 	}
 	if err := s.data.truncate(s.end.Position); err != nil {
 		return err

@@ -1,0 +1,54 @@
+package broker_test
+
+import (
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weirmq/weir/internal/sim/node"
+	"github.com/weirmq/weir/internal/storage/datadir"
+	"github.com/weirmq/weir/internal/storage/journal"
+)
+
+const stagedBytes = 200 << 10
+
+func (r *clusterRig) writeStaged(count int) {
+	for range count {
+		wantCode(r.T, "a large write", r.produce(r.sizedWrite("t", stagedBytes)).ErrorCode, nil)
+	}
+}
+
+func TestALargeBatchStaysOutOfTheJournal(t *testing.T) {
+	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) {
+		const count = 10
+		r.writeStaged(count)
+		for _, n := range r.cluster.Nodes {
+			r.awaitHeld(n.ID, "[0,10)="+strings.Repeat("x", count))
+			files, err := n.Disk.Files().List(journal.Dir)
+			r.ok(err)
+			var journaled int64
+			for _, file := range files {
+				journaled += file.Size
+			}
+			if journaled > stagedBytes {
+				t.Errorf("the journal of node %d has %d bytes", n.ID, journaled)
+			}
+		}
+	})
+}
+
+func TestAStagedBatchThatIsDamagedBeforeItsCommitIsKnownIsCopiedAgain(t *testing.T) {
+	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) {
+		r.writeStaged(1)
+		r.awaitHeld(3, "[0,1)=x")
+		r.machine(3).Kill()
+		disk := r.machine(3).Disk.Files()
+		dir := datadir.PartitionDir("t", datadir.PartitionID{Topic: r.node.Broker.TopicID("t")})
+		r.ok(disk.FlipBit(path.Join(dir, "00000000000000000000.log"), 8*stagedBytes/2))
+		r.ok(r.machine(3).Start(r.task))
+		r.sleep(5 * time.Second)
+		r.write(0, "a")
+		r.awaitHeld(3, "[0,2)=xa")
+	})
+}
