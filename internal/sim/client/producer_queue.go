@@ -91,7 +91,11 @@ func (q *sendQueue) heldBack(current identity) bool {
 	} else if first := q.waiting[0]; first.sequence != noSequence {
 		return q.renumber || !q.isOldest(first)
 	}
-	return q.gap || q.renumber || q.identity != current
+	// The limit on requests is for each broker, so after a change of leader a batch that is still with the former one
+	// could drop out of what brokers remember. Java's producer allows that, and then retries the batch in vain.
+	oldest := q.flying[0]
+	wouldForget := oldest.sequence != noSequence && q.waiting[0].serial-oldest.serial >= maxIdempotentInFlight
+	return q.gap || q.renumber || q.identity != current || wouldForget
 }
 
 func (b *sendBatch) encode(config *producerConfig) batch.Batch {
