@@ -1,9 +1,11 @@
 package memfs
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+)
 
-// blockBytes is the unit in which files and directories take room.
-const blockBytes = 4096
+const usualBlockBytes = 4096
 
 // volume accounts for a disk's room, as a Unix file system does. A directory takes one block, and a
 // file as many as its size needs. A removed file keeps them until its last handle is closed.
@@ -13,6 +15,8 @@ type volume struct {
 	mu sync.Mutex
 	// totalBytes is 0 for a disk without a limit.
 	totalBytes int64
+	// blockBytes is the unit in which files and directories take room. 0 means the usual.
+	blockBytes int64
 	// ownBytes is the room that the nodes with a holder take, and foreignBytes what other programs have.
 	ownBytes, foreignBytes int64
 }
@@ -26,6 +30,17 @@ func (f *FS) SetCapacity(totalBytes int64) {
 	f.volume.mu.Lock()
 	defer f.volume.mu.Unlock()
 	f.volume.totalBytes = totalBytes
+}
+
+// SetBlockSize changes the unit in which room is taken. With 1, no file can grow at all on a full disk.
+// No file may be open.
+func (f *FS) SetBlockSize(bytes int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.volume.mu.Lock()
+	f.volume.blockBytes = bytes
+	f.volume.mu.Unlock()
+	f.volume.recount(f.root)
 }
 
 // Fill has another program take the disk's free room, but for leaveBytes, until release is called, once.
@@ -55,9 +70,11 @@ func (f *FS) Space() (totalBytes, freeBytes int64) {
 	return f.volume.totalBytes, f.volume.free()
 }
 
+func (v *volume) block() int64 { return cmp.Or(v.blockBytes, usualBlockBytes) }
+
 // free is in whole blocks.
 func (v *volume) free() int64 {
-	return max(v.totalBytes-v.ownBytes-v.foreignBytes, 0) / blockBytes * blockBytes
+	return max(v.totalBytes-v.ownBytes-v.foreignBytes, 0) / v.block() * v.block()
 }
 
 func (v *volume) hasRoomForDirectory() bool {
@@ -67,26 +84,26 @@ func (v *volume) hasRoomForDirectory() bool {
 }
 
 // room is what a node takes of the volume.
-func (n *node) room() int64 {
+func (v *volume) room(n *node) int64 {
 	switch {
 	case n.holders == 0:
 		return 0
 	case n.isDir():
-		return blockBytes
+		return v.block()
 	}
-	return (n.size() + blockBytes - 1) / blockBytes * blockBytes
+	return (n.size() + v.block() - 1) / v.block() * v.block()
 }
 
 // hold counts a name or a handle that a node gains or loses.
 func (v *volume) hold(n *node, change int) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	before := n.room()
+	before := v.room(n)
 	n.holders += change
-	v.ownBytes += n.room() - before
+	v.ownBytes += v.room(n) - before
 }
 
-// recount starts afresh after a crash, which leaves names and no handles.
+// recount starts afresh from the names, at a time when there are no handles.
 func (v *volume) recount(root *node) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -97,7 +114,7 @@ func (v *volume) recount(root *node) {
 func (v *volume) countEntries(dir *node) {
 	for _, n := range dir.entries { // unordered: it adds them up
 		n.holders = 1
-		v.ownBytes += n.room()
+		v.ownBytes += v.room(n)
 		v.countEntries(n)
 	}
 }
@@ -111,11 +128,11 @@ func (d *disk) edit(n *node, e edit) (written int) {
 	v := &d.volume
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	before := n.room()
+	before := v.room(n)
 	if fitting := before + v.free() - e.position; v.totalBytes > 0 && fitting < int64(len(e.data)) {
 		e.data = e.data[:max(fitting, 0)]
 	}
 	n.apply(e, true)
-	v.ownBytes += n.room() - before
+	v.ownBytes += v.room(n) - before
 	return len(e.data)
 }

@@ -48,6 +48,17 @@ func TestAFullDiskHasRoomAgainOnceAFileIsGone(t *testing.T) {
 	wantFree("after losing all that was not synced", 10)
 }
 
+func TestWithBlocksOfOneByteAFullDiskTakesNoMore(t *testing.T) {
+	disk := memfs.NewCrashable()
+	disk.SetCapacity(10)
+	disk.SetBlockSize(1)
+	file := create(t, disk, "file", "abc")
+	disk.Fill(1)
+	if n, err := file.WriteAt([]byte("de"), 3); n != 1 || !sys.IsFull(err) {
+		t.Errorf("it stored %d bytes, with the error %v", n, err)
+	}
+}
+
 func TestAFlippedBitOutlastsAPowerLoss(t *testing.T) {
 	disk := memfs.NewCrashable()
 	must(t, create(t, disk, "file", "abc").Sync(nil), disk.SyncDir(nil, "."), disk.FlipBit("file", 8+5))

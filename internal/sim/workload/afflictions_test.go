@@ -20,6 +20,8 @@ type affliction struct {
 	prepare func(o *ordeal, victim *node.Node) error
 	// fills is set if it needs disks that have a capacity, and segments that take large batches.
 	fills bool
+	// settings are what it needs of the brokers.
+	settings map[string]string
 }
 
 var (
@@ -139,7 +141,7 @@ func (o *ordeal) delaySyncs(victim *node.Node, by time.Duration) {
 
 // restartUnfit restarts a node whose disk cannot take what it needs in order to catch up.
 func (o *ordeal) restartUnfit(victim *node.Node) error {
-	if err := choose(o.random, o.breakDisk, o.fillDisk)(victim); err != nil {
+	if err := choose(o.random, o.breakDisk, o.breakDisk, o.fillDisk)(victim); err != nil {
 		return err
 	}
 	if o.core(metadataLog) != nil {
@@ -147,7 +149,7 @@ func (o *ordeal) restartUnfit(victim *node.Node) error {
 			return err
 		}
 	}
-	if o.random.IntN(2) == 0 {
+	if o.random.IntN(5) == 0 {
 		o.note("killed")
 		victim.Kill()
 		return nil

@@ -61,8 +61,11 @@ func afflicted(choices ...affliction) func(*rand.Rand) trial {
 		}
 		bound := max(all[0].bound, all[len(all)-1].bound)
 		tr := ailing(random, bound, func(o *ordeal) error { return o.suffer(all) })
-		if slices.ContainsFunc(all, func(a affliction) bool { return a.fills }) {
-			tr.diskBytes, tr.segmentBytes = diskBytes, ballastSegmentBytes
+		for _, a := range all {
+			maps.Copy(tr.settings, a.settings)
+			if a.fills {
+				tr.limitDisks(random)
+			}
 		}
 		return tr
 	}
@@ -105,7 +108,7 @@ func TestAnAilingClusterHidesANodeThatIsNotReady(t *testing.T) { soak(t, afflict
 func TestAnAilingClusterFreesItsFullDisks(t *testing.T) {
 	soak(t, func(random *rand.Rand) trial {
 		tr := ailing(random, shortBound, (*ordeal).fillEveryDisk)
-		tr.diskBytes, tr.segmentBytes = diskBytes, ballastSegmentBytes
+		tr.limitDisks(random)
 		return tr
 	})
 }

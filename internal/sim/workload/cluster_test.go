@@ -47,7 +47,10 @@ func (n *nemesis) conductInCluster(tr trial) (anomalies []check.Anomaly, err err
 	n.calm = tr.ordeal != nil
 	n.supervisors = n.task.Scope().Child()
 	for _, member := range n.cluster.Nodes {
-		member.Disk.Files().SetCapacity(tr.diskBytes)
+		if tr.diskBytes > 0 {
+			member.Disk.Files().SetCapacity(tr.diskBytes)
+			member.Disk.Files().SetBlockSize(tr.blockBytes)
+		}
 		n.supervise(member)
 	}
 	if n.run, err = workload.Start(n.task, n.task.Scope(), tr.workload, n.node.Env(n.task), n.spawn); err != nil {

@@ -3,6 +3,7 @@ package workload_test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -24,6 +25,13 @@ const (
 	// lastProduceByName is the last Produce that names its topics.
 	lastProduceByName = 12
 )
+
+// limitDisks gives some seeds blocks of one byte, or small writes would all fit into the ends of files' last blocks.
+func (tr *trial) limitDisks(random *rand.Rand) {
+	tr.diskBytes = diskBytes
+	tr.blockBytes = choose[int64](random, 1, 4096)
+	tr.segmentBytes = ballastSegmentBytes
+}
 
 // bulk is a request to write one record of some size.
 func bulk(topic string, valueBytes int, now time.Time) kmsg.Request {
@@ -82,7 +90,7 @@ func (o *ordeal) fillDisk(victim *node.Node) error {
 // one topic's records must free enough for everything else to go on too.
 func (o *ordeal) fillEveryDisk() error {
 	const ballast, ballastBytes = "ballast", 4 << 20
-	if _, err := o.probeArchive(o.anyNode()); err != nil {
+	if err := o.probeArchive(o.anyNode()); err != nil {
 		return err
 	} else if err := o.createScratch(ballast, o.health.Nodes, nil); err != nil {
 		return err
@@ -92,7 +100,18 @@ func (o *ordeal) fillEveryDisk() error {
 		return err
 	}
 	o.ailing = true
-	if o.random.IntN(2) == 0 {
+	isFromOutside := o.random.IntN(3) > 0
+	// A node frees some room by itself, as by dropping journal files, so the other program comes back for that.
+	fillFromOutside := func() {
+		if !isFromOutside {
+			return
+		}
+		o.note("another program fills the disks")
+		for _, member := range o.cluster.Nodes {
+			o.atHeal(member.Disk.Files().Fill(0))
+		}
+	}
+	if !isFromOutside {
 		poured, err := o.pour(o.task, leader, ballast, 2*diskBytes)
 		o.note("the disks took %d bytes, and then: %v", poured, err)
 		if err == nil {
@@ -106,11 +125,8 @@ func (o *ordeal) fillEveryDisk() error {
 		} else if err := o.task.Sleep(time.Second); err != nil { // for the slowest replica, so that each has as much to free
 			return err
 		}
-		o.note("another program fills the disks")
-		for _, member := range o.cluster.Nodes {
-			o.atHeal(member.Disk.Files().Fill(0))
-		}
 	}
+	fillFromOutside()
 
 	writers := slices.Clone(o.probes[:len(o.probes)-1])
 	o.probes = o.probes[len(writers):]
@@ -119,9 +135,12 @@ func (o *ordeal) fillEveryDisk() error {
 	}
 	if err := o.hold(2 * o.bound); err != nil {
 		return err
-	} else if err := o.restartSome(); err != nil {
+	}
+	fillFromOutside()
+	if err := o.restartSome(); err != nil {
 		return err
 	}
+	fillFromOutside()
 	o.probes = append(o.probes, writers...)
 	if err := o.giveUp(ballast); err != nil {
 		return err

@@ -43,6 +43,8 @@ type ordeal struct {
 	cures          []func()
 	// scratch has the topics that are deleted in the end, as they are large or have too few replicas.
 	scratch []string
+	// aftermath has conditions that must come true once the faults have ended. Each says what is still missing.
+	aftermath []func() string
 
 	// clients is the process of the probes, which no fault touches.
 	clients  *simhost.Process
@@ -50,6 +52,8 @@ type ordeal struct {
 	admin    *client.Admin
 	probes   []*probe
 	replicas map[client.Partition][]int32
+	// archiveOpensAt holds the archive's reader back.
+	archiveOpensAt time.Time
 
 	anomalies []check.Anomaly
 }
@@ -78,7 +82,7 @@ func (n *nemesis) undergo(bound time.Duration, hasACLs bool, story func(*ordeal)
 	for _, member := range n.cluster.Nodes {
 		o.health.Nodes = append(o.health.Nodes, member.ID)
 	}
-	for _, step := range []func(*ordeal) error{(*ordeal).startProbes, story, (*ordeal).heal, (*ordeal).deleteScratch} {
+	for _, step := range []func(*ordeal) error{(*ordeal).startProbes, story, (*ordeal).heal, (*ordeal).clearUp} {
 		if err := step(o); err != nil {
 			return o.anomalies, err
 		}
@@ -223,7 +227,12 @@ func (o *ordeal) heal() error {
 
 func (o *ordeal) atHeal(cure func()) { o.cures = append(o.cures, cure) }
 
-func (o *ordeal) deleteScratch() error {
+func (o *ordeal) clearUp() error {
+	for _, missing := range o.aftermath {
+		if err := o.await(missing); err != nil {
+			return err
+		}
+	}
 	o.admin.SetRequestTimeout(longBound)
 	for _, topic := range o.scratch {
 		if err := o.admin.DeleteTopic(o.task, topic); err != nil {

@@ -24,6 +24,8 @@ import (
 const (
 	// probeTopic has a partition for each node, which that node leads at first.
 	probeTopic = "probes"
+	// archiveTopic is written once, and read again and again.
+	archiveTopic = "archive"
 	// shards is the number of partitions of each internal topic. Each has its probes.
 	shards = 2
 )
@@ -233,26 +235,31 @@ func (o *ordeal) probeShareGroup(group string) error {
 }
 
 // probeArchive fills a topic, whose first leader is given, and then reads all of it again and again.
-func (o *ordeal) probeArchive(leader int32) (archive client.Partition, err error) {
+func (o *ordeal) probeArchive(leader int32) error {
 	const batches, valueBytes = 12, 1000
-	archive = client.Partition{Topic: fmt.Sprint("archive-", len(o.probes))}
+	archive := client.Partition{Topic: archiveTopic}
 	if err := o.admin.CreateTopicOn(o.task, archive.Topic, o.placed(1, leader), nil); err != nil {
-		return archive, err
+		return err
 	}
 	var values []string
 	for i := range batches {
 		values = append(values, strings.Repeat(string(rune('a'+i)), valueBytes))
 	}
 	if err := o.seed(archive, values...); err != nil {
-		return archive, err
+		return err
 	}
 	connect := func(t *sched.Task, p *probe) (func() error, error) {
 		p.step = "read"
 		reader, err := o.newReader(t, archive)
-		return func() error { return o.read(t, reader, client.Offset{Partition: archive}, values...) }, err
+		return func() error {
+			if err := t.Sleep(max(o.archiveOpensAt.Sub(t.Now()), 0)); err != nil {
+				return err
+			}
+			return o.read(t, reader, client.Offset{Partition: archive}, values...)
+		}, err
 	}
 	o.start(&probe{name: "the reader of " + archive.Topic, connect: connect, isOwed: o.needs(archive)})
-	return archive, o.settleIn()
+	return o.settleIn()
 }
 
 // seed writes each value once, as a batch of its own.

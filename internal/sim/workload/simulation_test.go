@@ -63,9 +63,9 @@ type trial struct {
 	settings map[string]string
 	// segmentBytes, if it is above 0, is in place of a small size, which no large batch would fit.
 	segmentBytes int64
-	// diskBytes, if it is above 0, is the capacity of each disk of a cluster.
-	diskBytes   int64
-	memoryBytes int64
+	// diskBytes, if it is above 0, is the capacity of each disk of a cluster, which has blocks of blockBytes.
+	diskBytes, blockBytes int64
+	memoryBytes           int64
 	// observer sees every event.
 	observer func(*simhost.World, event.Event)
 }
