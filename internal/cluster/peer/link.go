@@ -101,11 +101,25 @@ func (l *link) hears(now time.Time) bool {
 // tick runs several times in each timeout. It notices a silent node, and pings.
 func (l *link) tick(now time.Time) {
 	if l.needsNewConnections(now) {
-		l.disconnect()
+		l.redo(now)
 	}
 	l.update(now, func() {})
 	l.considerRelay(now)
 	l.ping(now)
+}
+
+// redo ends the connections that are of no use. If the node can be heard and only does not hear this one, the
+// inbound connection stays: it may have just come through a relay, which the node would not try again for some time.
+func (l *link) redo(now time.Time) {
+	l.mu.Lock()
+	outbound := l.outbound
+	isInboundSound := l.hears(now) && l.dialedAs == l.network.self.Load()
+	l.mu.Unlock()
+	if isInboundSound && outbound != nil {
+		outbound.Cancel()
+	} else {
+		l.disconnect()
+	}
 }
 
 // needsNewConnections tells whether this node's greeting is out of date, or the connections lead nowhere.
