@@ -32,11 +32,25 @@ func (a Addresses) Of(c Call, image *meta.Image, id int32) (Address, bool) {
 	if node == nil {
 		return Address{}, false
 	}
-	i := slices.IndexFunc(node.Endpoints, func(e meta.Endpoint) bool { return !c.IsConnected() || e.Listener == c.ListenerName() })
+	i := endpointFor(c, node)
 	if i < 0 {
 		return Address{}, false
 	}
 	return Address{id, node.Endpoints[i].Host, node.Endpoints[i].Port, rackNamed(node.Rack)}, true
+}
+
+// Has tells whether Of would find an address.
+func (a Addresses) Has(c Call, image *meta.Image, id int32) bool {
+	if id == a.View.Self() {
+		return true
+	}
+	node := image.Node(id)
+	return node != nil && endpointFor(c, node) >= 0
+}
+
+// endpointFor returns the index of a node's endpoint on the call's listener, or -1.
+func endpointFor(c Call, node *meta.Node) int {
+	return slices.IndexFunc(node.Endpoints, func(e meta.Endpoint) bool { return !c.IsConnected() || e.Listener == c.ListenerName() })
 }
 
 func rackNamed(name string) *string {
@@ -61,9 +75,9 @@ func (a Addresses) All(c Call, image *meta.Image, evenDown bool) (list []Address
 	return list
 }
 
-// Controller is where admin requests are to go. Any node serves them.
-func (a Addresses) Controller(image *meta.Image) int32 {
-	if id := a.View.ControllerID(); image.Node(id) != nil && a.View.IsServing(id) {
+// Controller is where admin requests are to go. Any node serves them, so this one stands in for a controller that the client cannot use.
+func (a Addresses) Controller(c Call, image *meta.Image) int32 {
+	if id := a.View.ControllerID(); a.Has(c, image, id) && a.View.IsServing(id) {
 		return id
 	}
 	return a.View.Self()

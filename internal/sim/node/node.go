@@ -52,6 +52,8 @@ type Node struct {
 	World  *simhost.World
 	Disk   *simhost.Disk
 	Faults *fault.Rules
+	// ListenerName names the broker's only listener, from its next start.
+	ListenerName string
 	// Process is the broker's present or latest one.
 	Process *simhost.Process
 	// Broker is nil unless it is serving.
@@ -143,10 +145,10 @@ func (n *Node) Launch() (await func(*sched.Task) error) {
 		listener, err := p.Listen(port)
 		if err == nil {
 			listener = conn.TurnAwayUntilServed(p.Scope(), listener)
-			err = b.Join(t, conn.Listener{Listener: listener})
+			err = b.Join(t, conn.Listener{Listener: listener, Name: n.ListenerName})
 		}
 		if err == nil {
-			b.Serve(conn.Listener{Listener: listener})
+			b.Serve(conn.Listener{Listener: listener, Name: n.ListenerName})
 			n.Broker = b
 		}
 		return err

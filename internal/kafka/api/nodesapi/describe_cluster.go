@@ -34,7 +34,7 @@ func (h *handlers) describeCluster(_ *sched.Task, c api.Call, req *kmsg.Describe
 	image := h.Catalog.Image()
 	resp.EndpointType = brokerEndpoint
 	resp.ClusterID = image.ClusterID()
-	resp.ControllerID = h.Addresses.Controller(image)
+	resp.ControllerID = h.Addresses.Controller(c, image)
 	for _, node := range h.Addresses.All(c, image, req.IncludeFencedBrokers) {
 		isDown := req.IncludeFencedBrokers && !h.Router.IsServing(node.ID)
 		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port, Rack: node.Rack, IsFenced: isDown})

@@ -53,7 +53,7 @@ func (h *handlers) describeTopicPartitions(_ *sched.Task, c api.Call, req *kmsg.
 		if name == cursor.Topic {
 			first = cursor.Partition
 		}
-		page, more := h.topicPage(image, name, first, room)
+		page, more := h.topicPage(c, image, name, first, room)
 		resp.Topics = append(resp.Topics, page)
 		if more {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: first + room}
@@ -80,7 +80,7 @@ func namesFrom(image *meta.Image, listed []string, first string) iter.Seq[string
 	}
 }
 
-func (h *handlers) topicPage(image *meta.Image, name string, first, room int32) (page kmsg.DescribeTopicPartitionsResponseTopic, more bool) {
+func (h *handlers) topicPage(c api.Call, image *meta.Image, name string, first, room int32) (page kmsg.DescribeTopicPartitionsResponseTopic, more bool) {
 	page = kmsg.DescribeTopicPartitionsResponseTopic{Topic: &name, IsInternal: meta.IsInternal(name), AuthorizedOperations: api.TopicOperations}
 	topic := image.Topic(name)
 	if topic == nil {
@@ -90,7 +90,7 @@ func (h *handlers) topicPage(image *meta.Image, name string, first, room int32) 
 	page.TopicID = topic.ID
 	none := []int32{}
 	for i := range min(topic.Partitions-first, room) {
-		p := h.describePartition(image, topic, first+i)
+		p := h.describePartition(c, image, topic, first+i)
 		page.Partitions = append(page.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
 			Partition: first + i, LeaderID: p.leader, LeaderEpoch: p.epoch,
 			Replicas: p.replicas, ISR: p.inSync, OfflineReplicas: p.offline, EligibleLeaderReplicas: none, LastKnownELR: none,

@@ -21,8 +21,9 @@ var metadataAPI = api.Serve(0, 13, (*handlers).metadata,
 
 // metadata serves Metadata.
 //
-//	v0   an empty topic list means every topic; from v1 only a null one does
+//	v0   an empty topic list means every topic; from v1 only a null one does. Offline replicas are left out, with an error
 //	v4   the client says whether missing topics are created; before, they always are
+//	v6   a leader that lacks the client's listener has an error of its own
 //	v12  topics can be named by id, and then any names are ignored
 //
 // Kafka first answers UNKNOWN_TOPIC_OR_PARTITION for a topic that it is creating.
@@ -38,25 +39,25 @@ func (h *handlers) metadata(t *sched.Task, c api.Call, req *kmsg.MetadataRequest
 	}
 
 	image := h.Catalog.Image()
-	resp.ClusterID, resp.ControllerID = new(image.ClusterID()), h.Addresses.Controller(image)
+	resp.ClusterID, resp.ControllerID = new(image.ClusterID()), h.Addresses.Controller(c, image)
 	for _, node := range h.Addresses.All(c, image, false) {
 		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: node.ID, Host: node.Host, Port: node.Port, Rack: node.Rack})
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
 		for topic := range image.Topics() {
-			resp.Topics = append(resp.Topics, h.topicMetadata(image, topic))
+			resp.Topics = append(resp.Topics, h.topicMetadata(c, req.Version, image, topic))
 		}
 	}
 	for _, id := range ids {
 		if topic := image.TopicByID(id); topic != nil {
-			resp.Topics = append(resp.Topics, h.topicMetadata(image, topic))
+			resp.Topics = append(resp.Topics, h.topicMetadata(c, req.Version, image, topic))
 		} else {
 			resp.Topics = append(resp.Topics, topicMetadataError(nil, id, kerr.UnknownTopicID.Code))
 		}
 	}
 	for _, name := range names {
 		if topic := image.Topic(name); topic != nil {
-			resp.Topics = append(resp.Topics, h.topicMetadata(image, topic))
+			resp.Topics = append(resp.Topics, h.topicMetadata(c, req.Version, image, topic))
 		} else {
 			resp.Topics = append(resp.Topics, topicMetadataError(&name, [16]byte{}, errcode.Of(api.MissingTopic(name))))
 		}
@@ -129,19 +130,33 @@ func (h *handlers) autoCreate(t *sched.Task, names []string) {
 	}
 }
 
-func (h *handlers) topicMetadata(image *meta.Image, topic *meta.Topic) kmsg.MetadataResponseTopic {
+func (h *handlers) topicMetadata(c api.Call, version int16, image *meta.Image, topic *meta.Topic) kmsg.MetadataResponseTopic {
 	described := kmsg.NewMetadataResponseTopic()
 	described.Topic = &topic.Name
 	described.TopicID = topic.ID
 	described.IsInternal = meta.IsInternal(topic.Name)
 	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, topic.Partitions)
 	for index := range topic.Partitions {
-		p := h.describePartition(image, topic, index)
+		p := h.describePartition(c, image, topic, index).inMetadataVersion(version)
 		described.Partitions[index] = kmsg.MetadataResponseTopicPartition{
 			Partition: index, ErrorCode: p.errorCode, Leader: p.leader, LeaderEpoch: p.epoch, Replicas: p.replicas, ISR: p.inSync, OfflineReplicas: p.offline,
 		}
 	}
 	return described
+}
+
+// inMetadataVersion returns the state as a client of that version understands it.
+func (p partitionState) inMetadataVersion(version int16) partitionState {
+	if version < 6 && p.errorCode == kerr.ListenerNotFound.Code {
+		p.errorCode = kerr.LeaderNotAvailable.Code
+	}
+	if version == 0 && len(p.offline) > 0 {
+		isOffline := func(node int32) bool { return slices.Contains(p.offline, node) }
+		p.replicas = without(p.replicas, isOffline)
+		p.inSync = without(p.inSync, isOffline)
+		p.errorCode = cmp.Or(p.errorCode, kerr.ReplicaNotAvailable.Code)
+	}
+	return p
 }
 
 func topicMetadataError(name *string, id [16]byte, code int16) kmsg.MetadataResponseTopic {

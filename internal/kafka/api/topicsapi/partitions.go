@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/kafka/api"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -27,16 +28,20 @@ type partitionState struct {
 	errorCode                 int16
 }
 
-func (h *handlers) describePartition(image *meta.Image, topic *meta.Topic, index int32) partitionState {
+func (h *handlers) describePartition(c api.Call, image *meta.Image, topic *meta.Topic, index int32) partitionState {
 	leader := h.Router.LeaderOf(image, topic, index)
 	shown := partitionState{leader: leader.Node, epoch: leader.Epoch, replicas: h.Router.ReplicasOf(topic, index)}
 	// A leader that this node has no address for is of no use to a client.
-	if !h.Router.IsMember(image, leader.Node) {
+	switch {
+	case !h.Router.IsMember(image, leader.Node):
 		shown.leader = -1
 		shown.errorCode = kerr.LeaderNotAvailable.Code
+	case !h.Addresses.Has(c, image, leader.Node):
+		shown.leader = -1
+		shown.errorCode = kerr.ListenerNotFound.Code
 	}
 	shown.inSync = without(shown.replicas, func(node int32) bool { return !slices.Contains(leader.InSync, node) })
-	shown.offline = without(shown.replicas, h.Router.IsAlive)
+	shown.offline = without(shown.replicas, func(node int32) bool { return h.Router.IsAlive(node) && h.Addresses.Has(c, image, node) })
 	return shown
 }
 
