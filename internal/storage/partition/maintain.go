@@ -43,20 +43,22 @@ func (p *Partition) Sync(t *sched.Task) error {
 // DeleteRecords raises the log's start to offset, or to the high watermark for -1,
 // and returns the new start.
 func (p *Partition) DeleteRecords(t *sched.Task, offset int64) (int64, error) {
+	return p.StartDeleteRecords(offset).Wait(t)
+}
+
+// StartDeleteRecords is the first half of DeleteRecords, for a caller that has several partitions share a commit.
+func (p *Partition) StartDeleteRecords(offset int64) Deletion {
 	if !p.Config().Delete && p.Config().Compact {
-		return -1, errcode.New(kerr.PolicyViolation, "records can be deleted only from a topic whose cleanup.policy includes delete")
+		return Deletion{Err: errcode.New(kerr.PolicyViolation, "records can be deleted only from a topic whose cleanup.policy includes delete")}
 	}
 	committed := p.Bounds().HighWatermark
 	if offset == -1 {
 		offset = committed
 	}
 	if offset < 0 || offset > committed {
-		return -1, kerr.OffsetOutOfRange
+		return Deletion{Err: kerr.OffsetOutOfRange}
 	}
-	if err := p.trim(t, offset, false); err != nil {
-		return -1, err
-	}
-	return p.Bounds().Start, nil
+	return p.startDeletion(offset, false)
 }
 
 // ApplyRetention removes expired segments. It stops at an open transaction, which
@@ -66,16 +68,48 @@ func (p *Partition) ApplyRetention(t *sched.Task) error {
 	if !config.Delete {
 		return nil
 	}
-	return p.trim(t, p.log().Retained(t.Now(), config.Retention, p.Bounds().Stable), true)
+	_, err := p.startDeletion(p.log().Retained(t.Now(), config.Retention, p.Bounds().Stable), true).Wait(t)
+	return err
 }
 
-func (p *Partition) trim(t *sched.Task, start int64, byRetention bool) error {
-	oldStart, err := p.raiseStart(t, start)
-	if err == nil && start > oldStart {
-		p.env.Observer.Emit(t.Now(), event.Trimmed{Partition: p.spec.Name, OldStart: oldStart, NewStart: start, ByRetention: byRetention})
+// Deletion is a rise of a log's start that has begun, or been refused.
+type Deletion struct {
+	// Err is why it was refused.
+	Err error
+
+	partition          *Partition
+	oldStart, newStart int64
+	byRetention        bool
+}
+
+func (p *Partition) startDeletion(start int64, byRetention bool) Deletion {
+	d := Deletion{partition: p, oldStart: p.Bounds().Start, newStart: start, byRetention: byRetention}
+	if p.term != nil && start > d.oldStart {
+		d.Err = p.proposeTrim(start)
+	}
+	return d
+}
+
+// Wait returns the log's start once it has risen, or -1 with an error.
+func (d Deletion) Wait(t *sched.Task) (start int64, err error) {
+	if d.Err != nil {
+		return -1, d.Err
+	}
+	p := d.partition
+	if p.term == nil {
+		d.oldStart, err = p.log().Trim(t, d.newStart)
+		err = p.translate(err)
+	} else {
+		err = p.awaitInTerm(t, func() bool { return p.Bounds().Start >= d.newStart })
+	}
+	if err != nil {
+		return -1, err
+	}
+	if d.newStart > d.oldStart {
+		p.env.Observer.Emit(t.Now(), event.Trimmed{Partition: p.spec.Name, OldStart: d.oldStart, NewStart: d.newStart, ByRetention: d.byRetention})
 		p.notify()
 	}
-	return err
+	return p.Bounds().Start, nil
 }
 
 // Compact makes one pass of compaction if one is due, in about memoryBytes. Only one

@@ -150,29 +150,18 @@ func (p *Partition) ApplyTrim(t *sched.Task, start int64) error {
 	return p.translate(err)
 }
 
-// raiseStart is the log's Trim, on every replica.
-func (p *Partition) raiseStart(t *sched.Task, start int64) (oldStart int64, err error) {
-	if p.term == nil {
-		oldStart, err = p.log().Trim(t, start)
-		return oldStart, p.translate(err)
-	}
-	oldStart = p.Bounds().Start
-	if start <= oldStart {
-		return oldStart, nil
-	}
+// proposeTrim has every replica raise the log's start.
+func (p *Partition) proposeTrim(start int64) error {
 	p.mu.Lock()
-	refusal := p.term.outlook.Blockage
+	defer p.mu.Unlock()
 	if p.term.closed {
-		refusal = kerr.NotLeaderForPartition
+		return kerr.NotLeaderForPartition
 	}
-	if refusal == nil {
-		p.term.replicator.ReplicateTrim(start)
+	if p.term.outlook.Blockage != nil {
+		return p.term.outlook.Blockage
 	}
-	p.mu.Unlock()
-	if refusal != nil {
-		return oldStart, refusal
-	}
-	return oldStart, p.awaitInTerm(t, func() bool { return p.Bounds().Start >= start })
+	p.term.replicator.ReplicateTrim(start)
+	return nil
 }
 
 // ReadIndex asks a majority whether this node still leads, as in Raft, and returns the request's number.

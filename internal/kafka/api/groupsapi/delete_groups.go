@@ -26,11 +26,13 @@ func (h *handlers) deleteGroups(t *sched.Task, _ api.Call, req *kmsg.DeleteGroup
 		}
 		return false, m.Delete(op, ids[i])
 	})
+	api.Concurrently(t, len(ids), func(t *sched.Task, i int) {
+		if isShare[i] {
+			failures[i] = h.Shares.DeleteGroup(t, ids[i])
+		}
+	})
 	resp := kmsg.NewPtrDeleteGroupsResponse()
 	for i, id := range ids {
-		if isShare[i] {
-			failures[i] = h.Shares.DeleteGroup(t, id)
-		}
 		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: errcode.Of(failures[i])})
 	}
 	return resp

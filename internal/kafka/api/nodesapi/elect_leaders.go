@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/errcode"
+	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/kafka/api"
@@ -20,10 +21,7 @@ import (
 var electLeadersAPI = api.Serve(0, 2, (*handlers).electLeaders,
 	api.OnCluster("Alter on the cluster", acl.Alter, refuseElections))
 
-const (
-	preferredElection, uncleanElection = 0, 1
-	electionWidth                      = 32
-)
+const preferredElection, uncleanElection = 0, 1
 
 func (h *handlers) electLeaders(t *sched.Task, c api.Call, req *kmsg.ElectLeadersRequest) kmsg.Response {
 	if req.ElectionType != preferredElection && req.ElectionType != uncleanElection {
@@ -35,17 +33,26 @@ func (h *handlers) electLeaders(t *sched.Task, c api.Call, req *kmsg.ElectLeader
 			asked = append(asked, kmsg.ElectLeadersRequestTopic{Topic: topic.Name, Partitions: indexesOf(topic)})
 		}
 	}
+	var partitions []event.Partition
+	for _, topic := range asked {
+		for _, index := range topic.Partitions {
+			partitions = append(partitions, event.Partition{Topic: topic.Topic, Index: index})
+		}
+	}
+	results := make([]error, len(partitions))
+	deadline := c.Arrived.Add(wire.Duration(req.TimeoutMillis))
+	api.Concurrently(t, len(partitions), func(t *sched.Task, i int) {
+		results[i] = h.elect(t, partitions[i].Topic, partitions[i].Index, req.ElectionType, deadline)
+	})
 	resp := kmsg.NewPtrElectLeadersResponse()
 	for _, topic := range asked {
-		results := make([]error, len(topic.Partitions))
-		sched.FanOut(t, "elect", len(results), electionWidth, func(t *sched.Task, i int) {
-			results[i] = h.elect(t, topic.Topic, topic.Partitions[i], req.ElectionType, c.Arrived.Add(wire.Duration(req.TimeoutMillis)))
-		})
 		rows := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
-		for i, err := range results {
+		for _, index := range topic.Partitions {
+			err := results[0]
+			results = results[1:]
 			if req.Topics != nil || !errors.Is(err, kerr.ElectionNotNeeded) {
 				rows.Partitions = append(rows.Partitions, kmsg.ElectLeadersResponseTopicPartition{
-					Partition: topic.Partitions[i], ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
+					Partition: index, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err),
 				})
 			}
 		}

@@ -10,29 +10,41 @@ import (
 	"github.com/weirmq/weir/internal/kafka/api"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/security/acl"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 var deleteRecordsAPI = api.Serve(0, 2, (*handlers).deleteRecords,
 	api.Guarded("Delete on each topic", guardDeleteRecords))
 
 func (h *handlers) deleteRecords(t *sched.Task, _ api.Call, req *kmsg.DeleteRecordsRequest) kmsg.Response {
+	var deletions []partition.Deletion // every one starts before any is awaited
+	for _, topic := range req.Topics {
+		for _, part := range topic.Partitions {
+			deletions = append(deletions, h.startDeletion(topic.Topic, part))
+		}
+	}
 	resp := kmsg.NewPtrDeleteRecordsResponse()
 	for _, topic := range req.Topics {
 		rows := kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic}
 		for _, part := range topic.Partitions {
-			row := kmsg.DeleteRecordsResponseTopicPartition{Partition: part.Partition, LowWatermark: -1}
-			p, err := h.Catalog.Partition(cluster.Named(topic.Topic), part.Partition)
-			if err == nil && meta.IsInternal(topic.Topic) {
-				err = kerr.InvalidTopicException
-			} else if err == nil {
-				row.LowWatermark, err = p.DeleteRecords(t, part.Offset)
-			}
-			row.ErrorCode = errcode.Of(err)
-			rows.Partitions = append(rows.Partitions, row)
+			start, err := deletions[0].Wait(t)
+			deletions = deletions[1:]
+			rows.Partitions = append(rows.Partitions, kmsg.DeleteRecordsResponseTopicPartition{Partition: part.Partition, LowWatermark: start, ErrorCode: errcode.Of(err)})
 		}
 		resp.Topics = append(resp.Topics, rows)
 	}
 	return resp
+}
+
+func (h *handlers) startDeletion(topic string, part kmsg.DeleteRecordsRequestTopicPartition) partition.Deletion {
+	p, err := h.Catalog.Partition(cluster.Named(topic), part.Partition)
+	switch {
+	case err != nil:
+		return partition.Deletion{Err: err}
+	case meta.IsInternal(topic):
+		return partition.Deletion{Err: kerr.InvalidTopicException}
+	}
+	return p.StartDeleteRecords(part.Offset)
 }
 
 func guardDeleteRecords(a *api.Access, req *kmsg.DeleteRecordsRequest) api.Ruling {

@@ -60,14 +60,7 @@ func (h *handlers) fetch(t *sched.Task, c api.Call, req *kmsg.FetchRequest) kmsg
 		defer func() { h.Observer.Emit(t.Now(), event.FetchSessionClosed{Client: c.Client}) }()
 	}
 	h.awaitRecords(t, c, req, parts)
-	for i := range parts {
-		// A deposed leader lacks what its successor has, and must not make a consumer reset.
-		if p := parts[i].partition; parts[i].diverging != nil || errors.Is(parts[i].err, kerr.OffsetOutOfRange) {
-			if err := p.AwaitReadIndex(t, p.ReadIndex()); err != nil {
-				parts[i].err, parts[i].diverging = kerr.NotLeaderForPartition, nil
-			}
-		}
-	}
+	confirmMisses(t, parts)
 	resp.SessionID, parts = h.FetchSessions.end(session, parts)
 
 	for i := range parts {
@@ -92,6 +85,26 @@ func (h *handlers) fetch(t *sched.Task, c api.Call, req *kmsg.FetchRequest) kmsg
 		}
 	}
 	return resp
+}
+
+// confirmMisses has a majority confirm the leader of each partition that lacks the consumer's position, all in
+// one round. A deposed leader lacks what its successor has, and must not make a consumer reset.
+func confirmMisses(t *sched.Task, parts []fetchedPartition) {
+	var missed []*fetchedPartition
+	var readIDs []int64
+	for i := range parts {
+		part := &parts[i]
+		if part.diverging != nil || errors.Is(part.err, kerr.OffsetOutOfRange) {
+			missed = append(missed, part)
+			readIDs = append(readIDs, part.partition.ReadIndex())
+		}
+	}
+	for i, part := range missed {
+		if part.partition.AwaitReadIndex(t, readIDs[i]) != nil {
+			part.err = kerr.NotLeaderForPartition
+			part.diverging = nil
+		}
+	}
 }
 
 // isBrief is true of a Fetch that has records to take.

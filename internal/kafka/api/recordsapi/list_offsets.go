@@ -34,51 +34,80 @@ var firstVersionToList = map[int64]int16{
 
 var noOffset = seglog.Timed{Offset: -1, Timestamp: -1, LeaderEpoch: -1}
 
+// offsetQuery is one partition's part of a ListOffsets.
+type offsetQuery struct {
+	name      event.Partition
+	target    int64
+	partition *partition.Partition
+	// readID is the request for a majority to confirm the leader. A deposed one's end is stale.
+	readID  int64
+	refusal error
+}
+
 func (h *handlers) listOffsets(t *sched.Task, c api.Call, req *kmsg.ListOffsetsRequest) kmsg.Response {
-	mentions := map[event.Partition]int{}
-	for _, topic := range req.Topics {
-		for _, part := range topic.Partitions {
-			mentions[event.Partition{Topic: topic.Topic, Index: part.Partition}]++
-		}
-	}
 	resp := kmsg.NewPtrListOffsetsResponse()
-	for _, topic := range req.Topics {
-		rows := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
-		for _, part := range topic.Partitions {
-			name := event.Partition{Topic: topic.Topic, Index: part.Partition}
-			if mentions[name] == 0 {
-				continue // refused at its first mention
-			}
-			found := noOffset
-			p, err := h.Catalog.PartitionAt(cluster.Named(topic.Topic), part.Partition, part.CurrentLeaderEpoch)
-			switch since, known := firstVersionToList[part.Timestamp]; {
-			case mentions[name] > 1:
-				err, mentions[name] = kerr.InvalidRequest, 0
-			case part.Timestamp < 0 && (!known || req.Version < since):
-				err = kerr.UnsupportedVersion
-			case err == nil:
-				found, err = listOffset(t, p, part.Timestamp, req.IsolationLevel == isolationReadCommitted)
-			}
+	for i, queries := range h.startOffsetQueries(req) {
+		rows := kmsg.ListOffsetsResponseTopic{Topic: req.Topics[i].Topic}
+		for _, query := range queries {
+			found, err := query.answer(t, req.IsolationLevel == isolationReadCommitted)
 			if err == nil && c.IsConnected() {
-				h.Observer.Emit(t.Now(), event.OffsetListed{Client: c.Client, Partition: name, Timestamp: part.Timestamp, Offset: found.Offset})
+				h.Observer.Emit(t.Now(), event.OffsetListed{Client: c.Client, Partition: query.name, Timestamp: query.target, Offset: found.Offset})
 			}
 			rows.Partitions = append(rows.Partitions, kmsg.ListOffsetsResponseTopicPartition{
-				Partition: part.Partition, ErrorCode: errcode.Of(err),
+				Partition: query.name.Index, ErrorCode: errcode.Of(err),
 				Timestamp: found.Timestamp, Offset: found.Offset, LeaderEpoch: found.LeaderEpoch,
 			})
 		}
-		if len(rows.Partitions) > 0 || len(topic.Partitions) == 0 {
+		if len(rows.Partitions) > 0 || len(req.Topics[i].Partitions) == 0 {
 			resp.Topics = append(resp.Topics, rows)
 		}
 	}
 	return resp
 }
 
-func listOffset(t *sched.Task, p *partition.Partition, target int64, readCommitted bool) (found seglog.Timed, err error) {
-	// A deposed leader's end is stale.
-	if err := p.AwaitReadIndex(t, p.ReadIndex()); err != nil {
+// startOffsetQueries returns the queries of each of the request's topics. It waits for none, so that all are confirmed in one round.
+func (h *handlers) startOffsetQueries(req *kmsg.ListOffsetsRequest) [][]offsetQuery {
+	mentions := map[event.Partition]int{}
+	for _, topic := range req.Topics {
+		for _, part := range topic.Partitions {
+			mentions[event.Partition{Topic: topic.Topic, Index: part.Partition}]++
+		}
+	}
+	queries := make([][]offsetQuery, len(req.Topics))
+	for i, topic := range req.Topics {
+		for _, part := range topic.Partitions {
+			query := offsetQuery{name: event.Partition{Topic: topic.Topic, Index: part.Partition}, target: part.Timestamp}
+			if mentions[query.name] == 0 {
+				continue // refused at its first mention
+			}
+			query.partition, query.refusal = h.Catalog.PartitionAt(cluster.Named(topic.Topic), part.Partition, part.CurrentLeaderEpoch)
+			since, known := firstVersionToList[part.Timestamp]
+			switch {
+			case mentions[query.name] > 1:
+				query.refusal = kerr.InvalidRequest
+				mentions[query.name] = 0
+			case part.Timestamp < 0 && (!known || req.Version < since):
+				query.refusal = kerr.UnsupportedVersion
+			case query.refusal == nil:
+				query.readID = query.partition.ReadIndex()
+			}
+			queries[i] = append(queries[i], query)
+		}
+	}
+	return queries
+}
+
+func (q offsetQuery) answer(t *sched.Task, readCommitted bool) (seglog.Timed, error) {
+	if q.refusal != nil {
+		return noOffset, q.refusal
+	}
+	if err := q.partition.AwaitReadIndex(t, q.readID); err != nil {
 		return noOffset, err
 	}
+	return listOffset(t, q.partition, q.target, readCommitted)
+}
+
+func listOffset(t *sched.Task, p *partition.Partition, target int64, readCommitted bool) (found seglog.Timed, err error) {
 	ok := false
 	switch target {
 	case listLatest:

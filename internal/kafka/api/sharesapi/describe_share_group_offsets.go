@@ -23,14 +23,16 @@ var describeShareGroupOffsetsAPI = api.Serve(0, 1, (*handlers).describeShareGrou
 
 func (h *handlers) describeShareGroupOffsets(t *sched.Task, _ api.Call, req *kmsg.DescribeShareGroupOffsetsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeShareGroupOffsetsResponse()
-	for _, asked := range req.Groups {
+	resp.Groups = make([]kmsg.DescribeShareGroupOffsetsResponseGroup, len(req.Groups))
+	api.Concurrently(t, len(req.Groups), func(t *sched.Task, i int) {
+		asked := req.Groups[i]
 		entries, err := h.storedSharesOfOwnGroup(t, asked.GroupID)
 		described := kmsg.DescribeShareGroupOffsetsResponseGroup{GroupID: asked.GroupID, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 		if err == nil {
 			described.Topics = h.describeShareOffsets(t, asked, entries)
 		}
-		resp.Groups = append(resp.Groups, described)
-	}
+		resp.Groups[i] = described
+	})
 	return resp
 }
 

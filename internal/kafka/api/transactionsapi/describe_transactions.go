@@ -15,31 +15,30 @@ var describeTransactionsAPI = api.Serve(0, 0, (*handlers).describeTransactions,
 	api.Guarded("Describe on each transactional id, and on each topic that is to be listed", guardDescribeTransactions))
 
 func (h *handlers) describeTransactions(t *sched.Task, _ api.Call, req *kmsg.DescribeTransactionsRequest) kmsg.Response {
+	ids, _ := api.Distinct(req.TransactionalIDs, api.Itself)
 	resp := kmsg.NewPtrDescribeTransactionsResponse()
-	described := map[string]bool{}
-	for _, id := range req.TransactionalIDs {
-		if described[id] {
-			continue
-		}
-		described[id] = true
-		x, err := h.Transactions.Describe(t, id)
-		row := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: errcode.Of(err)}
-		if err == nil {
-			row.State = x.State.String()
-			row.TimeoutMillis = x.TimeoutMillis
-			row.StartTimestamp = x.StartedAtMillis
-			row.ProducerID, row.ProducerEpoch = x.Producer.ID, x.Producer.Epoch
-		}
-		for targets := range x.ByTopic() {
-			topic := kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: targets[0].Topic}
-			for _, target := range targets {
-				topic.Partitions = append(topic.Partitions, target.Index)
-			}
-			row.Topics = append(row.Topics, topic)
-		}
-		resp.TransactionStates = append(resp.TransactionStates, row)
-	}
+	resp.TransactionStates = make([]kmsg.DescribeTransactionsResponseTransactionState, len(ids))
+	api.Concurrently(t, len(ids), func(t *sched.Task, i int) { resp.TransactionStates[i] = h.describeTransaction(t, ids[i]) })
 	return resp
+}
+
+func (h *handlers) describeTransaction(t *sched.Task, id string) kmsg.DescribeTransactionsResponseTransactionState {
+	x, err := h.Transactions.Describe(t, id)
+	row := kmsg.DescribeTransactionsResponseTransactionState{TransactionalID: id, ErrorCode: errcode.Of(err)}
+	if err == nil {
+		row.State = x.State.String()
+		row.TimeoutMillis = x.TimeoutMillis
+		row.StartTimestamp = x.StartedAtMillis
+		row.ProducerID, row.ProducerEpoch = x.Producer.ID, x.Producer.Epoch
+	}
+	for targets := range x.ByTopic() {
+		topic := kmsg.DescribeTransactionsResponseTransactionStateTopic{Topic: targets[0].Topic}
+		for _, target := range targets {
+			topic.Partitions = append(topic.Partitions, target.Index)
+		}
+		row.Topics = append(row.Topics, topic)
+	}
+	return row
 }
 
 func guardDescribeTransactions(a *api.Access, req *kmsg.DescribeTransactionsRequest) api.Ruling {

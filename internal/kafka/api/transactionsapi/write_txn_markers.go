@@ -19,10 +19,13 @@ var writeTxnMarkersAPI = api.Serve(1, 2, (*handlers).writeTxnMarkers,
 	api.Guarded("Alter or ClusterAction on the cluster", guardWriteTxnMarkers))
 
 func (h *handlers) writeTxnMarkers(t *sched.Task, _ api.Call, req *kmsg.WriteTxnMarkersRequest) kmsg.Response {
-	resp := kmsg.NewPtrWriteTxnMarkersResponse()
+	var awaits []func() []error // every marker starts before any is awaited
 	for i := range req.Markers {
-		marker := &req.Markers[i]
-		results := h.writeRequestedMarker(t, marker)
+		awaits = append(awaits, h.startRequestedMarker(t, &req.Markers[i]))
+	}
+	resp := kmsg.NewPtrWriteTxnMarkersResponse()
+	for i, marker := range req.Markers {
+		results := awaits[i]()
 		row := kmsg.WriteTxnMarkersResponseMarker{ProducerID: marker.ProducerID}
 		for _, topic := range marker.Topics {
 			result := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: topic.Topic}
@@ -37,12 +40,13 @@ func (h *handlers) writeTxnMarkers(t *sched.Task, _ api.Call, req *kmsg.WriteTxn
 	return resp
 }
 
-// writeRequestedMarker writes to the partitions that this node leads, and passes nothing on.
-func (h *handlers) writeRequestedMarker(t *sched.Task, req *kmsg.WriteTxnMarkersRequestMarker) (failures []error) {
+// startRequestedMarker writes to the partitions that this node leads, and passes nothing on. await returns a result for each partition.
+func (h *handlers) startRequestedMarker(t *sched.Task, req *kmsg.WriteTxnMarkersRequestMarker) (await func() []error) {
 	marker := txn.Marker{
 		Marker:   batch.Marker{ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Commit: req.Committed, CoordinatorEpoch: req.CoordinatorEpoch},
 		Protocol: txn.ProtocolOf(int16(req.TransactionVersion), int16(txn.V2)),
 	}
+	var failures []error
 	var waits []cluster.Awaited[cluster.None]
 	for _, topic := range req.Topics {
 		for _, index := range topic.Partitions {
@@ -56,12 +60,14 @@ func (h *handlers) writeRequestedMarker(t *sched.Task, req *kmsg.WriteTxnMarkers
 			waits, failures = append(waits, wait), append(failures, err)
 		}
 	}
-	for i, wait := range waits {
-		if failures[i] == nil {
-			_, failures[i] = wait(t)
+	return func() []error {
+		for i, wait := range waits {
+			if failures[i] == nil {
+				_, failures[i] = wait(t)
+			}
 		}
+		return failures
 	}
-	return failures
 }
 
 func guardWriteTxnMarkers(a *api.Access, req *kmsg.WriteTxnMarkersRequest) api.Ruling {
