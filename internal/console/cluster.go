@@ -80,6 +80,7 @@ func (q *inquiry) describeCluster() (*kmsg.DescribeClusterResponse, error) {
 
 // Cluster describes the cluster, and tries each node.
 func (c *Console) Cluster(ctx context.Context) (Cluster, error) {
+	c.history.watch() // every page of the console keeps asking for this
 	q := newInquiry(ctx, c.source)
 	described, describeErr := q.describeCluster()
 	md, metadataErr := q.allMetadata()

@@ -85,6 +85,7 @@ type group struct {
 
 // Groups lists groups. It describes only those on the page.
 func (c *Console) Groups(ctx context.Context, query GroupQuery) (GroupList, error) {
+	c.history.watch()
 	q := newInquiry(ctx, c.source)
 	groups, err := q.listGroups(query.Types)
 	if err != nil {
@@ -108,6 +109,7 @@ func (c *Console) Groups(ctx context.Context, query GroupQuery) (GroupList, erro
 
 // Group describes a group of any type.
 func (c *Console) Group(ctx context.Context, id string, page Page) (Group, error) {
+	c.history.watch()
 	q := newInquiry(ctx, c.source)
 	g, err := q.findGroup(id)
 	if err != nil {

@@ -10,6 +10,8 @@ import (
 const (
 	sampleInterval = 10 * time.Second
 	maxSamples     = 360
+	// watchTime is how long sampling outlasts the last look at the console. A tab that is hidden asks for nothing.
+	watchTime = 10 * time.Minute
 	// maxSeries bounds the pairs of a group and a topic that are followed.
 	maxSeries  = 2000
 	notSampled = -1
@@ -17,11 +19,15 @@ const (
 
 // History keeps the last hour of each group's lag, in memory. It keeps it by topic, so
 // that a user is shown the sum of only the topics that they may see.
+//
+// A sample asks every coordinator and leader, so none is taken while nobody uses this node's console.
 type History struct {
 	source Source
 
-	mu    sync.Mutex
-	times []time.Time
+	mu sync.Mutex
+	// watchedUntil is by the real clock, which no fault moves.
+	watchedUntil time.Time
+	times        []time.Time
 	// lags has a series for each pair. Each ends with the last of times, and may start later than the first.
 	lags map[series][]int64
 }
@@ -33,14 +39,29 @@ func NewHistory(source Source) *History {
 	return &History{source: source, lags: map[series][]int64{}}
 }
 
-// Run samples until ctx ends.
+// watch has Run sample for the next watchTime.
+func (h *History) watch() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.watchedUntil = time.Now().Add(watchTime)
+}
+
+func (h *History) isWatched() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return time.Now().Before(h.watchedUntil)
+}
+
+// Run samples while the console is in use, until ctx ends.
 func (h *History) Run(ctx context.Context) {
 	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ticker.C:
-			h.Sample(ctx)
+			if h.isWatched() {
+				h.Sample(ctx)
+			}
 		case <-ctx.Done():
 			return
 		}
@@ -97,7 +118,7 @@ func appendSample[T any](samples []T, sample T) []T {
 	return append(samples, sample)
 }
 
-// of returns a group's lag over time, summed over some topics.
+// of returns a group's lag over the last hour, summed over some topics.
 func (h *History) of(group string, topics []string) (samples []LagSample) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -113,8 +134,9 @@ func (h *History) of(group string, topics []string) (samples []LagSample) {
 			}
 		}
 	}
+	oldest := h.source.Now().Add(-maxSamples * sampleInterval)
 	for i, at := range h.times {
-		if sampled[i] {
+		if sampled[i] && at.After(oldest) {
 			samples = append(samples, LagSample{At: at, Lag: sums[i]})
 		}
 	}

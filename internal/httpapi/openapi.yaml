@@ -561,7 +561,7 @@ components:
         offsets: {type: array, items: {$ref: "#/components/schemas/GroupOffset"}}
         offset_count: {$ref: "#/components/schemas/Count"}
         lag_history:
-          description: Every 10 s of the last hour that this node has run, and then the present.
+          description: Every 10 s of the last hour in which this node's console was in use, and then the present.
           type: array
           items: {type: object, required: [at, lag], properties: {at: {$ref: "#/components/schemas/Time"}, lag: {type: integer, format: int64}}}
         problems: {$ref: "#/components/schemas/Problems"}

@@ -66,7 +66,7 @@ func (s consoleSource) Integrity(ctx context.Context, id int32) (console.Integri
 	})
 }
 
-// newConsole also samples the groups' lag, until the server closes.
+// newConsole also samples the groups' lag while it is in use, until the server closes.
 func (s *Server) newConsole() *console.Console {
 	history := console.NewHistory(s.ConsoleSource(func(context.Context) conn.Caller { return conn.Caller{Internal: true} }))
 	ctx, cancel := context.WithCancel(context.Background())

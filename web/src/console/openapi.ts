@@ -616,7 +616,7 @@ export interface components {
             members: components["schemas"]["Member"][];
             offsets: components["schemas"]["GroupOffset"][];
             offset_count: components["schemas"]["Count"];
-            /** @description Every 10 s of the last hour that this node has run, and then the present. */
+            /** @description Every 10 s of the last hour in which this node's console was in use, and then the present. */
             lag_history: {
                 at: components["schemas"]["Time"];
                 /** Format: int64 */
