@@ -35,17 +35,27 @@ func StartClusterOf(t testing.TB, binary string, size int, flags ...string) *Clu
 	return Grow(first, size)
 }
 
+// NewCluster returns a cluster whose nodes have yet to be started, by RestartAll.
+func NewCluster(t testing.TB, size int, flags ...string) *Cluster {
+	t.Helper()
+	return clusterAround(prepare(t, freeAddress(t), flags), size)
+}
+
 // Grow stops a server if it runs, and starts it as node 1 of a cluster whose other nodes are new.
 func Grow(first *Server, size int) *Cluster {
-	t := first.t
-	t.Helper()
+	first.t.Helper()
 	if first.process != nil {
 		first.Stop()
 	}
+	c := clusterAround(first, size)
+	c.RestartAll()
+	return c
+}
+
+func clusterAround(first *Server, size int) *Cluster {
+	t := first.t
 	c := &Cluster{t: t, flags: first.flags, nodes: []*Server{first}, links: map[[2]int]*relay{}}
-	var ids []int
 	for id := 1; id <= size; id++ {
-		ids = append(ids, id)
 		c.peers = append(c.peers, freeAddress(t))
 		if id > 1 {
 			node := prepare(t, freeAddress(t), c.flags)
@@ -53,10 +63,9 @@ func Grow(first *Server, size int) *Cluster {
 			c.nodes = append(c.nodes, node)
 		}
 	}
-	for _, id := range ids {
+	for id := 1; id <= size; id++ {
 		c.introduce(id)
 	}
-	c.Restart(ids...)
 	return c
 }
 
@@ -117,6 +126,16 @@ func (c *Cluster) Restart(ids ...int) {
 	for _, awaitReady := range waits {
 		awaitReady()
 	}
+}
+
+// RestartAll is Restart of every node.
+func (c *Cluster) RestartAll() {
+	c.t.Helper()
+	var ids []int
+	for i := range c.nodes {
+		ids = append(ids, i+1)
+	}
+	c.Restart(ids...)
 }
 
 // LoseDisk kills a node, and deletes its data directory.

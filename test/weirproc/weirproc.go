@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -29,9 +30,15 @@ import (
 
 const startTimeout = time.Minute
 
+// binaryVariable names a binary to test in place of building one.
+const binaryVariable = "WEIR_TEST_BINARY"
+
 var readyLine = regexp.MustCompile(`^weir ready kafka=(\S+)(?: http=(\S+))?\n$`)
 
 var build = sync.OnceValues(func() (string, error) {
+	if built := os.Getenv(binaryVariable); built != "" {
+		return built, nil
+	}
 	ctx := context.Background()
 	// Checkouts may share a .cache, and each must test its own broker.
 	checkout := fmt.Sprintf("%.4x", sha256.Sum256([]byte(workspace.Path())))
@@ -110,7 +117,7 @@ func prepare(t testing.TB, address string, flags []string) *Server {
 // Addr returns the HOST:PORT for Kafka clients. It stays the same over restarts.
 func (s *Server) Addr() string { return s.address }
 
-// HTTPAddr returns what the latest ready line gave for http.
+// HTTPAddr returns what the latest ready line gave for http, or what ServeHTTP chose.
 func (s *Server) HTTPAddr() string { return s.httpAddress }
 
 // DataDir returns the data directory, which is empty under --memory.
@@ -158,6 +165,20 @@ func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
 	s.launch()()
+}
+
+// Launch is Restart for a node that may be unable to become ready. It leaves the wait for that to the caller.
+func (s *Server) Launch() (awaitReady func()) {
+	s.t.Helper()
+	s.Kill()
+	return s.launch()
+}
+
+// ServeHTTP gives the server an address for HTTP from its next start, which HTTPAddr knows before it is ready.
+func (s *Server) ServeHTTP() {
+	s.t.Helper()
+	s.httpAddress = freeAddress(s.t)
+	s.flags = append(slices.Clone(s.flags), "--http", s.httpAddress)
 }
 
 // Upgrade is Restart with the binary of this checkout, for a node that has run another.
