@@ -160,7 +160,8 @@ func (o *ordeal) probeGroup(group string) {
 			return err
 		}, nil
 	}
-	o.start(&probe{name: "group " + group, connect: connect, isOwed: o.needs(shardOf(meta.OffsetsTopic, group))})
+	// A new coordinator catches up with the metadata before it serves.
+	o.start(&probe{name: "group " + group, connect: connect, isOwed: o.needs(shardOf(meta.OffsetsTopic, group), metadataLog)})
 }
 
 // probeTransactions commits records for two partitions that different nodes lead, and a group's offset. A
@@ -229,7 +230,7 @@ func (o *ordeal) probeShareGroup(group string) error {
 			return member.CommitSync(t)
 		}, nil
 	}
-	needed := []client.Partition{partition, shardOf(meta.OffsetsTopic, group), shardOf(meta.ShareStateTopic, group)}
+	needed := []client.Partition{partition, shardOf(meta.OffsetsTopic, group), shardOf(meta.ShareStateTopic, group), metadataLog}
 	o.start(&probe{name: "share group " + group, connect: connect, isOwed: o.needs(needed...)})
 	return nil
 }
