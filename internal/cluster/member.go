@@ -114,6 +114,8 @@ func (m *member) open() error {
 		Scope: m.replicating, Logger: env.Logger, Observer: env.RaftObserver, Node: m.node.id,
 		Journal: m.node.journal, Network: m.network, Timeout: m.timeout, Policy: policy,
 		UncommittedBytes: env.UncommittedBytes, MaxJournaledBytes: env.maxJournaledBytes(),
+		Sending:   m.throttleBy(config.LeaderThrottledRate, config.LeaderThrottledReplicas),
+		Receiving: m.throttleBy(config.FollowerThrottledRate, config.FollowerThrottledReplicas),
 	})
 	m.network.Report(peer.NotServing, true) // until its first lease
 	return m.loadGenerations()

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -13,8 +12,6 @@ var (
 	_ = inert(intBetween(1, 17), "compression.lz4.level", "compression.lz4.level", "9", "Kafka's lz4 level for recompression.")
 	_ = inert(intBetween(-131072, 22), "compression.zstd.level", "compression.zstd.level", "3", "Kafka's zstd level for recompression.")
 	_ = inert(longFrom(0), "file.delete.delay.ms", "log.segment.delete.delay.ms", "60000", "How long Kafka waits before it removes a dropped segment's file.")
-	_ = inert(throttledReplicas(), "follower.replication.throttled.replicas", "", "", "Followers whose replication Kafka throttles.")
-	_ = inert(throttledReplicas(), "leader.replication.throttled.replicas", "", "", "Leaders whose replication Kafka throttles.")
 	_ = inert(longFrom(-2), "local.retention.bytes", "log.local.retention.bytes", "-2", "Bytes that Kafka's tiered storage leaves on the local disk.")
 	_ = inert(longFrom(-2), "local.retention.ms", "log.local.retention.ms", "-2", "How long Kafka's tiered storage leaves a segment on the local disk.")
 	_ = inert(boolean(), "preallocate", "log.preallocate", "false", "Whether Kafka reserves a segment's space in advance.")
@@ -49,22 +46,5 @@ func gzipLevel() kind[int] {
 func noTieredStorage() kind[bool] {
 	return custom(TypeBoolean, "false, as Weir has no tiered storage", func(text string) (bool, bool) {
 		return false, strings.EqualFold(text, "false")
-	})
-}
-
-func throttledReplicas() kind[[]string] {
-	isID := func(text string) bool {
-		id, err := strconv.ParseUint(text, 10, 32)
-		return err == nil && id <= math.MaxInt32
-	}
-	return custom(TypeList, "* or a comma-separated list of PARTITION:BROKER", func(text string) ([]string, bool) {
-		items := splitList(text)
-		for _, item := range items {
-			partition, broker, _ := strings.Cut(item, ":")
-			if text != "*" && (!isID(partition) || !isID(broker)) {
-				return nil, false
-			}
-		}
-		return items, true
 	})
 }

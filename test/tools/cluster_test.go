@@ -13,9 +13,8 @@ import (
 
 var logDirectories = regexp.MustCompile(`"log_dirs":\[.*?\]`)
 
-// withoutDirectories also drops what Kafka's tool says of throttles and of moves within a node, which weir's leaves alone.
+// withoutDirectories also drops what Kafka's tool says of moves within a node, which weir's leaves alone.
 func withoutDirectories(text string) string {
-	text, _, _ = strings.Cut(text, "\n\nClearing broker-level throttles")
 	text, _, _ = strings.Cut(text, "\nNone of the specified partition moves")
 	return logDirectories.ReplaceAllString(text, "")
 }
@@ -44,9 +43,10 @@ func TestClusterTools(t *testing.T) {
 	all.see(t, "cluster list-endpoints", "^3 +127.0.0.1 .* unfenced", sorted)
 	all.do(t, "topics --create --topic @orders --replica-assignment 1", "^Created")
 	all.see(t, "reassign-partitions --generate --broker-list 2 --topics-to-move-json-file "+topics, `"replicas":\[2\]`, withoutDirectories)
-	all.do(t, "reassign-partitions --execute --additional --throttle 1000000"+move, "^Successfully started", withoutDirectories, withoutThrottle)
+	all.do(t, "reassign-partitions --execute --additional --throttle 1000000"+move, "^Successfully started", withoutDirectories)
 	all.see(t, "reassign-partitions --list", "^No partition reassignments found.$")
-	all.see(t, "reassign-partitions --verify"+move, "@orders-0 is completed.$", withoutDirectories)
+	all.see(t, "configs --describe --topic @orders", "follower.replication.throttled.replicas=0:2,0:3 ")
+	all.see(t, "reassign-partitions --verify"+move, "^Clearing topic-level throttles on topic @orders$", withoutDirectories)
 	all.see(t, "reassign-partitions --cancel --preserve-throttles"+move, "^None of the specified", withoutDirectories)
 	for _, l := range all {
 		l.execute(t, "leader-election --election-type preferred --topic @orders --partition 0")
@@ -57,10 +57,6 @@ func TestClusterTools(t *testing.T) {
 	all.do(t, "leader-election --election-type preferred --topic @orders --partition 0", `^Successfully completed leader election \(PREFERRED\)`)
 	all.see(t, "leader-election --election-type preferred --topic @orders --partition 0", "^Valid replica already elected")
 	all.refuse(t, "cluster unregister --id 9")
-}
-
-func withoutThrottle(text string) string {
-	return regexp.MustCompile(`(?m)^.* throttle .*\n`).ReplaceAllString(text, "")
 }
 
 func afterConfigs(text string) string {

@@ -68,9 +68,11 @@ func (r *reassignment) list(ctx context.Context, c *client.Client) error {
 }
 
 func (r *reassignment) execute(ctx context.Context, c *client.Client) error {
-	if moves, err := underWay(ctx, c); err != nil {
+	moves, err := underWay(ctx, c)
+	if err != nil {
 		return err
-	} else if len(moves) > 0 && !r.additional {
+	}
+	if len(moves) > 0 && !r.additional {
 		return errors.New("other partitions are being moved, as --list shows; wait for them, or add --additional")
 	}
 	if _, err := liveNodes(ctx, c, slices.Concat(slices.Collect(maps.Values(r.plan))...)); err != nil {
@@ -86,6 +88,11 @@ func (r *reassignment) execute(ctx context.Context, c *client.Client) error {
 		}
 	}
 	r.out.Linef("Current partition replica assignment\n\n%s\n\nSave this to use as the --reassignment-json-file option during rollback", current.String())
+	if r.throttle >= 0 {
+		if err := r.setThrottles(ctx, c, r.routes(moves, current)); err != nil {
+			return err
+		}
+	}
 	return r.alter(ctx, c, r.plan, "Successfully started partition reassignment%s for %s")
 }
 
@@ -159,7 +166,11 @@ func (r *reassignment) verify(ctx context.Context, c *client.Client) error {
 				partition.String(), output.Join(current[partition]), output.Join(r.plan[partition]))
 		}
 	}
-	return nil
+	if len(moves) > 0 { // even another plan's, as the nodes' rates are shared
+		return nil
+	}
+	r.out.Linef("")
+	return r.clearThrottles(ctx, c)
 }
 
 func (r *reassignment) cancel(ctx context.Context, c *client.Client) error {
@@ -175,7 +186,8 @@ func (r *reassignment) cancel(ctx context.Context, c *client.Client) error {
 	}
 	if len(changes) == 0 {
 		r.out.Linef("None of the specified partition reassignments are active.")
-		return nil
+	} else if err := r.alter(ctx, c, changes, "Successfully cancelled partition reassignment%s for: %s"); err != nil {
+		return err
 	}
-	return r.alter(ctx, c, changes, "Successfully cancelled partition reassignment%s for: %s")
+	return r.clearThrottles(ctx, c)
 }

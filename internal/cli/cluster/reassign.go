@@ -15,6 +15,8 @@ type reassignment struct {
 	planFile, topicsFile                string
 	nodes                               []int32
 	ignoreRacks, additional, keepFactor bool
+	throttle                            int64 // below 0 for none
+	preserveThrottles                   bool
 
 	out    output.Printer
 	plan   plan
@@ -34,7 +36,8 @@ and --execute, --verify and --cancel take a plan, which you may also write yours
 
   ` + planExample + `
 
-Throttles are not honoured: this command sets and clears none, and Weir copies at full speed.`,
+--throttle limits the copying. To change the limit, run --execute again with --additional. --cancel clears the throttles,
+and so does --verify once no move is under way.`,
 		Example: `  weir reassign-partitions --generate --topics-to-move-json-file topics.json --broker-list 1,2,3,4 | tail -1 > plan.json
   weir reassign-partitions --execute --reassignment-json-file plan.json
   weir reassign-partitions --verify --reassignment-json-file plan.json`,
@@ -51,9 +54,9 @@ Throttles are not honoured: this command sets and clears none, and Weir copies a
 	flags.BoolVar(&r.ignoreRacks, "disable-rack-aware", false, "pay no heed to racks in making a plan")
 	flags.BoolVar(&r.additional, "additional", false, "start moves even though others are under way")
 	flags.BoolVar(&r.keepFactor, "disallow-replication-factor-change", false, "refuse a move that changes the number of replicas")
-	flags.Int64("throttle", -1, "not honoured; in Kafka, the `BYTES` a second that moves between nodes may use")
+	flags.Int64Var(&r.throttle, "throttle", -1, "the `BYTES` a second that each node may send for moves, and that it may take")
 	flags.Int64("replica-alter-log-dirs-throttle", -1, "not honoured; in Kafka, the `BYTES` a second that moves within a node may use")
-	flags.Bool("preserve-throttles", false, "has no effect, as no throttle is ever cleared")
+	flags.BoolVar(&r.preserveThrottles, "preserve-throttles", false, "leave the throttles as they are")
 	connection := client.AddFlags(cmd)
 	connection.AddController()
 	connection.AddTimeout()
@@ -75,10 +78,9 @@ Throttles are not honoured: this command sets and clears none, and Weir copies a
 }
 
 func (r *reassignment) prepare(cmd *cobra.Command, action string) error {
-	throttles := []string{"throttle", "replica-alter-log-dirs-throttle"}
 	err := command.FirstError(
 		command.OnlyWith(cmd, "generate", "topics-to-move-json-file", "broker-list", "disable-rack-aware"),
-		command.OnlyWith(cmd, "execute", append(throttles, "additional", "disallow-replication-factor-change")...),
+		command.OnlyWith(cmd, "execute", "throttle", "replica-alter-log-dirs-throttle", "additional", "disallow-replication-factor-change"),
 		command.OnlyWith(cmd, "execute|verify|cancel", "reassignment-json-file"),
 		command.OnlyWith(cmd, "list|cancel", client.ControllerFlag),
 		command.OnlyWith(cmd, "verify|cancel", "preserve-throttles"))
@@ -99,8 +101,8 @@ func (r *reassignment) prepare(cmd *cobra.Command, action string) error {
 	if err := command.Require(cmd, "reassignment-json-file"); err != nil {
 		return err
 	}
-	for _, name := range command.Given(cmd, throttles...) {
-		r.out.Warnf("--%s is not honoured; replicas are copied at full speed", name)
+	if cmd.Flags().Changed("replica-alter-log-dirs-throttle") {
+		r.out.Warnf("--replica-alter-log-dirs-throttle is not honoured, as this command moves nothing within a node")
 	}
 	r.plan, err = readFile(r.planFile, planExample, func(f file) (plan, error) {
 		if f.namesDirectories() && action == "execute" {

@@ -27,12 +27,15 @@ const copyTimeout = 30 * time.Second
 //
 // The copy runs in a task of its own, and the group applies nothing meanwhile.
 type catchUp struct {
-	latest *pb.Message // the leader sends newer snapshots while it waits
+	latest    *pb.Message // the leader sends newer snapshots while it waits
+	source    int32
+	needsTurn bool              // it has records to copy; see lanes.go
+	run       func(*sched.Task) // nil once it has been started
 }
 
-// startCatchUp takes a MsgSnap that is ahead of the commit index.
+// startCatchUp takes a MsgSnap that is ahead of the commit index. It replaces one that awaits its turn, whose source may no longer lead.
 func (g *Group) startCatchUp(first *pb.Message) {
-	if g.catchUp != nil {
+	if g.catchUp != nil && g.catchUp.run == nil {
 		g.catchUp.latest = first
 		return
 	}
@@ -43,10 +46,11 @@ func (g *Group) startCatchUp(first *pb.Message) {
 		return // the leader sends another
 	}
 	g.catchUp = &catchUp{latest: first}
-	g.isNeededForMajority.Store(g.leaderLacksMajority())
 	source := ID(first.GetFrom()).Node()
 	wanted := snapshotOf(first.Snapshot)
-	g.scope.Go("catch up", func(t *sched.Task) {
+	g.catchUp.source = source
+	g.catchUp.needsTurn = g.partition.Bounds().HighWatermark < wanted.end
+	g.catchUp.run = func(t *sched.Task) {
 		err := g.copyLog(t, source, wanted)
 		if err != nil && t.Err() == nil && !errors.Is(err, peer.ErrUnreachable) && !errors.Is(err, errFull) {
 			name := g.partition.Name()
@@ -54,13 +58,14 @@ func (g *Group) startCatchUp(first *pb.Message) {
 		}
 		synced := g.partition.Bounds()
 		g.submit(func(t *sched.Task) error { return g.finishCatchUp(t, first, synced, err) })
-	})
+	}
 }
 
 // finishCatchUp gives Raft the latest snapshot if the copy has reached it, and otherwise the first.
 func (g *Group) finishCatchUp(t *sched.Task, first *pb.Message, synced partition.Bounds, copyErr error) error {
 	latest := g.catchUp.latest
 	g.catchUp = nil
+	g.endCopyTurn()
 	// A change of members that was held back must not be applied on top of the snapshot's.
 	g.applyCommitted(t)
 	if errors.Is(copyErr, errFull) && latest != first {
@@ -82,10 +87,12 @@ func (g *Group) copyLog(t *sched.Task, source int32, wanted snapshot) error {
 	if err := g.partition.ApplyTrim(t, min(wanted.start, g.partition.Bounds().HighWatermark)); err != nil {
 		return err
 	}
+	pieces := g.newCopier(source)
+	defer pieces.release()
 	more := g.partition.Bounds().HighWatermark < wanted.end
 	for more {
 		from := g.partition.Bounds().HighWatermark
-		data, err := g.call(t, source, readMethod, from)
+		data, err := pieces.fetch(t, readMethod, from)
 		if errors.Is(err, kerr.OffsetOutOfRange) {
 			err = g.copyWhole(t, source)
 		} else if err == nil {
@@ -101,6 +108,7 @@ func (g *Group) copyLog(t *sched.Task, source int32, wanted snapshot) error {
 		// Going on past the snapshot leaves less for the leader to keep in memory.
 		more = end < wanted.end || len(data) > chunkBytes/2
 	}
+	pieces.release()
 	if err := g.partition.ApplyTrim(t, wanted.start); err != nil {
 		return err
 	}
@@ -165,9 +173,13 @@ func (g *Group) withExport(t *sched.Task, source int32, use func(manifest []byte
 	if err != nil {
 		return err
 	}
+	pieces := g.newCopier(source)
+	stopRenewing := pieces.keepLease(t)
 	err = use(manifest, func(t *sched.Task, position int64) ([]byte, error) {
-		return g.call(t, source, chunkMethod, position)
+		return pieces.fetch(t, chunkMethod, position)
 	})
+	stopRenewing()
+	pieces.release()
 	var verdict int64
 	if errors.Is(err, seglog.ErrBadCopy) {
 		verdict = exportWasUnsound

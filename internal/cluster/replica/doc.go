@@ -27,7 +27,8 @@
 // go by that when they hand over, and when they decide whether to take writes (admission.go).
 //
 // A snapshot holds no records. It says how far the leader's segments go, and a follower copies that
-// far before it accepts the snapshot (catchup.go, and ship.go for the leader's side).
+// far before it accepts the snapshot (catchup.go, and ship.go for the leader's side). Copies take turns
+// (lanes.go), and fetch their pieces within a window (pieces.go) and Kafka's throttles (throttle.go).
 //
 // A replica whose segments are damaged gives up the lead, and mends them from another (mend.go).
 //

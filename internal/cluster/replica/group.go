@@ -89,6 +89,7 @@ type Group struct {
 	watched             atomic.Uint64 // the nodeSet whose changes wake the group
 	wake                runner
 	turn                turn
+	copyTurn            copyTurn
 	mu                  sched.Mutex // guards inbox
 	inbox               inbox
 
@@ -263,6 +264,7 @@ func (g *Group) Stop(t *sched.Task) {
 // close follows the group's last round.
 func (g *Group) close() {
 	g.stepDown()
+	g.endCopyTurn()
 	g.endTurn()
 	g.endMend()
 	g.log.resetTo(0, 0)
@@ -312,6 +314,7 @@ func (g *Group) runRound(t *sched.Task, in *inbox) {
 	g.unstageIfSpoiled()
 	g.propose(in.proposals)
 	g.processReady(t)
+	g.advanceCatchUp()
 	g.watchMembers()
 	arrivals := g.node.arrivals.Load()
 	hasNodeArrived := arrivals != g.arrivalsSeen

@@ -73,6 +73,8 @@ type Env struct {
 	UncommittedBytes int64
 	// MaxJournaledBytes is the size past which a batch is staged.
 	MaxJournaledBytes int
+	// Sending and Receiving are Kafka's throttles for leaders and for followers.
+	Sending, Receiving Throttle
 }
 
 // Node is the groups of one node, and what it knows of who leads all others. It is
@@ -104,6 +106,9 @@ type Node struct {
 	mendingCopies     *sched.Semaphore
 	scheduler         *scheduler
 	turns             turnQueue
+	lanes             *copyLanes
+	sending           *limiter
+	receiving         *limiter
 	arrivals          atomic.Uint32 // counts the times that a node came up, or changed its condition
 	changedNodes      atomic.Uint64 // a nodeSet, for wakeConcerned
 	nodeNews          sched.Signal
@@ -127,6 +132,9 @@ func NewNode(env Env) *Node {
 	n.patches = sched.NewSemaphore(maxPatches)
 	n.mendingCopies = sched.NewSemaphore(maxMendingCopies)
 	n.scheduler = newScheduler(env.Scope)
+	n.lanes = newCopyLanes(env.Scope.Host())
+	n.sending = newLimiter(env.Scope.Host(), env.Sending)
+	n.receiving = newLimiter(env.Scope.Host(), env.Receiving)
 	env.Scope.Go("disk watcher", n.watchDisk)
 	env.Scope.Go("node changes", func(t *sched.Task) {
 		n.wakeConcerned(t)

@@ -14,7 +14,7 @@ import (
 	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
-// The calls by which a replica copies another's segments. Each request is a key and a number.
+// The calls by which a replica copies another's segments. Each request is a key and a number, and may have pieceTerms.
 const (
 	methodPrefix  = "replica."
 	readMethod    = methodPrefix + "read"    // the batches from an offset
@@ -49,7 +49,7 @@ func (n *Node) Serve(t *sched.Task, from int32, method string, request []byte) (
 	reader := exportKey{group: key, node: from}
 	switch method {
 	case readMethod:
-		return readUnchanged(g.partition, number)
+		return g.servePiece(t, in, func(maxBytes int64) ([]byte, error) { return readUnchanged(g.partition, number, maxBytes) })
 	case exportMethod:
 		export, err := g.partition.Export(t)
 		if err != nil {
@@ -58,7 +58,7 @@ func (n *Node) Serve(t *sched.Task, from int32, method string, request []byte) (
 		n.exports.keep(g.scope, reader, export)
 		return export.Manifest(), nil
 	case chunkMethod:
-		return n.exports.read(reader, number)
+		return g.servePiece(t, in, func(maxBytes int64) ([]byte, error) { return n.exports.read(reader, number, maxBytes) })
 	case releaseMethod:
 		if number == exportWasUnsound {
 			n.exports.verify(t, reader)
@@ -70,11 +70,11 @@ func (n *Node) Serve(t *sched.Task, from int32, method string, request []byte) (
 }
 
 // readUnchanged returns batches only if they are as they were written.
-func readUnchanged(p *partition.Partition, from int64) ([]byte, error) {
+func readUnchanged(p *partition.Partition, from, maxBytes int64) ([]byte, error) {
 	if from >= p.Bounds().HighWatermark {
 		return nil, nil
 	}
-	fetched, err := p.Read(partition.ReadRequest{Offset: from, MaxBytes: chunkBytes, AtLeastOne: true})
+	fetched, err := p.Read(partition.ReadRequest{Offset: from, MaxBytes: maxBytes, AtLeastOne: maxBytes == chunkBytes})
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func (et *exportTable) verify(t *sched.Task, key exportKey) {
 	}
 }
 
-func (et *exportTable) read(key exportKey, position int64) ([]byte, error) {
+func (et *exportTable) read(key exportKey, position, maxBytes int64) ([]byte, error) {
 	l := et.join(key)
 	if l == nil {
 		return nil, errNoExport
@@ -169,6 +169,6 @@ func (et *exportTable) read(key exportKey, position int64) ([]byte, error) {
 	if position < 0 || position > l.export.Size() {
 		return nil, errMalformed
 	}
-	chunk := make([]byte, min(chunkBytes, l.export.Size()-position))
+	chunk := make([]byte, min(maxBytes, l.export.Size()-position))
 	return chunk, l.export.ReadAt(chunk, position)
 }
