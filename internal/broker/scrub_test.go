@@ -55,8 +55,8 @@ func TestTheScrubKeepsToItsRateAndSpendsNoTimeOnEmptyLogs(t *testing.T) {
 				wantCode(t, "writing", r.do(request).(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode, nil)
 			}
 			var passes []string
-			for _, seconds := range []time.Duration{61, 65, 68} {
-				r.ok(r.task.Sleep(seconds*time.Second - r.node.World.Elapsed()))
+			for _, at := range []time.Duration{61 * time.Second, 65 * time.Second, 68 * time.Second} {
+				r.ok(r.task.Sleep(at - r.node.World.Elapsed()))
 				passes = append(passes, fmt.Sprint(r.scrubbed().ScrubPasses))
 			}
 			if got := strings.Join(passes, " "); got != want || r.scrubbed().ScrubbedBytes>>20 != megabytes*r.scrubbed().ScrubPasses {

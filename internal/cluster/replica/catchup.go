@@ -52,7 +52,7 @@ func (g *Group) startCatchUp(first *pb.Message) {
 	g.catchUp.needsTurn = g.partition.Bounds().HighWatermark < wanted.end
 	g.catchUp.run = func(t *sched.Task) {
 		err := g.copyLog(t, source, wanted)
-		if err != nil && t.Err() == nil && !errors.Is(err, peer.ErrUnreachable) && !errors.Is(err, errFull) {
+		if err != nil && t.Err() == nil && !errors.Is(err, peer.ErrUnreachable) && !errors.Is(err, errNoRoomToCopy) {
 			name := g.partition.Name()
 			g.node.env.Logger.Warn("a replica cannot catch up; it will try again", "topic", name.Topic, "partition", name.Index, "from", source, "error", err)
 		}
@@ -68,7 +68,7 @@ func (g *Group) finishCatchUp(t *sched.Task, first *pb.Message, synced partition
 	g.endCopyTurn()
 	// A change of members that was held back must not be applied on top of the snapshot's.
 	g.applyCommitted(t)
-	if errors.Is(copyErr, errFull) && latest != first {
+	if errors.Is(copyErr, errNoRoomToCopy) && latest != first {
 		g.startCatchUp(latest) // it may tell of a trim, and is not sent again
 	}
 	if copyErr != nil || len(g.unapplied) > 0 {
@@ -125,6 +125,8 @@ func (g *Group) leaderLacksMajority() bool {
 	return c.leading && !isMajority(others, len(g.log.applied.voters))
 }
 
+var errNoRoomToCopy = errors.New("this node's disk is full")
+
 // hasRoomToCopy lets a full disk take a copy only if its partition would otherwise have no leader, and only into its margin.
 func (g *Group) hasRoomToCopy() bool {
 	condition := g.conditionOf(g.node.env.Node)
@@ -132,9 +134,6 @@ func (g *Group) hasRoomToCopy() bool {
 }
 
 func (g *Group) call(t *sched.Task, source int32, method string, number int64) ([]byte, error) {
-	if method != releaseMethod && !g.hasRoomToCopy() {
-		return nil, errFull
-	}
 	return g.node.env.Network.Call(t, source, method, encodeCopyRequest(g.key, number), t.Now().Add(copyTimeout))
 }
 
@@ -169,6 +168,9 @@ func (g *Group) copyWhole(t *sched.Task, source int32) error {
 
 // withExport has a source pin its log for as long as use runs. It tells the source if the copy was unsound.
 func (g *Group) withExport(t *sched.Task, source int32, use func(manifest []byte, read seglog.StreamReader) error) error {
+	if !g.hasRoomToCopy() {
+		return errNoRoomToCopy
+	}
 	manifest, err := g.call(t, source, exportMethod, 0)
 	if err != nil {
 		return err

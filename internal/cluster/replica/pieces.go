@@ -101,7 +101,7 @@ func (c *copier) tryFetch(t *sched.Task, method string, number int64, since time
 			n.yieldToWrites(t)
 		}
 		if !g.hasRoomToCopy() {
-			return nil, errFull
+			return nil, errNoRoomToCopy
 		}
 		terms := pieceTerms{maxBytes: c.pieceBytes, mayThrottle: lane == throttledLane, waited: t.Now().Sub(since)}
 		return n.env.Network.Call(t, c.source, method, terms.appendTo(encodeCopyRequest(g.key, number)), t.Now().Add(copyTimeout))
