@@ -2,12 +2,14 @@ package released
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
@@ -43,7 +45,7 @@ func TestBeforeAnyStartTheJournalShowsThatAReplicaIsMissing(t *testing.T) {
 		}
 		ledger := must(filepath.Glob(filepath.Join(directory, "topics", "ledger-0.*")))(t)[0]
 		check(t, os.RemoveAll(ledger))
-		expectNamedOnceRemoved(t, node, directory, "ledger-0")
+		expectMendingOnceRemoved(t, node, directory, "ledger-0")
 	}
 }
 
@@ -65,7 +67,7 @@ func TestAfterAStartEvenOneReplicaIsMissed(t *testing.T) {
 			t.Fatalf("a stopped node has damage: %+v", damages)
 		}
 		ledger := must(filepath.Glob(filepath.Join(node.DataDir, "topics", "ledger-0.*")))(t)[0]
-		expectNamedOnceRemoved(t, node, node.DataDir, filepath.Join("topics", filepath.Base(ledger)))
+		expectMendingOnceRemoved(t, node, node.DataDir, filepath.Join("topics", filepath.Base(ledger)))
 	}
 }
 
@@ -78,13 +80,44 @@ func damagesIn(t *testing.T, directory string) []salvage.Damage {
 	return report.Damages
 }
 
-func expectNamedOnceRemoved(t *testing.T, options server.Options, directory, name string) {
+func removeAndCheck(t *testing.T, directory, name string) {
 	removed := filepath.Join(directory, name)
 	check(t, os.RemoveAll(removed))
 	if damages := damagesIn(t, directory); !strings.Contains(strings.ReplaceAll(fmt.Sprint(damages), directory, ""), name) {
 		t.Errorf("the check gives %+v", damages)
 	}
+}
 
+// logWatcher calls found once a line has both its texts.
+type logWatcher struct {
+	message, name string
+	found         func(error)
+}
+
+var errLogged = errors.New("the log has the line")
+
+func (w logWatcher) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), w.message) && strings.Contains(string(line), w.name) {
+		w.found(errLogged)
+	}
+	return len(line), nil
+}
+
+// expectMendingOnceRemoved is for a replica, whose loss does not stop its node.
+func expectMendingOnceRemoved(t *testing.T, options server.Options, directory, name string) {
+	removeAndCheck(t, directory, name)
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer time.AfterFunc(patience, func() { cancel(context.DeadlineExceeded) }).Stop()
+	options.DataDir = directory
+	options.Logger = slog.New(slog.NewTextHandler(logWatcher{"a replica is damaged", "topic=ledger partition=0", cancel}, nil))
+	_, err := server.Start(ctx, options) // it has no majority, and so waits
+	if !errors.Is(context.Cause(ctx), errLogged) {
+		t.Errorf("the start gives %v, and does not name the replica", err)
+	}
+}
+
+func expectNamedOnceRemoved(t *testing.T, options server.Options, directory, name string) {
+	removeAndCheck(t, directory, name)
 	options.DataDir, options.Logger = directory, slog.New(slog.DiscardHandler)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
