@@ -34,6 +34,6 @@ func growthPercent(liveBytes, scannedBytes uint64) int {
 	const leastGarbageBytes, leastPercent, mostPercent = 16 << 20, 25, 400
 	const mostDoubledBytes = 64 << 20
 	scannedBytes = min(scannedBytes, liveBytes)
-	garbageBytes := max(leastGarbageBytes, min(scannedBytes, mostDoubledBytes), scannedBytes*2/5)
+	garbageBytes := max(leastGarbageBytes, min(scannedBytes, mostDoubledBytes), scannedBytes*3/10)
 	return int(min(max(100*garbageBytes/max(liveBytes, 1), leastPercent), mostPercent))
 }

@@ -48,7 +48,7 @@ func TestTheHeapGrowsByWhatItCostsToScan(t *testing.T) {
 	for _, c := range []struct {
 		live, scanned uint64
 		want          int
-	}{{0, 0, 400}, {8 * mb, 4 * mb, 200}, {40 * mb, 4 * mb, 40}, {1000 * mb, 4 * mb, 25}, {60 * mb, 70 * mb, 100}, {1000 * mb, 1200 * mb, 40}} {
+	}{{0, 0, 400}, {8 * mb, 4 * mb, 200}, {40 * mb, 4 * mb, 40}, {1000 * mb, 4 * mb, 25}, {60 * mb, 70 * mb, 100}, {1000 * mb, 1200 * mb, 30}} {
 		if got := growthPercent(c.live, c.scanned); got != c.want {
 			t.Errorf("%+v: %d%%", c, got)
 		}
