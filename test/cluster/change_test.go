@@ -143,9 +143,25 @@ func TestANodeIsAddedAndAnotherRemovedWhileServing(t *testing.T) {
 	})
 	// The new node has taken the old one's place in every majority.
 	cluster.Node(2).Kill()
-	broker.CreateTopic(1)
+	// The first client may still take node 1 or 2 for the controller, and does not ask again after a failed dial.
+	survivor := fixture.Attach(t, cluster.Node(3).Addr())
+	awaitListed(t, survivor, 2)
+	survivor.CreateTopic(1)
 	writer.finish()
-	expectCommit(t, broker, topic)
+	expectCommit(t, survivor, topic)
+}
+
+// awaitListed waits until Metadata names so many nodes.
+func awaitListed(t *testing.T, broker *fixture.Broker, count int) {
+	t.Helper()
+	fixture.Eventually(t, func() error {
+		request := kmsg.NewPtrMetadataRequest()
+		response, err := request.RequestWith(fixture.Context(t), broker.Client())
+		if err == nil && len(response.Brokers) != count {
+			return fmt.Errorf("the nodes are %v", response.Brokers)
+		}
+		return err
+	})
 }
 
 func TestNoWriteFailsInARollingRestart(t *testing.T) {

@@ -60,7 +60,7 @@ func awaitMended(t *testing.T, cluster *weirproc.Cluster, id int) {
 func TestAFlippedBitIsMendedFromAnotherReplica(t *testing.T) {
 	t.Parallel()
 	const records, valueBytes = 40, 80_000
-	cluster := weirproc.StartCluster(t, 3)
+	cluster := weirproc.StartCluster(t, 3, "--http", "127.0.0.1:0")
 	broker := fixture.Attach(t, cluster.Addr())
 	topic := broker.CreateTopic(1, "segment.bytes=1048576")
 	producer := broker.Client(kgo.ProducerBatchCompression(kgo.NoCompression()))
