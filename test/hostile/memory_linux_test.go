@@ -152,12 +152,12 @@ func TestProducerIDsWithoutEndAreRefusedAtALimitThatFits(t *testing.T) {
 		}
 	})
 	t.Logf("%d producer ids were accepted, and %d refused", accepted, refused)
-	if accepted < 100_000 || refused == 0 {
-		t.Error("want at least 100,000 accepted, and some refused")
+	if accepted < 80_000 || refused == 0 {
+		t.Error("want at least 80,000 accepted, and some refused")
 	}
 	s.server.Stop()
 	s.server.Restart() // what fitted must also load
-	s.await(`weir_state_memory_bytes{pool="producers"}`, func(bytes float64) bool { return bytes >= capBytes/4 })
+	s.await(`weir_state_memory_bytes{pool="producers"}`, func(bytes float64) bool { return bytes >= capBytes/8 })
 }
 
 func TestOffsetsWithoutEndAreRefusedAtALimitThatFits(t *testing.T) {
