@@ -41,7 +41,7 @@ func (d smallDisk) freeBytes(t *testing.T) int64 {
 	t.Helper()
 	var disk unix.Statfs_t
 	fixture.Must(t, unix.Statfs(string(d), &disk))
-	return int64(disk.Bavail) * int64(disk.Bsize)
+	return int64(disk.Bavail) * disk.Bsize
 }
 
 func TestANodeThatStartsOnAFullDiskLeavesNoClientWaiting(t *testing.T) {
