@@ -24,6 +24,9 @@ type Listener struct {
 func (s *Server) Serve(listeners ...Listener) {
 	turn := sched.NewSemaphore(1)
 	for _, l := range listeners {
+		if waiting, isLobby := l.Listener.(*lobby); isLobby {
+			waiting.open()
+		}
 		s.accepting.OnCancel(func() { _ = l.Close() })
 		s.env.Scope.Go("listener", func(t *sched.Task) {
 			for {

@@ -12,13 +12,15 @@ import (
 // over by then. One that is not may take for ever, and its clients should try another node.
 const startPatience = 3 * time.Second
 
-// lobby is a listener that closes the connections which come during a long start. The first Accept ends that.
+// lobby is a listener that closes the connections which come during a long start. Server.Serve opens it before it
+// returns, so no client that was told that the node is ready can be turned away.
 //
 // Nothing but a client or Close interrupts an Accept, so the task that turns clients away is left in its last one,
 // and passes on what that returns.
 type lobby struct {
 	sys.Listener
 	state          atomic.Int32
+	owesLast       bool // the next Accept returns last and lastErr
 	last           sys.Conn
 	lastErr        error
 	ended, hasLast sched.Signal
@@ -54,11 +56,17 @@ func (l *lobby) turnAway(t *sched.Task) {
 	}
 }
 
-func (l *lobby) Accept(t *sched.Task) (sys.Conn, error) {
+// open must be called before the first Accept.
+func (l *lobby) open() {
+	l.owesLast = l.state.Swap(lobbyOpen) == lobbyTurningAway
 	l.ended.Notify()
-	if l.state.Swap(lobbyOpen) != lobbyTurningAway {
+}
+
+func (l *lobby) Accept(t *sched.Task) (sys.Conn, error) {
+	if !l.owesLast {
 		return l.Listener.Accept(t)
 	}
+	l.owesLast = false
 	if err := t.Wait(&l.hasLast, sched.Forever); err != nil {
 		return nil, err
 	}
