@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -73,11 +74,28 @@ func (s tlsSettings) verify(presented []*x509.Certificate, host string) error {
 	if err != nil || !s.checksHost {
 		return err
 	}
-	// Verify has not held the common name to an authority's constraints on names.
-	if len(leaf.DNSNames) == 0 && !slices.ContainsFunc(chains[0], constrainsNames) {
+	// Verify has held neither the common name nor what a partial wildcard stands for to an authority's constraints on names.
+	if slices.ContainsFunc(chains[0], constrainsNames) {
+		return leaf.VerifyHostname(host)
+	}
+	if len(leaf.DNSNames) == 0 {
 		leaf.DNSNames = []string{leaf.Subject.CommonName}
 	}
+	if slices.ContainsFunc(leaf.DNSNames, func(name string) bool { return wildcardCovers(name, host) }) {
+		return nil
+	}
 	return leaf.VerifyHostname(host)
+}
+
+// wildcardCovers tells whether a name such as kafka-*.example.com is for a host. Go takes a star only as the whole first label.
+func wildcardCovers(name, host string) bool {
+	pattern, domain, _ := strings.Cut(strings.ToLower(name), ".")
+	label, hostDomain, _ := strings.Cut(strings.ToLower(strings.TrimSuffix(host, ".")), ".")
+	if domain == "" || domain != hostDomain || net.ParseIP(host) != nil || strings.ContainsAny(pattern, `?[\`) {
+		return false
+	}
+	matches, _ := path.Match(pattern, label) // stars alone make no bad pattern
+	return matches
 }
 
 func constrainsNames(authority *x509.Certificate) bool {
@@ -114,8 +132,8 @@ func clientCertificate(properties *props.Set) (certificate tls.Certificate, give
 // or else the file at PREFIX.location, or at librdkafka's name for that.
 func storeOf(properties *props.Set, prefix, otherName string, inline ...string) (store certs.Store, key string) {
 	for _, name := range []string{otherName, prefix + ".location"} {
-		if path := strings.TrimSpace(properties.Text(name, "")); path != "" {
-			store.File, key = path, name
+		if file := strings.TrimSpace(properties.Text(name, "")); file != "" {
+			store.File, key = file, name
 		}
 	}
 	for _, suffix := range inline {

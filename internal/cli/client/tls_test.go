@@ -69,3 +69,47 @@ func TestAHostIsCheckedAsInJava(t *testing.T) {
 		}
 	}
 }
+
+// The verdicts are those of Java's HostnameChecker.
+func TestAWildcardMayBePartOfTheFirstLabel(t *testing.T) {
+	trusted := signed(x509.Certificate{Subject: pkix.Name{CommonName: "trusted"}, IsCA: true, BasicConstraintsValid: true}, nil)
+	settings := tlsSettings{roots: certs.Pool([]*x509.Certificate{trusted.Leaf}), checksHost: true}
+	for _, c := range []struct {
+		name, host string
+		accepted   bool
+	}{
+		{"kafka-*.example.test", "kafka-1.example.test", true},
+		{"kafka-*.example.test", "KAFKA-1.Example.test", true},
+		{"kafka*.example.test", "kafka.example.test", true},
+		{"*-b*.example.test", "a-b1.example.test", true},
+		{"*.example.test", "a.example.test", true},
+		{"kafka-*.example.test", "other-1.example.test", false},
+		{"kafka-*.example.test", "kafka-1.other.test", false},
+		{"kafka-*.example.test", "kafka-1.b.example.test", false},
+		{"*.example.test", "example.test", false},
+		{"k?fka*.test", "kafka1.test", false},
+		{"kafka*", "kafka1", false},
+		{"*", "kafka", false},
+		{"1*.0.0.1", "127.0.0.1", false},
+	} {
+		for place, template := range map[string]x509.Certificate{
+			"common name": {Subject: pkix.Name{CommonName: c.name}},
+			"DNS name":    {DNSNames: []string{c.name}},
+		} {
+			err := settings.verify([]*x509.Certificate{signed(template, trusted).Leaf}, c.host)
+			if (err == nil) != c.accepted {
+				t.Errorf("the %s %s gave %v for %s", place, c.name, err, c.host)
+			}
+		}
+	}
+}
+
+func TestAWildcardReachesNoHostThatItsAuthorityExcludes(t *testing.T) {
+	const host = "kafka-1.example.test"
+	authority := signed(x509.Certificate{Subject: pkix.Name{CommonName: "a"}, IsCA: true, BasicConstraintsValid: true, ExcludedDNSDomains: []string{host}}, nil)
+	settings := tlsSettings{roots: certs.Pool([]*x509.Certificate{authority.Leaf}), checksHost: true}
+	leaf := signed(x509.Certificate{DNSNames: []string{"kafka-*.example.test"}}, authority).Leaf
+	if settings.verify([]*x509.Certificate{leaf}, host) == nil {
+		t.Error("the certificate was accepted")
+	}
+}
