@@ -37,16 +37,18 @@ func (m *member) watchRoom(t *sched.Task) {
 }
 
 // drainJournal keeps the journal small while the disk is full. It may hold as much as the segments do, and
-// offset commits would let it grow through the margin and the reserve before its usual trim.
+// offset commits would let it grow through the margin and the reserve before its usual trim. What it frees refills the reserve.
 func (m *member) drainJournal(t *sched.Task, wantsRoom *sched.Signal) {
 	const bytesPerPartition = 512 // twice what a drain writes
 	n := m.node
 	drainedAt := journal.Position(math.MinInt32) // the journal may have much from before the start
 	for t.Wait(wantsRoom, sched.Forever) == nil {
-		worthwhileBytes := max(n.env.Disk.WantedReserveBytes(0)/4, int64(n.Catalog.Image().PartitionCount())*bytesPerPartition)
+		partitions := n.Catalog.Image().PartitionCount()
+		worthwhileBytes := max(n.env.Disk.WantedReserveBytes(0)/4, int64(partitions)*bytesPerPartition)
 		if int64(n.journal.Synced()-drainedAt) > worthwhileBytes && n.journal.Drain(t) == nil {
 			drainedAt = n.journal.Synced()
 		}
-		_ = t.Sleep(m.timeout) // the next wait sees a cancellation too
+		_ = n.env.Disk.Refill(partitions) // the next round tries again
+		_ = t.Sleep(m.timeout)            // the next wait sees a cancellation too
 	}
 }

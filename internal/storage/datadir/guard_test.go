@@ -1,6 +1,7 @@
 package datadir_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -66,4 +67,27 @@ func TestOnlyMetadataDrawsOnTheReserve(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAClusterTakesBackIntoItsReserveWhatItFreesOnAFullDisk(t *testing.T) {
+	const freedBytes = 1 << 20
+	disk := memfs.NewCrashable()
+	disk.SetCapacity(128 << 20)
+	guard := datadir.NewGuard(simhost.New(simhost.Options{}).Start("node"), disk)
+	guard.GuardReplicas()
+	if err := guard.Refill(0); err != nil {
+		t.Fatal(err)
+	}
+	// Without the refills, the fifth round would find the reserve empty.
+	for round := range 8 {
+		disk.Fill(0)
+		file, err := guard.Create("journal")
+		if err == nil {
+			_, err = file.WriteAt(make([]byte, freedBytes), 0)
+			err = errors.Join(err, file.Close(), guard.RemoveAll("journal"), guard.Refill(0))
+		}
+		if err != nil {
+			t.Fatalf("round %d: %v", round, err)
+		}
+	}
 }

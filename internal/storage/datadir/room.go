@@ -70,11 +70,12 @@ func (g *Guard) WantedReserveBytes(partitions int) int64 {
 	return min(clusterReserveBytes+int64(partitions)*reserveBytesPerPartition, total/reservesPerDisk)
 }
 
-// Refill makes the reserve whole, if the disk has a size and room to spare.
+// Refill makes the reserve whole, as far as the disk has room to spare. A cluster's node needs less to spare, since nearly all
+// its files may draw on the reserve. So the room that it frees on a full disk goes back there, and not to another program.
 func (g *Guard) Refill(partitions int) error {
-	total, free := g.Space()
 	wanted := g.WantedReserveBytes(partitions)
-	if total < 0 || free < 2*wanted {
+	total, free := g.Space()
+	if total < 0 || !g.hasReplicas && free < 2*wanted {
 		return nil
 	}
 	file, err := sys.OpenOrCreate(g.FS, ReserveFile)
@@ -82,13 +83,18 @@ func (g *Guard) Refill(partitions int) error {
 		return err
 	}
 	defer file.Close()
-	size, err := file.Size()
 	noise := rand.NewChaCha8([32]byte{}) // zeros would take no room on a disk that compresses
-	for chunk := make([]byte, reserveStepBytes); err == nil && size < wanted; size += reserveStepBytes {
+	for {
+		size, err := file.Size() // a writer may have drawn on it meanwhile
+		if _, free := g.Space(); err != nil || size >= wanted || free < 2*reserveStepBytes {
+			return err
+		}
+		chunk := make([]byte, reserveStepBytes)
 		_, _ = noise.Read(chunk) // it cannot fail
-		_, err = file.WriteAt(chunk, size)
+		if _, err := file.WriteAt(chunk, size); err != nil {
+			return err
+		}
 	}
-	return err
 }
 
 // mayDrawOnReserve is true of the metadata's segments on one node. In a cluster it is true of all
