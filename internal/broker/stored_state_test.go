@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,11 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/security/acl"
 	"github.com/weirmq/weir/internal/security/credential"
+	"github.com/weirmq/weir/internal/sim/node"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 // Long names fill a pool with few requests.
@@ -169,4 +173,73 @@ func TestTheMetadatasTablesAreRefusedAtALimitAndGiveTheirMemoryBack(t *testing.T
 			})
 		})
 	}
+}
+
+func TestWhatWasStoredUnderHigherLimitsOpensWhole(t *testing.T) {
+	const partitions, producers, longNames, nameBytes = 4200, 25_000, 300, 30_000
+	settings := map[string]string{"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1", "weir.audit.enable": "false"}
+	password := credential.FromSalted(credential.SHA256, []byte("p"), make([]byte, 1000), credential.MinIterations)
+	withData(t, node.Options{Settings: settings}, func(r *dataRig) {
+		commit := func(group string) int16 {
+			request := kmsg.NewPtrOffsetCommitRequest()
+			request.Group = group
+			request.Topics = []kmsg.OffsetCommitRequestTopic{{TopicID: r.node.Broker.Image().Topic("t").ID, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 1}}}}
+			return r.do(request).(*kmsg.OffsetCommitResponse).Topics[0].Partitions[0].ErrorCode
+		}
+		produce := func(producer batch.Producer) error {
+			records := batch.Build(producer, batch.None, batch.Record{Timestamp: r.task.Now().UnixMilli()})
+			_, err := r.node.Broker.Partitions("t")[0].Produce(r.task.Now(), records, partition.Guard{})
+			return err
+		}
+		for kind := range int8(2) {
+			r.do(&kmsg.FindCoordinatorRequest{CoordinatorType: kind, CoordinatorKeys: []string{"k"}})
+		}
+		r.create("wide", partitions, nil)
+		for id := range int64(producers) {
+			r.ok(produce(batch.Producer{ID: 1e6 + id}))
+		}
+		r.write(0, "synced")
+		for i := range longNames {
+			wantCode(t, "a transactional id", r.initialize(longName(i, nameBytes)).ErrorCode, nil)
+			wantCode(t, "a group", commit(longName(i, nameBytes)), nil)
+			r.ok(r.node.Broker.Node.Controller.ChangeMetadata(r.task, func(draft *meta.Draft) (err error) {
+				for j := range 4 {
+					name := longName(4*i+j, 1000)
+					binding := acl.Created(kmsg.CreateACLsRequestCreation{
+						ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: name, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+						Principal: "User:" + name, Host: "*", Operation: kmsg.ACLOperationRead, PermissionType: kmsg.ACLPermissionTypeAllow,
+					})
+					err = errors.Join(err, draft.CreateACL(binding), draft.SetCredential(name, password))
+				}
+				return err
+			}))
+		}
+		stored := map[string]int{}
+		for _, pool := range []string{"producers", "transactional_ids", "groups", "acls", "users"} {
+			stored[pool] = r.metric(poolBytes(pool))
+		}
+
+		r.node.Kill()
+		small, err := node.New(r.node.World, node.Options{Settings: settings, MemoryBytes: smallNode.MemoryBytes})
+		r.ok(err)
+		small.Disk = r.node.Disk
+		r.node = small
+		r.restart()
+
+		wantCode(t, "an old transactional id", r.initialize(longName(longNames-1, nameBytes)).ErrorCode, nil)
+		wantCode(t, "an old group", commit(longName(longNames-1, nameBytes)), nil)
+		r.ok(produce(batch.Producer{ID: 1e6 + producers - 1, BaseSequence: 1}))
+		for pool, bytes := range stored {
+			r.wantMetric(poolBytes(pool), bytes)
+			if limit := r.metric(`weir_state_memory_limit_bytes{pool="` + pool + `"}`); bytes <= limit {
+				t.Errorf("%s holds %d bytes, which is within its limit of %d", pool, bytes, limit)
+			}
+		}
+		if limit := config.MaxPartitions.Get(r.node.Broker.Settings()); limit >= partitions {
+			t.Errorf("the limit of %d partitions is not passed", limit)
+		}
+		written := r.do(r.produceRequest("wide", partitions-1, -1, "k")).(*kmsg.ProduceResponse)
+		wantCode(t, "the last partition", written.Topics[0].Partitions[0].ErrorCode, nil)
+		wantCode(t, "a new group", commit("new"), kerr.PolicyViolation)
+	})
 }
