@@ -15,6 +15,8 @@ type Parcel struct {
 	AfterGap bool             `json:"AfterGap"`
 	Items    []item           `json:"Items"`
 	Present  []event.Assigned `json:"Present,omitempty"`
+	// Advances holds commits that come before the items. See Packed.
+	Advances []byte `json:"Advances,omitempty"`
 	// Mark is the sender's.
 	Mark int64 `json:"Mark,omitempty"`
 }
@@ -112,7 +114,7 @@ func foreign[E event.Event](e *E, client *event.Client, node int32) event.Event 
 
 func firstConnectionOf(node int32) uint64 { return 1<<63 | uint64(node)<<connectionBits }
 
-// Receive takes what another node's audit has sent.
+// Receive takes what another node's audit has sent, unpacked.
 func (a *Audit) Receive(t *sched.Task, from int32, parcel Parcel) {
 	seen := sighting{at: t.Now(), origin: from}
 	a.lockModel()

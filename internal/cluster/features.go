@@ -16,6 +16,8 @@ const (
 	levelLeases = 2
 	// levelStaging lets the journal point to batches that are staged in segments.
 	levelStaging = 2
+	// LevelPackedCommits lets the audit relay commits in a binary form.
+	LevelPackedCommits = 2
 
 	// MaxFeatureLevel is the highest that this release can follow.
 	MaxFeatureLevel = levelLeases

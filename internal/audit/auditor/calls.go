@@ -30,10 +30,11 @@ func (a *Auditor) declareCalls(all *cluster.Calls) {
 }
 
 func (a *Auditor) serveParcel(t *sched.Task, from int32, parcel audit.Parcel) (cluster.None, error) {
-	if a.audit != nil {
+	parcel, err := parcel.Unpacked()
+	if err == nil && a.audit != nil {
 		a.audit.Receive(t, from, parcel)
 	}
-	return cluster.None{}, nil
+	return cluster.None{}, err
 }
 
 // serveDrain answers whether the caller now has all that this node has seen.

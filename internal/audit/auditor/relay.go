@@ -17,12 +17,9 @@ func (a *Auditor) openRelaying(t *sched.Task, env audit.Env) (err error) {
 		Serial:      a.env.Node.Router.Serial,
 		Coordinates: a.env.Coordinates,
 		LeaderOf:    a.leaderOf,
-		Send: func(t *sched.Task, node int32, parcel audit.Parcel) error {
-			_, err := a.calls.relay.On(t, node, parcel)
-			return err
-		},
-		CatchUp:  a.catchUp,
-		Patience: a.env.Node.Router.FailureTimeout(),
+		Send:        a.sendParcel,
+		CatchUp:     a.catchUp,
+		Patience:    a.env.Node.Router.FailureTimeout(),
 	}
 	if a.audit, err = audit.Open(t, env); err != nil {
 		return err
@@ -30,6 +27,14 @@ func (a *Auditor) openRelaying(t *sched.Task, env audit.Env) (err error) {
 	a.awaitRelay = a.audit.AwaitUrgent
 	a.env.Node.Listen(cluster.Listener{OnTerm: a.termChanged, OnNode: a.audit.NodeChanged})
 	return nil
+}
+
+func (a *Auditor) sendParcel(t *sched.Task, node int32, parcel audit.Parcel) error {
+	if a.catalog.Image().FeatureLevel() >= cluster.LevelPackedCommits {
+		parcel = parcel.Packed()
+	}
+	_, err := a.calls.relay.On(t, node, parcel)
+	return err
 }
 
 func (a *Auditor) leaderOf(name event.Partition) int32 {
