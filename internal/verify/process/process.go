@@ -11,8 +11,12 @@ import (
 	"time"
 )
 
-// drainLimit bounds the wait for a killed group's pipes, which a process that left the group may keep open.
-const drainLimit = 2 * time.Second
+const (
+	// exitLimit bounds the wait for a killed process, which lives on if it is another user's, as under sudo.
+	exitLimit = 10 * time.Second
+	// drainLimit bounds the wait for a killed group's pipes, which a process that left the group may keep open.
+	drainLimit = 2 * time.Second
+)
 
 // Command is what to run.
 type Command struct {
@@ -140,10 +144,17 @@ func (g *Group) Close() {
 	}
 	system.kill()
 	_ = g.first.Process.Kill() // in case it has left its group
-	<-g.exited
-	select {
-	case <-g.ended:
-	case <-time.After(drainLimit):
+	if closesWithin(g.exited, exitLimit) {
+		closesWithin(g.ended, drainLimit)
 	}
 	closeAll(g.readers)
+}
+
+func closesWithin(c <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-c:
+		return true
+	case <-time.After(limit):
+		return false
+	}
 }

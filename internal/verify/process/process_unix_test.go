@@ -5,11 +5,13 @@ package process
 import (
 	"fmt"
 	"io"
+	"math"
 	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -129,4 +131,19 @@ func TestAGroupIsForgottenWhenItsIDIsFree(t *testing.T) {
 	if status := stranger.Status(); status != "signal: terminated" {
 		t.Errorf("the stranger ended with %s", status)
 	}
+}
+
+// A process may outlive SIGKILL, as one of another user does. Here channels that never close stand for that.
+func TestCloseDoesNotWaitForEverForAProcessThatCannotBeKilled(t *testing.T) {
+	ended := startSleeper(t)
+	ended.Close()
+	synctest.Test(t, func(t *testing.T) {
+		// The id is beyond any that a system gives out.
+		group := &Group{first: ended.first, exited: make(chan struct{}), ended: make(chan struct{}), system: &systemGroup{id: math.MaxInt32}}
+		began := time.Now()
+		group.Close()
+		if waited := time.Since(began); waited != exitLimit {
+			t.Errorf("it waited for %v", waited)
+		}
+	})
 }
