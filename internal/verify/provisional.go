@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -106,31 +107,48 @@ func (s *suite) chooseBetween(first, again *Result) *Result {
 
 // tryHalves makes a run with each half of --input while a verdict is unproven, as there are no
 // other records. Each run shows whether the other half has effects without being written.
+// One that fails is reported in place of the run that it repeats.
 func (s *suite) tryHalves(ctx context.Context, results []*Result) error {
 	middle := len(s.Input) / 2
 	if middle == 0 {
 		return nil
 	}
 	for _, half := range [][]Record{s.Input[:middle], s.Input[middle:]} {
-		t, needed := s.trialToProve(results)
-		if !needed {
+		whole := s.resultToProve(results)
+		if whole == nil {
 			return nil
 		}
-		t.only = half
-		if _, err := s.try(ctx, t); err != nil {
+		t := whole.provisional.trial
+		t.only, t.awaitsFirstCommit = half, false
+		again, err := s.try(ctx, t)
+		if err != nil {
 			return err
 		}
+		if again.Verdict != Fail || whole.Verdict == Fail {
+			continue
+		}
+		if again.provisional != nil { // the same sources are in doubt, for some of the same ids
+			again.provisional = whole.provisional
+		}
+		again.Notes = append(again.Notes, "this run had only half of --input, as it was made to rule out stale effects")
+		results[t.index] = again
+		s.announce(t, again)
 	}
 	return nil
 }
 
-// trialToProve returns a trial that reads every source that is still suspect, if there is one.
-func (s *suite) trialToProve(results []*Result) (t trial, needed bool) {
+// resultToProve returns the first unproven result whose run reads every source that is still suspect, or nil.
+func (s *suite) resultToProve(results []*Result) (chosen *Result) {
 	for _, result := range results {
-		if s.isUnproven(result) && (!needed || result.provisional.trial.disturbance.startsSecondInstance()) {
-			t = result.provisional.trial
-			needed = true
+		if !s.isUnproven(result) {
+			continue
 		}
+		for from := range result.provisional.unproven {
+			if from.instance == secondInstance {
+				return result
+			}
+		}
+		chosen = cmp.Or(chosen, result)
 	}
-	return t, needed
+	return chosen
 }

@@ -7,6 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/weirmq/weir/internal/base/event"
 )
 
@@ -24,6 +26,30 @@ func TestTheCalmRunOutwaitsTheCommitIntervalOfKafkaStreams(t *testing.T) {
 		err := r.awaitFirstCommit()
 		if waited := time.Since(r.began).Truncate(time.Second); err != nil || waited != 30*time.Second {
 			t.Errorf("it waited for %v, and ended with %v", waited, err)
+		}
+	})
+}
+
+func TestTheNextAutoCommitIsKnownOnlyOfLibrdkafka(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := idleRun(t)
+		r.current[firstInstance] = &incarnation{}
+		send := func(body kmsg.Request) {
+			r.learnFrom(request{from: r.current[firstInstance], body: body}, "rdkafka")
+			time.Sleep(2 * time.Second)
+		}
+		send(&kmsg.FindCoordinatorRequest{CoordinatorType: 1}) // a transactional producer's
+		send(&kmsg.FindCoordinatorRequest{})
+		send(&kmsg.FindCoordinatorRequest{})
+		for _, want := range []time.Duration{7 * time.Second, 12 * time.Second} {
+			if due, known := r.nextAutoCommit(); !known || due.Sub(r.began) != want {
+				t.Errorf("it is due at %v (%t), want %v", due.Sub(r.began), known, want)
+			}
+			time.Sleep(commitInterval)
+		}
+		r.client = java
+		if _, known := r.nextAutoCommit(); known {
+			t.Error("Java's is known")
 		}
 	})
 }

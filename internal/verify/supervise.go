@@ -56,6 +56,8 @@ type incarnation struct {
 	positions map[int32]int64
 	// resetting has the partitions in which it was told that there is no commit, until it fetches.
 	resetting map[int32]bool
+	// soughtCoordinatorAt is when it first asked for a group's coordinator.
+	soughtCoordinatorAt time.Time
 	// interruptedAt is when it last may have lost partitions.
 	interruptedAt time.Time
 	abortedAt     []time.Time

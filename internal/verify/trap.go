@@ -3,6 +3,7 @@ package verify
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -47,7 +48,8 @@ type trap struct {
 	refusal func(request) int16
 
 	// taken is the latest request that matched. Its body may have been recycled, but for its key.
-	taken *request
+	taken   *request
+	takenAt time.Time
 	// sprung is set when that request has been refused, or has stopped at its hold.
 	sprung bool
 	holds  []heldRequest
@@ -115,6 +117,7 @@ func (w *watch) intercept(incoming fault.Request) fault.Verdict {
 
 func (w *watch) spring(t *trap, r request) fault.Verdict {
 	t.taken = &r
+	t.takenAt = time.Now()
 	if t.freeze {
 		r.from.processes.Freeze()
 	}
@@ -164,6 +167,11 @@ func (w *watch) learnFrom(r request, clientID string) {
 	case *kmsg.InitProducerIDRequest:
 		if body.TransactionalID != nil {
 			w.transactors[*body.TransactionalID] = r.from
+		}
+	case *kmsg.FindCoordinatorRequest:
+		const ofGroup = 0
+		if body.CoordinatorType == ofGroup && r.from.soughtCoordinatorAt.IsZero() {
+			r.from.soughtCoordinatorAt = time.Now()
 		}
 	case *kmsg.MetadataRequest:
 		r.from.metadataRequests++

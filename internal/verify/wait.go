@@ -40,7 +40,7 @@ func (l *wakeUpLag) mean() time.Duration { return l.total / time.Duration(max(l.
 // sleepUntilChange returns when something may have changed.
 func (r *run) sleepUntilChange() error {
 	changed := r.changed
-	if r.Records > manyRecords {
+	if max(r.Records, r.inputCount) > manyRecords {
 		changed = nil
 	}
 	began := time.Now()

@@ -3,6 +3,8 @@ package corpus
 import (
 	"flag"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"testing"
@@ -101,13 +103,17 @@ func keepBusy(t *testing.T, cores int) {
 }
 
 // BenchmarkDefaultSet times every disturbance on cured services that spend 50 ms on a record. The
-// Python ones differ in how they commit: after each record, or through auto commit.
+// Python ones differ in how they commit: after each record, or through auto commit, which
+// is timed with the records of --key and with those of --input.
 func BenchmarkDefaultSet(b *testing.B) {
 	named := func(name string) service {
 		return examples[slices.IndexFunc(examples, func(s service) bool { return s.name == name })]
 	}
 	autoCommit := service{name: "confluent-kafka/auto-commit", install: inPython, flags: toLog, command: "python confluent.py stored-offsets" + withLog}
-	for _, service := range []service{named("confluent-kafka/not-idempotent"), autoCommit, named("spring/workers")} {
+	fromFile := autoCommit
+	fromFile.name += "-with-input"
+	fromFile.flags += " --input " + writeOrders(b)
+	for _, service := range []service{named("confluent-kafka/not-idempotent"), autoCommit, fromFile, named("spring/workers")} {
 		b.Run(service.name, func(b *testing.B) {
 			installed := service.install(b)
 			for b.Loop() {
@@ -119,4 +125,16 @@ func BenchmarkDefaultSet(b *testing.B) {
 			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "seconds")
 		})
 	}
+}
+
+// writeOrders makes a file for --input with as many records as --records has by default, and returns its path for a shell.
+func writeOrders(t testing.TB) string {
+	t.Helper()
+	var lines []byte
+	for number := range 40 {
+		lines = fmt.Appendf(lines, `{"key": "order-%d"}`+"\n", number)
+	}
+	path := filepath.Join(t.TempDir(), "orders.jsonl")
+	fixture.Must(t, os.WriteFile(path, lines, 0o600))
+	return "'" + path + "'"
 }

@@ -130,6 +130,17 @@ func TestAnInputFileIsCheckedForStaleEffectsByHalves(t *testing.T) {
 	}
 }
 
+func TestAFailureInARunWithHalfOfTheInputIsReported(t *testing.T) {
+	input := writeFile(t, "orders.jsonl", `{"key": "order-1"}`+"\n"+`{"key": "order-2"}`+"\n"+`{"key": "order-3"}`+"\n"+`{"key": "order-4"}`)
+	t.Parallel()
+	// The service has its bug from its second start on.
+	script := `mkdir "$1" 2>/dev/null || bug=swallow; exec "$0" service --bug "$bug"`
+	got := weirVerify(t, "--topic", "orders", "--input", input, "--effects-cmd", "cat {dir}/done", "--disturb", "none", "--json",
+		"--", "sh", "-c", script, self(t), t.TempDir()+"/started")
+	run := reportOf(t, verify.Fail, got).Runs[0]
+	wantText(t, strings.Join(slices.Concat(run.Lost, run.Notes), "\n"), "order-3", "only half of --input")
+}
+
 func TestEffectsOfAnEarlierSecondInstanceHideNoLoss(t *testing.T) {
 	t.Parallel()
 	each := strings.TrimSuffix(staleEffects(t, "done-1"), "1") + "{instance}"
@@ -167,6 +178,22 @@ func TestAnInputFileDoesNotLetATimedCommitFindTheApplicationIdle(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The service gets through hundreds of times --records before its timer commits.
+func TestAFastApplicationIsKeptBusyUntilATimedCommit(t *testing.T) {
+	t.Parallel()
+	run := check(t, verify.Fail, "--kind timed --bug ahead --work 2ms --interval 3s", "--disturb", "kill-after-commit", "--records", "4").Runs[0]
+	if run.Cause != verify.CommitAheadOfWorkers {
+		t.Errorf("the cause is %s", run.Cause)
+	}
+}
+
+func TestARunThatCouldNotKeepTheApplicationBusySaysSo(t *testing.T) {
+	t.Parallel()
+	line := []string{"--topic", "orders", "--input", writeFile(t, "orders.jsonl", `{"key": "order-1"}`), "--effects-file", "{dir}/done", "--disturb", "kill-after-commit", "--json"}
+	run := reportOf(t, verify.Pass, weirVerify(t, append(line, "--", self(t), "service", "--kind", "timed", "--interval", "5s")...)).Runs[0]
+	wantText(t, strings.Join(run.Notes, "\n"), "may have been idle")
 }
 
 func TestLongNumbersServeAsIDs(t *testing.T) {

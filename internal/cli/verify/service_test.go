@@ -22,7 +22,7 @@ import (
 // service is the application under test. It reads "orders", and is correct unless it is given a bug.
 type service struct {
 	kind, bug, path string
-	work            time.Duration
+	work, interval  time.Duration
 	refused         bool
 	options         []kgo.Opt
 }
@@ -34,6 +34,7 @@ func runService(arguments []string) {
 	flags.StringVar(&s.bug, "bug", "", "")
 	flags.StringVar(&s.path, "out", filepath.Join(os.Getenv("WEIR_RUN_DIR"), "done"), "")
 	flags.DurationVar(&s.work, "work", 5*time.Millisecond, "")
+	flags.DurationVar(&s.interval, "interval", 1500*time.Millisecond, "between the commits of the kind timed")
 	flags.BoolVar(&s.refused, "refused", false, "begin each batch with a Produce and a commit that the broker refuses")
 	firstFetch := flags.Duration("first-fetch", 0, "pause after the first Fetch")
 	_ = flags.Parse(arguments)
@@ -187,7 +188,7 @@ func (s *service) consume(ctx context.Context) {
 
 // commitByTimer hands the records to a worker. Its first commit comes long after --records are done.
 func (s *service) commitByTimer(ctx context.Context) {
-	client := s.connect(kgo.ConsumerGroup("billing"), kgo.AutoCommitMarks(), kgo.AutoCommitInterval(1500*time.Millisecond))
+	client := s.connect(kgo.ConsumerGroup("billing"), kgo.AutoCommitMarks(), kgo.AutoCommitInterval(s.interval))
 	defer client.Close()
 	queue := make(chan *kgo.Record, 10_000)
 	var worker sync.WaitGroup
