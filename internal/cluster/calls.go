@@ -49,7 +49,19 @@ func (c *Calls) serve(t *sched.Task, from int32, name string, request []byte) ([
 }
 
 // Call is something that one node asks of another, or of itself.
-type Call[Request, Response any] struct {
+//
+// The kinds of call are interfaces, or every package that can reach one would compile its methods again.
+type Call[Request, Response any] interface {
+	// On runs the call on a node. An error keeps its Kafka code and its text. After peer.ErrUnreachable
+	// or a deadline, the call may or may not have taken effect.
+	On(t *sched.Task, node int32, request Request) (Response, error)
+	// OnEach runs the call on every node at once. This node's answer is the first.
+	OnEach(t *sched.Task, request Request) []Answer[Response]
+	// OnAll is OnEach that returns the responses of the nodes that are up, and the first failure among them.
+	OnAll(t *sched.Task, request Request) (responses []Response, down []int32, err error)
+}
+
+type call[Request, Response any] struct {
 	calls *Calls
 	name  string
 	serve func(t *sched.Task, from int32, request Request) (Response, error)
@@ -72,12 +84,10 @@ func Declare[Request, Response any](calls *Calls, name string, serve func(t *sch
 			return json.Marshal(response)
 		},
 	})
-	return Call[Request, Response]{calls, name, serve}
+	return call[Request, Response]{calls, name, serve}
 }
 
-// On runs the call on a node. An error keeps its Kafka code and its text. After peer.ErrUnreachable
-// or a deadline, the call may or may not have taken effect.
-func (c Call[Request, Response]) On(t *sched.Task, node int32, request Request) (response Response, err error) {
+func (c call[Request, Response]) On(t *sched.Task, node int32, request Request) (response Response, err error) {
 	if node == c.calls.membership.Self() {
 		return c.serve(t, node, request)
 	}
@@ -98,8 +108,7 @@ type Answer[Response any] struct {
 	Err      error
 }
 
-// OnEach runs the call on every node at once. This node's answer is the first.
-func (c Call[Request, Response]) OnEach(t *sched.Task, request Request) []Answer[Response] {
+func (c call[Request, Response]) OnEach(t *sched.Task, request Request) []Answer[Response] {
 	view := c.calls.membership
 	answers := []Answer[Response]{{Node: view.Self()}}
 	for _, node := range view.Members(c.calls.catalog.Image()) {
@@ -114,8 +123,7 @@ func (c Call[Request, Response]) OnEach(t *sched.Task, request Request) []Answer
 	return answers
 }
 
-// OnAll is OnEach that returns the responses of the nodes that are up, and the first failure among them.
-func (c Call[Request, Response]) OnAll(t *sched.Task, request Request) (responses []Response, down []int32, err error) {
+func (c call[Request, Response]) OnAll(t *sched.Task, request Request) (responses []Response, down []int32, err error) {
 	for _, answer := range c.OnEach(t, request) {
 		if errors.Is(answer.Err, kerr.BrokerNotAvailable) {
 			down = append(down, answer.Node)

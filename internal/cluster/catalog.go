@@ -4,10 +4,10 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/cluster/replica"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/meta"
@@ -20,13 +20,13 @@ type Catalog struct{ current atomic.Pointer[snapshot] }
 
 type snapshot struct {
 	image  *meta.Image
-	topics *btree.Map[string, heldTopic]
+	topics ordered.Map[heldTopic]
 	// next is the copy that is changed, since copying writes to its source.
-	next *btree.Map[string, heldTopic]
+	next ordered.Map[heldTopic]
 }
 
-func (c *Catalog) publish(image *meta.Image, topics *btree.Map[string, heldTopic]) {
-	c.current.Store(&snapshot{image: image, topics: topics.Copy(), next: topics})
+func (c *Catalog) publish(image *meta.Image, topics ordered.Map[heldTopic]) {
+	c.current.Store(&snapshot{image: image, topics: ordered.CopyMap(topics), next: topics})
 }
 
 // heldTopic is what this node keeps of a topic, by partition, with nil where it has no replica.

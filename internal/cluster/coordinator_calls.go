@@ -10,7 +10,13 @@ import (
 )
 
 // CoordinatorCall is work for the node whose shard of an internal topic owns a key. It must bear repeating.
-type CoordinatorCall[Request, Result any] struct {
+type CoordinatorCall[Request, Result any] interface {
+	// Ask never says NOT_COORDINATOR, which a client would take to be about the node that it chose.
+	Ask(t *sched.Task, key string, request Request) (Result, error)
+}
+
+type coordinatorCall[Request, Result any] struct {
+	catalog  *Catalog
 	topic    string
 	toLeader LeadersCall[Request, Result]
 }
@@ -22,12 +28,11 @@ func DeclareForCoordinator[Request, Result any](
 	start := func(_ *sched.Task, request Request, _ *partition.Partition) (Awaited[Result], error) {
 		return func(t *sched.Task) (Result, error) { return serve(t, request) }, nil
 	}
-	return CoordinatorCall[Request, Result]{topic, DeclareForLeaders(calls, name, Repeatable, start)}
+	return coordinatorCall[Request, Result]{calls.catalog, topic, DeclareForLeaders(calls, name, Repeatable, start)}
 }
 
-// Ask never says NOT_COORDINATOR, which a client would take to be about the node that it chose.
-func (c CoordinatorCall[Request, Result]) Ask(t *sched.Task, key string, request Request) (result Result, err error) {
-	topic := c.toLeader.toNode.calls.catalog.Image().Topic(c.topic)
+func (c coordinatorCall[Request, Result]) Ask(t *sched.Task, key string, request Request) (result Result, err error) {
+	topic := c.catalog.Image().Topic(c.topic)
 	if topic == nil {
 		return result, kerr.CoordinatorNotAvailable
 	}

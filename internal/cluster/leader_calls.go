@@ -38,7 +38,18 @@ type Repetition bool
 const Repeatable, AtMostOnce Repetition = true, false
 
 // LeadersCall is work that is done for each of some partitions, wherever they are led. Each node gets one request.
-type LeadersCall[Request, Result any] struct {
+type LeadersCall[Request, Result any] interface {
+	// Ask returns a result or a failure for each partition. It waits out a failover.
+	Ask(t *sched.Task, request Request, partitions []PartitionID) ([]Result, []error)
+	// AskOne is Ask for one partition.
+	AskOne(t *sched.Task, request Request, id PartitionID) (Result, error)
+	// Hastily is the call for one who would sooner fail than wait for a failover.
+	Hastily() LeadersCall[Request, Result]
+}
+
+type leadersCall[Request, Result any] struct {
+	calls   *Calls
+	name    string
 	toNode  Call[leadersRequest[Request], []leaderAnswer[Result]]
 	policy  Repetition
 	isHasty bool
@@ -90,11 +101,10 @@ func DeclareForLeaders[Request, Result any](
 		}
 		return answers, nil
 	}
-	return LeadersCall[Request, Result]{toNode: Declare(calls, name, serve), policy: policy}
+	return leadersCall[Request, Result]{calls: calls, name: name, toNode: Declare(calls, name, serve), policy: policy}
 }
 
-// Hastily is the call for one who would sooner fail than wait for a failover.
-func (c LeadersCall[Request, Result]) Hastily() LeadersCall[Request, Result] {
+func (c leadersCall[Request, Result]) Hastily() LeadersCall[Request, Result] {
 	c.isHasty = true
 	return c
 }
@@ -105,10 +115,9 @@ func failoverPatience(view View) time.Duration {
 	return timeouts * view.FailureTimeout()
 }
 
-// Ask returns a result or a failure for each partition. It waits out a failover.
-func (c LeadersCall[Request, Result]) Ask(t *sched.Task, request Request, partitions []PartitionID) ([]Result, []error) {
+func (c leadersCall[Request, Result]) Ask(t *sched.Task, request Request, partitions []PartitionID) ([]Result, []error) {
 	const pausesPerPatience = 50
-	calls := c.toNode.calls
+	calls := c.calls
 	results := make([]Result, len(partitions))
 	failures := make([]error, len(partitions))
 	unanswered := make([]int, len(partitions))
@@ -124,7 +133,7 @@ func (c LeadersCall[Request, Result]) Ask(t *sched.Task, request Request, partit
 		if len(shares) == 1 {
 			send(t, 0)
 		} else {
-			sched.FanOut(t, c.toNode.name, len(shares), len(shares), send)
+			sched.FanOut(t, c.name, len(shares), len(shares), send)
 		}
 		unanswered = slices.DeleteFunc(unanswered, func(i int) bool { return !c.mayRepeatAfter(failures[i]) })
 		return len(unanswered) == 0 || c.isHasty
@@ -132,14 +141,14 @@ func (c LeadersCall[Request, Result]) Ask(t *sched.Task, request Request, partit
 	return results, failures
 }
 
-func (c LeadersCall[Request, Result]) mayRepeatAfter(failure error) bool {
+func (c leadersCall[Request, Result]) mayRepeatAfter(failure error) bool {
 	wasNotStarted := errors.Is(failure, kerr.LeaderNotAvailable)
 	return wasNotStarted || c.policy == Repeatable && IsFailover(failure)
 }
 
 // send fills in the results and failures of one node's share.
-func (c LeadersCall[Request, Result]) send(t *sched.Task, request Request, share nodeShare, results []Result, failures []error) {
-	calls := c.toNode.calls
+func (c leadersCall[Request, Result]) send(t *sched.Task, request Request, share nodeShare, results []Result, failures []error) {
+	calls := c.calls
 	sent := leadersRequest[Request]{Request: request, Partitions: share.partitions, Epochs: share.epochs}
 	if share.node != calls.membership.Self() {
 		sent.Metadata = calls.metadata.position()
@@ -154,8 +163,7 @@ func (c LeadersCall[Request, Result]) send(t *sched.Task, request Request, share
 	}
 }
 
-// AskOne is Ask for one partition.
-func (c LeadersCall[Request, Result]) AskOne(t *sched.Task, request Request, id PartitionID) (Result, error) {
+func (c leadersCall[Request, Result]) AskOne(t *sched.Task, request Request, id PartitionID) (Result, error) {
 	results, failures := c.Ask(t, request, []PartitionID{id})
 	return results[0], failures[0]
 }

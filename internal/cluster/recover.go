@@ -10,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/btree"
-
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/storage/datadir"
@@ -63,7 +62,7 @@ func (n *Node) openPartitions(t *sched.Task, image *meta.Image, deleted map[stri
 	if n.env.Storage.Store.InCluster.Load() {
 		open = partition.OpenReplica
 	}
-	topics := new(btree.Map[string, heldTopic])
+	topics := ordered.NewMap[heldTopic]()
 	var recoveries []func(*sched.Task) error
 	for topic := range image.Topics() {
 		held := n.membership.resize(heldTopic{}, topic.Partitions)

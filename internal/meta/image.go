@@ -10,8 +10,7 @@ import (
 	"iter"
 	"strconv"
 
-	"github.com/tidwall/btree"
-
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/security/acl"
 	"github.com/weirmq/weir/internal/security/credential"
@@ -31,10 +30,10 @@ type Image struct {
 	moving       int
 
 	// The trees are copy-on-write, so that the next image costs O(log n).
-	byName, byID, byFoldedName *btree.Map[string, *Topic]
-	brokers, groups            *btree.Map[string, config.Overrides]
+	byName, byID, byFoldedName ordered.Map[*Topic]
+	brokers, groups            ordered.Map[config.Overrides]
 
-	users *btree.Map[string, []credential.Credential]
+	users ordered.Map[[]credential.Credential]
 	acls  acl.Set
 
 	tableBytes    TableBytes
@@ -44,20 +43,20 @@ type Image struct {
 func newImage(static config.Values) *Image {
 	return &Image{
 		values: static, acls: acl.NewSet(),
-		users:  new(btree.Map[string, []credential.Credential]),
-		byName: new(btree.Map[string, *Topic]), byID: new(btree.Map[string, *Topic]), byFoldedName: new(btree.Map[string, *Topic]),
-		brokers: new(btree.Map[string, config.Overrides]), groups: new(btree.Map[string, config.Overrides]),
+		users:  ordered.NewMap[[]credential.Credential](),
+		byName: ordered.NewMap[*Topic](), byID: ordered.NewMap[*Topic](), byFoldedName: ordered.NewMap[*Topic](),
+		brokers: ordered.NewMap[config.Overrides](), groups: ordered.NewMap[config.Overrides](),
 	}
 }
 
 // fork returns a copy that can be changed. It marks the trees as shared, so only the image's owner may call it.
 func (im *Image) fork() *Image {
 	next := *im
-	next.users, next.acls = im.users.Copy(), im.acls.Copy()
-	next.byName = im.byName.Copy()
-	next.byID = im.byID.Copy()
-	next.byFoldedName = im.byFoldedName.Copy()
-	next.brokers, next.groups = im.brokers.Copy(), im.groups.Copy()
+	next.users, next.acls = ordered.CopyMap(im.users), im.acls.Copy()
+	next.byName = ordered.CopyMap(im.byName)
+	next.byID = ordered.CopyMap(im.byID)
+	next.byFoldedName = ordered.CopyMap(im.byFoldedName)
+	next.brokers, next.groups = ordered.CopyMap(im.brokers), ordered.CopyMap(im.groups)
 	return &next
 }
 
@@ -141,7 +140,7 @@ func (im *Image) Configs(resource Resource) config.Overrides {
 	return config.Overrides{}
 }
 
-func (im *Image) configTree(scope config.Scope) *btree.Map[string, config.Overrides] {
+func (im *Image) configTree(scope config.Scope) ordered.Map[config.Overrides] {
 	if scope == config.Group {
 		return im.groups
 	}

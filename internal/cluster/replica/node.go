@@ -8,9 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/storage/journal"
@@ -114,7 +113,7 @@ type Node struct {
 	nodeNews          sched.Signal
 
 	mu         sched.Mutex // guards all below
-	groups     btree.Map[string, *Group]
+	groups     ordered.Map[*Group]
 	claims     map[Key]claim
 	departing  map[int32]bool // nodes that have said that they are stopping
 	earlyVotes map[Key][]byte // the last request for a vote, of each group that is not open yet
@@ -123,11 +122,12 @@ type Node struct {
 
 // NewNode returns a node without groups.
 func NewNode(env Env) *Node {
-	n := &Node{env: env, claims: map[Key]claim{}, departing: map[int32]bool{}, earlyVotes: map[Key][]byte{}}
+	n := &Node{env: env, groups: ordered.NewMap[*Group](), claims: map[Key]claim{}, departing: map[int32]bool{}, earlyVotes: map[Key][]byte{}}
 	n.mu.Init(env.Scope.Host(), sched.RankReplicas)
 	n.exports.open = map[exportKey]*lease{}
 	n.exports.mu.Init(env.Scope.Host(), sched.RankLeaf)
 	n.turns.mu.Init(env.Scope.Host(), sched.RankLeaf)
+	n.damage.replicas = ordered.NewMap[unsoundReplica]()
 	n.damage.mu.Init(env.Scope.Host(), sched.RankReplicas)
 	n.patches = sched.NewSemaphore(maxPatches)
 	n.mendingCopies = sched.NewSemaphore(maxMendingCopies)

@@ -3,9 +3,9 @@ package replica
 import (
 	"sync/atomic"
 
-	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kbin"
 
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/base/sched"
 )
 
@@ -40,7 +40,7 @@ type damageTable struct {
 	size atomic.Int64 // so that a node that knows of no damage takes no lock
 
 	mu       sched.Mutex
-	replicas btree.Map[string, unsoundReplica]
+	replicas ordered.Map[unsoundReplica]
 }
 
 type unsoundReplica struct {

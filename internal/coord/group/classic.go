@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
@@ -40,7 +40,7 @@ type classicGroup struct {
 	generation   int32
 	leader       string
 
-	members   btree.Map[string, *classicMember]
+	members   ordered.Map[*classicMember]
 	instances map[string]*classicMember
 	// invited is the ids that were given out with MEMBER_ID_REQUIRED and not yet used.
 	invited map[string]bool
@@ -75,7 +75,7 @@ type classicMember struct {
 
 func newClassicGroup(id string) *classicGroup {
 	return &classicGroup{
-		id: id, state: stateEmpty,
+		id: id, state: stateEmpty, members: ordered.NewMap[*classicMember](),
 		instances: map[string]*classicMember{}, invited: map[string]bool{}, support: protocolSupport{},
 	}
 }

@@ -1,12 +1,12 @@
 package group
 
 import (
-	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
@@ -34,12 +34,12 @@ type consumerGroup struct {
 	id          string
 	epoch       record.ConsumerEpoch
 	targetEpoch record.TargetEpoch
-	members     btree.Map[string, *consumerMember]
+	members     ordered.Map[*consumerMember]
 	instances   map[string]*consumerMember
 	// matches is the topics that each regular expression in use has resolved to.
-	matches btree.Map[string, []string]
+	matches ordered.Map[[]string]
 	// topics counts the members and the expressions that name each topic.
-	topics        btree.Map[string, int]
+	topics        ordered.Map[int]
 	regexUsers    map[string]int
 	assignorVotes map[string]int
 	holders       map[assignor.Partition]int
@@ -86,6 +86,7 @@ type progress struct {
 
 func newConsumerGroup(id string) *consumerGroup {
 	return &consumerGroup{
+		members: ordered.NewMap[*consumerMember](), matches: ordered.NewMap[[]string](), topics: ordered.NewMap[int](),
 		id: id, epoch: record.ConsumerEpoch{Epoch: firstEpoch}, targetEpoch: record.TargetEpoch{Epoch: firstEpoch},
 		instances: map[string]*consumerMember{}, regexUsers: map[string]int{}, assignorVotes: map[string]int{},
 		holders: map[assignor.Partition]int{}, support: protocolSupport{},

@@ -11,8 +11,7 @@ package group
 import (
 	"fmt"
 
-	"github.com/tidwall/btree"
-
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/record"
 	"github.com/weirmq/weir/internal/meta"
@@ -59,7 +58,7 @@ type Machine struct {
 	currentImage func() *meta.Image
 	localBounds  LocalBounds
 	loaded       bool
-	groups       btree.Map[string, group]
+	groups       ordered.Map[group]
 	offsets      offsetTable
 	sessions     sessionLedger
 	// notedEnds is by group and topic. It is not stored.
@@ -70,7 +69,10 @@ type Machine struct {
 
 // NewMachine returns an empty machine that reads topics and settings from image.
 func NewMachine(image func() *meta.Image, localBounds LocalBounds) *Machine {
-	return &Machine{currentImage: image, localBounds: localBounds, offsets: newOffsetTable(), notedEnds: map[string]map[string]notedEnds{}}
+	return &Machine{
+		currentImage: image, localBounds: localBounds,
+		groups: ordered.NewMap[group](), offsets: newOffsetTable(), notedEnds: map[string]map[string]notedEnds{},
+	}
 }
 
 // StateBytes implements coord.Sized.

@@ -5,10 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tidwall/btree"
-
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/record"
 	"github.com/weirmq/weir/internal/meta"
@@ -87,9 +86,9 @@ func (slot *offsetSlot) commit(offset record.Offset, count int) {
 
 // offsetTable holds the slots in order of group, topic and partition.
 type offsetTable struct {
-	slots *btree.BTreeG[*offsetSlot]
+	slots ordered.Set[*offsetSlot]
 	// byTopic has the same slots in order of topic, group and partition.
-	byTopic *btree.BTreeG[*offsetSlot]
+	byTopic ordered.Set[*offsetSlot]
 	// byProducer lists where each open transaction has written. A tombstone may
 	// since have cleared some of those places.
 	byProducer map[int64][]offsetKey
@@ -109,9 +108,8 @@ func newOffsetTable() offsetTable {
 		}
 		return less(a, b)
 	}
-	options := btree.Options{NoLocks: true}
 	return offsetTable{
-		slots: btree.NewBTreeGOptions(less, options), byTopic: btree.NewBTreeGOptions(lessByTopic, options), byProducer: map[int64][]offsetKey{},
+		slots: ordered.NewSet(less), byTopic: ordered.NewSet(lessByTopic), byProducer: map[int64][]offsetKey{},
 	}
 }
 

@@ -1,11 +1,11 @@
 package group
 
 import (
-	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
@@ -21,7 +21,7 @@ type shareGroup struct {
 	id          string
 	epoch       record.ShareEpoch
 	targetEpoch record.TargetEpoch
-	members     btree.Map[string, *shareMember]
+	members     ordered.Map[*shareMember]
 
 	// checkedImage is the metadata against which the subscriptions were last hashed.
 	checkedImage *meta.Image
@@ -35,6 +35,10 @@ type shareMember struct {
 
 	// told is whether the member was sent its assignment since the coordinator loaded.
 	told bool
+}
+
+func newShareGroup(id string) *shareGroup {
+	return &shareGroup{id: id, targetEpoch: record.TargetEpoch{Epoch: firstEpoch}, members: ordered.NewMap[*shareMember]()}
 }
 
 func (g *shareGroup) groupID() string { return g.id }
@@ -63,10 +67,10 @@ func (g *shareGroup) who(member *shareMember) event.GroupMember {
 
 // topics returns the sorted names that any member subscribes to.
 func (g *shareGroup) topics() []string {
-	var names btree.Set[string]
+	names := ordered.NewMap[struct{}]()
 	for _, member := range g.members.Values() {
 		for _, name := range member.details.Topics {
-			names.Insert(name)
+			names.Set(name, struct{}{})
 		}
 	}
 	return names.Keys()

@@ -51,7 +51,7 @@ func shareReplayer[V any, P interface {
 			return err
 		}
 		if !found {
-			g = &shareGroup{id: key.Group, targetEpoch: record.TargetEpoch{Epoch: firstEpoch}}
+			g = newShareGroup(key.Group)
 			m.groups.Set(g.id, g)
 		}
 		apply(g, key.Name, value)

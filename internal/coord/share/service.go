@@ -15,11 +15,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
@@ -68,7 +68,7 @@ type Service struct {
 
 	mu sched.Mutex
 	// queues has at most one entry for each key that the share coordinator has state for.
-	queues      *btree.BTreeG[*queue]
+	queues      ordered.Set[*queue]
 	byKey       map[state.Key]*queue
 	sessions    map[sessionKey]*session
 	connections map[uint64][]*session
@@ -79,7 +79,7 @@ type Service struct {
 func NewService(env Env) *Service {
 	s := &Service{
 		env:    env,
-		queues: btree.NewBTreeGOptions(func(a, b *queue) bool { return compareKeys(a.key, b.key) < 0 }, btree.Options{NoLocks: true}),
+		queues: ordered.NewSet(func(a, b *queue) bool { return compareKeys(a.key, b.key) < 0 }),
 		byKey:  map[state.Key]*queue{}, sessions: map[sessionKey]*session{}, connections: map[uint64][]*session{},
 	}
 	s.mu.Init(env.Scope.Host(), sched.RankRegistry)

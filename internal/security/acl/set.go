@@ -6,14 +6,15 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/base/ordered"
 )
 
 // Set holds ACLs in the order of pattern, then principal. A decision so visits only
 // the ACLs that name its resource and its principal, however many others there are.
 // Any number of tasks may read a set that none changes.
-type Set struct{ tree *btree.BTreeG[stored] }
+type Set struct{ tree ordered.Set[stored] }
 
 type stored struct {
 	Binding
@@ -24,7 +25,7 @@ var afterEveryPrincipal = strings.Repeat("\xff", MaxTextBytes+1)
 
 // NewSet returns an empty set.
 func NewSet() Set {
-	return Set{btree.NewBTreeGOptions(func(a, b stored) bool { return compare(&a.Binding, &b.Binding) < 0 }, btree.Options{NoLocks: true})}
+	return Set{ordered.NewSet(func(a, b stored) bool { return compare(&a.Binding, &b.Binding) < 0 })}
 }
 
 // Compare is the order in which a set lists ACLs.
@@ -45,7 +46,7 @@ func compare(a, b *Binding) int {
 }
 
 // Copy returns a set that can be changed apart from s, and takes constant time. Only the owner of s may call it.
-func (s Set) Copy() Set { return Set{s.tree.Copy()} }
+func (s Set) Copy() Set { return Set{ordered.CopySet(s.tree)} }
 
 // Len is the number of ACLs.
 func (s Set) Len() int { return s.tree.Len() }

@@ -13,11 +13,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/btree"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/base/errcode"
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/ordered"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
@@ -35,11 +35,11 @@ type Entry struct {
 type Machine struct {
 	image func() *meta.Image
 	// entries is by encoded key, which keeps a group's and a topic's together.
-	entries btree.Map[string, Entry]
+	entries ordered.Map[Entry]
 	// lastEpoch is shared by all keys, so that a deleted key's epochs are not used again.
 	lastEpoch int32
 	// owing is the entries that have dead letters still to write.
-	owing     btree.Map[string, Key]
+	owing     ordered.Map[Key]
 	remind    Reminder
 	reminding bool
 	// authorities has the latest epoch that each shard of the group coordinator has come with. It is not stored.
@@ -54,7 +54,7 @@ const reminderInterval = 2 * time.Second
 
 // NewMachine returns an empty machine that reads topics and settings from image.
 func NewMachine(image func() *meta.Image, remind Reminder) *Machine {
-	return &Machine{image: image, remind: remind, authorities: map[int32]int32{}}
+	return &Machine{image: image, entries: ordered.NewMap[Entry](), owing: ordered.NewMap[Key](), remind: remind, authorities: map[int32]int32{}}
 }
 
 // Authority is one term of one shard of the group coordinator.
