@@ -30,7 +30,7 @@ func (m *model) noteUncommittedRead(s *stream) {
 		return
 	}
 	read := uncommittedRead{stream: s, log: logKey{Partition: s.peers.log.name}, offsets: s.uncommitted, at: s.servedAt}
-	if last := len(m.yield.reads) - 1; last >= 0 && m.yield.reads[last].log.Topic == read.log.Topic {
+	if last := len(m.yield.reads) - 1; last >= 0 && m.yield.reads[last].log.Topic == read.log.Topic && m.yield.reads[last].log.topicID != goneTopicID {
 		read.log.topicID = m.yield.reads[last].log.topicID
 	} else {
 		read.log.topicID = m.topicID(read.log.Topic)
@@ -55,13 +55,17 @@ func (read uncommittedRead) suspicion() suspicion {
 }
 
 // checkUncommittedReads keeps those that reach into an open transaction for a later flush.
-func (a *Audit) checkUncommittedReads(t *sched.Task, reads []uncommittedRead) {
+func (a *Audit) checkUncommittedReads(t *sched.Task, reads []uncommittedRead, hasSeenAbort bool) {
 	mayHaveTransactions := map[logKey]bool{} // spares asking a log once for each of its readers
 	for _, read := range a.joinOpenReads(reads) {
 		if may, isKnown := mayHaveTransactions[read.log]; isKnown && !may {
 			continue
 		}
 		log := a.logAt(read.log)
+		if log == nil && hasSeenAbort && a.env.Logs.TopicID(read.log.Topic) != read.log.topicID {
+			a.record(read.suspicion().asBlindSpot(deletedUnchecked), read.offsets)
+			continue
+		}
 		mayHaveTransactions[read.log] = log != nil && !log.IsDense()
 		if mayHaveTransactions[read.log] {
 			a.checkUncommittedRead(t, log, read)
@@ -97,7 +101,11 @@ func (a *Audit) checkUncommittedRead(t *sched.Task, log Log, read uncommittedRea
 		a.record(read.suspicion(), log.Survey(t, decided).Aborted...)
 	}
 	read.offsets.From = max(read.offsets.From, bounds.Stable)
-	if !read.offsets.Empty() && len(a.openReads) < maxSuspicions {
+	switch {
+	case read.offsets.Empty():
+	case len(a.openReads) < maxSuspicions:
 		a.openReads = append(a.openReads, read)
+	default:
+		a.ledger.dropped.note(findingClass{kind: AbortedRead}, a.mark, 0)
 	}
 }

@@ -18,6 +18,9 @@ type repeat struct {
 	members []Member
 	// isRestart is set for a new owner's first position.
 	isRestart bool
+	// isBelowCommit is set if nothing but the offset speaks against the reader, and isMove if
+	// it was seen to go there from another.
+	isBelowCommit, isMove bool
 	// attempts is how many owners in a row have started here, once that has been counted.
 	attempts int
 	// An episode for the records that trouble followed, and one for the others.
@@ -43,6 +46,7 @@ func (m *model) newRepeat(at time.Time, t *tenure, offset int64) *repeat {
 		r.cause = AbortedTransaction
 	case offset < p.SetBackFrom || isBelowCommit:
 		r.cause = Rewind
+		r.isBelowCommit = isBelowCommit
 	case !t.hasStarted && p.Previous != nil:
 		r.cause = Handover
 		r.members = t.members()
@@ -54,6 +58,7 @@ func (m *model) newRepeat(at time.Time, t *tenure, offset int64) *repeat {
 func (m *model) reviewStream(s *stream) {
 	isHeld := false
 	for _, t := range slices.Clone(s.tenures) {
+		m.dismissIfGone(t, s)
 		m.account(t)
 		isHeld = isHeld || !t.settlesAt.IsZero()
 	}
@@ -99,7 +104,7 @@ func (m *model) count(t *tenure, c *candidate, served Span) {
 	for _, again := range p.Maybe.inside(served) {
 		p.Served.split(again, func(part Span, wasSure bool) {
 			p.Trouble.Offsets.split(part, func(part Span, isTroubled bool) {
-				m.reportRepeat(t, c, part, isSure && wasSure, isTroubled)
+				m.reportRepeat(t, c, part, isSure && wasSure && !t.peers.areSeveral(), isTroubled)
 			})
 		})
 	}
@@ -131,12 +136,12 @@ func (m *model) reportRepeat(t *tenure, c *candidate, offsets Span, isCertain, i
 	case t.isZombie:
 		s = m.suspicionOf(p, Redelivered, Eviction, offsets, c.servedAt, t.asPreviousOwner(c.servedAt)).inferredIf(!isCertain)
 		s.episode = &r.troubled
-	case isTroubled && s.Expected && !isExplainedByAbort:
+	case isTroubled && (s.Expected && !isExplainedByAbort || t.mayBeStrangersStart(c)):
 		s = m.suspicionOf(p, Redelivered, p.Trouble.Cause, offsets, r.at, p.Trouble.Member, t.asMember()).inferredIf(!isCertain || p.Trouble.Inferred)
 		s.episode = &r.troubled
 	case s.Expected:
 		p.noteExpectedRepeat(s.episode, offsets)
-	case slices.ContainsFunc(t.candidates, func(other *candidate) bool { return other.repeat.cause != r.cause }):
+	case t.mayBeStrangersStart(c), slices.ContainsFunc(t.candidates, func(other *candidate) bool { return other.repeat.cause != r.cause }):
 		m.blindSpot(p, AmbiguousReader, offsets, r.at) // it may be a namesake that went back
 		return
 	}
@@ -147,6 +152,12 @@ func (m *model) reportRepeat(t *tenure, c *candidate, offsets Span, isCertain, i
 		s.Attempts = r.attempts
 	}
 	m.suspect(s)
+}
+
+// mayBeStrangersStart tells whether what looks like the owner's rewind may be a namesake that began
+// to read. No commit can tell them apart, as one that reads from further back passes the same offsets.
+func (t *tenure) mayBeStrangersStart(c *candidate) bool {
+	return c.repeat.isBelowCommit && t.peers.mayBeSeveral() && (!c.repeat.isMove || !t.isSureOf(c))
 }
 
 // countAttempt returns how many owners in a row have been served an offset, given that one more starts there.

@@ -211,7 +211,7 @@ func (a *Audit) digest(t *sched.Task, yielded yield) {
 	for _, r := range yielded.revisions {
 		a.revise(r)
 	}
-	a.checkUncommittedReads(t, yielded.reads)
+	a.checkUncommittedReads(t, yielded.reads, yielded.hasSeenAbort)
 }
 
 // Close stores all that is known. The node must have stopped serving.

@@ -64,8 +64,17 @@ func (t *tenure) candidateFor(s *stream) *candidate {
 }
 
 // explains tells whether the candidate's reader has been at an offset, and so could commit it.
+// An entangled one may be any other such stream of its lane.
 func (c *candidate) explains(commit int64) bool {
-	return min(c.reach.From, c.from) <= commit && commit <= max(c.reach.To, c.next)
+	furthest := max(c.reach.To, c.next)
+	if c.entangled {
+		for _, s := range c.peers.streams {
+			if s.entangled && s.client.Connection == c.client.Connection {
+				furthest = max(furthest, s.next)
+			}
+		}
+	}
+	return min(c.reach.From, c.from) <= commit && commit <= furthest
 }
 
 // isProvedBy tells whether a commit can only have come of this stream, and not of one that it took over from.

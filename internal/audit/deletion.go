@@ -8,6 +8,9 @@ import (
 	"github.com/weirmq/weir/internal/base/event"
 )
 
+// goneTopicID is that of no topic. A deleted one's own may no longer be known.
+const goneTopicID = "gone"
+
 // forgetTopic lets nothing of a deleted topic be held against one of the same name.
 // Its findings stay, and what happened in its last moments is judged first.
 func (m *model) forgetTopic(at time.Time, topic string) {
@@ -20,6 +23,16 @@ func (m *model) forgetTopic(at time.Time, topic string) {
 			m.orphan(p)
 		}
 		m.untrack(entry)
+	}
+	for _, s := range m.advanced {
+		if s.peers.log.name.Topic == topic {
+			m.noteUncommittedRead(s)
+		}
+	}
+	for i := range m.yield.reads {
+		if read := &m.yield.reads[i]; read.log.Topic == topic {
+			read.log.topicID = goneTopicID
+		}
 	}
 	maps.DeleteFunc(m.logs, func(name event.Partition, log *logModel) bool {
 		if name.Topic != topic {

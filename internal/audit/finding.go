@@ -79,6 +79,9 @@ const (
 	Dropped         Cause = "dropped"
 )
 
+// deletedUnchecked is an interruption that concerns only aborted reads. A report calls it Interrupted.
+const deletedUnchecked Cause = "deleted-unchecked"
+
 // Certainty says whether the broker saw what a finding states, or deduced it.
 type Certainty string
 

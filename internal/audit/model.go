@@ -68,6 +68,8 @@ type yield struct {
 	reads      []uncommittedRead
 	deliveries []event.Delivered
 	dropped    map[findingClass]int64
+	// hasSeenAbort is set if any transaction has aborted since the node started.
+	hasSeenAbort bool
 }
 
 func newModel(topicID func(string) string) model {
@@ -88,12 +90,11 @@ func newModel(topicID func(string) string) model {
 
 // logModel is all that concerns one partition.
 type logModel struct {
-	name    event.Partition
-	groups  map[string]*progress
-	readers map[identity]*namesakes
-	// sharedIdentities have been seen to read it for two groups, or for none.
-	sharedIdentities []identity
-	writes           recentWrites
+	name     event.Partition
+	groups   map[string]*progress
+	readers  map[identity]*namesakes
+	sharings []sharing
+	writes   recentWrites
 	// digestedAtMark is the model's mark when a write was last compared with them.
 	digestedAtMark int64
 	// outsiders are the last readers that went without having been any group's.
@@ -210,6 +211,7 @@ func (m *model) review(now time.Time) {
 		s.advanced = false
 		m.reviewStream(s)
 	}
+	m.yield.hasSeenAbort = !m.lastAbortAt.IsZero()
 	m.reviewStalled(now)
 	m.waiting = slices.DeleteFunc(m.waiting, func(p *progress) bool {
 		m.reviewUnseen(now, p)

@@ -101,6 +101,7 @@ func (m *model) moved(at time.Time, t *tenure, from, s *stream) {
 	} else {
 		c = m.successor(at, t, old, s)
 	}
+	c.repeat.isMove = c.repeat.isMove || c.repeat != old.repeat
 	m.dropCandidates(t, func(other *candidate) bool { return other == old })
 	m.admit(at, t, c)
 	m.noteMoveToCommit(t, s.start)

@@ -102,6 +102,9 @@ type storedProgress struct {
 	Trouble  trouble     `json:"Trouble,omitzero"`
 	Zombie   *lastZombie `json:"Zombie,omitempty"`
 	Stuck    stuck       `json:"Stuck,omitzero"`
+	// ConnectionSharer is an owner's client id under which two readers have used one connection. They
+	// do not announce themselves again to a broker that has restarted, or to a new leader.
+	ConnectionSharer string `json:"ConnectionSharer,omitempty"`
 
 	Tally tally         `json:"Tally,omitzero"`
 	Marks []markedTally `json:"Marks,omitempty"`

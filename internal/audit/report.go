@@ -70,6 +70,9 @@ func blindSpotOf(f Finding) BlindSpot {
 	switch f.Cause {
 	case Interrupted:
 		spot.Kinds = []Kind{Skipped, Redelivered, AbortedRead, Archived}
+	case deletedUnchecked:
+		spot.Cause = Interrupted
+		spot.Kinds = []Kind{AbortedRead}
 	case WritesUnseen:
 		spot.Kinds = []Kind{DuplicateWrite}
 	}

@@ -24,6 +24,10 @@ type script struct {
 	stored     map[string][]byte
 	delivered  []event.Delivered
 	lastID     uint64
+	topicID    string
+	// aborted is the offsets of an aborted transaction.
+	aborted audit.Span
+	env     audit.Env
 }
 
 // playScript starts with records in the log.
@@ -35,16 +39,15 @@ func playScript(t *testing.T, records int64, test func(*script)) {
 func playScriptIn(t *testing.T, cluster *audit.Cluster, records int64, test func(*script)) {
 	t.Helper()
 	err := simhost.New(simhost.Jittery(0)).Run(func(task *sched.Task) {
-		s := &script{T: t, task: task, end: records, commit: -1, stored: map[string][]byte{}}
+		s := &script{T: t, task: task, end: records, commit: -1, stored: map[string][]byte{}, topicID: "id"}
 		scope := task.Scope().Child()
 		defer scope.Cancel()
-		var err error
-		s.audit, err = audit.Open(task, audit.Env{
+		s.env = audit.Env{
 			Scope: scope, Logger: slog.New(slog.DiscardHandler), Logs: s, Store: s, Cluster: cluster,
 			Committed: func(time.Time, event.Committed) {},
 			Delivered: func(e event.Delivered) { s.delivered = append(s.delivered, e) },
-		})
-		s.ok(err)
+		}
+		s.open()
 		test(s)
 	})
 	if err != nil {
@@ -52,11 +55,23 @@ func playScriptIn(t *testing.T, cluster *audit.Cluster, records int64, test func
 	}
 }
 
+func (s *script) open() {
+	var err error
+	s.audit, err = audit.Open(s.task, s.env)
+	s.ok(err)
+}
+
+// restart stops the broker in order, and starts it again.
+func (s *script) restart() {
+	s.ok(s.audit.Close(s.task))
+	s.open()
+}
+
 func (s *script) Topics() []audit.Topic                       { return []audit.Topic{{Name: orders.Topic}} }
-func (s *script) TopicID(string) string                       { return "id" }
+func (s *script) TopicID(string) string                       { return s.topicID }
 func (s *script) Partitions(string) int32                     { return 1 }
-func (s *script) IsDense() bool                               { return true }
-func (s *script) MayHoldAborted(audit.Span) bool              { return false }
+func (s *script) IsDense() bool                               { return s.aborted.Empty() }
+func (s *script) MayHoldAborted(audit.Span) bool              { return !s.aborted.Empty() }
 func (s *script) IsStillLed(*sched.Task) bool                 { return true }
 func (s *script) Load(*sched.Task) (map[string][]byte, error) { return s.stored, nil }
 
@@ -68,7 +83,7 @@ func (s *script) Bounds() audit.Bounds {
 }
 
 func (s *script) Survey(_ *sched.Task, offsets audit.Span) audit.Survey {
-	return audit.Survey{Live: []audit.Span{offsets}}
+	return audit.Survey{Live: []audit.Span{offsets}, Aborted: []audit.Span{offsets.Within(s.aborted)}}
 }
 
 func (s *script) Save(_ *sched.Task, changes map[string][]byte) error {

@@ -58,7 +58,7 @@ type listing struct {
 }
 
 func (t *tenure) isPrompt(at time.Time) bool {
-	if slices.Contains(t.peers.log.sharedIdentities, t.peers.identity) {
+	if t.peers.mayBeSeveral() {
 		return at.Sub(t.search.since) <= sharedStartWindow
 	}
 	return at.Sub(t.search.since) <= startWindow
@@ -363,6 +363,9 @@ func (m *model) startedAfterAssignment(at time.Time, t *tenure, s *stream) *cand
 		}
 	case !isPrompt || !m.isAlive(t) || t.hasNamesakes(s):
 		c.doubt = stray
+	}
+	if !c.exact && !c.passage.offsets.Empty() && t.peers.areSeveral() {
+		c.doubt = max(c.doubt, likely) // a namesake would skip nothing by starting there
 	}
 	return c
 }

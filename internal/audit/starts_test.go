@@ -154,6 +154,16 @@ func TestWhatHappenedJustBeforeATopicWasDeletedIsJudged(t *testing.T) {
 	})
 }
 
+func TestAReadOfADeletedTopicIsNotCheckedAgainstItsSuccessor(t *testing.T) {
+	playScript(t, 4, func(s *script) {
+		s.process().fetch(0, 4)
+		s.emit(event.TopicDeleted{Topic: orders.Topic})
+		s.topicID, s.aborted = "another", audit.Span{To: 4}
+		s.emit(event.TransactionDecided{})
+		s.want("blind interrupted")
+	})
+}
+
 func TestAnOwnerThatKeepsItsPartitionStartsAgainOverNewConnections(t *testing.T) {
 	playScript(t, 6, func(s *script) {
 		kafkaGo := s.readsFromStart(6)

@@ -51,7 +51,9 @@ func TestAGapWithoutACommitIsRememberedAcrossARestart(t *testing.T) {
 		s.ok(s.node.Start(s.task))
 		s.write(5)
 		s.start("newcomer", "other")
-		s.start("b", "g")
+		b := s.start("b", "g")
+		s.want("g skipped reset-to-latest 0-4 inferred") // the two groups share a client id
+		b.commit(5)
 		s.want("g skipped reset-to-latest 0-4")
 	})
 }

@@ -49,10 +49,28 @@ func (log *logModel) namesakesOf(who identity) *namesakes {
 // maxSharedIdentities bounds those that one log remembers.
 const maxSharedIdentities = 16
 
-func (n *namesakes) noteShared() {
-	if !slices.Contains(n.log.sharedIdentities, n.identity) {
-		n.log.sharedIdentities = appendBounded(n.log.sharedIdentities, n.identity, maxSharedIdentities)
+// sharing is a sign that several applications read a partition under one identity.
+type sharing struct {
+	identity identity
+	// isProved is unset for a stream that no owner has claimed. It may be a former owner's last fetch.
+	isProved bool
+}
+
+func (n *namesakes) mayBeSeveral() bool {
+	return slices.ContainsFunc(n.log.sharings, func(s sharing) bool { return s.identity == n.identity })
+}
+
+// areSeveral tells whether the identity has read the partition for two groups at once, or steadily for none.
+// Any stream may then be a stranger's, so a group is not blamed for where one starts.
+func (n *namesakes) areSeveral() bool {
+	return slices.Contains(n.log.sharings, sharing{n.identity, true})
+}
+
+func (n *namesakes) noteShared(isProved bool) {
+	if n.areSeveral() || !isProved && n.mayBeSeveral() {
+		return
 	}
+	n.log.sharings = appendBounded(without(n.log.sharings, sharing{identity: n.identity}), sharing{n.identity, isProved}, maxSharedIdentities)
 }
 
 func (n *namesakes) releaseIfUnused() {
@@ -102,6 +120,8 @@ type stream struct {
 	hasSignedOff bool
 	// superseded is set while its reader is thought to have stopped, on a lane that never says so.
 	superseded bool
+	// wasServedUnclaimed is set if it was no owner's candidate when it was last served.
+	wasServedUnclaimed bool
 
 	// tenures are those whose owner it may belong to, and formerOwners the last such owner in each group.
 	tenures      []*tenure
@@ -229,7 +249,7 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 	if len(l.streams) > 0 {
 		last := l.streams[len(l.streams)-1]
 		if s.wasAnnounced() && last.wasAnnounced() {
-			peers.shareConnections = true
+			m.noteSharedConnection(peers)
 		}
 		if !peers.shareConnections {
 			movedFrom = last
@@ -243,7 +263,7 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 		m.offerToZombies(at, s)
 	}
 	if len(s.tenures) == 0 && len(s.formerOwners) == 0 {
-		peers.noteShared()
+		peers.noteShared(false)
 	}
 	if movedFrom != nil {
 		m.closeStream(movedFrom)
@@ -252,6 +272,18 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 	}
 	l.streams = append(l.streams, s)
 	return s
+}
+
+func (m *model) noteSharedConnection(peers *namesakes) {
+	peers.shareConnections = true
+	peers.noteShared(true)
+	for _, t := range peers.tenures {
+		if p := t.progress; p.ConnectionSharer != peers.identity.clientID {
+			p.ConnectionSharer = peers.identity.clientID
+			m.touch(p)
+			m.urgent = true
+		}
+	}
 }
 
 // closeIdlest makes room on a lane, at the cost of a stream that is no owner's if there is one.
@@ -277,6 +309,10 @@ func (m *model) served(at time.Time, e event.Served) {
 	if s.delivered == s.next {
 		s.firstServedAt = at
 	}
+	if len(s.tenures) == 0 && s.wasServedUnclaimed && len(s.peers.tenures) > 0 {
+		s.peers.noteShared(true)
+	}
+	s.wasServedUnclaimed = len(s.tenures) == 0
 	s.next = end
 	s.servedAt = at
 	s.peers.servedTo = max(s.peers.servedTo, end)

@@ -93,10 +93,13 @@ func (m *model) begin(at time.Time, p *progress, owner *member, restored bool) {
 		p.firstOwnedAt = at
 	}
 	if slices.ContainsFunc(peers.tenures, func(other *tenure) bool { return other.progress != p }) {
-		peers.noteShared()
+		peers.noteShared(true)
 	}
 	owner.add(t)
 	peers.tenures = append(peers.tenures, t)
+	if peers.shareConnections || p.ConnectionSharer != "" && p.ConnectionSharer == peers.identity.clientID {
+		m.noteSharedConnection(peers)
+	}
 	m.touch(p)
 	m.urgent = true
 

@@ -135,9 +135,22 @@ func (f *fate) pass(at time.Time, position int64) {
 // score counts findings and records over many runs.
 type score struct {
 	certain, inferred, falseInferred int
+	// falseFailing counts, by kind and cause, the false inferred findings that would fail a gate.
+	falseFailing map[string]int
 	// lost is the owed records that a group passed and no poll returned, and repeated those that polls returned twice.
 	lost, repeated  recall
 	runs, blindRuns int
+}
+
+func (s *score) noteFalse(inferred audit.Finding) {
+	s.falseInferred++
+	if inferred.Expected {
+		return
+	}
+	if s.falseFailing == nil {
+		s.falseFailing = map[string]int{}
+	}
+	s.falseFailing[audit.Pattern{Kind: inferred.Kind, Cause: inferred.Cause}.String()]++
 }
 
 // recall splits records into those that a finding names, those in a partition with a blind spot, and the rest.
@@ -170,7 +183,7 @@ func (tr *truth) judgeFindings(report audit.Report, total *score) (named map[nam
 		if finding.Certainty == audit.Inferred {
 			total.inferred++
 			if !holds {
-				total.falseInferred++
+				total.noteFalse(finding)
 			}
 			continue
 		}

@@ -188,7 +188,11 @@ func (m *model) conclude(at time.Time, t *tenure) {
 	p := t.progress
 	t.doubtRecentResets(at)
 	m.settle(at, t)
-	m.judgeMove(t, t.greatestDoubt())
+	level := t.greatestDoubt()
+	if level == likely && m.mayNotHaveRead(at, t) {
+		level = stray
+	}
+	m.judgeMove(t, level)
 	m.account(t)
 	for _, c := range t.candidates {
 		m.blindSpot(p, t.reasonForDoubt(), Span{c.countedTo, c.next}, at)
@@ -203,6 +207,15 @@ func (m *model) conclude(at time.Time, t *tenure) {
 		p.High = max(p.High, t.peers.servedTo)
 	}
 	t.remember()
+}
+
+// mayNotHaveRead tells whether an owner that stops now may never have begun, so that a namesake's start is no skip of its own.
+func (m *model) mayNotHaveRead(at time.Time, t *tenure) bool {
+	if t.search == nil || t.search.reason != assignment || !t.peers.areSeveral() {
+		return false
+	}
+	_, passed := t.passages()
+	return !passed.Empty() && (at.Sub(t.search.since) <= startWindow || len(m.unusedListings(t)) > 0)
 }
 
 // doubtRecentResets is for an owner that stops just after it has listed the end of the log. A client

@@ -24,6 +24,9 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 		m.findByCommit(at, t, move)
 		return
 	}
+	if slices.ContainsFunc(t.candidates, func(c *candidate) bool { return c.entangled && c.explains(commit) }) {
+		t.progress.High = max(t.progress.High, commit) // the stream that got those records may be no candidate
+	}
 	if len(t.candidates) == 1 && t.search == nil && t.greatestDoubt() == noDoubt {
 		return
 	}
@@ -46,6 +49,11 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 		return len(s.tenures) == 0 && s.start <= commit && commit <= s.next && s.formerOwnerIn(t.progress.Group) == nil
 	})
 	for _, c := range t.candidates {
+		if c.doubt == stray && t.hasOutsiderAt(commit) {
+			m.blindSpot(t.progress, AmbiguousReader, c.passage.offsets, at)
+			t.progress.High = max(t.progress.High, c.passage.offsets.To)
+			c.passage = passage{}
+		}
 		c.guessed = c.guessed || hasOther && (c.doubt != noDoubt || len(t.candidates) < before)
 		c.doubt = noDoubt
 	}
@@ -60,6 +68,13 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 	t.isGivenUp = false
 	t.remember()
 	m.expectReconnection(at, t)
+}
+
+// hasOutsiderAt tells whether a namesake that is no candidate has been served up to an offset.
+func (t *tenure) hasOutsiderAt(offset int64) bool {
+	return t.peers.areSeveral() && slices.ContainsFunc(t.peers.streams, func(s *stream) bool {
+		return s.start < offset && offset <= s.next && t.candidateFor(s) == nil
+	})
 }
 
 // mayBeYetToRead tells whether the owner may not have begun the stream that is searched for.

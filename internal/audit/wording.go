@@ -76,6 +76,8 @@ var blindSpotWordings = []Wording{
 		"Give each application a client.id of its own."},
 	{unseen, Interrupted, "{group} could not be followed through {records}, as a node crashed, was out of reach or took the partition over, or the topic was created again.", fixMark},
 	{unseen, WritesUnseen, "The write of {records} could not be compared with earlier ones, as a node had just crashed or taken the partition over.", fixMark},
+	{unseen, deletedUnchecked, "{group} was served {records} under read_uncommitted, and the topic was deleted before they could be checked for aborted ones.",
+		"Run the gate before deleting the topic."},
 	{unseen, Forgotten, "{group} could not be followed from {records} on, as there are more pairs of a group and a partition than the audit keeps.",
 		"Test with fewer groups or partitions on one broker."},
 }

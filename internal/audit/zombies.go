@@ -72,11 +72,24 @@ func (m *model) offerToZombies(at time.Time, s *stream) {
 			continue
 		}
 		p.Zombie = nil
+		if s.peers.mayBeSeveral() {
+			m.blindSpot(p, AmbiguousReader, Span{s.start, max(log.known.To, s.start+1)}, at)
+			continue
+		}
 		owner := &member{GroupMember: event.GroupMember{Client: client, Group: group, MemberID: z.Member.MemberID}}
 		t := &tenure{progress: p, owner: owner, peers: s.peers, since: z.Member.At, told: -1, hasStarted: true}
 		s.peers.tenures = append(s.peers.tenures, t)
 		m.keepAsZombie(t)
 		m.admit(at, t, m.adopted(at, t, s, s.start))
+	}
+}
+
+// dismissIfGone stops following a zombie that is not known to be connected to its coordinator, if the stream that reads on may be a namesake's.
+func (m *model) dismissIfGone(t *tenure, s *stream) {
+	c := t.candidateFor(s)
+	if c != nil && t.isZombie && (t.askedOver == 0 || !m.isAlive(t)) && t.peers.areSeveral() {
+		m.blindSpot(t.progress, AmbiguousReader, Span{c.countedTo, c.next}, s.servedAt)
+		m.discard(t)
 	}
 }
 
