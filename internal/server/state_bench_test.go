@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -77,6 +78,7 @@ func (s *scale) weigh(unit string, count int, work func(*kgo.Client)) {
 	}
 	before := live()
 	s.withClient(work)
+	time.Sleep(20 * time.Second) // for the audit, the history and the checkpoints to store what they hold
 	s.ReportMetric((live()-before)/float64(count), "B/"+unit)
 }
 

@@ -43,6 +43,10 @@ func ParseProperties(text string) ([]Property, error) {
 		if strings.ContainsRune(entry.Key+entry.Value, utf8.RuneError) {
 			return nil, fmt.Errorf(`%s: holds bytes that are not UTF-8, or a \u escape for half of a character; save the file as UTF-8`, entry.Place())
 		}
+		if start, _, isContinued := strings.Cut(key, "\n"); isContinued {
+			entry.Line = lines[start+`\`]
+			return nil, fmt.Errorf("%s: a key is continued on the next line; write it on one", entry.Place())
+		}
 		entries = append(entries, entry)
 	}
 	slices.SortStableFunc(entries, func(a, b Property) int { return cmp.Compare(a.Line, b.Line) })

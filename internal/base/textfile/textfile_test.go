@@ -35,6 +35,7 @@ func TestParseProperties(t *testing.T) {
 func TestParsePropertiesNamesTheBadLineAndDoesNotQuoteIt(t *testing.T) {
 	for bad, want := range map[string]string{
 		`secret=C:\users`:      "line 4: expected KEY=VALUE",
+		"na\\\n  me=secret":    "line 4: a key is continued",
 		"=secret":              "line 4: expected KEY=VALUE",
 		"name=secret\uFFFD":    "line 4: holds bytes that are not UTF-8",
 		"secret\uFFFD=1":       "line 4: holds bytes that are not UTF-8",
