@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 	"testing/fstest"
+	"time"
 )
 
 func TestACgroupsLimitIsFoundWhereverItIsSet(t *testing.T) {
@@ -51,6 +52,32 @@ func TestTheHeapGrowsByWhatItCostsToScan(t *testing.T) {
 	}{{0, 0, 400}, {8 * mb, 4 * mb, 200}, {40 * mb, 4 * mb, 40}, {1000 * mb, 4 * mb, 25}, {60 * mb, 70 * mb, 100}, {1000 * mb, 1200 * mb, 30}} {
 		if got := growthPercent(c.live, c.scanned); got != c.want {
 			t.Errorf("%+v: %d%%", c, got)
+		}
+	}
+}
+
+func TestALargeHeapShrinksOnceAfterABurst(t *testing.T) {
+	const mb = 1 << 20
+	var watch burstWatch
+	now := time.Now()
+	for _, look := range []struct {
+		what               string
+		after              time.Duration
+		allocated, scanned uint64
+		want               bool
+	}{
+		{"a burst", 0, 500 * mb, 10 * mb, false},
+		{"its end, in a small heap", burstLookInterval, 500 * mb, 10 * mb, false},
+		{"another burst", burstLookInterval, 900 * mb, 200 * mb, false},
+		{"its end", burstLookInterval, 900 * mb, 200 * mb, true},
+		{"a burst just after", burstLookInterval, 1200 * mb, 200 * mb, false},
+		{"its end, too soon", burstLookInterval, 1200 * mb, 200 * mb, false},
+		{"a minute later", time.Minute, 1200 * mb, 200 * mb, true},
+		{"an idle hour", time.Hour, 1200 * mb, 200 * mb, false},
+	} {
+		now = now.Add(look.after)
+		if got := watch.isTimeToShrink(now, look.allocated, look.scanned); got != look.want {
+			t.Errorf("%s: got %v", look.what, got)
 		}
 	}
 }
