@@ -144,6 +144,8 @@ func (m *model) reportRepeat(t *tenure, c *candidate, offsets Span, isCertain, i
 	case t.mayBeStrangersStart(c), slices.ContainsFunc(t.candidates, func(other *candidate) bool { return other.repeat.cause != r.cause }):
 		m.blindSpot(p, AmbiguousReader, offsets, r.at) // it may be a namesake that went back
 		return
+	case r.isBelowCommit && !isTroubled:
+		s.rewind = r
 	}
 	if r.isRestart && r.attempts == 0 && offsets.From == c.from {
 		r.attempts = p.countAttempt(c.from)

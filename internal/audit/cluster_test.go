@@ -1,6 +1,7 @@
 package audit_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
 )
 
@@ -113,6 +116,32 @@ func TestAMarkHoldsOnEveryNodeAndAcrossARestart(t *testing.T) {
 			if len(report.Findings) != 1 || report.Findings[0].FirstOffset != 2 {
 				t.Errorf("node %d has %+v", n.ID, report.Findings)
 			}
+		}
+	})
+}
+
+// KafkaJS seeks in this way. The partition's leader hears of the commit only after the fetch.
+func TestASeekThatCommitsFirstIsNoRewindAtAnotherNode(t *testing.T) {
+	playOn(t, 3, 0, node.Options{}, func(s *stage) {
+		const partitions = 3 // so that not all are led by the coordinator
+		s.ok(s.admin.GrowTopic(s.task, orders.Topic, partitions))
+		s.wait(3 * time.Second)
+		var ends []client.Offset
+		for index := range int32(partitions) {
+			ends = append(ends, client.Offset{Partition: event.Partition{Topic: orders.Topic, Index: index}, Offset: 4})
+			s.writeTo(ends[index].Partition, 4)
+		}
+		a := s.start("a", "g", earliest, "fetch.max.wait.ms=20")
+		s.wait(3 * time.Second)
+		a.do(func(t *sched.Task) error { return a.CommitSync(t, ends...) })
+		for _, last := range ends {
+			last.Offset--
+			a.do(func(t *sched.Task) error { return errors.Join(a.CommitSync(t, last), a.Seek(last)) })
+		}
+		s.wait(time.Minute)
+		s.want(slices.Repeat([]string{"g redelivered refetch 3-3 expected"}, partitions)...)
+		if found := s.report().Findings; len(found) != partitions {
+			t.Errorf("the findings are %+v", found)
 		}
 	})
 }

@@ -28,6 +28,9 @@ func (m *model) committed(seen sighting, e event.Committed) {
 	m.reportSetBack(p)
 	if e.MemberID != "" {
 		m.noteSetBack(seen.at, p, move, committer)
+		if seen.origin != ownNode {
+			p.excuseOvertakingFetch(seen.at)
+		}
 	} else {
 		m.commitFromOutside(p, log, identityOf(e.Client), move)
 	}
@@ -61,6 +64,22 @@ func (m *model) noteSetBack(at time.Time, p *progress, move Span, committer Memb
 	if move.To >= 0 && move.To < move.From {
 		p.setBack = new(m.newSuspicion(AtRisk, BackwardCommit, p.Group, p.Partition, Span{move.To, move.From}, at, committer))
 		m.await(p)
+	}
+}
+
+// excuseOvertakingFetch is for a backward commit that another node has relayed. If the owner
+// has only just gone to that offset, it committed first, and its fetch was the quicker.
+func (p *progress) excuseOvertakingFetch(at time.Time) {
+	if p.setBack == nil || p.tenure == nil {
+		return
+	}
+	offset := p.setBack.offsets.From
+	for _, c := range p.tenure.candidates {
+		if r := c.repeat; c.start == offset && r.isBelowCommit && at.Sub(r.at) <= maxHoldTime {
+			r.cause = Refetch
+			r.isBelowCommit = false
+			p.setBack = nil
+		}
 	}
 }
 

@@ -74,6 +74,10 @@ func (a *Audit) discountIfCutOff(t *sched.Task, suspicions []suspicion) {
 	a.lockModel()
 	for i, s := range suspicions {
 		isCutOff[i] = s.progress != nil && s.progress.gaps != s.gaps
+		if s.rewind != nil {
+			suspicions[i].Cause = s.rewind.cause
+			suspicions[i].Expected = s.rewind.expected()
+		}
 	}
 	a.mu.Unlock()
 

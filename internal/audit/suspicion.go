@@ -16,6 +16,8 @@ type suspicion struct {
 	// gaps is the progress's count of them when the suspicion arose.
 	progress *progress
 	gaps     int
+	// rewind is set for a fetch from below the commit, which the news of a lower commit may yet excuse.
+	rewind *repeat
 }
 
 // revision is late news that an expected redelivery followed an eviction or a refused commit.
