@@ -146,6 +146,27 @@ func TestTimersFireByTimeThenKeyAndAnswerTickets(t *testing.T) {
 	})
 }
 
+func TestAParkedRequestWaitsNoLongerForItsCommitThanAnyOther(t *testing.T) {
+	withShard(t, func(r *rig) {
+		const parkedFor = 100 * time.Second
+		var ticket *coord.Ticket[string]
+		start := r.task.Now()
+		r.want(r.Do(r.task, func(_ *journal, op *coord.Op) {
+			ticket = coord.NewTicket[string](op)
+			op.Schedule("answer", start.Add(parkedFor), func(op *coord.Op) {
+				op.Write([]byte("k"), nil)
+				ticket.Answer(op, "done")
+			})
+		}), nil)
+		r.failing = faultfs.Sync
+		_, err := ticket.Wait(r.task, start.Add(10*parkedFor))
+		r.want(err, kerr.CoordinatorNotAvailable)
+		if waited := r.task.Now().Sub(start).Truncate(time.Second); waited != parkedFor+coord.CommitTimeout {
+			r.Errorf("it waited for %v of simulated time", waited)
+		}
+	})
+}
+
 func TestUnloadFailsWaitersAndLaterOperations(t *testing.T) {
 	withShard(t, func(r *rig) {
 		var ticket *coord.Ticket[int]

@@ -200,6 +200,10 @@ func (s *Shard[M]) start(step func(*run) error) (Pending, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := s.current
+	if r == nil && s.log.Deposed() {
+		// Its load may wait for other nodes, and a client that is told of a load does not look for another coordinator.
+		return Pending{}, kerr.NotCoordinator
+	}
 	if r == nil {
 		return Pending{}, s.refusal
 	}
@@ -259,7 +263,11 @@ func (p Pending) Wait(t *sched.Task) error {
 	}
 	_, err := p.ticket.Wait(t, t.Now().Add(CommitTimeout))
 	if errors.Is(err, sched.ErrDeadline) || errors.Is(err, sched.ErrCanceled) {
-		return errcode.New(kerr.CoordinatorNotAvailable, "the coordinator's write was not confirmed: %w", err)
+		return unconfirmed(err)
 	}
 	return err
+}
+
+func unconfirmed(cause error) error {
+	return errcode.New(kerr.CoordinatorNotAvailable, "the coordinator's write was not confirmed: %w", cause)
 }
