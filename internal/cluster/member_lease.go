@@ -11,6 +11,7 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster/peer"
 	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/meta"
 	"github.com/weirmq/weir/internal/storage/partition"
 )
 
@@ -106,7 +107,13 @@ func (m *member) AwaitCurrent(t *sched.Task) error {
 }
 
 func (m *member) IsServing(node int32) bool {
-	return m.network.Alive(node) && !m.network.Condition(node).Has(peer.NotServing)
+	return m.network.Alive(node) && !m.network.Condition(node).Has(peer.NotServing) && !m.isDrained(node)
+}
+
+// isDrained is true of a node that is being removed and has no replica left. It may still lead the metadata.
+func (m *member) isDrained(node int32) bool {
+	known := m.node.Catalog.Image().Node(node)
+	return known != nil && known.State == meta.Drained
 }
 
 // keepLease also decides whether the node serves: it does not while it stays a whole lease behind the controller.

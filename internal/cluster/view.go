@@ -21,7 +21,7 @@ type View interface {
 	IsMember(image *meta.Image, node int32) bool
 	// IsAlive is true of this node, and of those that it hears from.
 	IsAlive(node int32) bool
-	// IsServing is true of a live node that takes clients: it has joined, and keeps up with the metadata.
+	// IsServing is true of a live node that takes clients: it has joined, keeps up with the metadata, and has not been removed.
 	IsServing(node int32) bool
 	// HasJoined is false until this node has caught up with the metadata.
 	HasJoined() bool
