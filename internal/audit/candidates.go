@@ -282,6 +282,8 @@ func (m *model) narrow(t *tenure) {
 				return o.provenance == fresh && (o.exact || !hasExact) && replaces
 			})
 			c.superseded = outranked[c]
+			// It may have reset to where it stood and read on before it closed, and the new one be a namesake.
+			guessed = guessed || outranked[c] && c.closed && c.passage.inferred
 			// One that stands below the log's start cannot go on, and another has done what the owner had to.
 			if !outranked[c] && c.next < t.peers.log.known.From && t.hasFreshCandidate() {
 				outranked[c] = true

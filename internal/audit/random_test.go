@@ -54,6 +54,21 @@ func TestAnUnknownMembersCommitIsNoSkip(t *testing.T) {
 	scoreRun(t, 3, 200171, conditions[5], new(score))
 }
 
+// In this run an owner resets to where it stands and loses its connection, just as a namesake starts further on.
+func TestANamesakesStartIsNoCertainReset(t *testing.T) {
+	scoreRun(t, 1, 500123, conditions[5], new(score))
+}
+
+// In this run an owner seeks out of range and resets, before its last commit has reached the leader.
+func TestACommitOnItsWayIsNoCertainSkip(t *testing.T) {
+	scoreRun(t, 3, 500335, conditions[3], new(score))
+}
+
+// In this run an owner's last commit reaches the leader after it has hung up, and a namesake has begun where it stood.
+func TestALateCommitMakesNoCertainOwnerOfANamesake(t *testing.T) {
+	scoreRun(t, 3, 500598, conditions[3], new(score))
+}
+
 func scoreRandomRuns(t *testing.T, nodes int) {
 	count := *seeds
 	if testing.Short() {

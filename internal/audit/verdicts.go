@@ -65,6 +65,8 @@ func (m *model) passageOfMove(at time.Time, t *tenure, old *candidate, to int64)
 	passed := passage{offsets: Span{old.next, to}, cause: ResetToLatest, at: at, members: []Member{t.asMember()}}
 	if old.wentOutOfRange {
 		passed.offsets.From = 0
+		// A commit of what it was served may still be on its way from the coordinator.
+		passed.inferred = m.inCluster && old.next > t.progress.Floor
 	} else if old.next >= t.peers.log.known.From {
 		passed.cause = Seek
 		passed.offsets.From = max(old.next, old.servedBefore)

@@ -54,7 +54,9 @@ func (m *model) vouch(at time.Time, t *tenure, move Span) {
 			t.progress.High = max(t.progress.High, c.passage.offsets.To)
 			c.passage = passage{}
 		}
-		c.guessed = c.guessed || hasOther && (c.doubt != noDoubt || len(t.candidates) < before)
+		// The stream that it seems to go on from explains the commit too.
+		mayBePredecessors := c.doubt != noDoubt && t.search != nil && t.search.reason == reconnection && commit <= c.reach.To
+		c.guessed = c.guessed || mayBePredecessors || hasOther && (c.doubt != noDoubt || len(t.candidates) < before)
 		c.doubt = noDoubt
 	}
 	if m.awaitsMove(t) && move.Empty() {
