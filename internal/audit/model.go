@@ -99,6 +99,8 @@ type logModel struct {
 	digestedAtMark int64
 	// outsiders are the last readers that went without having been any group's.
 	outsiders []outsider
+	// referrals are the last readers that were sent to followers.
+	referrals []referral
 	// hasHadZombie spares most logs the search for one.
 	hasHadZombie bool
 
@@ -158,6 +160,8 @@ func (m *model) fold(seen sighting, e event.Event) {
 		m.log(e.Partition).learn(Span{From: e.LogStart})
 	case event.OffsetListed:
 		m.offsetListed(seen.at, e)
+	case event.Referred:
+		m.referred(seen.at, e)
 	case event.FetchSessionClosed:
 		m.sessionClosed(e.Connection)
 	case event.Disconnected:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
@@ -29,6 +30,8 @@ type condition struct {
 	sharedID bool
 	// kills end a broker now and then; stalls freeze one, or cut its links, for a few seconds.
 	kills, stalls bool
+	// racks has the readers read from followers.
+	racks bool
 }
 
 var conditions = []condition{
@@ -40,9 +43,17 @@ var conditions = []condition{
 	{name: "everything", sharedID: true, kills: true, stalls: true},
 }
 
-func TestRandomRunsAgainstTheTruth(t *testing.T) { scoreRandomRuns(t, 1) }
+func TestRandomRunsAgainstTheTruth(t *testing.T) { scoreRandomRuns(t, 1, conditions) }
 
-func TestRandomRunsOnThreeNodesAgainstTheTruth(t *testing.T) { scoreRandomRuns(t, 3) }
+func TestRandomRunsOnThreeNodesAgainstTheTruth(t *testing.T) { scoreRandomRuns(t, 3, conditions) }
+
+func TestRandomRunsOnFollowersAgainstTheTruth(t *testing.T) {
+	inRacks := slices.Clone(conditions)
+	for i := range inRacks {
+		inRacks[i].racks = true
+	}
+	scoreRandomRuns(t, 3, inRacks)
+}
 
 // In this run a group reads from a leader that has been replaced, and goes on at its successor.
 func TestADeposedLeadersReaderIsNotBlamed(t *testing.T) {
@@ -69,7 +80,7 @@ func TestALateCommitMakesNoCertainOwnerOfANamesake(t *testing.T) {
 	scoreRun(t, 3, 500598, conditions[3], new(score))
 }
 
-func scoreRandomRuns(t *testing.T, nodes int) {
+func scoreRandomRuns(t *testing.T, nodes int, conditions []condition) {
 	count := *seeds
 	if testing.Short() {
 		count = 12 / uint64(nodes)
@@ -85,6 +96,9 @@ func scoreRandomRuns(t *testing.T, nodes int) {
 	if !t.Failed() && count >= 48 && (totals[0].lost.all == 0 || totals[0].repeated.all == 0 || totals[1].certain == 0) {
 		t.Error("the runs gave the audit nothing to find")
 	}
+	if conditions[0].racks && totals[0].servedByFollowers == 0 && count >= 48 {
+		t.Error("no follower served a record")
+	}
 }
 
 func scoreRun(t *testing.T, nodes int, seed uint64, given condition, total *score) {
@@ -94,11 +108,19 @@ func scoreRun(t *testing.T, nodes int, seed uint64, given condition, total *scor
 	}
 	observer := func(at time.Time, e event.Event) {
 		tr.observe(at, e)
+		if served, isServed := e.(event.Served); isServed && served.IsAtFollower() {
+			total.servedByFollowers++
+		}
 		if *trace && e.Kind() != "request" {
 			t.Logf("%s %s %+v", at.Format("04:05.000"), e.Kind(), e)
 		}
 	}
-	playOn(t, nodes, seed, node.Options{Observer: observer}, func(s *stage) {
+	options := node.Options{Observer: observer}
+	if given.racks {
+		options.Racks = map[int32]string{1: "a", 2: "b", 3: []string{"b", "c"}[seed/12%2]}
+		options.Settings = map[string]string{config.ReplicaSelector.Name(): config.RackAwareSelector}
+	}
+	playOn(t, nodes, seed, options, func(s *stage) {
 		tr.ends = s.ends
 		run := &randomRun{stage: s, condition: given, random: rand.New(rand.NewPCG(seed, 1))}
 		run.play()
@@ -194,7 +216,12 @@ func (r *randomRun) somePartition() event.Partition {
 
 func (r *randomRun) add(group string) {
 	r.started++
-	r.readers = append(r.readers, r.join(fmt.Sprint("reader-", r.started), group, r.settings[group]...))
+	settings := slices.Clone(r.settings[group])
+	if r.racks {
+		// A reader goes back to the leader whenever its metadata is that old.
+		settings = append(settings, "client.rack="+pick(r, "a", "b", "b", "c"), pick(r, "metadata.max.age.ms=3000", "metadata.max.age.ms=300000"))
+	}
+	r.readers = append(r.readers, r.join(fmt.Sprint("reader-", r.started), group, settings...))
 }
 
 func (r *randomRun) step() {

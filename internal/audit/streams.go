@@ -109,10 +109,7 @@ type stream struct {
 	closed             bool
 	// wentOutOfRange is set once its reader has sought below the log's start, so that its next fetch follows a reset.
 	wentOutOfRange bool
-	// announcedAt is set if its client listed both ends of the log first, and awaitsAnother if it
-	// had by then announced one more reader.
-	announcedAt   time.Time
-	awaitsAnother bool
+	announcement
 	// entangled is set once it has stood at the same offset as another stream of its lane.
 	// From then on, either may be the other.
 	entangled bool
@@ -136,7 +133,24 @@ type stream struct {
 	abortedRead episode
 }
 
-func (s *stream) wasAnnounced() bool { return !s.announcedAt.IsZero() }
+// announcement is zero unless a reader's client listed both ends of the log before the reader began.
+type announcement struct {
+	announcedAt time.Time
+	// awaitsAnother is set if the client had by then announced one more reader.
+	awaitsAnother bool
+}
+
+func (a announcement) wasAnnounced() bool { return !a.announcedAt.IsZero() }
+
+// takeAnnouncement returns that of the next reader to start.
+func (l *lane) takeAnnouncement() announcement {
+	if len(l.announced) == 0 {
+		return announcement{}
+	}
+	first := l.announced[0]
+	l.announced = l.announced[1:]
+	return announcement{announcedAt: first, awaitsAnother: len(l.announced) > 0}
+}
 
 // resumesAt tells whether a fetch over a new connection could go on from this stream.
 // The client may never have had the last response.
@@ -231,15 +245,11 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 		return nil
 	}
 	m.adoptOrphans(at, name)
+	announced := m.arrive(at, l, client, offset)
 	peers := m.log(name).namesakesOf(identityOf(client))
 	s := &stream{
-		client: client, peers: peers, startedAt: at,
+		client: client, peers: peers, startedAt: at, announcement: announced,
 		start: offset, asked: offset, next: offset, delivered: offset,
-	}
-	if len(l.announced) > 0 {
-		s.announcedAt = l.announced[0]
-		l.announced = l.announced[1:]
-		s.awaitsAnother = len(l.announced) > 0
 	}
 	peers.hasRead = true
 	peers.streams = append(peers.streams, s)

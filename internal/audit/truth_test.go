@@ -38,10 +38,11 @@ type truth struct {
 	relayTime time.Duration
 	joined    map[[2]string]time.Time
 	fates     map[groupPartition]*fate
+	logStarts map[event.Partition]int64
 }
 
 func newTruth() *truth {
-	return &truth{groupAt: map[string]string{}, joined: map[[2]string]time.Time{}, fates: map[groupPartition]*fate{}}
+	return &truth{groupAt: map[string]string{}, joined: map[[2]string]time.Time{}, fates: map[groupPartition]*fate{}, logStarts: map[event.Partition]int64{}}
 }
 
 func (tr *truth) fate(group string, p event.Partition) *fate {
@@ -79,6 +80,8 @@ func (tr *truth) observe(at time.Time, e event.Event) {
 				f.unheardBelow = e.LastOffset + 1
 			}
 		}
+	case event.Trimmed:
+		tr.logStarts[e.Partition] = max(tr.logStarts[e.Partition], e.NewStart)
 	case event.Served:
 		for offset := e.FetchOffset; offset <= e.LastOffset; offset++ {
 			tr.fate(tr.groupAt[e.Host], e.Partition).served[offset]++
@@ -105,7 +108,8 @@ func (tr *truth) observe(at time.Time, e event.Event) {
 	case client.Positioned:
 		f := tr.fate(e.Group, e.Partition)
 		if !f.started {
-			f.started, f.owedFrom = true, min(f.owedFrom, e.Offset.Offset)
+			// A first seek to records that are already gone does not make them owed.
+			f.started, f.owedFrom = true, min(f.owedFrom, max(e.Offset.Offset, tr.logStarts[e.Partition]))
 		}
 		f.pass(at, e.Offset.Offset)
 	case client.Polled:
@@ -134,6 +138,7 @@ func (f *fate) pass(at time.Time, position int64) {
 
 // score counts findings and records over many runs.
 type score struct {
+	servedByFollowers                int
 	certain, inferred, falseInferred int
 	// falseFailing counts, by kind and cause, the false inferred findings that would fail a gate.
 	falseFailing map[string]int

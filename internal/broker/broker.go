@@ -112,7 +112,10 @@ func (b *Broker) assemble(t *sched.Task) (err error) {
 	b.Connections = conn.NewServer(conn.Env{
 		Scope: b.serving, Logger: o.Logger, Observer: observe, Limits: o.connectionLimits(), Settings: b.Settings, LookUpHost: o.LookUpHost,
 		Credentials: func(user string) []credential.Credential { return b.Image().Credentials(user) },
-		OnClose:     b.Coordinators.Shares.Service.Disconnected,
+		OnClose: func(now time.Time, connection uint64) {
+			b.Coordinators.Shares.Service.Disconnected(now, connection)
+			b.Node.ReadReports.Disconnected(connection)
+		},
 	})
 	b.handlers = api.NewTable(b.Authorizer, b.routes())
 	b.askNode = cluster.Declare(b.Node.Calls, "ask", b.serveAsked)

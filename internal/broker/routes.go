@@ -28,7 +28,7 @@ func (b *Broker) routes() []api.Route {
 	return families{
 		records: recordsapi.Env{
 			Logger: o.Logger, Observer: b.observers.observe, Settings: o.Settings, Catalog: catalog, Router: router, Addresses: addresses,
-			Transactions:  c.Transactions,
+			Transactions: c.Transactions, ReadReports: b.Node.ReadReports,
 			FetchSessions: recordsapi.NewFetchSessions(o.Scope.Host(), config.FetchSessionSlots.Get(o.Settings), o.sessionPartitions()),
 			Inflating:     b.store.Inflating, MaxInflatedBytes: o.inflatedBytes(), CountOversizedBatch: b.Connections.CountOversizedBatch,
 		},

@@ -16,6 +16,8 @@ const (
 	levelLeases = 2
 	// levelStaging lets the journal point to batches that are staged in segments.
 	levelStaging = 2
+	// levelFollowerReads adds the call by which a follower tells the leader what it serves.
+	levelFollowerReads = 2
 	// LevelPackedCommits lets the audit relay commits in a binary form.
 	LevelPackedCommits = 2
 

@@ -56,10 +56,11 @@ func (env *Env) maxJournaledBytes() int {
 // It starts in steps, so that its users can open between them: New, Recover, Lead, Start, Join.
 // Calls are declared, and listeners added, before Lead.
 type Node struct {
-	Catalog    *Catalog
-	Router     *Router
-	Controller *Controller
-	Calls      *Calls
+	Catalog     *Catalog
+	Router      *Router
+	Controller  *Controller
+	Calls       *Calls
+	ReadReports *ReadReports
 
 	env        Env
 	id         int32
@@ -87,6 +88,7 @@ func New(t *sched.Task, env Env) (*Node, error) {
 	n.Calls.membership = n.membership
 	n.Router = newRouter(n.membership, n.Catalog, n.Calls)
 	n.Controller = newController(n)
+	n.ReadReports = newReadReports(n)
 	return n, nil
 }
 

@@ -17,7 +17,11 @@ var (
 	})
 	BrokerRack = brokerSetting(anyText(), Definition{
 		Name: "broker.rack", Unset: true,
-		Doc: "This node's rack in metadata.",
+		Doc: "This node's rack. A partition's replicas are spread over racks.",
+	})
+	ReplicaSelector = brokerSetting(replicaSelector(), Definition{
+		Name: "replica.selector.class", Unset: true,
+		Doc: "Lets a consumer with a `client.rack` [read from a follower](cluster.md#reading-from-a-follower) in that rack.",
 	})
 	NumPartitions = brokerSetting(intFrom(1), Definition{
 		Name: "num.partitions", Default: "1",
@@ -88,4 +92,13 @@ func (v Values) DataDir() (string, error) {
 		return "", fmt.Errorf("log.dirs names %d directories, and Weir keeps its data in exactly one; name one, or pass --data-dir", len(dirs))
 	}
 	return dirs[0], nil
+}
+
+// RackAwareSelector is the value of ReplicaSelector that has followers serve consumers.
+const RackAwareSelector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+
+func replicaSelector() kind[string] {
+	return custom(TypeString, "empty, or "+RackAwareSelector, func(text string) (string, bool) {
+		return text, text == "" || text == RackAwareSelector
+	})
 }

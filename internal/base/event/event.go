@@ -31,6 +31,18 @@ type Client struct {
 	Host string `json:"Host"`
 }
 
+// followersConnections is the first number of those that a leader gives to its followers' connections.
+const followersConnections = 1 << 62
+
+// AtFollower returns the client as a leader names it, if it has the nth connection that followers have reported.
+func (c Client) AtFollower(n uint64) Client {
+	c.Connection = followersConnections + n
+	return c
+}
+
+// IsAtFollower tells whether the client reads from a follower, which has reported it to this node.
+func (c Client) IsAtFollower() bool { return c.Connection/followersConnections == 1 }
+
 // Partition names one partition.
 type Partition struct {
 	Topic string `json:"Topic"`

@@ -35,6 +35,14 @@ type Fetching struct {
 	Offset, LogStart, LogEnd int64
 }
 
+// Referred is a Fetch that a leader has answered by naming a follower in the client's rack. It takes the place of Fetching.
+// What the client then does at the follower is emitted by the leader too.
+type Referred struct {
+	Client
+	Partition
+	Offset int64
+}
+
 // Served is a run of records that was put in a Fetch response.
 type Served struct {
 	Client
@@ -87,6 +95,7 @@ type Disconnected struct{ Client }
 func (Written) Kind() string            { return "written" }
 func (WriteInDoubt) Kind() string       { return "write-in-doubt" }
 func (Fetching) Kind() string           { return "fetching" }
+func (Referred) Kind() string           { return "referred" }
 func (TopicDeleted) Kind() string       { return "topic-deleted" }
 func (Served) Kind() string             { return "served" }
 func (OutOfRange) Kind() string         { return "out-of-range" }

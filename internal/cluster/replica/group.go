@@ -215,6 +215,18 @@ func sortedRaftIDs(ids []ID) []uint64 {
 // ID is the replica's.
 func (g *Group) ID() ID { return g.id }
 
+// Key names the group.
+func (g *Group) Key() Key { return g.key }
+
+// Partition is the replica's log, whoever leads. It is for reading only.
+func (g *Group) Partition() *partition.Partition { return g.partition }
+
+// Leader is what this node knows of who leads the group.
+func (g *Group) Leader() Leader { return g.node.Leader(g.key) }
+
+// IsFit tells whether a node serves, with a sound replica on a disk that is neither slow nor full.
+func (g *Group) IsFit(node int32) bool { return g.fitnessOf(node) == fit }
+
 // Leading returns the partition for the term under way, or nil if this node does not serve it.
 func (g *Group) Leading() *partition.Partition { return g.leading.Load() }
 

@@ -43,7 +43,7 @@ type consumerConfig struct {
 	autoCommitInterval time.Duration
 	reset              resetPolicy
 	readCommitted      bool
-	instanceID         string
+	instanceID, rack   string
 
 	classic                           bool
 	sessionTimeout, heartbeatInterval time.Duration
@@ -59,6 +59,7 @@ func readConsumerConfig(r *reader) consumerConfig {
 		reset:              readResetPolicy(r),
 		readCommitted:      r.text("isolation.level", "read_uncommitted", "read_uncommitted", "read_committed") == "read_committed",
 		instanceID:         r.text("group.instance.id", ""),
+		rack:               r.text("client.rack", ""),
 		classic:            r.text("group.protocol", "classic", "classic", "consumer") == "classic",
 		sessionTimeout:     r.duration("session.timeout.ms", 45_000, 1),
 		heartbeatInterval:  r.duration("heartbeat.interval.ms", 3000, 1),

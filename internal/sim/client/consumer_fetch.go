@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -43,31 +44,48 @@ func (c *Consumer) collect() (records []Record, moved bool) {
 // sendFetches asks each broker that has no fetch under way, and whose last one
 // has been used up.
 func (c *Consumer) sendFetches() {
-	byLeader := map[string][]*cursor{}
+	byBroker := map[string][]*cursor{}
 	for _, cur := range c.assigned {
 		if cur.position != noPosition && !cur.paused && !slices.Contains(c.buffered, cur) && c.isValid(cur) {
-			leader := c.leader(cur.Partition)
-			byLeader[leader] = append(byLeader[leader], cur)
+			broker := c.source(cur)
+			byBroker[broker] = append(byBroker[broker], cur)
 		}
 	}
-	delete(byLeader, "")
+	delete(byBroker, "")
 	for _, cur := range c.buffered {
 		if !cur.paused {
-			delete(byLeader, c.leader(cur.Partition))
+			delete(byBroker, c.source(cur))
 		}
 	}
-	for _, leader := range slices.Sorted(maps.Keys(byLeader)) {
-		if !c.fetching[leader] {
-			c.fetch(leader, byLeader[leader])
+	for _, broker := range slices.Sorted(maps.Keys(byBroker)) {
+		if !c.fetching[broker] {
+			c.fetch(broker, byBroker[broker])
 		}
 	}
 }
 
-func (c *Consumer) fetch(leader string, cursors []*cursor) {
+// referral is a follower that a leader has named. It holds for that leader's epoch, and for as long as metadata does.
+type referral struct {
+	address     string
+	leaderEpoch int32
+	until       time.Time
+}
+
+// source is the broker to fetch a partition from, or empty if none is known.
+func (c *Consumer) source(cur *cursor) string {
+	leader := c.leadership(cur.Partition)
+	if r := cur.referral; r != nil && r.address != "" && r.leaderEpoch == leader.epoch && c.now().Before(r.until) {
+		return r.address
+	}
+	return leader.address
+}
+
+func (c *Consumer) fetch(broker string, cursors []*cursor) {
 	request := kmsg.NewPtrFetchRequest()
 	request.MaxWaitMillis = toMillis(c.config.fetchWait)
 	request.IsolationLevel = isolationLevel(c.config.readCommitted)
 	request.SessionEpoch = -1
+	request.Rack = c.config.rack
 	request.MinBytes, request.MaxBytes = int32(c.config.fetchMinBytes), int32(c.config.fetchMaxBytes)
 	asked := map[Partition]*kmsg.FetchRequestTopicPartition{}
 	for name, run := range byTopic(cursors, func(cur *cursor) Partition { return cur.Partition }) {
@@ -82,8 +100,8 @@ func (c *Consumer) fetch(leader string, cursors []*cursor) {
 		}
 		request.Topics = append(request.Topics, topic)
 	}
-	c.fetching[leader] = true
-	wait := send[*kmsg.FetchResponse](&c.base, c.conn(leader, dataLane), request)
+	c.fetching[broker] = true
+	wait := send[*kmsg.FetchResponse](&c.base, c.conn(broker, dataLane), request)
 	c.background("fetch", func(t *sched.Task) {
 		response, err := wait(t)
 		if err == nil {
@@ -92,6 +110,9 @@ func (c *Consumer) fetch(leader string, cursors []*cursor) {
 		if err != nil {
 			c.stale = true
 			c.progress++ // other partitions may have brought records
+			for _, cur := range cursors {
+				cur.referral = nil
+			}
 		}
 		if isAny(err, kerr.FencedLeaderEpoch, kerr.NotLeaderForPartition) { // news of the leader ends the pause
 			_ = c.await(t, c.now().Add(c.network.retryBackoff), func() bool {
@@ -102,7 +123,7 @@ func (c *Consumer) fetch(leader string, cursors []*cursor) {
 		} else if err != nil {
 			c.failed(t, err)
 		}
-		c.fetching[leader] = false
+		c.fetching[broker] = false
 	})
 }
 
@@ -118,7 +139,13 @@ func (c *Consumer) absorb(response *kmsg.FetchResponse, asked map[Partition]*kms
 				continue // it has moved since, or a new leader has answered first
 			}
 			err := kerr.ErrorForCode(result.ErrorCode)
-			if errors.Is(err, kerr.OffsetOutOfRange) {
+			if err == nil && result.PreferredReadReplica >= 0 {
+				cur.referral = &referral{c.brokers[result.PreferredReadReplica], asked[cur.Partition].CurrentLeaderEpoch, c.now().Add(c.network.metadataMaxAge)}
+				c.stale = c.stale || cur.referral.address == ""
+			} else if errors.Is(err, kerr.OffsetOutOfRange) && cur.referral != nil {
+				cur.referral = nil // the leader is asked before a reset
+				continue
+			} else if errors.Is(err, kerr.OffsetOutOfRange) {
 				c.requestReset(cur, c.config.reset, FromOutOfRange)
 				if cur.reset != nil {
 					continue

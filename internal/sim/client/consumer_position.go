@@ -26,6 +26,8 @@ type cursor struct {
 	bufferEnd int64
 	// seen is nil until a fetch has brought something.
 	seen *sighting
+	// referral is nil unless the leader has named a follower to read from.
+	referral *referral
 }
 
 type pendingReset struct {

@@ -46,6 +46,9 @@ func (c *Cluster) Add() (*Node, error) {
 	options.Settings = map[string]string{}
 	maps.Copy(options.Settings, c.options.Settings)
 	options.Settings["node.id"] = fmt.Sprint(id)
+	if rack, isGiven := options.Racks[id]; isGiven {
+		options.Settings["broker.rack"] = rack
+	}
 	n, err := newNode(c.world, fmt.Sprint("node-", id), options)
 	if err != nil {
 		return nil, err

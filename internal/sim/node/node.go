@@ -34,6 +34,8 @@ type Options struct {
 	// Settings are broker settings, by their Kafka names.
 	Settings map[string]string
 	NoFsync  bool
+	// Racks has the rack of each of a cluster's nodes, by id.
+	Racks map[int32]string
 	// SegmentBytes, if it is above 0, is every log's segment size.
 	SegmentBytes int64
 	// MemoryBytes, if it is above 0, is what the broker sets its limits by.

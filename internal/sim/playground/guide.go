@@ -58,6 +58,7 @@ func clientProperty(name string) string {
 		"max.in.flight.requests.per.connection": "How many writes may await an answer at once. Without idempotence, more than one lets a retry change the order.",
 		"max.poll.interval.ms":                  "The longest time between polls before a consumer leaves its group.",
 		"max.poll.records":                      "The most records that one poll returns. For a share consumer in `batch_optimized` mode it is only a target.",
+		"client.rack":                           "The rack that a consumer is in. A cluster with racks can have a follower there serve it.",
 		"metadata.max.age.ms":                   "How long a client may go without asking for a topic's partitions again.",
 		"partition.assignment.strategy":         "How a classic group divides partitions. Under `range` and `roundrobin` every member first gives up all it has; under `cooperative-sticky` only what moves.",
 		"partitioner.ignore.keys":               "Whether a producer chooses partitions without regard to keys, giving up their order.",

@@ -2,10 +2,12 @@ package partition
 
 import (
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/storage/seglog"
 )
@@ -61,6 +63,13 @@ func (p *Partition) Read(r ReadRequest) (Fetched, error) {
 		if err != nil {
 			return Fetched{Bounds: f.Bounds}, p.translate(err)
 		}
+	}
+}
+
+// EmitFetching tells an observer of a position that a client has named, unless it is past the log's end.
+func (p *Partition) EmitFetching(now time.Time, observer event.Observer, client event.Client, offset int64) {
+	if bounds := p.Bounds(); offset >= 0 && offset <= bounds.End {
+		observer.Emit(now, event.Fetching{Client: client, Partition: p.Name(), Offset: offset, LogStart: bounds.Start, LogEnd: bounds.End})
 	}
 }
 

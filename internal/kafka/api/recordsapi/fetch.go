@@ -18,7 +18,7 @@ import (
 	"github.com/weirmq/weir/internal/storage/partition"
 )
 
-// v7 adds sessions. v9 checks the leader epoch. v12 detects a diverged log. v13 names
+// v7 adds sessions. v9 checks the leader epoch. v11 names the consumer's rack. v12 detects a diverged log. v13 names
 // topics by id. v16 points a client with an old epoch to the leader.
 var fetchAPI = api.Serve(4, 18, (*handlers).fetch,
 	api.Guarded("Read on each topic; as a replica, ClusterAction on the cluster instead", guardFetch)).BriefIf((*handlers).isBrief)
@@ -30,6 +30,11 @@ type fetchedPartition struct {
 	fetchPosition
 	partition *partition.Partition
 	refusal   error // which no second look can change
+	// followed is set if this node serves the partition as a follower.
+	followed *cluster.Followed
+	// isReferred is set if the consumer is to read from nearerReplica instead.
+	isReferred    bool
+	nearerReplica int32
 
 	partition.Fetched
 	err       error
@@ -49,18 +54,18 @@ func (h *handlers) fetch(t *sched.Task, c api.Call, req *kmsg.FetchRequest) kmsg
 	parts := make([]fetchedPartition, len(positions))
 	for i, position := range positions {
 		parts[i].fetchPosition = position
-		leaderEpoch := max(position.leaderEpoch, -1) // in a Fetch alone, any negative epoch means none
-		parts[i].refusal = c.Topics.Refusal(position.topic)
-		if parts[i].refusal == nil {
-			parts[i].partition, parts[i].refusal = h.Catalog.PartitionAt(position.topic, position.index, leaderEpoch)
-		}
+		h.locate(c, req, &parts[i])
 		h.reportPosition(t, c, &parts[i])
 	}
 	if req.SessionID != 0 && req.SessionEpoch == epochNoSession {
-		defer func() { h.Observer.Emit(t.Now(), event.FetchSessionClosed{Client: c.Client}) }()
+		defer func() {
+			h.Observer.Emit(t.Now(), event.FetchSessionClosed{Client: c.Client})
+			h.ReadReports.SessionClosed(t, c.Client)
+		}()
 	}
 	h.awaitRecords(t, c, req, parts)
 	confirmMisses(t, parts)
+	h.reportToLeaders(t, c, req, parts, true)
 	resp.SessionID, parts = h.FetchSessions.end(session, parts)
 
 	for i := range parts {
@@ -87,6 +92,18 @@ func (h *handlers) fetch(t *sched.Task, c api.Call, req *kmsg.FetchRequest) kmsg
 	return resp
 }
 
+// locate finds the log to read, or the reason why there is none.
+func (h *handlers) locate(c api.Call, req *kmsg.FetchRequest, part *fetchedPartition) {
+	if part.refusal = c.Topics.Refusal(part.topic); part.refusal != nil {
+		return
+	}
+	leaderEpoch := max(part.leaderEpoch, -1) // in a Fetch alone, any negative epoch means none
+	part.partition, part.refusal = h.Catalog.PartitionAt(part.topic, part.index, leaderEpoch)
+	if rack := rackOf(c, req); rack != "" {
+		h.chooseReplica(c, part, leaderEpoch, rack)
+	}
+}
+
 // confirmMisses has a majority confirm the leader of each partition that lacks the consumer's position, all in
 // one round. A deposed leader lacks what its successor has, and must not make a consumer reset.
 func confirmMisses(t *sched.Task, parts []fetchedPartition) {
@@ -94,7 +111,9 @@ func confirmMisses(t *sched.Task, parts []fetchedPartition) {
 	var readIDs []int64
 	for i := range parts {
 		part := &parts[i]
-		if part.diverging != nil || errors.Is(part.err, kerr.OffsetOutOfRange) {
+		if part.followed != nil {
+			part.leaveDoubtsToLeader()
+		} else if part.diverging != nil || errors.Is(part.err, kerr.OffsetOutOfRange) {
 			missed = append(missed, part)
 			readIDs = append(readIDs, part.partition.ReadIndex())
 		}
@@ -111,7 +130,8 @@ func confirmMisses(t *sched.Task, parts []fetchedPartition) {
 func (h *handlers) isBrief(request kmsg.Request) bool {
 	const usualWaitMillis = 500
 	req := request.(*kmsg.FetchRequest)
-	if !h.isCatchingUp(req) {
+	mayAskLeaders := req.Rack != "" && req.Rack == config.BrokerRack.Get(h.Settings)
+	if mayAskLeaders || !h.isCatchingUp(req) {
 		return false
 	}
 	// Should it find nothing after all, it must not wait long, as nobody would see its client go.
@@ -139,6 +159,7 @@ func (h *handlers) awaitRecords(t *sched.Task, c api.Call, req *kmsg.FetchReques
 	if look(req, parts, maxBytes) || req.MaxWaitMillis <= 0 || len(parts) == 0 {
 		return
 	}
+	h.reportToLeaders(t, c, req, parts, false)
 	var moved sched.Signal
 	for i := range parts {
 		parts[i].partition.Watch(&moved)
@@ -171,7 +192,7 @@ func look(req *kmsg.FetchRequest, parts []fetchedPartition, maxBytes int64) (eno
 		if part.Length > 0 && part.NextOffset < part.Bounds.Visible(readCommitted) {
 			available += max(int64(part.maxBytes)-part.Length, 0) // waiting would add nothing to this one
 		}
-		enough = enough || part.err != nil || part.diverging != nil
+		enough = enough || part.err != nil || part.diverging != nil || part.isReferred
 	}
 	return enough || available >= min(int64(req.MinBytes), maxBytes)
 }
@@ -189,7 +210,12 @@ func (f *fetchedPartition) read(request partition.ReadRequest) {
 			return
 		}
 	}
-	f.Fetched, f.err = f.partition.Read(request)
+	if f.isReferred || f.followed != nil {
+		f.Bounds = f.partition.Bounds()
+	}
+	if !f.isReferred && !f.isAheadOfFollower() {
+		f.Fetched, f.err = f.partition.Read(request)
+	}
 }
 
 func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPartition {
@@ -214,22 +240,26 @@ func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPa
 	}
 	if f.diverging != nil {
 		row.DivergingEpoch = *f.diverging
+	} else if f.isReferred {
+		row.PreferredReadReplica = f.nearerReplica
 	}
 	return row
 }
 
+// reportPosition and reportFetched leave a follower's partitions to reportToLeaders.
 func (h *handlers) reportPosition(t *sched.Task, c api.Call, part *fetchedPartition) {
-	if !c.IsConnected() || !part.named || part.refusal != nil {
-		return
-	}
-	if bounds := part.partition.Bounds(); part.offset >= 0 && part.offset <= bounds.End {
-		h.Observer.Emit(t.Now(), event.Fetching{Client: c.Client, Partition: part.partition.Name(), Offset: part.offset, LogStart: bounds.Start, LogEnd: bounds.End})
+	switch {
+	case !c.IsConnected(), part.refusal != nil, part.followed != nil:
+	case part.isReferred:
+		h.Observer.Emit(t.Now(), event.Referred{Client: c.Client, Partition: part.partition.Name(), Offset: part.offset})
+	case part.named:
+		part.partition.EmitFetching(t.Now(), h.Observer, c.Client, part.offset)
 	}
 }
 
 func (h *handlers) reportFetched(t *sched.Task, c api.Call, req *kmsg.FetchRequest, part *fetchedPartition) {
 	switch {
-	case !c.IsConnected():
+	case !c.IsConnected(), part.followed != nil:
 	case part.Length > 0:
 		h.Observer.Emit(t.Now(), event.Served{
 			Client: c.Client, Partition: part.partition.Name(), FetchOffset: part.offset, LastOffset: part.NextOffset - 1,
@@ -242,14 +272,18 @@ func (h *handlers) reportFetched(t *sched.Task, c api.Call, req *kmsg.FetchReque
 
 // guardFetch judges a session's partitions at every request, though the request does not name them.
 func guardFetch(a *api.Access, req *kmsg.FetchRequest) api.Ruling {
-	replica := req.ReplicaID
-	if req.Version >= 15 {
-		replica = req.ReplicaState.ID
-	}
-	if replica < 0 {
+	if replicaOf(req) < 0 {
 		a.Topics = a.ReadableTopics()
 	} else if a.Need(acl.ClusterAction, acl.Cluster) != nil {
 		a.Topics = func(cluster.TopicRef) error { return kerr.TopicAuthorizationFailed }
 	}
 	return api.Ruling{}
+}
+
+// replicaOf is negative for a consumer's request.
+func replicaOf(req *kmsg.FetchRequest) int32 {
+	if req.Version >= 15 {
+		return req.ReplicaState.ID
+	}
+	return req.ReplicaID
 }

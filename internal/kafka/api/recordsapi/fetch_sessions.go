@@ -191,7 +191,7 @@ func (e *sessionEntry) note(part *fetchedPartition) (isNews bool) {
 	if part.err != nil {
 		highWatermark, logStart = -1, -1 // so that the end of the error is news too
 	}
-	isNews = part.Length > 0 || part.err != nil || part.diverging != nil || highWatermark != e.highWatermark || logStart != e.logStart
+	isNews = part.Length > 0 || part.err != nil || part.diverging != nil || part.isReferred || highWatermark != e.highWatermark || logStart != e.logStart
 	e.highWatermark, e.logStart = highWatermark, logStart
 	return isNews
 }

@@ -19,6 +19,7 @@ type Env struct {
 	Settings            config.Values // as the broker started with them
 	Catalog             *cluster.Catalog
 	Router              *cluster.Router
+	ReadReports         *cluster.ReadReports
 	Addresses           api.Addresses
 	Transactions        *coordinators.Transactions
 	FetchSessions       *FetchSessions

@@ -1,0 +1,55 @@
+package audit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirmq/weir/internal/base/event"
+)
+
+// This file follows a reader between a partition's leader and its followers. To the rest of the model such a
+// move is a reconnection. The reader keeps its old connection open, so the stream there is broken off here.
+
+// maxReferrals bounds those that one log remembers.
+const maxReferrals = 4 * maxCandidates
+
+// referral is a reader that the leader has sent to a follower.
+type referral struct {
+	identity identity
+	offset   int64
+	at       time.Time
+	// A reader lists offsets at the leader, so its announcement goes along with it.
+	announcement
+}
+
+func (m *model) referred(at time.Time, e event.Referred) {
+	l := m.connection(e.Connection).lane(e.Partition)
+	if s := l.streamAt(e.Offset); s != nil {
+		m.breakOff(at, s)
+	}
+	log := m.log(e.Partition)
+	log.referrals = appendBounded(log.referrals, referral{identityOf(e.Client), e.Offset, at, l.takeAnnouncement()}, maxReferrals)
+}
+
+// arrive sees a reader begin on a lane, perhaps from another replica. It returns the reader's announcement, if it made one.
+func (m *model) arrive(at time.Time, l *lane, client event.Client, offset int64) announcement {
+	log, who := m.log(l.name), identityOf(client)
+	announced := l.takeAnnouncement()
+	if client.IsAtFollower() {
+		log.referrals = slices.DeleteFunc(log.referrals, func(r referral) bool { return at.Sub(r.at) > startWindow })
+		i := slices.IndexFunc(log.referrals, func(r referral) bool { return r.identity == who && r.offset == offset })
+		if i < 0 {
+			return announced // it has moved within its connection, or come back over a new one
+		}
+		announced = log.referrals[i].announcement
+		log.referrals = slices.Delete(log.referrals, i, i+1)
+	}
+	if peers := log.readers[who]; peers != nil && !announced.wasAnnounced() {
+		for _, s := range slices.Clone(peers.streams) {
+			if s.client.IsAtFollower() && s.client.Connection != client.Connection && s.resumesAt(offset) {
+				m.breakOff(at, s)
+			}
+		}
+	}
+	return announced
+}

@@ -1,0 +1,116 @@
+package recordsapi
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/cluster"
+	"github.com/weirmq/weir/internal/kafka/api"
+	"github.com/weirmq/weir/internal/storage/partition"
+)
+
+// This file has what a Fetch does for a consumer that names its rack (KIP-392).
+
+// rackOf is empty unless the request is a consumer's, from a rack.
+func rackOf(c api.Call, req *kmsg.FetchRequest) string {
+	if !c.IsConnected() || replicaOf(req) >= 0 {
+		return ""
+	}
+	return req.Rack
+}
+
+// chooseReplica has a leader refer the consumer to a follower in its rack, and has that follower serve it.
+func (h *handlers) chooseReplica(c api.Call, part *fetchedPartition, leaderEpoch int32, rack string) {
+	switch {
+	case errors.Is(part.refusal, kerr.NotLeaderForPartition):
+		part.followed, part.refusal = h.Router.FollowedFor(part.topic, part.index, leaderEpoch, rack)
+		if part.refusal == nil {
+			part.partition = part.followed.Log
+		}
+	case part.refusal == nil && part.lastFetchedEpoch < 0:
+		// Only the leader can say for sure that a log has diverged, or that an offset is out of range.
+		if bounds := part.partition.Bounds(); bounds.Start <= part.offset && part.offset <= bounds.HighWatermark {
+			isReachable := func(node int32) bool { return h.Addresses.Has(c, h.Catalog.Image(), node) }
+			part.nearerReplica, part.isReferred = h.Router.NearerReplica(part.topic, part.index, rack, isReachable)
+		}
+	}
+}
+
+// isAheadOfFollower is true of an offset that the follower may yet reach.
+func (f *fetchedPartition) isAheadOfFollower() bool {
+	return f.followed != nil && f.offset > f.Bounds.HighWatermark
+}
+
+// leaveDoubtsToLeader refuses what a follower could get wrong by lagging, or cannot read. The consumer then asks the leader.
+func (f *fetchedPartition) leaveDoubtsToLeader() {
+	// The log's start never falls, so that much is sure.
+	isRemoved := errors.Is(f.err, kerr.OffsetOutOfRange) && f.offset < f.Bounds.Start
+	if f.isAheadOfFollower() || f.diverging != nil || f.err != nil && !isRemoved {
+		f.refuse()
+	}
+}
+
+func (f *fetchedPartition) refuse() {
+	f.Release()
+	f.Fetched = partition.Fetched{}
+	f.diverging = nil
+	f.refusal = kerr.NotLeaderForPartition
+	f.err = f.refusal
+}
+
+// reportToLeaders has the leaders observe the positions that they have not been told of, and the records that are
+// about to be sent. A partition whose leader did not is refused.
+func (h *handlers) reportToLeaders(t *sched.Task, c api.Call, req *kmsg.FetchRequest, parts []fetchedPartition, isSending bool) {
+	var shares []leaderShare
+	for i := range parts {
+		part := &parts[i]
+		isServed := isSending && part.Length > 0
+		if part.followed == nil || part.refusal != nil || !part.named && !isServed {
+			continue
+		}
+		read := cluster.Read{Partition: part.followed.ID, LeaderEpoch: part.followed.Leader.Epoch, Offset: part.offset, NamesOffset: part.named}
+		if isServed {
+			read.NextOffset = part.NextOffset
+			read.ReadCommitted = req.IsolationLevel == isolationReadCommitted
+		}
+		part.named = false
+		shares = addToShare(shares, part, read)
+	}
+	if len(shares) == 0 {
+		return
+	}
+	sched.FanOut(t, "report reads", len(shares), len(shares), func(t *sched.Task, i int) {
+		shares[i].areObserved = h.ReadReports.Report(t, shares[i].leader, c.Client, shares[i].reads)
+	})
+	for _, share := range shares {
+		for i, part := range share.parts {
+			if !share.areObserved[i] {
+				part.refuse()
+			}
+		}
+	}
+}
+
+// leaderShare is the partitions of a Fetch that one other node leads.
+type leaderShare struct {
+	leader      int32
+	parts       []*fetchedPartition
+	reads       []cluster.Read
+	areObserved []bool
+}
+
+func addToShare(shares []leaderShare, part *fetchedPartition, read cluster.Read) []leaderShare {
+	leader := part.followed.Leader.Node
+	i := slices.IndexFunc(shares, func(share leaderShare) bool { return share.leader == leader })
+	if i < 0 {
+		i = len(shares)
+		shares = append(shares, leaderShare{leader: leader})
+	}
+	shares[i].parts = append(shares[i].parts, part)
+	shares[i].reads = append(shares[i].reads, read)
+	return shares
+}
