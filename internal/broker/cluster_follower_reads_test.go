@@ -63,7 +63,7 @@ func TestAFollowerLeavesToTheLeaderWhatItCouldGetWrong(t *testing.T) {
 		r.at(2)
 		r.wantFetch(fetchInRack("west", 1), "0[1,2)=b")
 		r.wantFetch(fetchInRack("west", 0), "0!1")
-		r.wantFetch(fetchInRack("west", 3), "0!6")
+		r.wantReferral(fetchInRack("west", 3), 1)
 		r.wantFetch(fetchInRack("east", 1), "0!6")
 		r.wantFetch(fetchInRack("", 1), "0!6")
 		later := fetchInRack("west", 1)
@@ -83,7 +83,7 @@ func TestAFollowerSendsOnlyWhatTheLeaderHasObserved(t *testing.T) {
 		r.at(2).wantFetch(fetchInRack("west", 0), "0[0,2)=ab")
 		// The follower has yet to notice that it is alone.
 		heal := r.isolate(2)
-		r.wantFetch(fetchInRack("west", 0), "0!6")
+		r.wantReferral(fetchInRack("west", 0), 1)
 		r.ok(r.task.Sleep(2 * time.Second))
 		if want := []string{"fetching", "served", "delivered", "disconnected"}; !slices.Equal(seen, want) {
 			t.Errorf("the leader observed %q, want %q", seen, want)

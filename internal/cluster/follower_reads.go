@@ -40,22 +40,25 @@ type Followed struct {
 	Log    *partition.Partition
 	ID     PartitionID
 	Leader replica.Leader
+	// MayServe is unset if the leader would refer no consumer here.
+	MayServe bool
 }
 
-// FollowedFor returns a replica from which a consumer in a rack may read, or refuses as Kafka does.
+// FollowedFor returns this node's replica to a consumer in its rack, or refuses as Kafka does.
 // leaderEpoch is the one that the consumer knows, or -1.
 func (r *Router) FollowedFor(topic TopicRef, index, leaderEpoch int32, rack string) (*Followed, error) {
 	group, leader := r.replicaOf(topic, index)
 	isInRack := rack != "" && config.BrokerRack.Get(r.catalog.Settings()) == rack
 	switch {
-	case !isInRack, !leader.Serving, leader.Node == r.Self(), !slices.Contains(leader.InSync, r.Self()), !group.IsFit(r.Self()):
+	case !isInRack, !leader.Serving, leader.Node == r.Self():
 		return nil, kerr.NotLeaderForPartition
 	case leaderEpoch >= 0 && leaderEpoch < leader.Epoch:
 		return nil, kerr.FencedLeaderEpoch
 	case leaderEpoch > leader.Epoch:
 		return nil, kerr.UnknownLeaderEpoch
 	}
-	return &Followed{Log: group.Partition(), ID: PartitionID{group.Key().Topic, index}, Leader: leader}, nil
+	mayServe := slices.Contains(leader.InSync, r.Self()) && group.IsFit(r.Self())
+	return &Followed{Log: group.Partition(), ID: PartitionID{group.Key().Topic, index}, Leader: leader, MayServe: mayServe}, nil
 }
 
 // replicaOf returns this node's replica of a partition, and its leader. Both are zero if no follower can serve it.

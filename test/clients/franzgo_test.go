@@ -5,13 +5,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirmq/weir/test/fixture"
 )
 
-type franzGo struct{}
+type franzGo struct{ rack string }
 
 func (franzGo) produce(t *testing.T, job write) {
 	t.Helper()
@@ -43,9 +44,13 @@ func (franzGo) produce(t *testing.T, job write) {
 	}
 }
 
-func (franzGo) consume(t *testing.T, job read, deliver func(string)) func() {
+func (c franzGo) consume(t *testing.T, job read, deliver func(string)) func() {
 	t.Helper()
 	options := []kgo.Opt{kgo.SeedBrokers(job.address), kgo.ConsumeTopics(job.topic)}
+	if c.rack != "" {
+		// Nothing else makes it leave a follower that has died.
+		options = append(options, kgo.Rack(c.rack), kgo.RecheckPreferredReplicaInterval(3*time.Second))
+	}
 	if job.group != "" {
 		options = append(options, kgo.ConsumerGroup(job.group))
 	}

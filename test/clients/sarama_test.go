@@ -11,7 +11,7 @@ import (
 	"github.com/weirmq/weir/test/fixture"
 )
 
-type saramaClient struct{}
+type saramaClient struct{ rack string }
 
 func (saramaClient) produce(t *testing.T, job write) {
 	t.Helper()
@@ -46,10 +46,11 @@ func (saramaClient) produce(t *testing.T, job write) {
 	}
 }
 
-func (saramaClient) consume(t *testing.T, job read, deliver func(string)) func() {
+func (c saramaClient) consume(t *testing.T, job read, deliver func(string)) func() {
 	t.Helper()
 	config := sarama.NewConfig()
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
+	config.RackID = c.rack
 	group, err := sarama.NewConsumerGroup([]string{job.address}, job.group, config)
 	fixture.Must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())

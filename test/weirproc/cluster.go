@@ -91,6 +91,12 @@ func (c *Cluster) introduce(id int) {
 	c.Node(id).flags = append(slices.Clone(c.flags), "--node-id", strconv.Itoa(id), "--peers", strings.Join(peers, ","))
 }
 
+// PutInRack takes effect at a node's next start.
+func (c *Cluster) PutInRack(id int, rack string) {
+	node := c.Node(id)
+	node.flags = append(node.flags, "--set", "broker.rack="+rack)
+}
+
 // Add starts one more node, and returns its id. The others dial it directly, so it cannot be cut off.
 func (c *Cluster) Add() int {
 	c.t.Helper()

@@ -32,9 +32,9 @@ type fetchedPartition struct {
 	refusal   error // which no second look can change
 	// followed is set if this node serves the partition as a follower.
 	followed *cluster.Followed
-	// isReferred is set if the consumer is to read from nearerReplica instead.
-	isReferred    bool
-	nearerReplica int32
+	// isReferred is set if the consumer is to read from the node referredTo instead.
+	isReferred bool
+	referredTo int32
 
 	partition.Fetched
 	err       error
@@ -241,7 +241,7 @@ func (f *fetchedPartition) row(req *kmsg.FetchRequest) kmsg.FetchResponseTopicPa
 	if f.diverging != nil {
 		row.DivergingEpoch = *f.diverging
 	} else if f.isReferred {
-		row.PreferredReadReplica = f.nearerReplica
+		row.PreferredReadReplica = f.referredTo
 	}
 	return row
 }

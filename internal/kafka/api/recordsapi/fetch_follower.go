@@ -28,14 +28,18 @@ func (h *handlers) chooseReplica(c api.Call, part *fetchedPartition, leaderEpoch
 	switch {
 	case errors.Is(part.refusal, kerr.NotLeaderForPartition):
 		part.followed, part.refusal = h.Router.FollowedFor(part.topic, part.index, leaderEpoch, rack)
-		if part.refusal == nil {
-			part.partition = part.followed.Log
+		if part.refusal != nil {
+			return
+		}
+		part.partition = part.followed.Log
+		if !part.followed.MayServe {
+			part.referToLeader()
 		}
 	case part.refusal == nil && part.lastFetchedEpoch < 0:
 		// Only the leader can say for sure that a log has diverged, or that an offset is out of range.
 		if bounds := part.partition.Bounds(); bounds.Start <= part.offset && part.offset <= bounds.HighWatermark {
 			isReachable := func(node int32) bool { return h.Addresses.Has(c, h.Catalog.Image(), node) }
-			part.nearerReplica, part.isReferred = h.Router.NearerReplica(part.topic, part.index, rack, isReachable)
+			part.referredTo, part.isReferred = h.Router.NearerReplica(part.topic, part.index, rack, isReachable)
 		}
 	}
 }
@@ -45,31 +49,36 @@ func (f *fetchedPartition) isAheadOfFollower() bool {
 	return f.followed != nil && f.offset > f.Bounds.HighWatermark
 }
 
-// leaveDoubtsToLeader refuses what a follower could get wrong by lagging, or cannot read. The consumer then asks the leader.
+// leaveDoubtsToLeader keeps a follower from saying what it could get wrong by lagging.
 func (f *fetchedPartition) leaveDoubtsToLeader() {
-	// The log's start never falls, so that much is sure.
-	isRemoved := errors.Is(f.err, kerr.OffsetOutOfRange) && f.offset < f.Bounds.Start
-	if f.isAheadOfFollower() || f.diverging != nil || f.err != nil && !isRemoved {
-		f.refuse()
+	isOutOfRange := errors.Is(f.err, kerr.OffsetOutOfRange)
+	switch {
+	case isOutOfRange && f.offset < f.Bounds.Start: // the log's start never falls, so that much is sure
+	case isOutOfRange, f.isAheadOfFollower(), f.diverging != nil:
+		f.referToLeader()
+	case f.err != nil:
+		f.err = kerr.NotLeaderForPartition // the leader may not know of the fault, and an error makes the consumer pause
 	}
 }
 
-func (f *fetchedPartition) refuse() {
+// referToLeader is how a follower declines. After an error, franz-go would only ask the follower again.
+func (f *fetchedPartition) referToLeader() {
 	f.Release()
-	f.Fetched = partition.Fetched{}
+	f.Fetched = partition.Fetched{Bounds: f.Bounds}
+	f.err = nil
 	f.diverging = nil
-	f.refusal = kerr.NotLeaderForPartition
-	f.err = f.refusal
+	f.isReferred = true
+	f.referredTo = f.followed.Leader.Node
 }
 
 // reportToLeaders has the leaders observe the positions that they have not been told of, and the records that are
-// about to be sent. A partition whose leader did not is refused.
+// about to be sent. Where a leader did not, the consumer is referred to it.
 func (h *handlers) reportToLeaders(t *sched.Task, c api.Call, req *kmsg.FetchRequest, parts []fetchedPartition, isSending bool) {
 	var shares []leaderShare
 	for i := range parts {
 		part := &parts[i]
 		isServed := isSending && part.Length > 0
-		if part.followed == nil || part.refusal != nil || !part.named && !isServed {
+		if part.followed == nil || part.isReferred || !part.named && !isServed {
 			continue
 		}
 		read := cluster.Read{Partition: part.followed.ID, LeaderEpoch: part.followed.Leader.Epoch, Offset: part.offset, NamesOffset: part.named}
@@ -89,7 +98,7 @@ func (h *handlers) reportToLeaders(t *sched.Task, c api.Call, req *kmsg.FetchReq
 	for _, share := range shares {
 		for i, part := range share.parts {
 			if !share.areObserved[i] {
-				part.refuse()
+				part.referToLeader()
 			}
 		}
 	}
