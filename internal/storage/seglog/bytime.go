@@ -62,7 +62,7 @@ func (v *view) firstAtOrAfter(t *sched.Task, millis, start int64) (found Timed, 
 }
 
 func (v *view) search(t *sched.Task, millis, start int64, maxInflatedBytes int) (found Timed, ok bool, err error) {
-	from, err := v.lastMark(func(m Mark) bool { return m.MaxTimestamp < millis || m.Offset <= start })
+	from, err := v.lastMark(true, func(m Mark) bool { return m.MaxTimestamp < millis || m.Offset <= start })
 	if err != nil {
 		return found, false, err
 	}

@@ -65,7 +65,7 @@ func (v *view) locate(span Span) (from, to Mark, err error) {
 	if err != nil || max(from.Offset, span.From) >= span.Before {
 		return from, from, err
 	}
-	to, err = v.lastMark(func(m Mark) bool {
+	to, err = v.lastMark(false, func(m Mark) bool {
 		return m.Offset <= span.Before && m.Position-from.Position <= max(span.MaxBytes, 0)
 	})
 	if err != nil || to.Position > from.Position || !span.AtLeastOne {

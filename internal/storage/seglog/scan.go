@@ -130,7 +130,10 @@ func (v *view) each(t *sched.Task, from Mark, visit func(batch.Batch) error) err
 
 // lastMark finds the last boundary that is within, which must hold for the
 // segment's start and, once false, stay so. With an error it returns how far it got.
-func (v *view) lastMark(within func(Mark) bool) (Mark, error) {
+//
+// It steps over batches by their headers. With verifies it also checks each of those batches, for a
+// caller whom a damaged header would otherwise lead past the one that it wants.
+func (v *view) lastMark(verifies bool, within func(Mark) bool) (Mark, error) {
 	if within(v.end) {
 		return v.end, nil
 	}
@@ -152,12 +155,17 @@ func (v *view) lastMark(within func(Mark) bool) (Mark, error) {
 		if err != nil || !within(sc.at.after(header)) {
 			return sc.at, err
 		}
-		sc.at = sc.at.after(header)
+		if !verifies {
+			sc.at = sc.at.after(header)
+		} else if _, err := sc.next(); err != nil {
+			return sc.at, err
+		}
 	}
 }
 
 // markBefore finds the boundary before the first batch that reaches offset.
 func (v *view) markBefore(offset int64) (Mark, error) {
 	offset = max(offset, v.segment.Base)
-	return v.lastMark(func(m Mark) bool { return m.Offset <= offset })
+	hasHoles := v.segment.Generation > 0 // otherwise the next header gives a wrong one away
+	return v.lastMark(hasHoles, func(m Mark) bool { return m.Offset <= offset })
 }
