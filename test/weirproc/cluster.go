@@ -159,6 +159,13 @@ func (c *Cluster) Cut(one, other int) {
 	c.links[[2]int{other, one}].setCut(true)
 }
 
+// Tap has a function see, and perhaps delay, all that the nodes send each other. Many goroutines call it at once.
+func (c *Cluster) Tap(see func(bytes []byte)) {
+	for _, link := range c.links {
+		link.tap.Store(&see)
+	}
+}
+
 // Isolate cuts a node off from every other.
 func (c *Cluster) Isolate(id int) {
 	for other := 1; other <= len(c.nodes); other++ {

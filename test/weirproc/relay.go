@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -14,6 +15,8 @@ type relay struct {
 	mu     sync.Mutex
 	healed *sync.Cond
 	cut    bool
+	// tap, if it is set, sees each run of bytes before it is passed on.
+	tap atomic.Pointer[func([]byte)]
 }
 
 func startRelay(t testing.TB, target string) *relay {
@@ -66,6 +69,9 @@ func (r *relay) pass(to, from net.Conn) {
 	for {
 		n, readErr := from.Read(buffer)
 		r.awaitHealing()
+		if tap := r.tap.Load(); tap != nil {
+			(*tap)(buffer[:n])
+		}
 		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
 			return
 		}
