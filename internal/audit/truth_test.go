@@ -108,8 +108,11 @@ func (tr *truth) observe(at time.Time, e event.Event) {
 	case client.Positioned:
 		f := tr.fate(e.Group, e.Partition)
 		if !f.started {
-			// A first seek to records that are already gone does not make them owed.
-			f.started, f.owedFrom = true, min(f.owedFrom, max(e.Offset.Offset, tr.logStarts[e.Partition]))
+			from := e.Offset.Offset
+			if e.Cause == client.FromSeek { // to records that are already gone, which does not make them owed
+				from = max(from, tr.logStarts[e.Partition])
+			}
+			f.started, f.owedFrom = true, min(f.owedFrom, from)
 		}
 		f.pass(at, e.Offset.Offset)
 	case client.Polled:
