@@ -39,8 +39,9 @@ func (r *run) freeze() error {
 	}
 	r.release(join)
 
-	// The effects are not read meanwhile, as the frozen process may hold a lock on them.
-	if err := r.awaitReading(); err != nil {
+	// The frozen process may hold a lock on the effects. So they are not read meanwhile, and the
+	// second instance may be stuck on its first record before it has fetched from every partition.
+	if err := r.awaitReadingUntil(r.readingAny); err != nil {
 		return err
 	}
 	if _, err := r.awaitFor(reactionLimit, wait{doing: "letting the second instance work", until: r.caughtUp}); err != nil {

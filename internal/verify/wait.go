@@ -119,8 +119,10 @@ func (r *run) measureProgress() (progress int) {
 func (r *run) quietFor(d time.Duration) bool { return r.lookedAt.Sub(r.activeAt) >= d }
 
 // awaitReading waits until the application reads every partition of the input.
-func (r *run) awaitReading() error {
-	met, err := r.awaitProgress(wait{doing: "waiting until it reads", until: r.reading})
+func (r *run) awaitReading() error { return r.awaitReadingUntil(r.reading) }
+
+func (r *run) awaitReadingUntil(readsEnough func() bool) error {
+	met, err := r.awaitProgress(wait{doing: "waiting until it reads", until: readsEnough})
 	if err != nil || met {
 		return err
 	}

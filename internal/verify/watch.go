@@ -257,6 +257,8 @@ func (w *watch) unread() []int32 {
 
 func (w *watch) reading() bool { return len(w.unread()) == 0 }
 
+func (w *watch) readingAny() bool { return len(w.unread()) < w.partitionCount }
+
 // brokerStopped forgets what does not outlast a broker: connections, whose ids start again, and share locks.
 func (w *watch) brokerStopped() {
 	clear(w.connections)

@@ -24,18 +24,20 @@ type service struct {
 	kind, bug, path string
 	work, interval  time.Duration
 	refused         bool
+	instance        int
 	options         []kgo.Opt
 }
 
 func runService(arguments []string) {
 	var s service
 	flags := flag.NewFlagSet("service", flag.ExitOnError)
-	flags.StringVar(&s.kind, "kind", "classic", "classic, 848, assigned, timed, forward, transactional or share")
+	flags.StringVar(&s.kind, "kind", "classic", "classic, 848, locking, assigned, timed, forward, transactional or share")
 	flags.StringVar(&s.bug, "bug", "", "")
 	flags.StringVar(&s.path, "out", filepath.Join(os.Getenv("WEIR_RUN_DIR"), "done"), "")
 	flags.DurationVar(&s.work, "work", 5*time.Millisecond, "")
 	flags.DurationVar(&s.interval, "interval", 1500*time.Millisecond, "between the commits of the kind timed")
 	flags.BoolVar(&s.refused, "refused", false, "begin each batch with a Produce and a commit that the broker refuses")
+	flags.IntVar(&s.instance, "instance", 0, "")
 	firstFetch := flags.Duration("first-fetch", 0, "pause after the first Fetch")
 	_ = flags.Parse(arguments)
 
@@ -96,6 +98,9 @@ func (s *service) connect(more ...kgo.Opt) *kgo.Client {
 
 // handle appends the record's key to the file, unless it is there.
 func (s *service) handle(record *kgo.Record) {
+	if s.kind == "locking" {
+		defer s.lockWork()()
+	}
 	time.Sleep(s.work)
 	key := string(record.Key)
 	if s.bug == "swallow" && strings.HasSuffix(key, "3") {
@@ -126,6 +131,24 @@ func (s *service) handle(record *kgo.Record) {
 	_, _ = fmt.Fprintln(file, line)
 }
 
+// lockWork stands for a row that one instance has locked.
+func (s *service) lockWork() (unlock func()) {
+	lock := flock.New(s.path + ".work")
+	if err := lock.Lock(); err != nil {
+		log.Fatal(err)
+	}
+	return func() { _ = lock.Unlock() }
+}
+
+// fetchInTurn leaves a partition alone until the lock is free.
+func (s *service) fetchInTurn(_ context.Context, client *kgo.Client, _ map[string][]int32) {
+	late := client.PauseFetchPartitions(map[string][]int32{"orders": {0}})
+	go func() {
+		s.lockWork()()
+		client.ResumeFetchPartitions(late)
+	}()
+}
+
 func (s *service) consume(ctx context.Context) {
 	options := []kgo.Opt{kgo.ConsumerGroup("billing"), kgo.DisableAutoCommit()}
 	switch {
@@ -133,6 +156,8 @@ func (s *service) consume(ctx context.Context) {
 		options = nil
 	case s.kind == "848":
 		options = append(options, kgo.ServerSideBalancer())
+	case s.kind == "locking" && s.instance == 1:
+		options = append(options, kgo.OnPartitionsAssigned(s.fetchInTurn))
 	case s.bug == "put-off":
 		options = append(options, kgo.ConsumeTopics("orders", "invoices"))
 	case s.bug == "flood":

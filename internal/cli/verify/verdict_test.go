@@ -45,6 +45,11 @@ func TestCorrectServicesPassEveryDisturbanceThatApplies(t *testing.T) {
 	}
 }
 
+func TestAFrozenInstancesLockFailsNoCorrectService(t *testing.T) {
+	t.Parallel()
+	check(t, verify.Pass, "--kind locking --instance {instance} --work 50ms", "--disturb", "freeze", "--expect", "exactly-once")
+}
+
 func TestEachBugFailsForItsCause(t *testing.T) {
 	for _, c := range []struct {
 		service, flags string
