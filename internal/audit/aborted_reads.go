@@ -98,7 +98,9 @@ func (a *Audit) checkUncommittedRead(t *sched.Task, log Log, read uncommittedRea
 	bounds := log.Bounds()
 	decided := read.offsets.Within(Span{bounds.Start, bounds.Stable})
 	if !decided.Empty() && log.MayHoldAborted(decided) {
-		a.record(read.suspicion(), log.Survey(t, decided).Aborted...)
+		found := log.Survey(t, decided)
+		a.record(read.suspicion(), found.Aborted...)
+		a.record(read.suspicion().asBlindSpot(unreadable), found.Unsure...)
 	}
 	read.offsets.From = max(read.offsets.From, bounds.Stable)
 	switch {

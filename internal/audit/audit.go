@@ -95,7 +95,10 @@ func concernsAudit(e event.Event) bool {
 func (a *Audit) observe(seen sighting, e event.Event) {
 	switch e := e.(type) {
 	case event.JoinRequested:
-		seen.ends = a.endsOf(e.Topics)
+		seen.ends = e.Ends
+		if e.Ends == nil {
+			seen.ends = a.endsOf(e.Topics)
+		}
 	case event.Assigned:
 		var topics []string
 		for _, p := range e.Partitions {
@@ -103,6 +106,8 @@ func (a *Audit) observe(seen sighting, e event.Event) {
 		}
 		seen.ends = a.endsOf(topics)
 	case event.OffsetFetched:
+		seen.offsets = a.offsetsOf(e.Partition)
+	case event.CommitFound:
 		seen.offsets = a.offsetsOf(e.Partition)
 	case event.Committed:
 		if e.MemberID == "" {

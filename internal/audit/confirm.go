@@ -19,7 +19,7 @@ func (a *Audit) logOf(f *Finding) Log { return a.logAt(logKey{partitionOf(f), f.
 
 // checkAgainstLog visits the parts of a suspicion that concern real records.
 func (a *Audit) checkAgainstLog(t *sched.Task, s suspicion, visit func(suspicion, ...Span)) {
-	if s.Kind == unseen && s.Cause != Interrupted {
+	if s.Kind == unseen && s.Cause != Interrupted && (s.Cause != Bypassed || s.Topic == "") {
 		visit(s, s.offsets)
 		return
 	}

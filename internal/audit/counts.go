@@ -3,6 +3,8 @@ package audit
 import (
 	"maps"
 	"strconv"
+
+	"github.com/weirmq/weir/internal/base/metrics"
 )
 
 // Count is how many findings of one class have been made since the node started.
@@ -24,4 +26,13 @@ func (a *Audit) Counts() []Count {
 		}
 	}
 	return counts
+}
+
+var auditFindings = metrics.Counter("weir_audit_findings_total", "Findings that the audit has made since the node started.", "kind", "expected")
+
+// Collect adds the counts to a scrape.
+func (a *Audit) Collect(s *metrics.Scrape) {
+	for _, count := range a.Counts() {
+		s.Add(auditFindings, count.Findings, string(count.Kind), strconv.FormatBool(count.Expected))
+	}
 }

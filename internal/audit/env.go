@@ -61,13 +61,6 @@ type Log interface {
 // Bounds are a log's offsets, in rising order.
 type Bounds struct{ Start, Stable, HighWatermark, End int64 }
 
-// Survey is what a span of a log holds. Markers and compaction's holes are in none of its lists.
-type Survey struct {
-	Live, Aborted []Span
-	// Unsure could not be looked at, or lies in a transaction that is still open.
-	Unsure []Span
-}
-
 // Store keeps values by key across restarts.
 type Store interface {
 	Load(t *sched.Task) (map[string][]byte, error)

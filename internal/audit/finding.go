@@ -79,8 +79,19 @@ const (
 	Dropped         Cause = "dropped"
 )
 
-// deletedUnchecked is an interruption that concerns only aborted reads. A report calls it Interrupted.
-const deletedUnchecked Cause = "deleted-unchecked"
+// The causes of blind spots that only a proxy has.
+const (
+	Bypassed        = Cause(event.Bypassed)
+	CannotAsk       = Cause(event.CannotAsk)
+	UnknownProtocol = Cause(event.UnknownProtocol)
+	TooManyMembers  = Cause(event.TooMany)
+)
+
+// These interruptions concern only aborted reads. A report calls them Interrupted.
+const (
+	deletedUnchecked Cause = "deleted-unchecked"
+	unreadable       Cause = "unreadable"
+)
 
 // Certainty says whether the broker saw what a finding states, or deduced it.
 type Certainty string

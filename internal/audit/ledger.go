@@ -87,7 +87,7 @@ func (l *ledger) holds(f *Finding) bool { return l.byID[f.ID] == f }
 
 func (l *ledger) list(filter Filter) (found []Finding) {
 	for _, f := range l.byID { // unordered: sorted below
-		if filter.matches(f.Group, f.Topic) && f.Mark >= filter.Since {
+		if (filter.matches(f.Group, f.Topic) || f.Topic == "" && filter.mayConcern(f.Group)) && f.Mark >= filter.Since {
 			found = append(found, *f)
 		}
 	}

@@ -48,6 +48,8 @@ type model struct {
 	leavers     map[uint64][]*departure
 	abortedAt   map[int64]time.Time // by producer id
 	lastAbortAt time.Time
+	// obstacles has, behind a proxy, why some groups cannot be seen now.
+	obstacles map[string]Cause
 
 	// What the next review must look at.
 	settling []*tenure
@@ -84,6 +86,7 @@ func newModel(topicID func(string) string) model {
 		subscriptions: map[subscriptionKey]*subscription{},
 		leavers:       map[uint64][]*departure{},
 		abortedAt:     map[int64]time.Time{},
+		obstacles:     map[string]Cause{},
 		changed:       map[tracked]bool{},
 	}
 }
@@ -191,6 +194,12 @@ func (m *model) fold(seen sighting, e event.Event) {
 		m.remember(m.log(e.Partition), writtenBatch{e.Digests, e.ProducerID})
 	case event.TopicDeleted:
 		m.forgetTopic(seen.at, e.Topic)
+	case event.SightLost:
+		m.obstacles[e.Group] = Cause(e.Obstacle)
+	case event.SightRegained:
+		m.regainSight(seen.at, e)
+	case event.CommitFound:
+		m.commitFound(seen, e)
 	default:
 		m.foldShare(seen.at, e)
 	}

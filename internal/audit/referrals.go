@@ -7,7 +7,7 @@ import (
 	"github.com/weirmq/weir/internal/base/event"
 )
 
-// This file follows a reader between a partition's leader and its followers. To the rest of the model such a
+// This file follows a reader between a partition's leader and its followers or, behind a proxy, between any brokers. To the rest of the model such a
 // move is a reconnection. The reader keeps its old connection open, so the stream there is broken off here.
 
 // maxReferrals bounds those that one log remembers.
@@ -46,7 +46,8 @@ func (m *model) arrive(at time.Time, l *lane, client event.Client, offset int64)
 	}
 	if peers := log.readers[who]; peers != nil && !announced.wasAnnounced() {
 		for _, s := range slices.Clone(peers.streams) {
-			if s.client.IsAtFollower() && s.client.Connection != client.Connection && s.resumesAt(offset) {
+			mayHaveMoved := s.client.IsAtFollower() && s.client.Connection != client.Connection || s.client.IsAtOtherBroker(client)
+			if mayHaveMoved && s.resumesAt(offset) {
 				m.breakOff(at, s)
 			}
 		}

@@ -70,7 +70,9 @@ func blindSpotOf(f Finding) BlindSpot {
 	switch f.Cause {
 	case Interrupted:
 		spot.Kinds = []Kind{Skipped, Redelivered, AbortedRead, Archived}
-	case deletedUnchecked:
+	case Bypassed, CannotAsk, UnknownProtocol, TooManyMembers:
+		spot.Kinds = kindsOfAGroup
+	case deletedUnchecked, unreadable:
 		spot.Cause = Interrupted
 		spot.Kinds = []Kind{AbortedRead}
 	case WritesUnseen:
@@ -154,6 +156,7 @@ func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
 	a.lockModel()
 	present := a.model.presentStates(filter)
 	covered := a.model.coverage(filter)
+	outOfSight := a.model.groupsOutOfSight(filter)
 	a.mu.Unlock()
 
 	for _, topic := range a.env.Logs.Topics() {
@@ -161,7 +164,7 @@ func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
 			covered.Topics = append(covered.Topics, TopicCoverage{Topic: topic.Name, DuplicateWrites: topic.DigestsWrites})
 		}
 	}
-	report := Report{Findings: []Finding{}, BlindSpots: []BlindSpot{}, Covered: mergeCoverage([]Coverage{covered}), Dropped: a.ledger.dropped.Findings}
+	report := Report{Findings: []Finding{}, BlindSpots: outOfSight, Covered: mergeCoverage([]Coverage{covered}), Dropped: a.ledger.dropped.Findings}
 	for _, f := range slices.Concat(a.ledger.list(filter), a.copies.list(filter), a.presentFindings(t, present)) {
 		topicID := a.env.Logs.TopicID(f.Topic)
 		f.TopicDeleted = topicID == "" || f.TopicID != "" && f.TopicID != topicID
@@ -201,7 +204,7 @@ func (a *Audit) judgeAll(t *sched.Task) error {
 func (m *model) presentStates(filter Filter) (present []suspicion) {
 	m.eachProgress(func(p *progress) {
 		t := p.tenure
-		if t == nil || !filter.matches(p.Group, p.Topic) {
+		if t == nil || !filter.matches(p.Group, p.Topic) || m.obstacleTo(p.Group) != "" {
 			return
 		}
 		if p.setBack != nil {

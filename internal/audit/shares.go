@@ -50,7 +50,11 @@ func (m *model) foldShare(at time.Time, e event.Event) {
 		case event.ShareTrimmed:
 			kind, cause = Skipped, Retention
 		}
-		m.suspect(m.newSuspicion(kind, cause, e.Group, e.Partition, spanOf(e.ShareRange), at, m.holder(PreviousOwner, e.Group, e.MemberID, at)...))
+		m.suspect(m.newSuspicion(kind, cause, e.Group, e.Partition, spanOf(e.ShareRange), at, m.holder(PreviousOwner, e.Group, e.MemberID, at)...).inferredIf(e.Inferred))
+	case event.SharePassedUnseen:
+		if p := m.progressOf(e.Group, e.Partition); p != nil {
+			m.blindSpot(p, Bypassed, spanOf(e.ShareRange), at)
+		}
 	}
 }
 

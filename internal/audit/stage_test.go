@@ -30,6 +30,7 @@ type stage struct {
 	node     *node.Node
 	nodes    []*node.Node // node is the first
 	admin    *client.Admin
+	proxy    *node.Proxy // nil unless the clients pass one
 	protocol string
 	written  int
 }
@@ -49,6 +50,10 @@ func playNodes(size int, world simhost.Options, options node.Options, test func(
 
 func playOn(t *testing.T, size int, seed uint64, options node.Options, test func(*stage)) {
 	t.Helper()
+	if *allProxied {
+		inner := test
+		test = func(s *stage) { s.putProxyInFront(); inner(s) }
+	}
 	world := simhost.Jittery(seed)
 	world.Loopback = true
 	settings := map[string]string{
@@ -200,6 +205,16 @@ func (r *reader) die() {
 }
 
 func (s *stage) report() audit.Report {
+	s.Helper()
+	if s.proxy != nil {
+		report, err := s.proxy.Running.Auditor.Report(s.task, audit.Filter{})
+		s.ok(err)
+		return report
+	}
+	return s.brokersReport()
+}
+
+func (s *stage) brokersReport() audit.Report {
 	s.Helper()
 	report, err := s.node.Broker.Auditor.Report(s.task, audit.Filter{})
 	s.ok(err)

@@ -37,6 +37,18 @@ func storeKey(prefix, topic string, index int32, group string) string {
 	return fmt.Sprintf("%s%s/%d/%s", prefix, topic, index, group)
 }
 
+// TopicsIn names the topics whose logs Open will look at, given what its store has loaded.
+func TopicsIn(stored map[string][]byte) []string {
+	topics := map[string]bool{}
+	for key := range stored { // unordered: they go into a map
+		if rest, isProgress := strings.CutPrefix(key, progressPrefix); isProgress {
+			topic, _, _ := strings.Cut(rest, "/")
+			topics[topic] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(topics))
+}
+
 // bookkeeping is the few values that the store holds one of.
 type bookkeeping struct {
 	mark    int64

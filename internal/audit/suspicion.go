@@ -67,6 +67,9 @@ func (m *model) suspect(s suspicion) {
 	if s.offsets.Empty() {
 		return
 	}
+	if obstacle := m.obstacleTo(s.Group); obstacle != "" && s.Kind != unseen {
+		s = s.asBlindSpot(obstacle)
+	}
 	y := &m.yield
 	ofItsSort := len(y.suspicions) - y.expected
 	if s.Expected {

@@ -78,6 +78,16 @@ var blindSpotWordings = []Wording{
 	{unseen, WritesUnseen, "The write of {records} could not be compared with earlier ones, as a node had just crashed or taken the partition over.", fixMark},
 	{unseen, deletedUnchecked, "{group} was served {records} under read_uncommitted, and the topic was deleted before they could be checked for aborted ones.",
 		"Run the gate before deleting the topic."},
+	{unseen, unreadable, "{group} was served {records} under read_uncommitted, and they could not be read to check for aborted ones.",
+		"Set isolation.level=read_committed. Behind a proxy, let its own login read the topic."},
+	{unseen, Bypassed, "{group} could not be followed through {records}, as a member or a tool reached the cluster without passing the proxy.",
+		"Point every member of the group, and every tool that sets its offsets, at this one proxy."},
+	{unseen, CannotAsk, "{group} could not be followed through {records}, as the cluster did not answer the proxy's own questions.",
+		"The proxy's log has the cause. Its login, from --command-config, needs to describe the group, and to describe and read its topics."},
+	{unseen, UnknownProtocol, "{group} could not be followed through {records}, as the proxy does not follow its group protocol.",
+		"Set group.protocol to classic or consumer."},
+	{unseen, TooManyMembers, "{group} could not be followed through {records}, as there are more groups and members than the proxy keeps.",
+		"Spread the applications over several proxies."},
 	{unseen, Forgotten, "{group} could not be followed from {records} on, as there are more pairs of a group and a partition than the audit keeps.",
 		"Test with fewer groups or partitions on one broker."},
 }
@@ -89,7 +99,10 @@ func (f *Finding) explain() {
 	}
 	wording := wordings[slices.IndexFunc(wordings, func(w Wording) bool { return w.Kind == f.Kind && w.Cause == f.Cause })]
 	group := fmt.Sprintf("Group %q", f.Group)
-	if f.Group == "" {
+	switch {
+	case f.Group == "" && f.Topic == "":
+		group = "The groups"
+	case f.Group == "":
 		group = "A reader"
 	}
 	f.Explanation = strings.NewReplacer("{group}", group, "{records}", f.describeRecords()).Replace(wording.Explanation)
@@ -104,6 +117,8 @@ func (f *Finding) explain() {
 func (f *Finding) describeRecords() string {
 	place := fmt.Sprintf("%s-%d", f.Topic, f.Partition)
 	switch span := f.LastOffset - f.FirstOffset + 1; {
+	case f.Topic == "":
+		return "any topic"
 	case f.Records == 0:
 		return fmt.Sprintf("whatever is written to %s from offset %d", place, f.FirstOffset)
 	case span == 1:

@@ -9,6 +9,7 @@ import (
 	"github.com/weirmq/weir/internal/audit/auditor"
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/eventcount"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster"
 	"github.com/weirmq/weir/internal/config"
@@ -40,7 +41,7 @@ type Broker struct {
 	store     *seglog.Store
 	budgets   budgets
 	observers observers
-	counts    eventCounts
+	counts    *eventcount.Counts
 	scrubbed  scrubProgress
 	// handlers is the way in for a request that came over no connection.
 	handlers     *api.Table
@@ -110,7 +111,7 @@ func (b *Broker) assemble(t *sched.Task) (err error) {
 	})
 	b.Authorizer = api.NewAuthorizer(host, o.Logger, o.Settings, b.Catalog)
 	b.Connections = conn.NewServer(conn.Env{
-		Scope: b.serving, Logger: o.Logger, Observer: observe, Limits: o.connectionLimits(), Settings: b.Settings, LookUpHost: o.LookUpHost,
+		Scope: b.serving, Logger: o.Logger, Observer: observe, Limits: conn.LimitsFor(o.memoryBytes(), o.maxSockets(), o.Settings), Settings: b.Settings, LookUpHost: o.LookUpHost,
 		Credentials: func(user string) []credential.Credential { return b.Image().Credentials(user) },
 		OnClose: func(now time.Time, connection uint64) {
 			b.Coordinators.Shares.Service.Disconnected(now, connection)
@@ -121,8 +122,8 @@ func (b *Broker) assemble(t *sched.Task) (err error) {
 	b.askNode = cluster.Declare(b.Node.Calls, "ask", b.serveAsked)
 	b.askIntegrity = cluster.Declare(b.Node.Calls, "integrity", b.serveIntegrity)
 
-	b.counts.startAtZero()
-	b.observers = observers{b.Auditor.Observe, b.counts.observe, o.Observer}
+	b.counts = eventcount.New()
+	b.observers = observers{b.Auditor.Observe, b.counts.Observe, o.Observer}
 	return b.Connections.CheckHostsExist(t, config.MaxConnectionsOverrides.Get(o.Settings))
 }
 

@@ -1,9 +1,6 @@
 package broker
 
 import (
-	"cmp"
-	"math"
-
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
@@ -14,15 +11,6 @@ import (
 )
 
 // This file shares out the node's memory. docs/limits.md gives the reasons for each share.
-
-const (
-	// ampleMemoryBytes is assumed where the memory is not known. It lowers no fixed limit.
-	ampleMemoryBytes = 8 << 30
-	// leastMemoryBytes keeps every limit above what clients send by default.
-	leastMemoryBytes = 128 << 20
-	// connectionBytes is a connection's two stacks, its buffer, and a small request.
-	connectionBytes = 48 << 10
-)
 
 // What a partition that has been written to takes, alone and as a replica.
 const partitionBytes, replicaBytes = 4 << 10, 8 << 10
@@ -51,9 +39,7 @@ const (
 func (o *Options) stateBytes(shares int64) int64 { return o.memoryBytes() / allShares * shares }
 
 // memoryBytes is what the node sizes its limits by.
-func (o *Options) memoryBytes() int64 {
-	return max(cmp.Or(o.MemoryBytes, ampleMemoryBytes), leastMemoryBytes)
-}
+func (o *Options) memoryBytes() int64 { return conn.AssumedMemory(o.MemoryBytes) }
 
 // fittedSettings lowers the defaults that would not fit the node's memory. docs/limits.md has the shares.
 func (o *Options) fittedSettings() config.Values {
@@ -74,7 +60,7 @@ func (o *Options) auditBytes() int64 { return o.stateBytes(auditShares) }
 func (o *Options) uncommittedBytes() int64 { return min(o.memoryBytes()/16, 64<<20) }
 
 // requestBytes is the most that one request may take at any stage.
-func (o *Options) requestBytes() int { return int(min(o.memoryBytes()/16, math.MaxInt32)) }
+func (o *Options) requestBytes() int { return conn.RequestBytes(o.memoryBytes()) }
 
 func (o *Options) inflatedBytes() int { return min(batch.MaxDecompressedBytes, o.requestBytes()) }
 
@@ -83,26 +69,6 @@ func (o *Options) inflatingBatches() int64 { return min(max(o.memoryBytes()>>27,
 
 // sessionPartitions bounds the partitions of all fetch sessions together.
 func (o *Options) sessionPartitions() int { return o.requestBytes() / wire.ElementBytes * 2 }
-
-func (o *Options) connectionLimits() conn.Limits {
-	memory := o.memoryBytes()
-	limits := conn.Limits{
-		Limits: wire.Limits{
-			RequestBytes:    min(config.SocketRequestMaxBytes.Get(o.Settings), o.requestBytes()),
-			RecordlessBytes: int(min(wire.MaxRecordlessBytes, memory/512)),
-			Elements:        min(wire.MaxElements, o.requestBytes()/wire.ElementBytes),
-		},
-		Connections:    int(memory / 2 / connectionBytes),
-		Sockets:        o.maxSockets(),
-		ReceivingBytes: memory / 8,
-		DecodingBytes:  memory / 16,
-		WorkingBytes:   memory / 8,
-	}
-	if queued := config.QueuedMaxRequestBytes.Get(o.Settings); queued > 0 {
-		limits.ReceivingBytes = min(limits.ReceivingBytes, queued)
-	}
-	return limits
-}
 
 // budgets bound the state that clients can make a node keep.
 type budgets struct {

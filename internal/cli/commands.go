@@ -28,6 +28,7 @@ import (
 func weirCommands() []*cobra.Command {
 	return []*cobra.Command{
 		serve.Command(),
+		serve.ProxyCommand(),
 		verify.Command(),
 		findings.Command(),
 		trace.Command(),

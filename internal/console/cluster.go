@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -60,6 +61,9 @@ func (q *inquiry) askIntegrity(nodes []Node) {
 		}
 		asking.Go(func() {
 			integrity, err := q.source.Integrity(ctx, node.ID)
+			if errors.Is(err, errors.ErrUnsupported) {
+				return
+			}
 			if err != nil {
 				q.addProblem(node.ID, fmt.Errorf("node %d does not say whether its logs are damaged: %w", node.ID, err))
 				return

@@ -25,6 +25,8 @@ const ThisNode int32 = -1
 type Source interface {
 	// Ask sends a request to one node. It must return once ctx has ended.
 	Ask(ctx context.Context, node int32, request kmsg.Request) (kmsg.Response, error)
+	// MayWrite refuses a user who may write nothing, whatever the ACLs say.
+	MayWrite(ctx context.Context) error
 	// Now is the broker's clock, which a fault may have moved.
 	Now() time.Time
 	// EachRecord is b.Each within the memory that the node has for inflating batches.
@@ -35,6 +37,7 @@ type Source interface {
 	Audit(ctx context.Context, filter audit.Filter) (audit.Report, error)
 	MarkAudit(ctx context.Context) (int64, error)
 	ShareViews(ctx context.Context, group string) ([]share.View, error)
+	// Integrity fails with errors.ErrUnsupported in a proxy.
 	Integrity(ctx context.Context, node int32) (Integrity, error)
 
 	// These two refuse a user who may not read the topic.

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // A walk begins with small fetches, as most pages need only one.
@@ -69,15 +71,7 @@ func (l *partitionLog) listOffset(target int64, isolation int8) (int64, error) {
 }
 
 func (l *partitionLog) fetch(offset int64, maxBytes int32, isolation int8) (row kmsg.FetchResponseTopicPartition, err error) {
-	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition = l.index
-	wanted.FetchOffset = offset
-	wanted.PartitionMaxBytes = maxBytes
-	request := kmsg.NewPtrFetchRequest()
-	request.Version = 12
-	request.MaxBytes = maxBytes
-	request.IsolationLevel = isolation
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: l.topic, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+	request := wire.FetchOfOne(event.Partition{Topic: l.topic, Index: l.index}, offset, maxBytes, isolation)
 	response, err := ask[*kmsg.FetchResponse](l.inquiry, l.leader, request)
 	if err != nil {
 		return row, err
@@ -115,7 +109,7 @@ func (l *partitionLog) walk(from, before int64, visit func(batch.Batch, Outcome)
 			return next, err
 		}
 		fetchedFrom := next
-		outcomes := newOutcomes(isolation, row.AbortedTransactions)
+		aborts := wire.NewAborts(row.AbortedTransactions)
 		for rest := row.RecordBatches; len(rest) > 0; {
 			var b batch.Batch
 			b, rest, err = batch.Split(rest)
@@ -129,7 +123,7 @@ func (l *partitionLog) walk(from, before int64, visit func(batch.Batch, Outcome)
 				return before, nil
 			}
 			l.budget -= b.Size()
-			more, err := visit(b, outcomes.next(b))
+			more, err := visit(b, outcomeOf(b, aborts, isolation == readCommitted))
 			next = min(b.NextOffset(), before)
 			if err != nil || !more || l.budget <= 0 {
 				return next, err

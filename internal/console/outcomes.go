@@ -1,45 +1,23 @@
 package console
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/batch"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
-// outcomes follows the batches of one fetch as a read_committed consumer does. It must be given every batch, in order.
-type outcomes struct {
-	// stable says that the fetch was below the last stable offset, where every transaction has ended.
-	stable bool
-	// ahead has the aborted transactions that have yet to begin, by first offset.
-	ahead []kmsg.FetchResponseTopicPartitionAbortedTransaction
-	// aborting has the producers whose aborted transaction has begun, and whose marker has yet to come.
-	aborting map[int64]bool
-}
-
-func newOutcomes(isolation int8, aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction) *outcomes {
-	slices.SortFunc(aborted, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
-		return cmp.Compare(a.FirstOffset, b.FirstOffset)
-	})
-	return &outcomes{stable: isolation == readCommitted, ahead: aborted, aborting: map[int64]bool{}}
-}
-
-func (o *outcomes) next(b batch.Batch) Outcome {
-	for len(o.ahead) > 0 && o.ahead[0].FirstOffset <= b.LastOffset() {
-		o.aborting[o.ahead[0].ProducerID] = true
-		o.ahead = o.ahead[1:]
-	}
+// outcomeOf must be given every batch of a fetch, in order. Only below the last stable offset has every transaction ended.
+func outcomeOf(b batch.Batch, aborts *wire.Aborts, isStable bool) Outcome {
+	isAborted := aborts.Next(b)
 	switch {
-	case b.Control():
-		delete(o.aborting, b.ProducerID())
+	case b.Control() || !b.Transactional():
 		return ""
-	case !b.Transactional():
-		return ""
-	case !o.stable:
+	case !isStable:
 		return Open
-	case o.aborting[b.ProducerID()]:
+	case isAborted:
 		return Aborted
 	}
 	return Committed

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -225,7 +226,7 @@ func (t *tracer) askHistory(query history.Query) (history.Report, error) {
 	}
 	for _, answer := range report.Answers {
 		if answer.Truncated {
-			t.addProblem(answer.Node, fmt.Errorf("node %d left out steps, as there are too many; trace fewer records", answer.Node))
+			t.addProblem(answer.Node, errors.New("steps were left out, as there are too many; trace fewer records"))
 		}
 	}
 	return report, err

@@ -78,6 +78,9 @@ func (n NewRecord) encode(now time.Time) (record batch.Record, err error) {
 
 // Write appends a record with acks=all. It tries once, so it never writes twice.
 func (c *Console) Write(ctx context.Context, topic string, wanted NewRecord) (Receipt, error) {
+	if err := c.source.MayWrite(ctx); err != nil {
+		return Receipt{}, err
+	}
 	record, err := wanted.encode(c.source.Now())
 	if err != nil {
 		return Receipt{}, err

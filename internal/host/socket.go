@@ -48,6 +48,8 @@ func (c conn) LocalAddr() netip.AddrPort                 { return addrPort(c.tcp
 func (c conn) RemoteAddr() netip.AddrPort                { return addrPort(c.tcp.RemoteAddr()) }
 func (c conn) Close() error                              { return c.tcp.Close() }
 
+func (c conn) ResetOnClose() { _ = c.tcp.SetLinger(0) } // it fails only if the socket is closed
+
 func (c conn) Write(_ *sched.Task, runs ...[]byte) error {
 	if len(runs) == 1 {
 		_, err := c.tcp.Write(runs[0])

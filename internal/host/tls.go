@@ -47,6 +47,8 @@ func (c tlsConn) Handshake(*sched.Task) ([]byte, error) {
 	return nil, nil
 }
 
+func (c tlsConn) ResetOnClose() { c.Conn.(conn).ResetOnClose() }
+
 // Read holds back an error that comes with the last bytes. The next read gets it again.
 func (c tlsConn) Read(_ *sched.Task, p []byte) (int, error) {
 	n, err := c.tls.Read(p)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/weirmq/weir/internal/audit"
@@ -12,44 +11,11 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/broker"
 	"github.com/weirmq/weir/internal/fault"
-	"github.com/weirmq/weir/internal/host"
 )
 
-var errNotServing = errors.New("the broker is starting or stopping")
-
-// doorway lets ordinary goroutines into a broker, and has them all out before it closes.
-type doorway struct {
-	mu    sync.RWMutex
-	node  *broker.Broker // nil unless it is open
-	scope *sched.Scope
-}
-
-func (d *doorway) open(node *broker.Broker, scope *sched.Scope) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.node, d.scope = node, scope
-}
-
-func (d *doorway) close() error {
-	d.scope.Cancel()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.node = nil
-	return nil
-}
-
 // Call runs work as a task of the server's broker. The end of ctx, or of the server, cancels it.
-func Call[R any](ctx context.Context, s *Server, work func(*broker.Broker, *sched.Task) (R, error)) (result R, err error) {
-	s.doorway.mu.RLock()
-	defer s.doorway.mu.RUnlock()
-	if s.doorway.node == nil {
-		return result, errNotServing
-	}
-	err = host.Run(ctx, s.doorway.scope, func(t *sched.Task) (err error) {
-		result, err = work(s.doorway.node, t)
-		return err
-	})
-	return result, err
+func Call[R any](ctx context.Context, s *Server, work func(*broker.Broker, *sched.Task) (R, error)) (R, error) {
+	return enter(ctx, &s.doorway, work)
 }
 
 // Audit returns the findings, covering every request answered before the call.

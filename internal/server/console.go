@@ -67,8 +67,8 @@ func (s consoleSource) Integrity(ctx context.Context, id int32) (console.Integri
 }
 
 // newConsole also samples the groups' lag while it is in use, until the server closes.
-func (s *Server) newConsole() *console.Console {
-	history := console.NewHistory(s.ConsoleSource(func(context.Context) conn.Caller { return conn.Caller{Internal: true} }))
+func (s *process) newConsole(ofUsers, ofAll console.Source) *console.Console {
+	history := console.NewHistory(ofAll)
 	ctx, cancel := context.WithCancel(context.Background())
 	var sampling sync.WaitGroup
 	sampling.Go(func() { history.Run(ctx) })
@@ -77,7 +77,7 @@ func (s *Server) newConsole() *console.Console {
 		sampling.Wait()
 		return nil
 	})
-	return console.New(s.ConsoleSource(httpapi.CallerOf), history)
+	return console.New(ofUsers, history)
 }
 
 func (s *Server) mayInject(ctx context.Context) error {
@@ -93,3 +93,6 @@ func bootstrapAddress(bound string, listener config.Listener) string {
 	name, port, _ := config.SplitAdvertised(listener.Advertised)
 	return net.JoinHostPort(cmp.Or(name, boundHost), strconv.Itoa(int(cmp.Or(port, boundPort))))
 }
+
+// MayWrite leaves it to the ACLs.
+func (s consoleSource) MayWrite(context.Context) error { return nil }

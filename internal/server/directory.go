@@ -9,12 +9,13 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/weirmq/weir/internal/base/sys"
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 // lockDirectory creates the data directory if it is missing, and locks it against other processes.
-func lockDirectory(path string) (dir host.Dir, unlock func() error, err error) {
+func lockDirectory(path string, check func(sys.FS) error) (dir host.Dir, unlock func() error, err error) {
 	path, err = filepath.Abs(path)
 	if err == nil {
 		err = makeDurably(path)
@@ -24,7 +25,7 @@ func lockDirectory(path string) (dir host.Dir, unlock func() error, err error) {
 	}
 	dir = host.Dir(path)
 	// The check comes first, so that somebody else's directory does not even gain a lock file.
-	if err := datadir.Check(dir); err != nil {
+	if err := check(dir); err != nil {
 		return "", nil, err
 	}
 	lock := flock.New(dir.Display(datadir.LockFile))

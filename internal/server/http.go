@@ -43,9 +43,23 @@ func listenerForHTTPS(values config.Values, listeners []config.Listener) (model 
 	return guarded[0], !slices.ContainsFunc(guarded, func(l config.Listener) bool { return !l.UsesTLS() })
 }
 
+// httpEndpoints makes them, given the settings as the HTTP side has them. It leaves out what a broker and a proxy have alike.
+type httpEndpoints func(config.Values) (node httpapi.Node, takesPasswords bool)
+
+func (s *Server) endpoints(options Options, planned []config.Listener, bound []conn.Listener) httpEndpoints {
+	return func(values config.Values) (httpapi.Node, bool) {
+		login := s.httpLogin(values, planned, bound, options.AnonymousHTTP)
+		internal := s.ConsoleSource(func(context.Context) conn.Caller { return conn.Caller{Internal: true} })
+		return httpapi.Node{
+			Login: login, Ready: s.asking((*broker.Broker).Ready), Viewable: s.asking((*broker.Broker).Viewable), Collect: s.collect, MayProfile: s.mayProfile,
+			Console: s.newConsole(s.ConsoleSource(httpapi.CallerOf), internal), MayInject: s.mayInject, Intervene: s.Intervene,
+		}, login.Required || len(options.Users) > 0
+	}
+}
+
 // serveHTTP starts the HTTP endpoints. They answer during recovery too, so that a supervisor can tell slow from dead.
-func (s *Server) serveHTTP(ctx context.Context, options Options, values config.Values, planned []config.Listener, bound []conn.Listener) error {
-	address, hosts := options.HTTP, knownHosts(values, options.HTTP, planned)
+func (s *process) serveHTTP(ctx context.Context, address string, values config.Values, planned []config.Listener, endpoints httpEndpoints) error {
+	hosts := knownHosts(values, address, planned)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return fmt.Errorf("cannot serve HTTP on %s: %w; free that address, or choose another with --http (or --http off)", address, bindCause(err))
@@ -56,21 +70,19 @@ func (s *Server) serveHTTP(ctx context.Context, options Options, values config.V
 		values = values.WithHTTPSLike(model)
 		s.logger.Info("serving HTTPS, as the listeners use TLS", "address", s.httpAddress)
 	}
-	login := s.httpLogin(values, planned, bound, options.AnonymousHTTP)
+	node, takesPasswords := endpoints(values)
+	node.Hosts, node.Bootstrap, node.Rules = hosts, bootstrapAddress(s.address, planned[0]), s.rules
 	if config.HTTPOverTLS.Get(values) {
 		tlsConfig, err := s.tlsConfig(values, config.HTTPListener, values.HTTPClientAuth(planned))
 		if err != nil {
 			return errors.Join(err, listener.Close())
 		}
 		listener = tls.NewListener(listener, tlsConfig)
-	} else if !tcp.IP.IsLoopback() && (login.Required || len(options.Users) > 0) {
+	} else if !tcp.IP.IsLoopback() && takesPasswords {
 		s.logger.Warn("passwords reach the HTTP address in the clear; set weir.http.tls.enable=true, unless a proxy encrypts them")
 	}
 	httpServer := &http.Server{
-		Handler: httpapi.Handler(httpapi.Node{
-			Login: login, Ready: s.asking((*broker.Broker).Ready), Viewable: s.asking((*broker.Broker).Viewable), Collect: s.collect, MayProfile: s.mayProfile, Hosts: hosts,
-			Console: s.newConsole(), Bootstrap: bootstrapAddress(s.address, planned[0]), Rules: s.rules, MayInject: s.mayInject, Intervene: s.Intervene,
-		}),
+		Handler:           httpapi.Handler(node),
 		ReadHeaderTimeout: 10 * time.Second,
 		ConnState:         new(httpConnections).track,
 		IdleTimeout:       2 * time.Minute,

@@ -46,7 +46,7 @@ func planListeners(values config.Values, listen, advertise string) ([]config.Lis
 }
 
 // listen binds the planned listeners, which stay bound until the server closes. The result begins with them, in order.
-func (s *Server) listen(ctx context.Context, values config.Values, planned []config.Listener) ([]conn.Listener, error) {
+func (s *process) listen(ctx context.Context, values config.Values, planned []config.Listener) ([]conn.Listener, error) {
 	var bound []conn.Listener
 	for _, plan := range planned {
 		listener, err := s.bind(ctx, plan)
@@ -85,7 +85,7 @@ func (s *Server) listen(ctx context.Context, values config.Values, planned []con
 	return bound, nil
 }
 
-func (s *Server) bind(ctx context.Context, plan config.Listener) (conn.Listener, error) {
+func (s *process) bind(ctx context.Context, plan config.Listener) (conn.Listener, error) {
 	socket, err := host.Listen(ctx, plan.Address)
 	if err != nil {
 		return conn.Listener{}, err

@@ -21,7 +21,7 @@ import (
 )
 
 // certificates follows the stores that a listener's settings name.
-func (s *Server) certificates(own config.Values) (*certs.Source, error) {
+func (s *process) certificates(own config.Values) (*certs.Source, error) {
 	return certs.NewSource(certs.Store{
 		File: config.KeyStoreLocation.Get(own), KeyFile: config.KeyLocation.Get(own),
 		Text:     config.KeyStoreChain.Get(own) + config.KeyStoreKey.Get(own),
@@ -38,7 +38,7 @@ var clientAuthTypes = map[string]tls.ClientAuthType{
 }
 
 // tlsConfig is for the server's side of a listener.
-func (s *Server) tlsConfig(values config.Values, listener, clientAuth string) (*tls.Config, error) {
+func (s *process) tlsConfig(values config.Values, listener, clientAuth string) (*tls.Config, error) {
 	own := values.ForListener(listener)
 	source, err := s.certificates(own)
 	if err != nil {

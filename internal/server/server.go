@@ -1,4 +1,4 @@
-// Package server runs one broker on the real host: it loads the settings, binds the
+// Package server runs one broker, or one proxy, on the real host: it loads the settings, binds the
 // sockets, locks the data directory, and undoes all that in order. Packages weir
 // and weirtest are its public faces.
 package server
@@ -26,6 +26,7 @@ import (
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/meta"
+	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
 // Options describes a server. The fields that weir.Config also has are explained there.
@@ -62,29 +63,19 @@ type Topic struct {
 
 // Server is a running broker.
 type Server struct {
-	address, httpAddress string
-	listeners            []config.Listener // with the addresses that they bound
-	serving              atomic.Bool
-	logger               *slog.Logger
-	doorway              doorway
-	rules                *fault.Rules // nil if faults are off
+	*process
+	listeners []config.Listener // with the addresses that they bound
+	serving   atomic.Bool
+	doorway   doorway[broker.Broker]
 
-	host     *host.Host
 	inMemory bool
 	clockMu  sync.Mutex
-
-	closers   []func() error // run last to first
-	closeOnce sync.Once
-	closeErr  error
 }
 
 // Start returns once the server takes clients. The end of ctx abandons the start, and has no effect afterwards.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	s := &Server{logger: cmp.Or(options.Logger, slog.Default()), host: cmp.Or(options.Host, host.New()), inMemory: options.Disk != nil}
-	s.rules = options.Rules
-	if s.rules == nil && options.EnableFaults {
-		s.rules = fault.NewRules(s.host, logInjections(s.logger))
-	}
+	s := &Server{process: newProcess(options.Logger, options.Host, options.EnableFaults), inMemory: options.Disk != nil}
+	s.rules = cmp.Or(options.Rules, s.rules)
 	if err := s.start(ctx, options); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -125,7 +116,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	s.address = displayAddress(listeners[0].Addr())
 	if options.HTTP != "" {
-		if err := s.serveHTTP(ctx, options, values, planned, listeners); err != nil {
+		if err := s.serveHTTP(ctx, options.HTTP, values, planned, s.endpoints(options, planned, listeners)); err != nil {
 			return err
 		}
 	}
@@ -200,7 +191,7 @@ func (s *Server) openDisk(options Options, values config.Values) (disk sys.FS, e
 	if err != nil {
 		return nil, err
 	}
-	dir, unlock, err := lockDirectory(path)
+	dir, unlock, err := lockDirectory(path, datadir.Check)
 	if err != nil {
 		return nil, err
 	}
@@ -235,12 +226,6 @@ func checkTopics(topics []Topic) ([]cluster.NewTopic, error) {
 	return checked, nil
 }
 
-// Addr is the HOST:PORT of the first listener.
-func (s *Server) Addr() string { return s.address }
-
-// HTTPAddr is the HOST:PORT of the HTTP endpoints, or empty if there are none.
-func (s *Server) HTTPAddr() string { return s.httpAddress }
-
 // asking returns a function that puts a question to the broker, once that serves.
 func (s *Server) asking(question func(*broker.Broker) error) func() error {
 	return func() error {
@@ -253,15 +238,8 @@ func (s *Server) asking(question func(*broker.Broker) error) func() error {
 	}
 }
 
-func (s *Server) onClose(closer func() error) { s.closers = append(s.closers, closer) }
-
 // Close stops the server and frees what it holds. Later calls return the first one's result.
 func (s *Server) Close() error {
-	s.closeOnce.Do(func() {
-		s.serving.Store(false)
-		for _, closer := range slices.Backward(s.closers) {
-			s.closeErr = errors.Join(s.closeErr, closer())
-		}
-	})
-	return s.closeErr
+	s.serving.Store(false)
+	return s.process.Close()
 }

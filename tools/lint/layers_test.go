@@ -24,7 +24,7 @@ var layers = []struct {
 	{[]string{"cmd", "internal/cli", "internal/verify", "weirtest"}, "the commands, the crash tester behind `weir verify`, and the package for Go tests"},
 	{[]string{".", "internal/server", "internal/httpapi", "internal/console"}, "a broker on the real host, its HTTP API, and what the console shows"},
 	{[]string{"internal/sim"}, "model clients, scenarios, workloads and checkers, and a broker on the simulated host"},
-	{[]string{"internal/broker"}, "assembles a node from the layers below, and does its housekeeping"},
+	{[]string{"internal/broker", "internal/proxy"}, "assembles a node from the layers below, and does its housekeeping; the same for a proxy, which turns the wire into events"},
 	{[]string{"internal/kafka/api", "internal/audit/auditor"}, "the handlers by family, each beside its ACL rule; the audit's wiring into a node"},
 	{[]string{"internal/coord/coordinators"}, "gives the coordinators their logs, and carries their work between nodes"},
 	{

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -159,14 +158,9 @@ func markRefusal(down []int32) error {
 	return errcode.New(kerr.BrokerNotAvailable, "node %d is down, and a mark must reach every node; start it, or remove it from the cluster", down[0])
 }
 
-var auditFindings = metrics.Counter("weir_audit_findings_total", "Findings that the audit has made since the node started.", "kind", "expected")
-
 // Collect adds the audit's metrics to a scrape.
 func (a *Auditor) Collect(s *metrics.Scrape) {
-	if a.audit == nil {
-		return
-	}
-	for _, count := range a.audit.Counts() {
-		s.Add(auditFindings, count.Findings, string(count.Kind), strconv.FormatBool(count.Expected))
+	if a.audit != nil {
+		a.audit.Collect(s)
 	}
 }

@@ -78,3 +78,6 @@ func (s Step) rank() int {
 	}
 	return slices.Index(Kinds, s.Kind)
 }
+
+// Proxy stands in an Answer for a proxy, which is no node of its cluster.
+const Proxy int32 = -1

@@ -9,9 +9,6 @@ import (
 	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
-// maxSurveyBytes bounds what is read for one survey.
-const maxSurveyBytes = 64 << 20
-
 // Log is an audit.Log.
 type Log struct {
 	// Replica is the node's copy of the partition.
@@ -71,51 +68,9 @@ func survey(t *sched.Task, p *partition.Partition, offsets audit.Span) (found au
 		return audit.Survey{Unsure: []audit.Span{offsets}}
 	}
 	aborted := seglog.NewAbortedSet(transactions)
-	budget := int64(maxSurveyBytes)
-	rest := offsets
-	err = p.Scan(t, offsets.From, func(b batch.Batch) error {
-		if b.BaseOffset() >= offsets.To {
-			rest = audit.Span{}
-		}
-		budget -= b.Size()
-		if budget < 0 || rest.Empty() {
-			return seglog.ErrStop
-		}
-		class := &found.Live
-		switch {
-		case b.Control():
-			class = new([]audit.Span)
-		case b.Transactional() && aborted.Find(b.ProducerID(), b.BaseOffset()) != nil:
-			class = &found.Aborted
-		case b.Transactional() && b.BaseOffset() >= stable:
-			class = &found.Unsure
-		}
-		rest.From = b.NextOffset()
-		whole := audit.Span{From: b.BaseOffset(), To: b.NextOffset()}
-		if int64(b.Count()) == whole.To-whole.From {
-			*class = extend(*class, whole.Within(offsets))
-			return nil
-		}
-		return b.Each(func(r *batch.Record) bool {
-			*class = extend(*class, audit.Span{From: r.Offset, To: r.Offset + 1}.Within(offsets))
-			return true
+	return audit.SurveyBatches(offsets, stable, func(visit func(b batch.Batch, isAborted bool) error) error {
+		return p.Scan(t, offsets.From, func(b batch.Batch) error {
+			return visit(b, b.Transactional() && aborted.Find(b.ProducerID(), b.BaseOffset()) != nil)
 		})
 	})
-	if err != nil || budget < 0 {
-		found.Unsure = extend(found.Unsure, rest)
-	}
-	return found
-}
-
-func extend(spans []audit.Span, s audit.Span) []audit.Span {
-	last := len(spans) - 1
-	switch {
-	case s.Empty():
-		return spans
-	case last >= 0 && spans[last].To == s.From:
-		spans[last].To = s.To
-		return spans
-	default:
-		return append(spans, s)
-	}
 }

@@ -43,8 +43,30 @@ func (c Client) AtFollower(n uint64) Client {
 // IsAtFollower tells whether the client reads from a follower, which has reported it to this node.
 func (c Client) IsAtFollower() bool { return c.Connection/followersConnections == 1 }
 
+// The number of a proxy's connection has this bit set, and the broker that it leads to above brokerShift.
+const proxiedConnections, brokerShift = 1 << 61, 40
+
+// AtBroker returns the client as a proxy names it, if its connection leads to the nth broker that the proxy has known.
+func (c Client) AtBroker(n uint16) Client {
+	c.Connection |= proxiedConnections | uint64(n)<<brokerShift
+	return c
+}
+
+// IsAtOtherBroker tells whether a proxy has passed the two clients on to different brokers.
+func (c Client) IsAtOtherBroker(other Client) bool {
+	return c.Connection/proxiedConnections == 1 && c.Connection>>brokerShift != other.Connection>>brokerShift
+}
+
 // Partition names one partition.
 type Partition struct {
 	Topic string `json:"Topic"`
 	Index int32  `json:"Index"`
+}
+
+// AppendPartitions adds some of a topic's partitions to a list.
+func AppendPartitions(to []Partition, topic string, indexes []int32) []Partition {
+	for _, index := range indexes {
+		to = append(to, Partition{topic, index})
+	}
+	return to
 }

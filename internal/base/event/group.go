@@ -1,6 +1,9 @@
 package event
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // GroupMember names a member of a group. Client.Connection is 0 in an event that
 // no request of the member's own caused. MemberID is empty for a client that
@@ -29,6 +32,8 @@ type JoinRequested struct {
 	Protocol GroupProtocol `json:"Protocol"`
 	// Topics is the subscription, as far as the request names it.
 	Topics []string `json:"Topics"`
+	// Ends is set by a proxy, which knows only later that the request was accepted. It has the end of each partition at the request.
+	Ends map[string][]int64 `json:"-"`
 }
 
 // MemberJoined is a new member's admission. It owns nothing until Assigned.
@@ -69,6 +74,18 @@ type MemberLeft struct {
 	// PollInterval is the member's rebalance timeout, which clients set to max.poll.interval.ms.
 	// It is set only if the member left by itself and did not say why.
 	PollInterval time.Duration `json:"PollInterval,omitempty"`
+}
+
+// Leaving is a member's departure at its own request. It may have stated no reason.
+func Leaving(who GroupMember, statedReason string, pollInterval time.Duration) MemberLeft {
+	left := MemberLeft{GroupMember: who, Reason: LeftOnRequest}
+	switch {
+	case statedReason == "":
+		left.PollInterval = pollInterval
+	case strings.Contains(statedReason, "poll timeout"): // the Java client's words
+		left.Reason = LeftPollTimeout
+	}
+	return left
 }
 
 // RebalanceStarted is the start of a classic group's join phase, or a rise in

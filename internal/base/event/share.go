@@ -85,6 +85,8 @@ type ShareArchived struct {
 	ShareRange
 	MemberID string
 	Cause    ShareCause
+	// Inferred is set by a proxy that has only seen the group's start offset pass them.
+	Inferred bool
 }
 
 // DeadLettered is records whose dead letters are committed. A crash may repeat it.

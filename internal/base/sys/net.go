@@ -36,6 +36,13 @@ type EncryptedConn interface {
 	Handshake(t *sched.Task) (subject []byte, err error)
 }
 
+// ResettableConn is a Conn that can end with an error for its peer. Clients retry after one, where some
+// take an orderly close before the first response to mean that they lack TLS or SASL.
+type ResettableConn interface {
+	Conn
+	ResetOnClose()
+}
+
 // CopyChunkBytes is the memory that CopyFile holds while it waits for a client.
 const CopyChunkBytes = 64 << 10
 

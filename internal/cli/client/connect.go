@@ -76,7 +76,16 @@ func WarnUnread(cmd *cobra.Command, kind string, properties *props.Set) {
 
 func bootstrapServers(properties *props.Set) []string {
 	const key = "bootstrap.servers"
-	servers := strings.Split(strings.Trim(properties.Text(key, cmp.Or(os.Getenv(serverVariable), defaultServer)), ", "), ",")
+	servers, err := ParseServers(properties.Text(key, cmp.Or(os.Getenv(serverVariable), defaultServer)))
+	if err != nil {
+		properties.Fail(key, "(--bootstrap-server) %v", err)
+	}
+	return servers
+}
+
+// ParseServers reads a list of HOST:PORT, as bootstrap.servers has it.
+func ParseServers(list string) (servers []string, failure error) {
+	servers = strings.Split(strings.Trim(list, ", "), ",")
 	for i, server := range servers {
 		// Kafka takes a listener's name before the address, and ignores it.
 		if _, address, found := strings.Cut(server, "://"); found {
@@ -84,21 +93,29 @@ func bootstrapServers(properties *props.Set) []string {
 		}
 		servers[i] = strings.TrimSpace(server)
 		_, port, _ := net.SplitHostPort(servers[i])
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-			properties.Fail(key, "(--bootstrap-server) holds %q; write HOST:PORT, such as %s", servers[i], defaultServer)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil && failure == nil {
+			failure = fmt.Errorf("holds %q; write HOST:PORT, such as %s", servers[i], defaultServer)
 		}
 	}
-	return servers
+	return servers, failure
 }
 
 func commonOptions(cmd *cobra.Command, properties *props.Set) []kgo.Opt {
+	options := transportOptions(cmd, properties)
+	if strings.HasPrefix(securityProtocol(properties), "SASL") {
+		options = append(options, kgo.SASL(saslMechanism(properties)))
+	}
+	return options
+}
+
+// transportOptions are all but those of SASL.
+func transportOptions(cmd *cobra.Command, properties *props.Set) []kgo.Opt {
 	backoff := properties.Millis("retry.backoff.ms", 100*time.Millisecond, 0)
 	longestBackoff := properties.Millis("retry.backoff.max.ms", time.Second, 0)
-	dialTimeout := properties.Millis("socket.connection.setup.timeout.ms", 5*time.Second, time.Millisecond)
 	options := []kgo.Opt{
 		kgo.ClientID(properties.Text("client.id", "weir-"+cmd.Name())),
 		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(dialTimeout),
+		kgo.DialTimeout(dialTimeout(properties)),
 		kgo.RequestTimeoutOverhead(properties.Millis("request.timeout.ms", 30*time.Second, 100*time.Millisecond)),
 		kgo.ConnIdleTimeout(properties.Millis("connections.max.idle.ms", 5*time.Minute, 100*time.Millisecond)),
 		// A tool lives for moments, and often uses a topic that is a moment old.
@@ -110,12 +127,13 @@ func commonOptions(cmd *cobra.Command, properties *props.Set) []kgo.Opt {
 	}
 	protocol := securityProtocol(properties)
 	if strings.HasSuffix(protocol, "SSL") {
-		options = append(options, kgo.Dialer(readTLSSettings(properties).dialer(dialTimeout)))
-	}
-	if strings.HasPrefix(protocol, "SASL") {
-		options = append(options, kgo.SASL(saslMechanism(properties)))
+		options = append(options, kgo.Dialer(readTLSSettings(properties).dialer(dialTimeout(properties))))
 	}
 	return options
+}
+
+func dialTimeout(properties *props.Set) time.Duration {
+	return properties.Millis("socket.connection.setup.timeout.ms", 5*time.Second, time.Millisecond)
 }
 
 func securityProtocol(properties *props.Set) string {

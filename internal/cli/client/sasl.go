@@ -15,14 +15,20 @@ import (
 )
 
 func saslMechanism(properties *props.Set) sasl.Mechanism {
+	return mechanismFor(mechanismName(properties), saslUser(properties))
+}
+
+func mechanismName(properties *props.Set) string {
 	if properties.Has("sasl.mechanisms") && !properties.Has("sasl.mechanism") { // librdkafka's name
 		properties.Put("sasl.mechanism", properties.Text("sasl.mechanisms", ""))
 	}
 	if !properties.Has("sasl.mechanism") {
 		properties.Fail("security.protocol", "needs sasl.mechanism; set it to PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
 	}
-	mechanism := properties.Choice("sasl.mechanism", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
-	credentials := saslUser(properties)
+	return properties.Choice("sasl.mechanism", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+}
+
+func mechanismFor(mechanism string, credentials scram.Auth) sasl.Mechanism {
 	switch mechanism {
 	case "SCRAM-SHA-256":
 		return credentials.AsSha256Mechanism()

@@ -41,24 +41,30 @@ func (f *flags) declare(cmd *cobra.Command) {
 	set.SortFlags = false
 	set.StringVar(&f.dataDir, "data-dir", "", "keep everything in `DIR`, which is locked while in use (default weir-data)")
 	set.BoolVar(&f.memory, "memory", false, "keep nothing: run on an in-memory disk")
-	set.StringVar(&f.listen, "listen", "", "serve Kafka clients on `HOST:PORT`; port 0 picks a free one (default 127.0.0.1:9092)")
-	set.StringVar(&f.advertise, "advertise", "", "tell clients to use `HOST:PORT` (default: the address that each connected to)")
-	set.StringVar(&f.http, "http", "127.0.0.1:9192", "serve HTTP on `HOST:PORT`, or off")
+	f.declareShared(cmd)
 	set.StringVar(&f.fsync, "fsync", "always", "`WHEN` to sync a write before it is acknowledged: always, or never (survives a killed process, not a power cut)")
 	set.StringArrayVar(&f.topics, "topic", nil, "create `NAME[:PARTITIONS]` if it is missing; repeatable")
-	set.StringVar(&f.configFile, "config", "", "read settings from `FILE`, a Kafka server.properties")
-	set.StringArrayVar(&f.settings, "set", nil, "give a broker setting by its Kafka name, as `KEY=VALUE`; repeatable")
-	set.BoolVar(&f.enableFaults, "enable-faults", false, "allow 'weir fault', to whoever may use the HTTP address")
 	set.StringArrayVar(&f.users, "user", nil, "give a user a password, as `NAME:PASSWORD`, and have clients log in; repeatable")
 	set.StringVar(&f.usersFile, "users-file", "", "do that for each NAME:PASSWORD line of `FILE`, which other programs cannot see as they can a flag")
-	set.BoolVar(&f.anonymousHTTP, "http-anonymous", false, "serve HTTP requests that have no credentials, from anywhere")
 	set.StringVar(&f.nodeID, "node-id", "", "be node `N` (default 1)")
-	set.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
-	set.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
 	set.StringVar(&f.peers, "peers", "", "be one of a cluster of the nodes `ID@HOST:PORT,...`, this one included; the addresses are for traffic between nodes")
 	set.StringVar(&f.clusterSecretFile, "cluster-secret-file", "", "admit only nodes that have the secret in `FILE`, and encrypt; or give the secret as "+secretVariable)
 	cobra.CheckErr(cmd.MarkFlagDirname("data-dir"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("fsync", cobra.FixedCompletions([]string{"always", "never"}, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// declareShared declares those that a proxy has too.
+func (f *flags) declareShared(cmd *cobra.Command) {
+	set := cmd.Flags()
+	set.StringVar(&f.listen, "listen", "", "serve Kafka clients on `HOST:PORT`; port 0 picks a free one (default 127.0.0.1:9092)")
+	set.StringVar(&f.advertise, "advertise", "", "tell clients to use `HOST:PORT` (default: the address that each connected to)")
+	set.StringVar(&f.http, "http", "127.0.0.1:9192", "serve HTTP on `HOST:PORT`, or off")
+	set.StringVar(&f.configFile, "config", "", "read settings from `FILE`, a Kafka server.properties")
+	set.StringArrayVar(&f.settings, "set", nil, "give a broker setting by its Kafka name, as `KEY=VALUE`; repeatable")
+	set.BoolVar(&f.enableFaults, "enable-faults", false, "allow 'weir fault', to whoever may use the HTTP address")
+	set.BoolVar(&f.anonymousHTTP, "http-anonymous", false, "serve HTTP requests that have no credentials, from anywhere")
+	set.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
+	set.StringVar(&f.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
 }
 
 // config turns the command line and the environment into a broker's configuration.

@@ -1,9 +1,11 @@
-// Package serve is the command that runs a broker.
+// Package serve has the commands that run a broker, and a proxy.
 package serve
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -35,29 +37,37 @@ settings.`,
 			if err != nil {
 				return err
 			}
-			return run(cmd, config)
+			return run(cmd, config.Logger, func(ctx context.Context) (*weir.Broker, error) { return weir.Start(ctx, config) })
 		},
 	}
 	given.declare(cmd)
 	return cmd
 }
 
-func run(cmd *cobra.Command, config weir.Config) error {
+// running is a broker or a proxy that has started.
+type running interface {
+	Addr() string
+	HTTPAddr() string
+	Close() error
+}
+
+// run serves until the command's context ends.
+func run[R running](cmd *cobra.Command, logger *slog.Logger, start func(context.Context) (R, error)) error {
 	ctx := cmd.Context()
 	host.FitCollector()
-	broker, err := weir.Start(ctx, config)
+	started, err := start(ctx)
 	if err != nil {
 		if ctx.Err() != nil {
-			config.Logger.Info("stopped before it was ready", "cause", err)
+			logger.Info("stopped before it was ready", "cause", err)
 			return nil
 		}
 		return err
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "weir ready kafka=%s http=%s\n", broker.Addr(), cmp.Or(broker.HTTPAddr(), httpOff))
+	fmt.Fprintf(cmd.OutOrStdout(), "weir ready kafka=%s http=%s\n", started.Addr(), cmp.Or(started.HTTPAddr(), httpOff))
 	if err := notifyReady(ctx); err != nil {
-		config.Logger.Warn("cannot tell systemd that the broker is ready", "error", err)
+		logger.Warn("cannot tell systemd that Weir is ready", "error", err)
 	}
 	<-ctx.Done()
-	config.Logger.Info("stopping")
-	return broker.Close()
+	logger.Info("stopping")
+	return started.Close()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weirmq/weir/internal/audit/history"
 	"github.com/weirmq/weir/internal/cli/output"
 	"github.com/weirmq/weir/internal/console"
 )
@@ -39,7 +40,11 @@ func show(printer output.Printer, trace console.Trace) {
 	}
 	printer.Linef("The history goes back to %s.", trace.HistorySince.Format(timeLayout))
 	for _, gap := range trace.Gaps {
-		printer.Linef("Node %d may lack steps from %s to %s: %s.", gap.Node, gap.From.Format(timeLayout), gap.Until.Format(timeLayout), gap.Text)
+		keeper := fmt.Sprint("Node ", gap.Node)
+		if gap.Node == history.Proxy {
+			keeper = "The proxy"
+		}
+		printer.Linef("%s may lack steps from %s to %s: %s.", keeper, gap.From.Format(timeLayout), gap.Until.Format(timeLayout), gap.Text)
 	}
 }
 

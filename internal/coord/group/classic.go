@@ -12,6 +12,7 @@ import (
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // The states of groups, by Kafka's names.
@@ -147,7 +148,7 @@ func (g *classicGroup) identifyInGeneration(memberID string, instanceID *string,
 func (g *classicGroup) who(member *classicMember) event.GroupMember {
 	return event.GroupMember{
 		Client: event.Client{ID: member.client.ID, Host: member.client.Host},
-		Group:  g.id, MemberID: member.id, InstanceID: orEmpty(member.instanceID),
+		Group:  g.id, MemberID: member.id, InstanceID: wire.OrEmpty(member.instanceID),
 	}
 }
 
@@ -208,12 +209,12 @@ func (g *classicGroup) electProtocol() string {
 
 func (g *classicGroup) readSubscriptions() {
 	g.topics = nil
-	if g.protocolType != consumerProtocolType {
+	if g.protocolType != wire.ConsumerProtocolType {
 		return
 	}
 	topics := map[string]bool{}
 	for _, member := range g.members.Values() {
-		subscription, ok := decodeSubscription(member.metadata(g.protocol))
+		subscription, ok := wire.DecodeSubscription(member.metadata(g.protocol))
 		if !ok {
 			return
 		}
@@ -226,7 +227,7 @@ func (g *classicGroup) readSubscriptions() {
 
 func (g *classicGroup) subscribes(topic string) bool {
 	if g.topics == nil {
-		return g.protocolType == consumerProtocolType
+		return g.protocolType == wire.ConsumerProtocolType
 	}
 	return g.topics[topic]
 }
@@ -252,7 +253,7 @@ func (g *classicGroup) admitCommit(s *step, c *commit, _ []assignor.Partition) e
 func (g *classicGroup) admitFetch(*string, int32) error { return nil }
 
 func (g *classicGroup) admitOffsetDelete() error {
-	if !g.empty() && g.protocolType != consumerProtocolType {
+	if !g.empty() && g.protocolType != wire.ConsumerProtocolType {
 		return kerr.NonEmptyGroup
 	}
 	return nil

@@ -98,11 +98,11 @@ func (s *step) join(j *joinRequest) error {
 func (s *step) checkRoomToJoin(j *joinRequest) error {
 	switch g := s.group(j.Group).(type) {
 	case *classicGroup:
-		if member := cmp.Or(g.member(j.MemberID), g.instances[orEmpty(j.InstanceID)]); member != nil {
+		if member := cmp.Or(g.member(j.MemberID), g.instances[wire.OrEmpty(j.InstanceID)]); member != nil {
 			return s.checkGrowth(sizeOf(member.protocols), sizeOf(j.protocols))
 		}
 	case *consumerGroup:
-		if member := cmp.Or(g.member(j.MemberID), g.instances[orEmpty(j.InstanceID)]); member != nil {
+		if member := cmp.Or(g.member(j.MemberID), g.instances[wire.OrEmpty(j.InstanceID)]); member != nil {
 			return s.checkGrowth(detailsBytes(member.details), sizeOf(j.protocols))
 		}
 	}
@@ -121,7 +121,7 @@ func (j *joinRequest) read(settings config.Values) error {
 	if j.Version == 0 {
 		j.RebalanceTimeoutMillis = j.SessionTimeoutMillis
 	}
-	longest := max(len(j.ProtocolType), len(j.MemberID), len(orEmpty(j.InstanceID)))
+	longest := max(len(j.ProtocolType), len(j.MemberID), len(wire.OrEmpty(j.InstanceID)))
 	for _, protocol := range j.Protocols {
 		longest = max(longest, len(protocol.Name))
 		j.protocols = append(j.protocols, record.Protocol{Name: protocol.Name, Metadata: bytes.Clone(protocol.Metadata)})
@@ -140,17 +140,17 @@ func (j *joinRequest) needsInvitation() bool {
 
 func (j *joinRequest) announce(s *step, memberID string) {
 	requested := event.JoinRequested{
-		GroupMember: event.GroupMember{Client: j.client, Group: j.Group, MemberID: memberID, InstanceID: orEmpty(j.InstanceID)},
+		GroupMember: event.GroupMember{Client: j.client, Group: j.Group, MemberID: memberID, InstanceID: wire.OrEmpty(j.InstanceID)},
 		Protocol:    event.ClassicProtocol,
 	}
-	if subscription, ok := decodeSubscription(j.protocols[0].Metadata); ok && j.ProtocolType == consumerProtocolType {
+	if subscription, ok := wire.DecodeSubscription(j.protocols[0].Metadata); ok && j.ProtocolType == wire.ConsumerProtocolType {
 		requested.Topics = subscription.Topics
 	}
 	s.requestJoin(requested)
 }
 
 func (j *joinRequest) reason(what, memberID string) string {
-	if orEmpty(j.Reason) == "" {
+	if wire.OrEmpty(j.Reason) == "" {
 		return fmt.Sprintf("member %s %s", memberID, what)
 	}
 	return fmt.Sprintf("member %s %s: %.255s", memberID, what, *j.Reason)

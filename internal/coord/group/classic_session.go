@@ -3,7 +3,6 @@ package group
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -154,14 +153,12 @@ func (g *classicGroup) deliverAssignment(s *step, member *classicMember) {
 }
 
 func (g *classicGroup) announceAssignment(s *step, member *classicMember, restored bool) {
-	if g.protocolType != consumerProtocolType {
+	if g.protocolType != wire.ConsumerProtocolType {
 		return
 	}
 	assigned := event.Assigned{GroupMember: g.caller(member), Generation: g.generation, Restored: restored}
-	if assignment, ok := decodeAssignment(member.assignment); ok {
-		for _, topic := range assignment.Topics {
-			assigned.Partitions = appendNamed(assigned.Partitions, topic.Topic, topic.Partitions)
-		}
+	if partitions, ok := wire.AssignedPartitions(member.assignment); ok {
+		assigned.Partitions = partitions
 	}
 	s.handOver(assigned)
 }
@@ -222,12 +219,5 @@ func leaver(client event.Client, member event.GroupMember, stated *string, rebal
 	if client.ID != member.ID {
 		return event.MemberLeft{GroupMember: member, Reason: event.LeftEvicted}
 	}
-	left := event.MemberLeft{GroupMember: from(client, member), Reason: event.LeftOnRequest}
-	switch reason := orEmpty(stated); {
-	case reason == "":
-		left.PollInterval = wire.Duration(rebalanceTimeoutMillis)
-	case strings.Contains(reason, "poll timeout"): // the Java client's words
-		left.Reason = event.LeftPollTimeout
-	}
-	return left
+	return event.Leaving(from(client, member), wire.OrEmpty(stated), wire.Duration(rebalanceTimeoutMillis))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // classicValueVersion is the version that Kafka writes, and so the one that lag monitors read.
@@ -63,8 +64,8 @@ func (m *Machine) replayClassicGroup(key record.Key, entry coord.Entry) error {
 	}
 	g := newClassicGroup(key.Group)
 	g.protocolType = value.ProtocolType
-	g.protocol = orEmpty(value.Protocol)
-	g.leader = orEmpty(value.Leader)
+	g.protocol = wire.OrEmpty(value.Protocol)
+	g.leader = wire.OrEmpty(value.Leader)
 	g.generation, g.stateSince = value.Generation, time.UnixMilli(value.CurrentStateTimestamp)
 	for _, stored := range value.Members {
 		g.state = stateStable

@@ -10,6 +10,7 @@ import (
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -97,7 +98,7 @@ func (g *consumerGroup) groupID() string { return g.id }
 func (g *consumerGroup) empty() bool     { return g.members.Len() == 0 }
 
 func (g *consumerGroup) summary() summary {
-	return summary{groupType: string(event.ConsumerProtocol), protocolType: consumerProtocolType, state: g.state()}
+	return summary{groupType: string(event.ConsumerProtocol), protocolType: wire.ConsumerProtocolType, state: g.state()}
 }
 
 func (g *consumerGroup) state() string {
@@ -149,7 +150,7 @@ func (g *consumerGroup) identify(memberID string, instanceID *string) (*consumer
 func (g *consumerGroup) who(member *consumerMember) event.GroupMember {
 	return event.GroupMember{
 		Client: event.Client{ID: member.details.ClientID, Host: member.details.ClientHost},
-		Group:  g.id, MemberID: member.id, InstanceID: orEmpty(member.details.InstanceID),
+		Group:  g.id, MemberID: member.id, InstanceID: wire.OrEmpty(member.details.InstanceID),
 	}
 }
 
@@ -198,7 +199,7 @@ func (g *consumerGroup) admitFetch(memberID *string, epoch int32) error {
 	if memberID == nil && epoch < 0 {
 		return nil
 	}
-	member, err := g.identify(orEmpty(memberID), nil)
+	member, err := g.identify(wire.OrEmpty(memberID), nil)
 	if err == nil && epoch != member.epoch {
 		return member.wrongEpoch(false)
 	}

@@ -34,11 +34,11 @@ func (g *consumerGroup) joinClassic(s *step, j *joinRequest) error {
 		return nil
 	}
 	if j.MemberID == "" || j.InstanceID == nil {
-		who := event.GroupMember{Client: j.client, Group: g.id, MemberID: id, InstanceID: orEmpty(j.InstanceID)}
+		who := event.GroupMember{Client: j.client, Group: g.id, MemberID: id, InstanceID: wire.OrEmpty(j.InstanceID)}
 		g.seat(s, who, j.InstanceID, event.ClassicProtocol)
 	}
 	details := g.detailsOf(id, j.client)
-	details.InstanceID, details.RackID = cmp.Or(j.InstanceID, details.InstanceID), cmp.Or(orNull(orEmpty(subscription.Rack)), details.RackID)
+	details.InstanceID, details.RackID = cmp.Or(j.InstanceID, details.InstanceID), cmp.Or(orNull(wire.OrEmpty(subscription.Rack)), details.RackID)
 	details.Topics = sortedSet(subscription.Topics)
 	details.Regex = new("")
 	details.RebalanceTimeoutMillis = j.RebalanceTimeoutMillis
@@ -56,7 +56,7 @@ func (g *consumerGroup) joinClassic(s *step, j *joinRequest) error {
 	}
 	g.reconcile(s, member, ownership{Set: assignor.NewSet(owned), known: true}, resubscribed)
 	j.ticket.Answer(s.Op, &kmsg.JoinGroupResponse{
-		Generation: member.epoch, ProtocolType: new(consumerProtocolType), Protocol: new(j.protocols[0].Name), MemberID: id,
+		Generation: member.epoch, ProtocolType: new(wire.ConsumerProtocolType), Protocol: new(j.protocols[0].Name), MemberID: id,
 	})
 
 	// It has taken the place of the last member that spoke KIP-848.
@@ -80,7 +80,7 @@ func (g *consumerGroup) admitClassic(s *step, j *joinRequest, id string) (none k
 	if err := g.checkRoom(s, id, j.InstanceID); err != nil {
 		return none, err
 	}
-	if _, shared := g.support.firstShared(j.protocols, g.classicMembers); !shared || j.ProtocolType != consumerProtocolType {
+	if _, shared := g.support.firstShared(j.protocols, g.classicMembers); !shared || j.ProtocolType != wire.ConsumerProtocolType {
 		return none, kerr.InconsistentGroupProtocol
 	}
 	if j.InstanceID != nil && j.MemberID != "" {
@@ -88,7 +88,7 @@ func (g *consumerGroup) admitClassic(s *step, j *joinRequest, id string) (none k
 			return none, err
 		}
 	}
-	subscription, ok := decodeSubscription(j.protocols[0].Metadata)
+	subscription, ok := wire.DecodeSubscription(j.protocols[0].Metadata)
 	if !ok {
 		return none, kerr.InconsistentGroupProtocol
 	}
@@ -114,7 +114,7 @@ func (g *consumerGroup) syncClassic(s *step, client event.Client, req *kmsg.Sync
 		return err
 	}
 	protocol := member.details.Classic.Protocols[0]
-	if syncNamesOther(req, consumerProtocolType, protocol.Name) {
+	if syncNamesOther(req, wire.ConsumerProtocolType, protocol.Name) {
 		return kerr.InconsistentGroupProtocol
 	}
 	// A member that must revoke keeps its epoch, and learns what to give up from this answer.

@@ -14,6 +14,7 @@ import (
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -55,7 +56,7 @@ func (m *Machine) ConsumerHeartbeat(
 	if req.MemberEpoch != member.epoch && !retry {
 		return nil, errcode.New(kerr.FencedMemberEpoch, "the member sent epoch %d and is at epoch %d; it must give up its partitions and join again", req.MemberEpoch, member.epoch)
 	}
-	if regex := orEmpty(req.SubscribedTopicRegex); regex != orEmpty(member.details.Regex) {
+	if regex := wire.OrEmpty(req.SubscribedTopicRegex); regex != wire.OrEmpty(member.details.Regex) {
 		if err := checkRegex(regex); err != nil {
 			return nil, err
 		}
@@ -88,7 +89,7 @@ func (s *step) checkHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) error {
 		problem = "member epoch -2 needs an instance id"
 	case req.MemberEpoch < staticLeaveEpoch:
 		problem = "the member epoch is below -2"
-	case max(len(req.MemberID), len(orEmpty(req.InstanceID)), len(orEmpty(req.RackID))) > record.MaxStringBytes:
+	case max(len(req.MemberID), len(wire.OrEmpty(req.InstanceID)), len(wire.OrEmpty(req.RackID))) > record.MaxStringBytes:
 		problem = "the member id, instance id and rack may each be at most 32,767 bytes"
 	case subscriptionBytes > maxMemberBytes:
 		problem = "the subscribed topics' names come to more than 1 MiB; use a regular expression"
@@ -105,7 +106,7 @@ func (s *step) checkHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) error {
 // checkRoomForHeartbeat refuses, when the members' memory is spent, a new member or one that would grow large.
 func (s *step) checkRoomForHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) error {
 	if g, ok := s.group(req.Group).(*consumerGroup); ok && req.MemberEpoch >= joinEpoch {
-		if member := cmp.Or(g.member(req.MemberID), g.instances[orEmpty(req.InstanceID)]); member != nil {
+		if member := cmp.Or(g.member(req.MemberID), g.instances[wire.OrEmpty(req.InstanceID)]); member != nil {
 			return s.checkGrowth(detailsBytes(member.details), bytesOfSubscription(req.SubscribedTopicNames, req.SubscribedTopicRegex, req.RackID))
 		}
 	}
@@ -124,7 +125,7 @@ func ownedIn(req *kmsg.ConsumerGroupHeartbeatRequest) ownership {
 }
 
 func (s *step) joinConsumerGroup(client event.Client, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
-	if err := checkRegex(orEmpty(req.SubscribedTopicRegex)); err != nil {
+	if err := checkRegex(wire.OrEmpty(req.SubscribedTopicRegex)); err != nil {
 		return nil, err
 	}
 	id := req.MemberID
@@ -135,7 +136,7 @@ func (s *step) joinConsumerGroup(client event.Client, req *kmsg.ConsumerGroupHea
 	if err != nil {
 		return nil, err
 	}
-	who := event.GroupMember{Client: client, Group: g.id, MemberID: id, InstanceID: orEmpty(req.InstanceID)}
+	who := event.GroupMember{Client: client, Group: g.id, MemberID: id, InstanceID: wire.OrEmpty(req.InstanceID)}
 	s.requestJoin(event.JoinRequested{GroupMember: who, Protocol: event.ConsumerProtocol, Topics: req.SubscribedTopicNames})
 	g.seat(s, who, req.InstanceID, event.ConsumerProtocol)
 	return g.heartbeat(s, client, id, req), nil

@@ -7,6 +7,7 @@ import (
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 func (g *consumerGroup) key(recordType record.Type, name string) record.Key {
@@ -201,7 +202,7 @@ func (g *consumerGroup) replayRegex(regex string, value *record.ConsumerRegex) {
 func (g *consumerGroup) countDetails(member *consumerMember, change int) {
 	details := &member.details
 	g.countTopics(details.Topics, change)
-	if regex := orEmpty(details.Regex); regex != "" {
+	if regex := wire.OrEmpty(details.Regex); regex != "" {
 		tally(g.regexUsers, regex, change)
 	}
 	if details.Assignor != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -27,7 +28,7 @@ func (g *consumerGroup) describeMember(s *step, id string, details record.Consum
 	if member != nil {
 		former = member.details
 	}
-	resubscribed = !slices.Equal(former.Topics, details.Topics) || orEmpty(former.Regex) != orEmpty(details.Regex)
+	resubscribed = !slices.Equal(former.Topics, details.Topics) || wire.OrEmpty(former.Regex) != wire.OrEmpty(details.Regex)
 	reason := ""
 	switch {
 	case resubscribed && member == nil:
@@ -137,7 +138,7 @@ func (g *consumerGroup) resolveRegexes(s *step) (changed bool) {
 
 // subscription returns the sorted names that a member subscribes to, by name or by expression.
 func (g *consumerGroup) subscription(member *consumerMember) []string {
-	matched, _ := g.matches.Get(orEmpty(member.details.Regex))
+	matched, _ := g.matches.Get(wire.OrEmpty(member.details.Regex))
 	if len(matched) == 0 {
 		return member.details.Topics
 	}
@@ -159,7 +160,7 @@ func (g *consumerGroup) retarget(s *step) {
 	members := make([]assignor.Member, g.members.Len())
 	for i, member := range g.members.Values() {
 		members[i] = assignor.Member{
-			ID: member.id, InstanceID: orEmpty(member.details.InstanceID), Topics: positions(g.subscription(member)), Previous: member.target,
+			ID: member.id, InstanceID: wire.OrEmpty(member.details.InstanceID), Topics: positions(g.subscription(member)), Previous: member.target,
 		}
 	}
 	for i, target := range assignor.Named(g.preferredAssignor(s))(topics, members) {

@@ -1,43 +1,17 @@
 package group
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
-
-// consumerProtocolType is the classic protocol type whose subscriptions and
-// assignments, opaque in any other, the coordinator can read.
-const consumerProtocolType = "consumer"
-
-// decodeSubscription reads a classic consumer's metadata. Some clients claim a later
-// version than the fields that they send, so it falls back on those of version 0.
-func decodeSubscription(metadata []byte) (subscription kmsg.ConsumerMemberMetadata, ok bool) {
-	const versionBytes = 2
-	if subscription.ReadFrom(metadata) == nil {
-		return subscription, subscription.Version >= 0
-	}
-	if len(metadata) < versionBytes {
-		return subscription, false
-	}
-	subscription = kmsg.ConsumerMemberMetadata{}
-	err := subscription.ReadFrom(slices.Concat([]byte{0, 0}, metadata[versionBytes:]))
-	return subscription, err == nil
-}
-
-// decodeAssignment reads what a classic leader gave a consumer. No bytes are no partitions.
-func decodeAssignment(data []byte) (assignment kmsg.ConsumerMemberAssignment, ok bool) {
-	ok = len(data) == 0 || assignment.ReadFrom(data) == nil
-	return assignment, ok
-}
 
 // encodeAssignment writes partitions for the classic consumer that sent metadata.
 func (s *step) encodeAssignment(partitions assignor.Set, metadata []byte) []byte {
 	const latestVersion = 3
-	subscription, _ := decodeSubscription(metadata)
+	subscription, _ := wire.DecodeSubscription(metadata)
 	assignment := kmsg.ConsumerMemberAssignment{Version: min(subscription.Version, latestVersion)}
 	for _, topic := range s.describePartitions(partitions).TopicPartitions {
 		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: topic.Topic, Partitions: topic.Partitions})
@@ -60,14 +34,7 @@ func (s *step) describePartitions(partitions assignor.Set) kmsg.Assignment {
 func (s *step) namePartitions(partitions assignor.Set) []event.Partition {
 	var named []event.Partition
 	for _, topic := range s.describePartitions(partitions).TopicPartitions {
-		named = appendNamed(named, topic.Topic, topic.Partitions)
-	}
-	return named
-}
-
-func appendNamed(named []event.Partition, topic string, indexes []int32) []event.Partition {
-	for _, index := range indexes {
-		named = append(named, event.Partition{Topic: topic, Index: index})
+		named = event.AppendPartitions(named, topic.Topic, topic.Partitions)
 	}
 	return named
 }

@@ -2,6 +2,7 @@ package group
 
 import (
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 const (
@@ -59,13 +60,13 @@ func bytesOfSubscription(topics []string, texts ...*string) int {
 		bytes += topicBytes + len(topic)
 	}
 	for _, text := range texts {
-		bytes += len(orEmpty(text))
+		bytes += len(wire.OrEmpty(text))
 	}
 	return bytes
 }
 
 func (member *classicMember) bytes() int {
-	return len(member.client.ID) + len(orEmpty(member.instanceID)) + sizeOf(member.protocols) + len(member.assignment)
+	return len(member.client.ID) + len(wire.OrEmpty(member.instanceID)) + sizeOf(member.protocols) + len(member.assignment)
 }
 
 func detailsBytes(details record.ConsumerMember) int {

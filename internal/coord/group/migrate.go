@@ -8,6 +8,7 @@ import (
 	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -71,7 +72,7 @@ func (s *step) upgradedMembers(classic *classicGroup) ([]consumerMember, error) 
 		return nil, nil
 	case !config.ConsumerMigrationPolicy.Get(s.settings()).Upgrade:
 		return nil, refuse(config.ConsumerMigrationPolicy.Name() + " forbids it; stop its members first")
-	case classic.protocolType != consumerProtocolType:
+	case classic.protocolType != wire.ConsumerProtocolType:
 		return nil, refuse("its members are not consumers")
 	case classic.members.Len() > config.ConsumerGroupMaxSize.Get(s.settings()):
 		return nil, refuse("it is larger than " + config.ConsumerGroupMaxSize.Name())
@@ -79,8 +80,8 @@ func (s *step) upgradedMembers(classic *classicGroup) ([]consumerMember, error) 
 	var members []consumerMember
 	for _, old := range classic.members.Values() {
 		// A member that joined in a rebalance still under way may lack the group's protocol.
-		subscription, readable := decodeSubscription(old.protocols[max(0, indexOfProtocol(old.protocols, classic.protocol))].Metadata)
-		assignment, ok := decodeAssignment(old.assignment)
+		subscription, readable := wire.DecodeSubscription(old.protocols[max(0, indexOfProtocol(old.protocols, classic.protocol))].Metadata)
+		assignment, ok := wire.DecodeAssignment(old.assignment)
 		switch {
 		case !readable || !ok:
 			return nil, refuse("the subscription or assignment of member " + old.id + " is malformed")
@@ -100,7 +101,7 @@ func (s *step) upgradedMembers(classic *classicGroup) ([]consumerMember, error) 
 			id: old.id, target: assigned,
 			progress: progress{epoch: classic.generation, previousEpoch: classic.generation, assigned: assigned, givenAt: givenAt},
 			details: record.ConsumerMember{
-				InstanceID: old.instanceID, RackID: orNull(orEmpty(subscription.Rack)), ClientID: old.client.ID, ClientHost: old.client.Host,
+				InstanceID: old.instanceID, RackID: orNull(wire.OrEmpty(subscription.Rack)), ClientID: old.client.ID, ClientHost: old.client.Host,
 				Topics: sortedSet(subscription.Topics), Regex: new(""), RebalanceTimeoutMillis: old.rebalanceTimeoutMillis,
 				Classic: &record.ClassicMember{SessionTimeoutMillis: old.sessionTimeoutMillis, Protocols: old.protocols},
 			},
@@ -119,7 +120,7 @@ func (g *consumerGroup) mayDowngrade(s *step) bool {
 // target. Given a reason, it then starts a rebalance.
 func (s *step) downgrade(g *consumerGroup, rebalanceReason string) {
 	classic := newClassicGroup(g.id)
-	classic.protocolType, classic.generation = consumerProtocolType, g.epoch.Epoch
+	classic.protocolType, classic.generation = wire.ConsumerProtocolType, g.epoch.Epoch
 	classic.enter(s, stateStable)
 	for _, old := range g.members.Values() {
 		protocols := old.details.Classic.Protocols

@@ -13,6 +13,7 @@ import (
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -85,7 +86,7 @@ func (m *Machine) Commit(op *coord.Op, client event.Client, req *kmsg.OffsetComm
 		byID := req.Version >= topicIDsVersion
 		topic := s.findTopic(byID, t.Topic, t.TopicID)
 		for j, p := range t.Partitions {
-			c.rows = append(c.rows, commitRow{topic, byID, p.Partition, p.Offset, p.LeaderEpoch, orEmpty(p.Metadata), &resp.Topics[i].Partitions[j].ErrorCode})
+			c.rows = append(c.rows, commitRow{topic, byID, p.Partition, p.Offset, p.LeaderEpoch, wire.OrEmpty(p.Metadata), &resp.Topics[i].Partitions[j].ErrorCode})
 		}
 	}
 	s.commit(c)
@@ -120,7 +121,7 @@ func (m *Machine) CommitInTransaction(op *coord.Op, client event.Client, req *km
 	for i, t := range req.Topics {
 		topic := s.image.Topic(t.Topic)
 		for j, p := range t.Partitions {
-			c.rows = append(c.rows, commitRow{topic, false, p.Partition, p.Offset, p.LeaderEpoch, orEmpty(p.Metadata), &resp.Topics[i].Partitions[j].ErrorCode})
+			c.rows = append(c.rows, commitRow{topic, false, p.Partition, p.Offset, p.LeaderEpoch, wire.OrEmpty(p.Metadata), &resp.Topics[i].Partitions[j].ErrorCode})
 		}
 	}
 	s.commit(c)
@@ -175,7 +176,7 @@ func (s *step) commit(c *commit) {
 	if refusal == 0 && size > maxCommitBytes {
 		refusal = kerr.InvalidCommitOffsetSize.Code
 	}
-	member := event.GroupMember{Client: c.client, Group: c.group, MemberID: c.memberID, InstanceID: orEmpty(c.instanceID)}
+	member := event.GroupMember{Client: c.client, Group: c.group, MemberID: c.memberID, InstanceID: wire.OrEmpty(c.instanceID)}
 	for _, row := range rows {
 		key := offsetKey{c.group, event.Partition{Topic: row.topic.Name, Index: row.partition}}
 		*row.code = refusal

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/coord"
+	"github.com/weirmq/weir/internal/kafka/wire"
 	"github.com/weirmq/weir/internal/meta"
 )
 
@@ -82,7 +83,7 @@ func (s *step) fetchOffset(query *OffsetQuery, topic *meta.Topic, index int32) k
 	}
 	if hasPartition(topic, index) {
 		s.Emit(event.OffsetFetched{
-			GroupMember: event.GroupMember{Client: query.Client, Group: query.Group, MemberID: orEmpty(query.MemberID)},
+			GroupMember: event.GroupMember{Client: query.Client, Group: query.Group, MemberID: wire.OrEmpty(query.MemberID)},
 			Partition:   key.partition, Offset: row.Offset, All: query.Topics == nil,
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
 	"github.com/weirmq/weir/internal/coord/group/record"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // ShareHeartbeat handles ShareGroupHeartbeat, by which a member joins, leaves and
@@ -62,7 +63,7 @@ func checkShareHeartbeat(req *kmsg.ShareGroupHeartbeatRequest) error {
 		problem = "a joining member must subscribe to a topic"
 	case req.MemberEpoch < leaveEpoch:
 		problem = "the member epoch is below -1"
-	case max(len(req.MemberID), len(orEmpty(req.RackID))) > record.MaxStringBytes:
+	case max(len(req.MemberID), len(wire.OrEmpty(req.RackID))) > record.MaxStringBytes:
 		problem = "the member id and rack may each be at most 32,767 bytes"
 	case subscriptionBytes > maxMemberBytes:
 		problem = "the subscribed topics' names come to more than 1 MiB"

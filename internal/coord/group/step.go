@@ -99,14 +99,6 @@ func groupAs[G group](m *Machine, id, typeName string) (G, error) {
 	return g, nil
 }
 
-// orEmpty reads a nullable string.
-func orEmpty(text *string) string {
-	if text == nil {
-		return ""
-	}
-	return *text
-}
-
 // orNull writes a nullable string.
 func orNull(text string) *string {
 	if text == "" {

@@ -9,6 +9,7 @@ import (
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/coord"
 	"github.com/weirmq/weir/internal/coord/group/assignor"
+	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
 // The workload is every kind of request, in any order. It reads ids and epochs
@@ -139,7 +140,7 @@ func (w workload) joinClassic(m *Machine, op *coord.Op, who claim) {
 	subscription := kmsg.ConsumerMemberMetadata{Topics: workloadTopics[:2]}
 	m.Join(op, workloadClient, &kmsg.JoinGroupRequest{
 		Version: 3, Group: who.group, MemberID: who.member, InstanceID: who.instance,
-		SessionTimeoutMillis: 45000, RebalanceTimeoutMillis: 30000, ProtocolType: consumerProtocolType,
+		SessionTimeoutMillis: 45000, RebalanceTimeoutMillis: 30000, ProtocolType: wire.ConsumerProtocolType,
 		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: subscription.AppendTo(nil)}, {Name: "roundrobin", Metadata: subscription.AppendTo(nil)}},
 	})
 }

@@ -49,6 +49,8 @@ type connection struct {
 	clientID    string // of the latest request
 	claim       *frameClaim
 	established bool
+	attachment  any
+	onClose     func()
 
 	queue       *sched.Queue[job]
 	queuedBytes *sched.Semaphore // slows a client down before its requests cost it the connection
@@ -97,6 +99,9 @@ func (c *connection) start() {
 	reading.Go("reader", c.read)
 	c.scope.Go("responder", func(t *sched.Task) {
 		c.respond(t, reading)
+		if c.onClose != nil {
+			c.onClose()
+		}
 		c.server.env.OnClose(t.Now(), c.id)
 		c.server.connections.remove(c)
 		c.server.env.Observer.Emit(t.Now(), event.Disconnected{Client: event.Client{Connection: c.id, ID: c.clientID, Host: c.clientHost}})
@@ -142,6 +147,9 @@ func (c *connection) answer(t *sched.Task, j *job) bool {
 		return response != nil && !j.IsLast
 	}
 
+	if relayed, isRelayed := response.(*Relayed); isRelayed {
+		return c.sendRelayed(t, j, relayed)
+	}
 	counts.countErrors(response)
 	return c.send(t, j, response)
 }

@@ -79,6 +79,7 @@ type Call struct {
 	Arrived time.Time
 
 	connection *connection
+	frame      []byte
 }
 
 // IsConnected is false for the broker's own requests and the console's, which no observer is told of.

@@ -1,10 +1,13 @@
 package conn
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
+	"github.com/weirmq/weir/internal/config"
 	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
@@ -15,6 +18,41 @@ type Limits struct {
 	Connections, Sockets int
 	// The pools for frames on their way in, for requests that are being decoded, and for decoded requests and unsent responses.
 	ReceivingBytes, DecodingBytes, WorkingBytes int64
+}
+
+const (
+	// ampleMemoryBytes is assumed where the memory is not known. It lowers no fixed limit.
+	ampleMemoryBytes = 8 << 30
+	// leastMemoryBytes keeps every limit above what clients send by default.
+	leastMemoryBytes = 128 << 20
+	// connectionBytes is a connection's stacks, its buffer, and a small request.
+	connectionBytes = 48 << 10
+)
+
+// AssumedMemory is what limits are sized by, for a process that may use so many bytes, or 0 if that is not known.
+func AssumedMemory(bytes int64) int64 { return max(cmp.Or(bytes, ampleMemoryBytes), leastMemoryBytes) }
+
+// RequestBytes is the most that one request may take at any stage.
+func RequestBytes(memory int64) int { return int(min(memory/16, math.MaxInt32)) }
+
+// LimitsFor shares out the memory that AssumedMemory gave.
+func LimitsFor(memory int64, sockets int, settings config.Values) Limits {
+	limits := Limits{
+		Limits: wire.Limits{
+			RequestBytes:    min(config.SocketRequestMaxBytes.Get(settings), RequestBytes(memory)),
+			RecordlessBytes: int(min(wire.MaxRecordlessBytes, memory/512)),
+			Elements:        min(wire.MaxElements, RequestBytes(memory)/wire.ElementBytes),
+		},
+		Connections:    int(memory / 2 / connectionBytes),
+		Sockets:        sockets,
+		ReceivingBytes: memory / 8,
+		DecodingBytes:  memory / 16,
+		WorkingBytes:   memory / 8,
+	}
+	if queued := config.QueuedMaxRequestBytes.Get(settings); queued > 0 {
+		limits.ReceivingBytes = min(limits.ReceivingBytes, queued)
+	}
+	return limits
 }
 
 // limit is a reason to refuse a client.

@@ -38,6 +38,9 @@ type login struct {
 	renewedAt time.Time // when the latest re-authentication began
 	expires   time.Time // zero for never
 	settled   sched.Signal
+	// In a proxy, relayToken takes so many more bare tokens.
+	relayToken    TokenRelay
+	tokensToRelay int
 }
 
 // logIn does what cannot be done by a request. It returns a job in place of the next request, or none.
@@ -129,6 +132,9 @@ func (c *connection) readBareToken(t *sched.Task, frames *wire.Reader) (*job, er
 	token := make([]byte, size)
 	if err := frames.Fill(t, token); err != nil {
 		return nil, err
+	}
+	if c.login.tokensToRelay > 0 {
+		return c.relayBareToken(t, token), nil
 	}
 	reply, refusal := c.stepLogin(t, token)
 	return &job{Reply: Reply{Finish: func(t *sched.Task) kmsg.Response {

@@ -137,7 +137,7 @@ func (c *connection) dispatch(t *sched.Task, j *job, api *API, frame []byte) err
 		c.exclusive.Add(1)
 	}
 	client := event.Client{Connection: c.id, ID: decoded.ClientID, Host: c.clientHost}
-	j.Reply = c.server.handler.Begin(t, &Call{Caller: c.caller, Client: client, Arrived: j.arrived, connection: c}, decoded.Body)
+	j.Reply = c.server.handler.Begin(t, &Call{Caller: c.caller, Client: client, Arrived: j.arrived, connection: c, frame: frame}, decoded.Body)
 	return nil
 }
 

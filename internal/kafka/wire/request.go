@@ -57,6 +57,16 @@ func (r *Reader) Next(t *sched.Task, limits Limits) (size int, key kmsg.Key, err
 	return size, key, nil
 }
 
+// NextSize waits for a frame that is no request to begin, and returns its size, which may be any number.
+func (r *Reader) NextSize(t *sched.Task) (int, error) {
+	if err := r.await(t, SizeBytes); err != nil {
+		return 0, err
+	}
+	size := int(int32(binary.BigEndian.Uint32(r.buffered)))
+	r.buffered = r.buffered[SizeBytes:]
+	return size, nil
+}
+
 // AwaitStart waits until a frame has filled the reader's own buffer, or is whole in it.
 // Only then is it worth any memory.
 func (r *Reader) AwaitStart(t *sched.Task, size int) error {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -114,8 +115,8 @@ func (n *Node) LoseDisk() {
 }
 
 func (n *Node) bootstrap() string {
-	if n.cluster == nil {
-		return n.Addr()
+	if n.cluster == nil || n.Front != "" {
+		return cmp.Or(n.Front, n.Addr())
 	}
 	var addresses []string
 	for _, member := range n.cluster.Nodes {

@@ -56,6 +56,8 @@ type Node struct {
 	Faults *fault.Rules
 	// ListenerName names the broker's only listener, from its next start.
 	ListenerName string
+	// Front, unless it is empty, is the address at which new clients reach the broker.
+	Front string
 	// Process is the broker's present or latest one.
 	Process *simhost.Process
 	// Broker is nil unless it is serving.
@@ -130,7 +132,7 @@ func (n *Node) Launch() (await func(*sched.Task) error) {
 	p := n.World.Start(n.name)
 	n.Process = p
 	p.OnCrash(func() { n.Broker, n.Opened = nil, false })
-	serving := n.inProcess(func(t *sched.Task) error {
+	serving := inProcess(p, func(t *sched.Task) error {
 		membership, err := n.cluster.membership(p)
 		if err != nil {
 			return err
@@ -178,7 +180,7 @@ func (n *Node) Stop(t *sched.Task) error {
 		return nil
 	}
 	n.Broker = nil
-	return n.inProcess(func(t *sched.Task) error {
+	return inProcess(p, func(t *sched.Task) error {
 		if err := errors.Join(b.Close(t), t.Sleep(time.Nanosecond)); err != nil {
 			return err
 		} else if tasks, files := p.Tasks()-1, n.Disk.Files().OpenFiles(); tasks > 0 || files > 0 {
@@ -188,11 +190,10 @@ func (n *Node) Stop(t *sched.Task) error {
 	})(t)
 }
 
-// inProcess runs work as a task of the broker's process.
-func (n *Node) inProcess(work func(*sched.Task) error) (await func(*sched.Task) error) {
+// inProcess runs work as a task of a process.
+func inProcess(p *simhost.Process, work func(*sched.Task) error) (await func(*sched.Task) error) {
 	var done sched.Signal
 	var outcome error
-	p := n.Process
 	p.OnCrash(done.Notify)
 	p.Go("main", func(t *sched.Task) {
 		outcome = work(t)

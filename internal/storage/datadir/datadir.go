@@ -37,7 +37,7 @@ var harmless = []string{
 	".ds_store", ".localized", ".fseventsd", ".spotlight-v100", ".trashes", ".temporaryitems", ".documentrevisions-v100", ".metadata_never_index",
 	"thumbs.db", "desktop.ini", "system volume information", "$recycle.bin", ".directory",
 	".gitkeep", ".keep", ".gitignore",
-	LockFile, FormatFile + sys.TempSuffix,
+	LockFile, FormatFile + sys.TempSuffix, ProxyFile + sys.TempSuffix,
 }
 
 // harmlessPrefixes begin macOS's sidecar files, a desktop's trash, and the files that NFS keeps for a while.
@@ -106,6 +106,9 @@ func readFormat(fs sys.FS) (int, error) {
 }
 
 func refuseUnlessEmpty(dir string, entries []sys.Entry) error {
+	if Holds(entries, ProxyFile) {
+		return fmt.Errorf("%s holds a proxy's audit, which a broker cannot use and has not touched; choose an empty or new directory", dir)
+	}
 	if Holds(entries, "meta.properties") {
 		return fmt.Errorf("%s holds Apache Kafka's data, which Weir cannot use and has not touched; choose an empty or new directory", dir)
 	}

@@ -1,0 +1,339 @@
+package proxy
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/base/bufpool"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/kafka/conn"
+	"github.com/weirmq/weir/internal/kafka/wire"
+	"github.com/weirmq/weir/internal/proxy/witness"
+)
+
+const (
+	// lingerTime is how long the answers to a client that has gone are waited for. Its last commit counts, so the audit must see it.
+	lingerTime = 5 * time.Second
+	// maxExchanges is above the requests that package conn lets one client have in flight.
+	maxExchanges = 64
+	// overdueAfter is how much longer than it asked for a client may have waited, before that is logged.
+	overdueAfter = time.Second
+)
+
+// link is one client's own connection to a broker, over which it logs in as itself.
+//
+// The client's reader forwards each request. The link's task reads each response, shows it to the witness,
+// and hands it to the client's responder. That task never waits for the client, so it sees the broker hang up.
+// If either side closes, so does the other, as if there were no proxy between them.
+type link struct {
+	proxy *Proxy
+	route
+	address string
+	socket  sys.Conn
+	client  conn.Downstream
+	// host is where the client reaches the proxy, and clientAddress where it comes from.
+	host, clientAddress string
+
+	exchanges *sched.Queue[*exchange]
+	// witnessed is nil until the audit has opened. The client's reader sets it.
+	witnessed atomic.Pointer[witness.Connection]
+	// heldBytes is the memory of responses that the client has yet to be sent.
+	heldBytes atomic.Int64
+	// consequential counts the exchanges that are worth lingering for.
+	consequential atomic.Int32
+	settled       sched.Signal
+	hasClientLeft atomic.Bool
+	clientLeft    sched.Signal
+	hasResponded  bool // the link's task's own
+}
+
+// exchange is a request that awaits its response.
+type exchange struct {
+	header wire.Header
+	// isBareToken is set for one of SASL's oldest form, which has no header either way.
+	isBareToken bool
+	sequel      witness.Sequel
+	// dueAt is zero if the answer may take any time.
+	dueAt           time.Time
+	isConsequential bool
+
+	answered sched.Signal
+	response *conn.Relayed // nil if none will come
+}
+
+func (p *Proxy) startLink(call *conn.Call, to route, address string, socket sys.Conn) *link {
+	l := &link{
+		proxy: p, route: to, address: address, socket: socket, client: call.Downstream(),
+		clientAddress: call.Caller.Address.String(), exchanges: sched.NewQueue[*exchange](maxExchanges),
+	}
+	l.host, _ = call.Endpoint()
+	call.Attach(l, l.onClientLeft)
+	p.serving.Go("link", l.run)
+	return l
+}
+
+// relay forwards a request.
+func (l *link) relay(t *sched.Task, call *conn.Call, request kmsg.Request) conn.Reply {
+	x := &exchange{header: call.Header(), dueAt: dueAt(call.Arrived, request), isConsequential: isConsequential(request)}
+	if witnessed := l.witness(); witnessed != nil {
+		x.sequel = witnessed.Request(t, call.Client, request)
+	}
+	if produce, isProduce := request.(*kmsg.ProduceRequest); isProduce && produce.Acks == 0 {
+		if call.Forward(t, l.socket) != nil {
+			return conn.HangUp()
+		}
+		return conn.Respond(conn.NoResponse)
+	}
+	if !l.expect(t, x) || call.Forward(t, l.socket) != nil {
+		return conn.HangUp()
+	}
+	return conn.Reply{Finish: x.await}
+}
+
+func (l *link) relayToken(t *sched.Task, token []byte) conn.Finisher {
+	x := &exchange{header: wire.Header{Key: kmsg.SASLAuthenticate}, isBareToken: true}
+	if !l.expect(t, x) || conn.WriteFrame(t, l.socket, token) != nil {
+		return conn.HangUp().Finish
+	}
+	return x.await
+}
+
+func (l *link) witness() *witness.Connection {
+	if l.witnessed.Load() == nil {
+		l.witnessed.Store(l.proxy.Auditor.connect())
+	}
+	return l.witnessed.Load()
+}
+
+// dueAt is when a request has waited longer than it asked to.
+func dueAt(arrived time.Time, request kmsg.Request) time.Time {
+	switch request := request.(type) {
+	case *kmsg.JoinGroupRequest, *kmsg.SyncGroupRequest:
+		return time.Time{}
+	case *kmsg.FetchRequest:
+		return arrived.Add(wire.Duration(request.MaxWaitMillis) + overdueAfter)
+	case *kmsg.ShareFetchRequest:
+		return arrived.Add(wire.Duration(request.MaxWaitMillis) + overdueAfter)
+	default:
+		return arrived.Add(overdueAfter)
+	}
+}
+
+// isConsequential is false of the requests that wait on purpose. Their broker should see the client go at once.
+func isConsequential(request kmsg.Request) bool {
+	switch request.(type) {
+	case *kmsg.JoinGroupRequest, *kmsg.SyncGroupRequest, *kmsg.FetchRequest, *kmsg.ShareFetchRequest:
+		return false
+	default:
+		return true
+	}
+}
+
+func (l *link) expect(t *sched.Task, x *exchange) bool {
+	x.isConsequential = x.isConsequential && x.sequel != nil
+	if x.isConsequential {
+		l.consequential.Add(1)
+	}
+	if l.exchanges.Push(t, x) != nil {
+		l.finish(t, x, nil)
+		return false
+	}
+	return true
+}
+
+func (x *exchange) await(t *sched.Task) kmsg.Response {
+	if t.Wait(&x.answered, sched.Forever) != nil || x.response == nil {
+		return nil
+	}
+	return x.response
+}
+
+// finish takes the response, or nil if none will come.
+func (l *link) finish(t *sched.Task, x *exchange, response kmsg.Response) {
+	if x.sequel != nil {
+		x.sequel(t, response)
+		x.sequel = nil
+	}
+	if x.isConsequential && l.consequential.Add(-1) == 0 {
+		l.settled.Notify()
+	}
+}
+
+// onClientLeft comes after the client's last request and response.
+func (l *link) onClientLeft() {
+	if witnessed := l.witnessed.Load(); witnessed != nil {
+		witnessed.ClientLeft()
+	}
+	l.hasClientLeft.Store(true)
+	l.clientLeft.Notify()
+	if l.consequential.Load() == 0 {
+		_ = l.socket.Close() // the link's task sees that
+		return
+	}
+	l.proxy.serving.Go("linger", func(t *sched.Task) {
+		deadline := t.Now().Add(lingerTime)
+		for l.consequential.Load() > 0 && t.Wait(&l.settled, deadline) == nil {
+		}
+		_ = l.socket.Close()
+	})
+}
+
+// run is the link's task.
+func (l *link) run(t *sched.Task) {
+	defer t.Scope().OnCancel(func() { _ = l.socket.Close() })()
+	var err error
+	if bug := sched.Contain(t.Scope().Host(), func() { err = l.readResponses(t) }); bug != nil {
+		l.proxy.options.Logger.Error("closing a connection; please report this", "client", l.clientAddress, "error", bug, "stack", bug.Stack)
+	}
+	_ = l.socket.Close() // so that no later request is forwarded
+	if oldest := l.abandon(t); t.Err() == nil {
+		l.explainEnd(t.Now(), oldest, err)
+	}
+
+	l.client.HangUp(t)
+	for !l.hasClientLeft.Load() {
+		if t.Wait(&l.clientLeft, sched.Forever) != nil {
+			return // the proxy is stopping
+		}
+	}
+	l.abandon(t)
+	l.client.Release(l.heldBytes.Swap(0))
+	if witnessed := l.witnessed.Load(); witnessed != nil {
+		witnessed.Close(t.Now())
+	}
+}
+
+// abandon ends the exchanges that will get no response, and returns the oldest, or nil.
+func (l *link) abandon(t *sched.Task) (oldest *exchange) {
+	for x, more := l.exchanges.TryPop(); more; x, more = l.exchanges.TryPop() {
+		l.finish(t, x, nil)
+		x.answered.Notify()
+		if oldest == nil {
+			oldest = x
+		}
+	}
+	return oldest
+}
+
+// replyError is a response that cannot be passed on.
+type replyError struct{ error }
+
+// explainEnd logs why a link has ended, unless that is routine. The oldest unanswered request may be nil.
+func (l *link) explainEnd(now time.Time, oldest *exchange, cause error) {
+	_, isBad := errors.AsType[replyError](cause)
+	switch {
+	case isBad:
+		l.report(now, badReply, cause)
+	case oldest == nil:
+	case l.client.IsOpen() && oldest.isBareToken:
+		l.report(now, loginRefused, cause)
+	case l.client.IsOpen():
+		cause = fmt.Errorf("%w, in place of a response to %s", cause, oldest.header.Key.Name())
+		if !l.hasResponded {
+			cause = fmt.Errorf("%w; check security.protocol in --command-config, and that the broker asks for no client certificate", cause)
+		}
+		l.report(now, hungUp, cause)
+	case !oldest.dueAt.IsZero() && now.After(oldest.dueAt):
+		l.report(now, slow, fmt.Errorf("the response to %s was %v overdue", oldest.header.Key.Name(), now.Sub(oldest.dueAt).Round(time.Millisecond)))
+	}
+}
+
+func (l *link) report(now time.Time, kind trouble, cause error) {
+	l.proxy.troubles.report(now, kind, l.broker, cause, "client", l.clientAddress, "upstream", l.address)
+}
+
+func (l *link) readResponses(t *sched.Task) error {
+	frames := wire.NewReader(l.socket)
+	for {
+		size, err := frames.NextSize(t)
+		if err == nil {
+			err = l.checkSize(size)
+		}
+		if err != nil {
+			return err
+		}
+		x, isExpected := l.exchanges.TryPop()
+		if !isExpected {
+			return replyError{errors.New("it sent a response that nobody asked for")}
+		}
+		if err := l.readResponse(t, frames, x, size); err != nil {
+			return err
+		}
+		l.hasResponded = true
+	}
+}
+
+func (l *link) checkSize(size int) error {
+	const tlsAlert = 0x1503
+	switch most := l.proxy.limits.WorkingBytes; {
+	case size>>16 == tlsAlert && !l.hasResponded:
+		return replyError{errors.New("it speaks TLS; set security.protocol to SSL or SASL_SSL in --command-config")}
+	case size < 0 || !l.hasResponded && int64(size) > most:
+		return replyError{fmt.Errorf("it declares a response of %d bytes; check that this is a broker's port for clients", size)}
+	case int64(bufpool.Capacity(wire.SizeBytes+size)) > most:
+		return replyError{fmt.Errorf("it declares a response of %d bytes, and the proxy's memory allows %d; lower the client's fetch.max.bytes", size, most/2)}
+	}
+	return nil
+}
+
+// readResponse ends an exchange, whether it fails or not.
+func (l *link) readResponse(t *sched.Task, frames *wire.Reader, x *exchange, size int) error {
+	var response kmsg.Response
+	defer x.answered.Notify()
+	defer func() { l.finish(t, x, response) }()
+
+	held := int64(bufpool.Capacity(wire.SizeBytes + size))
+	l.heldBytes.Add(held)
+	l.client.Hold(t, held)
+	buffer := bufpool.Get(wire.SizeBytes + size)
+	binary.BigEndian.PutUint32(buffer.Bytes, uint32(size))
+	if err := frames.Fill(t, buffer.Bytes[wire.SizeBytes:]); err != nil {
+		return err
+	}
+	relayed := &conn.Relayed{Frame: buffer.Bytes, Release: func() {
+		buffer.Release()
+		l.heldBytes.Add(-held)
+		l.client.Release(held)
+	}}
+	if x.isBareToken {
+		relayed.Response = new(kmsg.SASLAuthenticateResponse)
+		x.response = relayed
+		return nil
+	}
+
+	r, err := readReply(x.header, buffer.Bytes)
+	if err != nil {
+		return replyError{err}
+	}
+	l.overhear(t.Now(), r.Response)
+	if l.proxy.Rewrite(t.Now(), r.Response, l.host) {
+		relayed.Frame = r.encoded()
+	}
+	response = r.Response
+	relayed.Response = response
+	x.response = relayed
+	return nil
+}
+
+// overhear takes what the proxy needs of a response, whether or not the audit has opened.
+func (l *link) overhear(now time.Time, response kmsg.Response) {
+	switch response := response.(type) {
+	case *kmsg.MetadataResponse:
+		l.proxy.Cluster.Overhear(now, response)
+	case *kmsg.SASLHandshakeResponse:
+		if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+			l.report(now, loginRefused, err)
+		}
+	case *kmsg.SASLAuthenticateResponse:
+		if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+			l.report(now, loginRefused, fmt.Errorf("%w: %.300s", err, wire.OrEmpty(response.ErrorMessage)))
+		}
+	}
+}

@@ -1,0 +1,285 @@
+package witness
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/base/sched"
+	"github.com/weirmq/weir/internal/kafka/wire"
+	"github.com/weirmq/weir/internal/proxy/upstream"
+)
+
+// shareRequest is a ShareFetch or a ShareAcknowledge.
+type shareRequest struct {
+	groupID, memberID string
+	epoch             int32
+	acks              []partitionAcks
+}
+
+type partitionAcks struct {
+	log  *upstream.Log
+	acks []ack
+}
+
+// appendAcks takes one type for all the offsets, or one for each.
+func appendAcks(to []ack, first, last int64, kinds []int8) []ack {
+	if len(kinds) == 1 {
+		return append(to, ack{first, last, kinds[0]})
+	}
+	for i, kind := range kinds {
+		if offset := first + int64(i); i > 0 && kind == kinds[i-1] {
+			to[len(to)-1].last = offset
+		} else {
+			to = append(to, ack{offset, offset, kind})
+		}
+	}
+	return to
+}
+
+func (w *Witness) addAcks(t *sched.Task, r *shareRequest, topicID [16]byte, index int32, acks []ack) {
+	acks = slices.DeleteFunc(acks, func(a ack) bool { return a.first < 0 || a.last < a.first || a.last+1 < a.last })
+	if log := w.env.Cluster.Find(t, upstream.Ref{ID: topicID}, index); log != nil && len(acks) > 0 {
+		r.acks = append(r.acks, partitionAcks{log, acks})
+	}
+}
+
+// eachAcked visits the deliveries that a request acknowledges, under the lock.
+func (w *Witness) eachAcked(r *shareRequest, visit func(*upstream.Log, *sharePartition, ack, *delivery) (isKept bool)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	g := w.groups[r.groupID]
+	if g == nil {
+		return
+	}
+	for _, p := range r.acks {
+		topic := g.topics[p.log.Name.Topic]
+		if topic == nil || topic.shares[p.log.Name.Index] == nil {
+			continue
+		}
+		s := topic.shares[p.log.Name.Index]
+		for _, a := range p.acks {
+			s.heldBy(r.memberID, a, func(d *delivery) bool { return visit(p.log, s, a, d) })
+		}
+	}
+}
+
+// beginAcks marks them, since another member may be seen to acquire released records before this one is answered.
+func (w *Witness) beginAcks(r *shareRequest) {
+	w.eachAcked(r, func(_ *upstream.Log, _ *sharePartition, a ack, d *delivery) bool {
+		d.asked = a.kind
+		return true
+	})
+}
+
+func (w *Witness) endAcks(now time.Time, r *shareRequest, isTaken map[*upstream.Log]bool, lockTime time.Duration) {
+	w.eachAcked(r, func(log *upstream.Log, s *sharePartition, _ ack, d *delivery) bool {
+		if isTaken[log] {
+			return w.acknowledged(now, s, d, lockTime)
+		}
+		d.asked = ackNone
+		return true
+	})
+}
+
+func (c *Connection) shareFetch(t *sched.Task, client event.Client, request *kmsg.ShareFetchRequest) Sequel {
+	r := &shareRequest{groupID: wire.OrEmpty(request.GroupID), memberID: wire.OrEmpty(request.MemberID), epoch: request.ShareSessionEpoch}
+	for _, topic := range request.Topics {
+		for _, row := range topic.Partitions {
+			var acks []ack
+			for _, b := range row.AcknowledgementBatches {
+				acks = appendAcks(acks, b.FirstOffset, b.LastOffset, b.AcknowledgeTypes)
+			}
+			c.addAcks(t, r, topic.TopicID, row.Partition, acks)
+		}
+	}
+	c.beginAcks(r)
+
+	return ifAnswered(func(t *sched.Task, response *kmsg.ShareFetchResponse) {
+		now, lockTime := t.Now(), wire.Duration(response.AcquisitionLockTimeoutMillis)
+		isTaken := map[*upstream.Log]bool{}
+		var acquisitions []event.ShareAcquired
+		for _, topic := range response.Topics {
+			for _, row := range topic.Partitions {
+				log := c.env.Cluster.Find(t, upstream.Ref{ID: topic.TopicID}, row.Partition)
+				isTaken[log] = response.ErrorCode == 0 && row.AcknowledgeErrorCode == 0
+				if log == nil || len(row.AcquiredRecords) == 0 {
+					continue
+				}
+				e := event.ShareAcquired{
+					Client: client, SharePartition: event.SharePartition{Group: r.groupID, Partition: log.Name}, MemberID: r.memberID, LockedUntil: now.Add(lockTime),
+				}
+				for _, acquired := range row.AcquiredRecords {
+					if 0 <= acquired.FirstOffset && acquired.FirstOffset <= acquired.LastOffset && acquired.LastOffset+1 > 0 {
+						e.Ranges = append(e.Ranges, event.ShareRange{FirstOffset: acquired.FirstOffset, LastOffset: acquired.LastOffset, DeliveryCount: acquired.DeliveryCount})
+					}
+				}
+				acquisitions = append(acquisitions, e)
+			}
+		}
+		c.endAcks(now, r, isTaken, lockTime)
+		if len(acquisitions) > 0 {
+			c.acquire(t, event.GroupMember{Client: client, Group: r.groupID, MemberID: r.memberID}, acquisitions)
+		}
+		if r.epoch == closingEpoch {
+			c.closeShareSession(now)
+		}
+	})
+}
+
+func (c *Connection) acquire(t *sched.Task, who event.GroupMember, acquisitions []event.ShareAcquired) {
+	if !c.knows(who) { // it has come back to a proxy that restarted, and fetches before its next heartbeat
+		c.hear(t, who, event.ShareProtocol)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	g := c.group(who.Group)
+	if g == nil {
+		return
+	}
+	if c.holder == nil || c.holder.memberID != who.MemberID {
+		c.holder = &holder{memberID: who.MemberID}
+	}
+	for _, e := range acquisitions {
+		c.acquired(t.Now(), g.sharePartition(e.Partition), c.holder, e)
+	}
+}
+
+func (c *Connection) shareAcknowledge(t *sched.Task, request *kmsg.ShareAcknowledgeRequest) Sequel {
+	r := &shareRequest{groupID: wire.OrEmpty(request.GroupID), memberID: wire.OrEmpty(request.MemberID), epoch: request.ShareSessionEpoch}
+	for _, topic := range request.Topics {
+		for _, row := range topic.Partitions {
+			var acks []ack
+			for _, b := range row.AcknowledgementBatches {
+				acks = appendAcks(acks, b.FirstOffset, b.LastOffset, b.AcknowledgeTypes)
+			}
+			c.addAcks(t, r, topic.TopicID, row.Partition, acks)
+		}
+	}
+	c.beginAcks(r)
+
+	return ifAnswered(func(t *sched.Task, response *kmsg.ShareAcknowledgeResponse) {
+		isTaken := map[*upstream.Log]bool{}
+		for _, topic := range response.Topics {
+			for _, row := range topic.Partitions {
+				isTaken[c.env.Cluster.Topic(upstream.Ref{ID: topic.TopicID}).Log(row.Partition)] = response.ErrorCode == 0 && row.ErrorCode == 0
+			}
+		}
+		c.endAcks(t.Now(), r, isTaken, wire.Duration(response.AcquisitionLockTimeoutMillis))
+		if r.epoch == closingEpoch {
+			c.closeShareSession(t.Now())
+		}
+	})
+}
+
+func (c *Connection) closeShareSession(now time.Time) {
+	if c.holder == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.holder.closedAt = now
+	c.holder = nil
+}
+
+// applyShareStarts needs the lock.
+func (w *Witness) applyShareStarts(g *group, found *findings) {
+	if !g.isQuiet(found) {
+		return
+	}
+	for _, p := range found.positions {
+		if log := w.env.Cluster.Topic(upstream.Ref{Name: p.Topic}).Log(p.Index); log != nil {
+			w.passed(w.env.Host.Now(), g.sharePartition(p.Partition), p.Offset, log.Bounds().Start)
+		}
+	}
+}
+
+// awaitShareStarts waits until the next inspection can release every event that is held back now.
+func (w *Witness) awaitShareStarts(t *sched.Task, g *group) {
+	w.mu.Lock()
+	isHolding := false
+	for _, topic := range g.topics { // unordered: any will do
+		for _, s := range topic.shares { // unordered: any will do
+			isHolding = isHolding || len(s.heldBack) > 0 && !s.isStartDue(t.Now())
+		}
+	}
+	w.mu.Unlock()
+	if isHolding {
+		_ = t.Sleep(startPatience) // the inspection sees a cancellation
+	}
+}
+
+func (w *Witness) alterShareStarts(t *sched.Task, request *kmsg.AlterShareGroupOffsetsRequest) Sequel {
+	g := w.beginChange(t, request.GroupID, nil, false)
+	if g == nil {
+		return nil
+	}
+	wanted := map[event.Partition]int64{}
+	for _, topic := range request.Topics {
+		for _, row := range topic.Partitions {
+			wanted[event.Partition{Topic: topic.Topic, Index: row.Partition}] = row.StartOffset
+		}
+	}
+
+	return then(func(_ *sched.Task, response *kmsg.AlterShareGroupOffsetsResponse) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		defer g.endChange()
+		if response == nil || response.ErrorCode != 0 {
+			return
+		}
+		for _, topic := range response.Topics {
+			for _, row := range topic.Partitions {
+				name := event.Partition{Topic: topic.Topic, Index: row.Partition}
+				if offset, wasAsked := wanted[name]; wasAsked && row.ErrorCode == 0 {
+					w.resetShare(g.sharePartition(name), offset)
+				}
+			}
+		}
+	})
+}
+
+// resetShare needs the lock.
+func (w *Witness) resetShare(s *sharePartition, offset int64) {
+	if len(s.heldBack) > 0 {
+		w.started(s, s.lowest)
+	}
+	w.emit(event.ShareReset{SharePartition: s.SharePartition, Offset: offset, Previous: s.start})
+	*s = sharePartition{SharePartition: s.SharePartition, seenTo: offset, start: offset}
+}
+
+func (w *Witness) deleteShareStarts(t *sched.Task, request *kmsg.DeleteShareGroupOffsetsRequest) Sequel {
+	g := w.beginChange(t, request.GroupID, nil, false)
+	if g == nil {
+		return nil
+	}
+	return then(func(_ *sched.Task, response *kmsg.DeleteShareGroupOffsetsResponse) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		defer g.endChange()
+		if response == nil || response.ErrorCode != 0 {
+			return
+		}
+		for _, topic := range response.Topics {
+			if topic.ErrorCode == 0 && g.topics[topic.Topic] != nil {
+				w.removeShares(g, topic.Topic, event.RemovedOnRequest)
+			}
+		}
+	})
+}
+
+// removeShares takes a topic that the group has. It needs the lock.
+func (w *Witness) removeShares(g *group, name string, reason event.RemovalReason) {
+	shares := g.topics[name].shares
+	for _, index := range slices.Sorted(maps.Keys(shares)) {
+		s := shares[index]
+		if len(s.heldBack) > 0 {
+			w.started(s, s.lowest)
+		}
+		w.emit(event.ShareRemoved{SharePartition: s.SharePartition, Reason: reason})
+	}
+	g.topics[name].shares = nil
+}
