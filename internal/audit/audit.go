@@ -54,6 +54,7 @@ func Open(t *sched.Task, env Env) (*Audit, error) {
 	if env.MemoryBytes > 0 {
 		a.model.maxTracked = int(min(env.MemoryBytes/trackedBytes, MaxTracked))
 	}
+	a.model.inProxy = env.IsInProxy
 	if env.Cluster != nil {
 		a.askers = map[uint64]bool{}
 		a.model.inCluster = true

@@ -28,7 +28,7 @@ func (m *model) committed(seen sighting, e event.Committed) {
 	m.reportSetBack(p)
 	if e.MemberID != "" {
 		m.noteSetBack(seen.at, p, move, committer)
-		if seen.origin != ownNode {
+		if seen.origin != ownNode || m.inProxy {
 			p.excuseOvertakingFetch(seen.at)
 		}
 	} else {
@@ -67,7 +67,7 @@ func (m *model) noteSetBack(at time.Time, p *progress, move Span, committer Memb
 	}
 }
 
-// excuseOvertakingFetch is for a backward commit that another node has relayed. If the owner
+// excuseOvertakingFetch is for a backward commit that another node has relayed, or that a proxy has seen answered. If the owner
 // has only just gone to that offset, it committed first, and its fetch was the quicker.
 func (p *progress) excuseOvertakingFetch(at time.Time) {
 	if p.setBack == nil || p.tenure == nil {
@@ -110,9 +110,8 @@ func (m *model) applyCommit(at time.Time, p *progress, move Span, committer Memb
 		m.vouch(at, t, move)
 	}
 	m.learnCommit(at, p, move.From)
-	// In a cluster, a member that the audit does not know as the owner may be one that it never heard of.
 	isStrangers := committer.MemberID != "" && !isOwners
-	if isStrangers && m.inCluster || t != nil && t.interrupted {
+	if isStrangers && m.mayMissOwners() || t != nil && t.interrupted {
 		m.trust(at, p, move.To)
 	}
 	p.Committed = move.To

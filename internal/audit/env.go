@@ -21,6 +21,8 @@ type Env struct {
 	Committed func(time.Time, event.Committed)
 	// Cluster is nil on one node.
 	Cluster *Cluster
+	// IsInProxy is set if the events are made of the wire. A member may then commit before its assignment is known.
+	IsInProxy bool
 	// MemoryBytes, if it is above 0, is the audit's share of the node's memory. It may lower MaxTracked.
 	MemoryBytes int64
 }

@@ -23,6 +23,9 @@ func (m *model) leads(name event.Partition) bool {
 	return !m.inCluster || m.logs[name] != nil && m.logs[name].isLed
 }
 
+// mayMissOwners tells whether a partition may have an owner that the model has not heard of.
+func (m *model) mayMissOwners() bool { return m.inCluster || m.inProxy }
+
 // lead goes on from the progress that was last relayed.
 func (m *model) lead(now time.Time, name event.Partition, end int64) {
 	log := m.log(name)

@@ -25,6 +25,7 @@ type model struct {
 
 	topicID   func(topic string) string
 	inCluster bool
+	inProxy   bool
 	// mark is the last one that was set. Findings and counts bear it.
 	mark int64
 	// crashedAt is when the node started, if its last run did not stop in order.

@@ -32,6 +32,8 @@ type condition struct {
 	kills, stalls bool
 	// racks has the readers read from followers.
 	racks bool
+	// proxied has the clients pass a proxy, whose audit is scored. It may be restarted, and some readers may bypass it.
+	proxied, proxyRestarts, bypasses bool
 }
 
 var conditions = []condition{
@@ -122,7 +124,14 @@ func scoreRun(t *testing.T, nodes int, seed uint64, given condition, total *scor
 	}
 	playOn(t, nodes, seed, options, func(s *stage) {
 		tr.ends = s.ends
-		run := &randomRun{stage: s, condition: given, random: rand.New(rand.NewPCG(seed, 1))}
+		run := &randomRun{stage: s, condition: given, random: rand.New(rand.NewPCG(seed, 1)), faults: s.node.Faults, groupOf: tr.groupOf}
+		if given.proxied {
+			s.putProxyInFront()
+			tr.joinsCountWhenSent = true
+		}
+		if given.proxied && !given.kills {
+			run.faults = s.proxy.Faults
+		}
 		run.play()
 		tr.kills = run.killedAt
 		report := s.report()
@@ -140,12 +149,15 @@ func scoreRun(t *testing.T, nodes int, seed uint64, given condition, total *scor
 		}
 		// A namesake can stand in for an owner, and a cluster in trouble can lose the news of a first join.
 		// On seeds that the audit was not tuned on, misses are a figure.
-		if given.sharedID || nodes > 1 && (given.kills || given.stalls) || *firstSeed > 0 {
+		if given.sharedID || given.bypasses || (nodes > 1 || given.proxied) && (given.kills || given.stalls) || *firstSeed > 0 {
 			if len(misses) > 0 {
 				t.Logf("%s: misses: %q", given.name, misses)
 			}
 		} else if len(misses) > 0 {
 			t.Errorf("%s: misses: %q", given.name, misses)
+		}
+		if given.proxied && !given.sharedID && !given.kills && !given.stalls && !given.proxyRestarts && !given.bypasses {
+			tr.compare(s, report, s.brokersReport(), total)
 		}
 		if given == conditions[0] && len(report.BlindSpots) > 0 {
 			t.Logf("blind with nothing in the way: %s", report.BlindSpots[0].Explanation)
@@ -174,6 +186,8 @@ type randomRun struct {
 	*stage
 	condition
 	random     *rand.Rand
+	faults     *fault.Rules
+	groupOf    map[string]string // by actor
 	partitions int
 	readers    []*reader
 	started    int
@@ -202,7 +216,7 @@ func (r *randomRun) play() {
 		r.wait(pick(r, 0, 20*time.Millisecond, 300*time.Millisecond, 2*time.Second, 4*time.Second))
 	}
 	// Each group comes back, so that whatever it is going to pass, it has passed.
-	r.node.Faults.Clear()
+	r.faults.Clear()
 	r.add("g")
 	r.add("h")
 	r.wait(5 * sessionTimeout)
@@ -221,7 +235,13 @@ func (r *randomRun) add(group string) {
 		// A reader goes back to the leader whenever its metadata is that old.
 		settings = append(settings, "client.rack="+pick(r, "a", "b", "b", "c"), pick(r, "metadata.max.age.ms=3000", "metadata.max.age.ms=300000"))
 	}
-	r.readers = append(r.readers, r.join(fmt.Sprint("reader-", r.started), group, settings...))
+	name := fmt.Sprint("reader-", r.started)
+	r.groupOf[name] = group
+	join := r.join
+	if r.bypasses && r.random.IntN(4) == 0 {
+		join = r.joinDirectly
+	}
+	r.readers = append(r.readers, join(name, group, settings...))
 }
 
 func (r *randomRun) step() {
@@ -234,7 +254,7 @@ func (r *randomRun) step() {
 	case n < 65:
 		r.disturb(somewhere)
 	case n < 72:
-		_, err := r.node.Faults.Add(fault.Rule{
+		_, err := r.faults.Add(fault.Rule{
 			Action: pick(r, fault.DropRequest, fault.DropResponse), API: pick(r, "Fetch", "Fetch", "OffsetCommit", "OffsetFetch", "ListOffsets"), Count: 1,
 		})
 		r.ok(err)
@@ -248,6 +268,13 @@ func (r *randomRun) step() {
 	case n < 92 && r.kills:
 		r.killedAt = append(r.killedAt, r.task.Now())
 		r.ok(r.nodes[r.started%len(r.nodes)].Start(r.task))
+	case r.proxyRestarts:
+		if r.random.IntN(2) == 0 {
+			r.ok(r.proxy.Stop(r.task))
+		} else {
+			r.killedAt = append(r.killedAt, r.task.Now())
+		}
+		r.ok(r.proxy.Start(r.task))
 	case r.stalls:
 		r.stall(pick(r, time.Second, 3*time.Second, 8*time.Second))
 		r.wait(2 * time.Second) // for leaders, as the next step may be an administrator's

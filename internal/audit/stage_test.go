@@ -50,10 +50,6 @@ func playNodes(size int, world simhost.Options, options node.Options, test func(
 
 func playOn(t *testing.T, size int, seed uint64, options node.Options, test func(*stage)) {
 	t.Helper()
-	if *allProxied {
-		inner := test
-		test = func(s *stage) { s.putProxyInFront(); inner(s) }
-	}
 	world := simhost.Jittery(seed)
 	world.Loopback = true
 	settings := map[string]string{
@@ -73,8 +69,15 @@ func playOn(t *testing.T, size int, seed uint64, options node.Options, test func
 	}
 }
 
-// playBoth runs a story under each group protocol, with a few timings of each.
+// playBoth runs a story under each group protocol, with a few timings of each, and again through a proxy.
 func playBoth(t *testing.T, settings map[string]string, test func(*stage)) {
+	t.Helper()
+	playDirectly(t, settings, test)
+	playProxied(t, 1, settings, test)
+}
+
+// playDirectly is playBoth for a story about the broker itself.
+func playDirectly(t *testing.T, settings map[string]string, test func(*stage)) {
 	t.Helper()
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { play(t, seed, node.Options{Settings: settings}, test) })
@@ -235,6 +238,9 @@ func summarize(f audit.Finding) string {
 // want compares all findings but at-risk ones, which count only if one is wanted.
 func (s *stage) want(want ...string) {
 	s.Helper()
+	if s.proxy != nil {
+		want = asThroughAProxy(want)
+	}
 	wanted := strings.Join(want, "\n")
 	var got []string
 	for _, f := range s.report().Findings {

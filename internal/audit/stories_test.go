@@ -292,7 +292,7 @@ func TestAnAbortWithAndWithoutARewind(t *testing.T) {
 }
 
 func TestDuplicateWritesAreLookedForOnlyOnRequest(t *testing.T) {
-	playBoth(t, nil, func(s *stage) {
+	playDirectly(t, nil, func(s *stage) {
 		twice := func(first, second *client.Producer, value string) {
 			s.sendText(first, orders, "key", value)
 			s.sendText(second, orders, "key", value)
@@ -389,7 +389,7 @@ func TestFindingsAreBoundedByKind(t *testing.T) {
 
 func TestACrashOfTheBrokerLeavesABlindSpotAndAnOrderlyStopNone(t *testing.T) {
 	for _, crashes := range []bool{false, true} {
-		playBoth(t, nil, func(s *stage) {
+		playDirectly(t, nil, func(s *stage) {
 			s.start("a", "g", earliest)
 			s.write(3)
 			s.wait(time.Second)
@@ -405,7 +405,7 @@ func TestACrashOfTheBrokerLeavesABlindSpotAndAnOrderlyStopNone(t *testing.T) {
 }
 
 func TestAWriteJustAfterACrashCannotBeCompared(t *testing.T) {
-	playBoth(t, map[string]string{"weir.audit.duplicate.writes": "true"}, func(s *stage) {
+	playDirectly(t, map[string]string{"weir.audit.duplicate.writes": "true"}, func(s *stage) {
 		gate := audit.Gate{FailOn: []audit.Pattern{{Kind: audit.DuplicateWrite}}}
 		s.write(1)
 		before := gate.Judge(s.report())

@@ -58,7 +58,7 @@ func (m *model) commitDecided(seen sighting, e event.CommitDecided) {
 			// The application may have kept the records, and tried again from its own memory.
 			m.skip(p, p.sentInput.Within(Span{p.Floor, e.Offset}), AbortedWithoutRewind, seen.at, true, committer)
 		}
-	} else if m.inCluster {
+	} else if m.mayMissOwners() {
 		m.trust(seen.at, p, e.Offset)
 	}
 	p.forgetSentInput()

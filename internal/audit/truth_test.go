@@ -36,13 +36,20 @@ type truth struct {
 	kills   []time.Time
 	// relayTime is how long the news of a first join may take to reach a partition's leader.
 	relayTime time.Duration
-	joined    map[[2]string]time.Time
-	fates     map[groupPartition]*fate
-	logStarts map[event.Partition]int64
+	// joinsCountWhenSent is set behind a proxy, which has a join before the coordinator does.
+	joinsCountWhenSent bool
+	groupOf            map[string]string                    // by actor
+	endsWhenSent       map[string]map[event.Partition]int64 // by group
+	joined             map[[2]string]time.Time
+	fates              map[groupPartition]*fate
+	logStarts          map[event.Partition]int64
 }
 
 func newTruth() *truth {
-	return &truth{groupAt: map[string]string{}, joined: map[[2]string]time.Time{}, fates: map[groupPartition]*fate{}, logStarts: map[event.Partition]int64{}}
+	return &truth{
+		groupOf: map[string]string{}, endsWhenSent: map[string]map[event.Partition]int64{},
+		groupAt: map[string]string{}, joined: map[[2]string]time.Time{}, fates: map[groupPartition]*fate{}, logStarts: map[event.Partition]int64{},
+	}
 }
 
 func (tr *truth) fate(group string, p event.Partition) *fate {
@@ -57,13 +64,22 @@ func (tr *truth) join(at time.Time, group, topic string) {
 	if key := [2]string{group, topic}; tr.joined[key].IsZero() {
 		tr.joined[key] = at
 		for p, end := range tr.ends(topic) {
-			tr.fate(group, p).owedFrom = end
+			f := tr.fate(group, p)
+			f.owedFrom = end
+			if sent := tr.endsWhenSent[group]; sent != nil {
+				f.owedFrom, f.unheardBelow = sent[p], end
+			}
 		}
 	}
 }
 
 func (tr *truth) observe(at time.Time, e event.Event) {
 	switch e := e.(type) {
+	case client.Requested:
+		isJoin := e.API == "JoinGroup" || e.API == "ConsumerGroupHeartbeat"
+		if group := tr.groupOf[e.Actor]; tr.joinsCountWhenSent && isJoin && tr.endsWhenSent[group] == nil {
+			tr.endsWhenSent[group] = tr.ends(orders.Topic)
+		}
 	case event.JoinRequested:
 		tr.groupAt[e.Host] = e.Group
 		for _, topic := range e.Topics {
@@ -148,6 +164,8 @@ type score struct {
 	// lost is the owed records that a group passed and no poll returned, and repeated those that polls returned twice.
 	lost, repeated  recall
 	runs, blindRuns int
+	// alike counts the verdicts on a record that a proxy and its broker share, and unlike the rest.
+	alike, unlike int
 }
 
 func (s *score) noteFalse(inferred audit.Finding) {
@@ -220,7 +238,7 @@ func (tr *truth) judge(report audit.Report, total *score) (falseAlarms, misses [
 			continue
 		}
 		isBlind := slices.ContainsFunc(report.BlindSpots, func(s audit.BlindSpot) bool {
-			return s.Offsets != nil && s.Group == key.group && s.Offsets.Partition == key.Index
+			return s.Group == key.group && (s.Topic == "" || s.Offsets != nil && s.Offsets.Partition == key.Index)
 		})
 		count := func(r *recall, record namedOffset, at time.Time, what string) {
 			r.all++

@@ -80,7 +80,7 @@ var blindSpotWordings = []Wording{
 		"Run the gate before deleting the topic."},
 	{unseen, unreadable, "{group} was served {records} under read_uncommitted, and they could not be read to check for aborted ones.",
 		"Set isolation.level=read_committed. Behind a proxy, let its own login read the topic."},
-	{unseen, Bypassed, "{group} could not be followed through {records}, as a member or a tool reached the cluster without passing the proxy.",
+	{unseen, Bypassed, "{group} could not be followed through {records}, as a member or a tool reached the cluster without passing the proxy, or before it started.",
 		"Point every member of the group, and every tool that sets its offsets, at this one proxy."},
 	{unseen, CannotAsk, "{group} could not be followed through {records}, as the cluster did not answer the proxy's own questions.",
 		"The proxy's log has the cause. Its login, from --command-config, needs to describe the group, and to describe and read its topics."},

@@ -479,7 +479,7 @@ components:
             type: object
             required: [node, from, until, cause, text]
             properties:
-              node: {type: integer}
+              node: {type: integer, description: -1 for a proxy}
               from: {$ref: "#/components/schemas/Time"}
               until: {$ref: "#/components/schemas/Time"}
               cause: {type: string, enum: [interrupted, overloaded, unwritable, unreadable]}
@@ -733,7 +733,7 @@ components:
       type: object
       required: [cause, kinds, group, topic, explanation, fix]
       properties:
-        cause: {type: string, enum: [ambiguous-reader, interrupted, writes-unseen, forgotten, node-down, switched-off, dropped]}
+        cause: {type: string, enum: [ambiguous-reader, interrupted, writes-unseen, forgotten, node-down, switched-off, dropped, bypassed, cannot-ask, unknown-protocol, too-many-members]}
         kinds: {type: array, items: {$ref: "#/components/schemas/FindingKind"}, description: Those of the findings that may be missing}
         group: {type: string}
         topic: {type: string}

@@ -131,7 +131,7 @@ func (a *Auditor) attach(t *sched.Task) bool {
 	digests := config.AuditDuplicateWrites.Get(o.Settings)
 	opened, err := audit.Open(t, audit.Env{
 		Scope: p.background, Logger: o.Logger, Logs: upstream.Logs{Cluster: p.Cluster, DigestsWrites: digests}, Store: locallog.Store{Log: a.log},
-		MemoryBytes: conn.AssumedMemory(o.MemoryBytes) / auditShare, Committed: a.history.ObserveCommit,
+		MemoryBytes: conn.AssumedMemory(o.MemoryBytes) / auditShare, Committed: a.history.ObserveCommit, IsInProxy: true,
 		Delivered: func(e event.Delivered) { a.history.Observe(o.Scope.Host().Now(), e) },
 	})
 	if err != nil {

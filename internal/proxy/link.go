@@ -126,14 +126,10 @@ func dueAt(arrived time.Time, request kmsg.Request) time.Time {
 	}
 }
 
-// isConsequential is false of the requests that wait on purpose. Their broker should see the client go at once.
+// isConsequential is false of the requests for records. Their broker should see the client go at once, and give it none.
 func isConsequential(request kmsg.Request) bool {
-	switch request.(type) {
-	case *kmsg.JoinGroupRequest, *kmsg.SyncGroupRequest, *kmsg.FetchRequest, *kmsg.ShareFetchRequest:
-		return false
-	default:
-		return true
-	}
+	key := kmsg.Key(request.Key())
+	return key != kmsg.Fetch && key != kmsg.ShareFetch
 }
 
 func (l *link) expect(t *sched.Task, x *exchange) bool {

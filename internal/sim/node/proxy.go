@@ -13,6 +13,7 @@ import (
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/base/sys"
+	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/host/simhost"
 	"github.com/weirmq/weir/internal/kafka/conn"
 	"github.com/weirmq/weir/internal/proxy"
@@ -30,6 +31,8 @@ type Proxy struct {
 	Process *simhost.Process
 	// Observer, if it is set before Start, gets the events that the proxy makes of the wire.
 	Observer event.Observer
+	// Faults outlive the process.
+	Faults *fault.Rules
 
 	nodes    []*Node
 	disk     *simhost.Disk
@@ -41,6 +44,7 @@ type Proxy struct {
 func NewProxy(nodes ...*Node) *Proxy {
 	w := nodes[0].World
 	p := &Proxy{nodes: nodes, disk: w.NewDisk(), Process: w.Start("proxy"), clientOf: map[*sched.Task]netip.Addr{}}
+	p.Faults = fault.NewRules(p.Process, nil)
 	p.Process.Kill() // it has only claimed the address
 	for _, n := range nodes {
 		n.Front = p.Addr()
@@ -62,7 +66,7 @@ func (p *Proxy) Start(t *sched.Task) error {
 
 	options := proxy.Options{
 		Scope: process.Scope(), Logger: first.logger(process).With("in", "proxy"), Settings: first.settings, Disk: p.disk.Mount(process),
-		Dial: p.dial, Listen: p.listen, Observer: p.Observer,
+		Dial: p.dial, Listen: p.listen, Observer: p.Observer, Faults: p.Faults.Judge,
 	}
 	for _, n := range p.nodes {
 		options.Seeds = append(options.Seeds, n.Addr())

@@ -526,6 +526,7 @@ export interface components {
             history_since: components["schemas"]["Time"];
             /** @description The times since the records were written for which a node may lack steps. */
             gaps: {
+                /** @description -1 for a proxy */
                 node: number;
                 from: components["schemas"]["Time"];
                 until: components["schemas"]["Time"];
@@ -782,7 +783,7 @@ export interface components {
         /** @description Something that the audit could not see. An empty group or topic stands for all. */
         BlindSpot: {
             /** @enum {string} */
-            cause: "ambiguous-reader" | "interrupted" | "writes-unseen" | "forgotten" | "node-down" | "switched-off" | "dropped";
+            cause: "ambiguous-reader" | "interrupted" | "writes-unseen" | "forgotten" | "node-down" | "switched-off" | "dropped" | "bypassed" | "cannot-ask" | "unknown-protocol" | "too-many-members";
             /** @description Those of the findings that may be missing */
             kinds: components["schemas"]["FindingKind"][];
             group: string;
