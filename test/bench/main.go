@@ -45,7 +45,7 @@ type suite struct {
 	targets     []report.Target
 }
 
-var suites = []suite{start, unsynced, synced, threeNodes, stored, scale, failover, crowded, audit, tracing}
+var suites = []suite{start, unsynced, synced, threeNodes, stored, scale, failover, crowded, audit, tracing, proxying}
 
 func main() {
 	flag.Parse()

@@ -46,7 +46,12 @@ type process struct {
 // serve runs the command in dir on a free port, unless the flags or the environment choose one, and waits until it is ready.
 func serve(t *testing.T, dir string, environment []string, flags ...string) *process {
 	t.Helper()
-	p := &process{Cmd: exec.CommandContext(t.Context(), "weir", append([]string{"serve"}, flags...)...)}
+	return start(t, dir, environment, append([]string{"serve"}, flags...)...)
+}
+
+func start(t *testing.T, dir string, environment []string, arguments ...string) *process {
+	t.Helper()
+	p := &process{Cmd: exec.CommandContext(t.Context(), "weir", arguments...)}
 	p.Dir, p.Stderr = dir, &p.stderr
 	p.Env = append([]string{"WEIR_LISTEN=127.0.0.1:0", "WEIR_HTTP=off", "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")}, environment...)
 	stdout, err := p.StdoutPipe()
@@ -83,9 +88,9 @@ func (p *process) stop(t *testing.T, signal os.Signal) string {
 	return p.stderr.String()
 }
 
-func connect(t *testing.T, address string) *kgo.Client {
+func connect(t *testing.T, address string, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client, err := kgo.NewClient(kgo.SeedBrokers(address))
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(address))...)
 	if err != nil {
 		t.Fatal(err)
 	}

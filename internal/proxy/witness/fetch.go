@@ -82,9 +82,10 @@ func (c *Connection) fetched(t *sched.Task, client event.Client, named []positio
 	}
 
 	eachRow(func(log *upstream.Log, row *kmsg.FetchResponseTopicPartition) {
-		if row.ErrorCode == kerr.OffsetOutOfRange.Code {
+		switch row.ErrorCode {
+		case kerr.OffsetOutOfRange.Code:
 			c.outOfRange(t, client, log)
-		} else if row.ErrorCode == 0 {
+		case 0:
 			log.Learn(audit.Bounds{Start: row.LogStartOffset, Stable: row.LastStableOffset, HighWatermark: row.HighWatermark})
 		}
 	})

@@ -31,6 +31,21 @@ func Weir(nodeCount int, flags ...string) Kind {
 	}}
 }
 
+// Proxy is `weir proxy` with default settings, in front of one broker.
+func Proxy(upstream string) Kind {
+	return Kind{Name: "Weir", Nodes: 1, prepare: func(_ context.Context, nodes []*Node, _ int) ([]string, error) {
+		return []string{Binary("weir"), "proxy", "--upstream", upstream, "--listen", nodes[0].Address, "--http", nodes[0].HTTPAddress}, nil
+	}}
+}
+
+// Relay copies bytes from an address to a broker, which must advertise that address.
+func Relay(address, upstream string) Kind {
+	return Kind{Name: "relay", Nodes: 1, prepare: func(_ context.Context, nodes []*Node, _ int) ([]string, error) {
+		nodes[0].Address = address
+		return []string{Binary("relay"), "-listen", address, "-upstream", upstream}, nil
+	}}
+}
+
 // Named is the same broker under another name.
 func (k Kind) Named(name string) Kind {
 	k.Name = name
