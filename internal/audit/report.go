@@ -35,6 +35,9 @@ type Report struct {
 	BlindSpots []BlindSpot `json:"blind_spots"`
 	// Dropped counts the findings that were forgotten to keep within the limits.
 	Dropped int64 `json:"dropped"`
+	// IsForProxysLogin is set if the asker looks through a proxy's own login. Restrict then hides the name of
+	// a group that the cluster refuses to that login, but not that there is such a group.
+	IsForProxysLogin bool `json:"-"`
 }
 
 // BlindSpot is something that the audit could not see, so that findings may be missing.
@@ -134,7 +137,11 @@ func (r Report) Names() (groups, topics []string) {
 // Restrict leaves out what concerns a group or topic that is not allowed. Either name may be empty.
 func (r *Report) Restrict(isAllowed func(group, topic string) bool) {
 	r.Findings = slices.DeleteFunc(r.Findings, func(f Finding) bool { return !isAllowed(f.Group, f.Topic) })
+	hidesRefusal := slices.ContainsFunc(r.BlindSpots, func(s BlindSpot) bool { return s.Cause == CannotAsk && !isAllowed(s.Group, s.Topic) })
 	r.BlindSpots = slices.DeleteFunc(r.BlindSpots, func(s BlindSpot) bool { return !isAllowed(s.Group, s.Topic) })
+	if hidesRefusal && r.IsForProxysLogin {
+		r.BlindSpots = append(r.BlindSpots, BlindSpotOfGroup("", CannotAsk))
+	}
 	r.Covered.Readers = slices.DeleteFunc(r.Covered.Readers, func(c ReaderCoverage) bool { return !isAllowed(c.Group, c.Topic) })
 	r.Covered.Topics = slices.DeleteFunc(r.Covered.Topics, func(c TopicCoverage) bool { return !isAllowed("", c.Topic) })
 	r.Covered.addUp()

@@ -153,7 +153,13 @@ func (s proxySource) EachRecord(ctx context.Context, b batch.Batch, visit func(*
 }
 
 func (s proxySource) Audit(ctx context.Context, filter audit.Filter) (audit.Report, error) {
-	return enter(ctx, &s.doorway, func(node *proxy.Proxy, t *sched.Task) (audit.Report, error) { return node.Auditor.Report(t, filter) })
+	who, err := s.viewerOf(ctx)
+	if err != nil {
+		return audit.Report{}, err
+	}
+	report, err := enter(ctx, &s.doorway, func(node *proxy.Proxy, t *sched.Task) (audit.Report, error) { return node.Auditor.Report(t, filter) })
+	report.IsForProxysLogin = who.isBorrowing || who.isAnonymous
+	return report, err
 }
 
 func (s proxySource) MarkAudit(ctx context.Context) (int64, error) {
