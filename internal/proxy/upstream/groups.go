@@ -133,6 +133,8 @@ type Position struct {
 	Offset int64
 	// IsUnstable is set if a transaction holds a later offset. Offset is then not known.
 	IsUnstable bool
+	// Finished is, for a share group, at least how many offsets from Offset on need no more work.
+	Finished int64
 }
 
 // indexesOf lists the partitions of a topic, which has none if it is not known.
@@ -164,14 +166,25 @@ func (c Coordinator) Commits(t *sched.Task, topics []string, requireStable bool)
 			if row.ErrorCode != 0 && !isUnstable && !isUnknown(row.ErrorCode) {
 				return nil, refusal(row.ErrorCode, "the group's offsets in the topic", topic.Topic)
 			}
-			positions = append(positions, Position{event.Partition{Topic: topic.Topic, Index: row.Partition}, max(row.Offset, -1), isUnstable})
+			positions = append(positions, Position{Partition: event.Partition{Topic: topic.Topic, Index: row.Partition}, Offset: max(row.Offset, -1), IsUnstable: isUnstable})
 		}
 	}
 	return positions, c.refusal(response.ErrorCode)
 }
 
 // ShareStarts gives a share group's start offset in every known partition of some topics.
+//
+// The answer has a lag, which is counted from a high watermark that it leaves out. One from before the question is no higher,
+// so Finished is exact if the log has just been measured and has not grown, and is otherwise too low.
 func (c Coordinator) ShareStarts(t *sched.Task, topics []string) (positions []Position, err error) {
+	highWatermarks := map[event.Partition]int64{}
+	for _, name := range topics {
+		if topic := c.cluster.Topic(Ref{Name: name}); topic != nil {
+			for _, log := range topic.Logs {
+				highWatermarks[log.Name] = log.highWatermark.Load()
+			}
+		}
+	}
 	asked := kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: c.group}
 	for _, name := range topics {
 		if indexes := c.cluster.indexesOf(name); len(indexes) > 0 {
@@ -194,7 +207,11 @@ func (c Coordinator) ShareStarts(t *sched.Task, topics []string) (positions []Po
 			if row.ErrorCode != 0 && !isUnknown(row.ErrorCode) {
 				return nil, refusal(row.ErrorCode, "the share group's offsets in the topic", topic.Topic)
 			}
-			positions = append(positions, Position{Partition: event.Partition{Topic: topic.Topic, Index: row.Partition}, Offset: max(row.StartOffset, -1)})
+			p := Position{Partition: event.Partition{Topic: topic.Topic, Index: row.Partition}, Offset: max(row.StartOffset, -1)}
+			if row.ErrorCode == 0 && row.StartOffset >= 0 && row.Lag >= 0 {
+				p.Finished = max(highWatermarks[p.Partition]-row.StartOffset-row.Lag, 0)
+			}
+			positions = append(positions, p)
 		}
 	}
 	return positions, c.refusal(response.Groups[0].ErrorCode)

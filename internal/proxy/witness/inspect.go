@@ -115,6 +115,10 @@ func (w *Witness) ask(t *sched.Task, g *group, protocol event.GroupProtocol, wan
 			return err
 		}
 	}
+	// A share group's lag is understood by the bounds from before it was asked for. Without them it tells less.
+	if wanted == thorough && !hasNewTopics && protocol == event.ShareProtocol {
+		_, _ = w.env.Cluster.Measure(t, found.topics)
+	}
 	if protocol == event.ShareProtocol {
 		found.positions, err = coordinator.ShareStarts(t, found.topics)
 	} else {
@@ -126,7 +130,7 @@ func (w *Witness) ask(t *sched.Task, g *group, protocol event.GroupProtocol, wan
 
 	// An offset that has moved unseen is judged by its log's bounds. Otherwise those of a log without a leader can wait.
 	hasMoved := w.hasMoved(g, found)
-	if hasMoved || wanted == thorough && !hasNewTopics {
+	if hasMoved || wanted == thorough && !hasNewTopics && protocol != event.ShareProtocol {
 		_, err = w.env.Cluster.Measure(t, found.topics)
 	}
 	if hasMoved {

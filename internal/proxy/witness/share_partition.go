@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirmq/weir/internal/base/event"
+	"github.com/weirmq/weir/internal/proxy/upstream"
 )
 
 const (
@@ -57,7 +58,8 @@ type delivery struct {
 // sharePartition is what the wire has shown of one partition of one share group. The witness's lock guards it.
 //
 // No response tells of a lock that lapses, or of a record that reaches the delivery limit. The first is deduced when
-// the record is acquired again, and the second when the group's start offset has passed it unacknowledged.
+// the record is acquired again, and the second when the group's start offset has passed it unacknowledged, or its lag
+// counts more records as finished than were seen to be.
 type sharePartition struct {
 	event.SharePartition
 	// deliveries are in the order of their offsets, and do not overlap.
@@ -65,6 +67,8 @@ type sharePartition struct {
 	// seenTo is where the last acquisition, or the last known start, is. It is -1 until either is known.
 	seenTo int64
 	start  int64
+	// inheritedTo is where the log ended when the group was found to have a start already. It may have finished anything below, unseen.
+	inheritedTo int64
 
 	// isUnstarted is set while the group is known to have had no position. The first that it takes is in no
 	// response, so events are held back until the lowest acquisition has surely been seen.
@@ -256,9 +260,44 @@ func (w *Witness) passed(now time.Time, s *sharePartition, start, logStart int64
 	s.seenTo = max(s.seenTo, start)
 }
 
-// finishedUnseen is for a delivery that the group's start has passed.
+// exhausted finds the records that have reached the delivery limit, and that the group's start has not passed. Kafka
+// reports the start as it was before the last change, so it stays at such a record until the group finishes another.
+//
+// If more records are finished than acknowledgements explain, some have reached the limit. The highest delivery count
+// is then that limit, and every delivery that has ended with it was the last.
+func (w *Witness) exhausted(now time.Time, s *sharePartition, p upstream.Position, logStart int64) {
+	const lowestLimit = 2
+	if s.isUnstarted || p.Offset < 0 {
+		return
+	}
+	isOpen := func(d delivery) bool { return d.FirstOffset >= p.Offset && !d.isAskedToFinish() }
+	explained, limit := max(s.seenTo, s.inheritedTo)-p.Offset, int16(lowestLimit)
+	for _, d := range s.deliveries {
+		if isOpen(d) {
+			explained -= d.LastOffset - d.FirstOffset + 1
+			limit = max(limit, d.DeliveryCount)
+		}
+	}
+	if p.Finished <= explained {
+		return
+	}
+	s.deliveries = slices.DeleteFunc(s.deliveries, func(d delivery) bool {
+		hasEnded := d.isReleased || !d.holder.closedAt.IsZero() || d.asked == ackNone && d.lockedUntil.Before(now)
+		wasLast := isOpen(d) && hasEnded && d.DeliveryCount == limit
+		if wasLast {
+			w.finishedUnseen(now, s, d, logStart)
+		}
+		return wasLast
+	})
+}
+
+func (d delivery) isAskedToFinish() bool {
+	return d.asked == ackAccept || d.asked == ackGap || d.asked == ackReject
+}
+
+// finishedUnseen is for a delivery that the group has finished with.
 func (w *Witness) finishedUnseen(now time.Time, s *sharePartition, d delivery, logStart int64) {
-	if d.asked == ackAccept || d.asked == ackGap || d.asked == ackReject {
+	if d.isAskedToFinish() {
 		w.acknowledged(now, s, &d, 0)
 		return
 	}

@@ -192,7 +192,12 @@ func (w *Witness) applyShareStarts(g *group, found *findings) {
 	}
 	for _, p := range found.positions {
 		if log := w.env.Cluster.Topic(upstream.Ref{Name: p.Topic}).Log(p.Index); log != nil {
-			w.passed(w.env.Host.Now(), g.sharePartition(p.Partition), p.Offset, log.Bounds().Start)
+			s, now, bounds := g.sharePartition(p.Partition), w.env.Host.Now(), log.Bounds()
+			if s.start < 0 && !s.isUnstarted && p.Offset >= 0 {
+				s.inheritedTo = bounds.HighWatermark
+			}
+			w.passed(now, s, p.Offset, bounds.Start)
+			w.exhausted(now, s, p, bounds.Start)
 		}
 	}
 }
