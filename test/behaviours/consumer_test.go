@@ -47,7 +47,7 @@ func (s *scenario) consumer(options ...kgo.Opt) *consumer {
 func (s *scenario) idleConsumer() *consumer {
 	s.t.Helper()
 	c := &consumer{t: s.t, positions: fixture.Offsets{}, held: map[kmsg.Key]chan struct{}{}}
-	c.proxy = newProxy(s.t, s.Broker, c.observe)
+	c.proxy = newProxy(s.t, c.observe)
 	return c
 }
 

@@ -22,7 +22,7 @@ var withoutIdempotence = []kgo.Opt{kgo.DisableIdempotentWrite(), kgo.MaxProduceR
 func (s *scenario) producer(judge func(int, *kmsg.ProduceRequest) verdict, options ...kgo.Opt) *kgo.Client {
 	s.t.Helper()
 	var seen atomic.Int32
-	through := newProxy(s.t, s.Broker, func(request kmsg.Request) verdict {
+	through := newProxy(s.t, func(request kmsg.Request) verdict {
 		if produce, ok := request.(*kmsg.ProduceRequest); ok {
 			return judge(int(seen.Add(1))-1, produce)
 		}

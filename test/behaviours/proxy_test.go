@@ -2,6 +2,7 @@ package behaviours
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"testing"
@@ -21,20 +22,19 @@ type verdict struct {
 	holdResponse <-chan struct{} // reply only once this is closed
 }
 
-// proxy stands between one client and the broker, on loopback.
+// proxy stands between one client and its brokers, on loopback.
 type proxy struct {
 	ctx      context.Context
 	cut      context.CancelFunc // ends every connection for good, as the client's death does
 	listener net.Listener
-	broker   string
 	judge    func(kmsg.Request) verdict // may block, which holds the request
 }
 
-func newProxy(t *testing.T, broker *fixture.Broker, judge func(kmsg.Request) verdict) *proxy {
+func newProxy(t *testing.T, judge func(kmsg.Request) verdict) *proxy {
 	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	fixture.Must(t, err)
-	p := &proxy{listener: listener, broker: broker.Addr(), judge: judge}
+	p := &proxy{listener: listener, judge: judge}
 	p.ctx, p.cut = context.WithCancel(t.Context())
 	closeWhenDone(p.ctx, listener)
 	go func() {
@@ -49,14 +49,21 @@ func newProxy(t *testing.T, broker *fixture.Broker, judge func(kmsg.Request) ver
 	return p
 }
 
-// dialer sends all of a client's connections through the proxy, whatever
-// address the broker advertises.
+// dialer sends all of a client's connections through the proxy. The first
+// frame of each says which broker the client wanted.
 func (p *proxy) dialer() kgo.Opt {
-	return kgo.Dialer(func(ctx context.Context, network, _ string) (net.Conn, error) {
+	return kgo.Dialer(func(ctx context.Context, network, broker string) (net.Conn, error) {
 		if err := p.ctx.Err(); err != nil {
 			return nil, err // the port may be someone else's by now
 		}
-		return new(net.Dialer).DialContext(ctx, network, p.listener.Addr().String())
+		connection, err := new(net.Dialer).DialContext(ctx, network, p.listener.Addr().String())
+		if err != nil {
+			return nil, err
+		}
+		if err := frames.Write(connection, []byte(broker)); err != nil {
+			return nil, errors.Join(err, connection.Close())
+		}
+		return connection, nil
 	})
 }
 
@@ -69,7 +76,11 @@ func (p *proxy) serve(client net.Conn) {
 	ctx, hangUp := context.WithCancel(p.ctx)
 	defer hangUp()
 	closeWhenDone(ctx, client)
-	broker, err := new(net.Dialer).DialContext(ctx, "tcp", p.broker)
+	address, err := frames.Read(client)
+	if err != nil {
+		return
+	}
+	broker, err := new(net.Dialer).DialContext(ctx, "tcp", string(address))
 	if err != nil {
 		return
 	}

@@ -25,20 +25,21 @@ func TestAuditIsQuietForHealthyReaders(t *testing.T) {
 			weir := fixture.NewAudited(t)
 			topic := weir.CreateTopic(partitionCount)
 			reader := func(group string) *member { return join(t, client, read{weir.Addr(), topic, group}) }
-			plain, billing, shipping := reader(""), reader("billing"), reader("shipping")
+			group := fixture.Name("billing")
+			plain, billing, shipping := reader(""), reader(group), reader(fixture.Name("shipping"))
 			wave := func(name string, billers ...*member) {
 				written := writeWave(t, franzGo{}, weir.Broker, topic, name)
 				expectShared(t, written, plain)
 				expectShared(t, written, shipping)
 				expectShared(t, written, billers...)
-				weir.AwaitCommitted("billing", weir.Ends(topic))
+				weir.AwaitCommitted(group, weir.Ends(topic))
 			}
 			wave("before", billing)
-			second := reader("billing")
-			weir.AwaitMembers("billing", partitionCount/2, partitionCount/2)
+			second := reader(group)
+			weir.AwaitMembers(group, partitionCount/2, partitionCount/2)
 			wave("shared", billing, second)
 			billing.stop()
-			weir.AwaitMembers("billing", partitionCount)
+			weir.AwaitMembers(group, partitionCount)
 			wave("inherited", second)
 			weir.ExpectAlarms("--topic=" + topic)
 		})
@@ -56,32 +57,32 @@ func TestAuditOfATakeoverUnderLibrdkafka(t *testing.T) {
 			t.Parallel()
 			// With Kafka's delay both join at once, so no fetch of a short-lived first owner is in flight under the same client id.
 			weir := fixture.NewAudited(t, "weir.initial.offset="+policy, "group.initial.rebalance.delay.ms=3000")
-			topic := weir.CreateTopic(1)
+			topic, group := weir.CreateTopic(1), fixture.Name("billing")
 			weir.Write(topic, "foo", "bar")
-			members := []*member{joinMortal(t, weir, topic), joinMortal(t, weir, topic)}
-			weir.AwaitMembers("billing", 0, 1)
+			members := []*member{joinMortal(t, weir, topic, group), joinMortal(t, weir, topic, group)}
+			weir.AwaitMembers(group, 0, 1)
 			weir.AwaitFetch()
 
 			weir.Write(topic, "lost")
 			owner := slices.IndexFunc(take(t, 1, members...), func(lines []string) bool { return len(lines) > 0 })
 			members[owner].stop()
-			weir.AwaitMembers("billing", 1)
+			weir.AwaitMembers(group, 1)
 			weir.AwaitFetch()
 
 			weir.Write(topic, "next")
 			if diff := cmp.Diff(want.first, take(t, 1, members[1-owner])[0][0]); diff != "" {
 				t.Errorf("the new owner's first record (-want +got):\n%s", diff)
 			}
-			weir.ExpectAlarms("--group=billing", want.alarm)
+			weir.ExpectAlarms("--group="+group, want.alarm)
 		})
 	}
 }
 
 // joinMortal starts a member that resets to latest and never commits, and whose stop is kill -9.
-func joinMortal(t *testing.T, weir *fixture.Audited, topic string) *member {
+func joinMortal(t *testing.T, weir *fixture.Audited, topic, group string) *member {
 	t.Helper()
 	command := confluentKafka{}.command(t, "consume", topic, []string{
-		"bootstrap.servers=" + weir.Addr(), "group.id=billing", "enable.auto.commit=false", "session.timeout.ms=10000", "heartbeat.interval.ms=500",
+		"bootstrap.servers=" + weir.Addr(), "group.id=" + group, "enable.auto.commit=false", "session.timeout.ms=10000", "heartbeat.interval.ms=500",
 	})
 	m := &member{}
 	process := startConsumer(t, command, m.deliver)

@@ -97,7 +97,7 @@ func run(t *testing.T, names []string, parallel string) map[string]result {
 	// use up the default five deliveries. The test then waits for ever. franz-go's own CI raises the limit too.
 	const setting = "group.share.delivery.count.limit=10"
 	var seeds string
-	if *nodes > 1 {
+	if *nodes > 1 && !fixture.AgainstKafka() {
 		seeds = weirproc.StartCluster(t, *nodes, "--set", setting).Addr()
 	} else {
 		seeds = fixture.New(t, setting).Addr()

@@ -17,7 +17,9 @@ func TestAudit(t *testing.T) {
 	want := map[string]outcome{}
 	for _, protocol := range []string{"classic", "consumer"} {
 		want["audit-takeover/"+protocol+"/client"] = outcome{[]string{"the owner gets [2:lost]", "the heir gets [3:next]"}, []string{fixture.LostOffsetTwo}}
-		want["audit-takeover/"+protocol+"/latest"] = outcome{[]string{"the owner gets [2:lost]", "the heir gets [2:lost]"}, []string{fixture.RepeatedOffsetTwo}}
+		if !fixture.AgainstKafka() {
+			want["audit-takeover/"+protocol+"/latest"] = outcome{[]string{"the owner gets [2:lost]", "the heir gets [2:lost]"}, []string{fixture.RepeatedOffsetTwo}}
+		}
 		want["audit-healthy/"+protocol] = outcome{observations: []string{"before: 6 deliveries", "shared: 6 deliveries", "inherited: 6 deliveries"}}
 	}
 	names := slices.Sorted(maps.Keys(want))

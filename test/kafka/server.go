@@ -172,7 +172,7 @@ func (s *Server) writeProperties(ctx context.Context, options Options) error {
 	if s.address = options.Listen; s.address == "" {
 		s.address = addresses[0]
 	}
-	lines := slices.Concat(singleNodeSettings(), OneReplicaSettings(), saslSettings(), Settings(), AuthorizerSettings(), []string{
+	lines := slices.Concat(singleNodeSettings(), QuickSettings(), OneReplicaSettings(), saslSettings(), Settings(), AuthorizerSettings(), []string{
 		"listeners=PLAINTEXT://" + s.address + ",SASL_PLAINTEXT://" + addresses[2] + ",CONTROLLER://" + controller,
 		"controller.quorum.voters=1@" + controller,
 		"log.dirs=" + filepath.ToSlash(filepath.Join(s.directory, "data")),

@@ -29,12 +29,14 @@ func OneReplicaSettings() []string {
 	}
 }
 
-// singleNodeSettings let Kafka run alone, and start and answer quickly.
+// singleNodeSettings let Kafka run alone.
 func singleNodeSettings() []string {
+	return []string{"process.roles=broker,controller", "node.id=1", "controller.listener.names=CONTROLLER"}
+}
+
+// QuickSettings let Kafka start and answer quickly.
+func QuickSettings() []string {
 	return []string{
-		"process.roles=broker,controller",
-		"node.id=1",
-		"controller.listener.names=CONTROLLER",
 		"offsets.topic.num.partitions=2",
 		"transaction.state.log.num.partitions=2",
 		"share.coordinator.state.topic.num.partitions=2",

@@ -1,4 +1,4 @@
-// Package weirproc builds the real weir binary, and runs `weir serve` as a
+// Package weirproc builds the real weir binary, and runs `weir serve` or `weir proxy` as a
 // process that a test can kill and restart.
 //
 // Go's test cache does not see the binary's sources, so run tests that use this
@@ -70,11 +70,12 @@ func Binary(t testing.TB) string {
 	return binary
 }
 
-// Server is a `weir serve` process. Call Kill, Stop and Restart from the test's
+// Server is a `weir serve` or `weir proxy` process. Call Kill, Stop and Restart from the test's
 // own goroutine; Addr and DataDir are safe from any.
 type Server struct {
 	t           testing.TB
 	binary      string
+	subcommand  string
 	flags       []string
 	launcher    []string
 	dataDir     string
@@ -101,8 +102,17 @@ func StartThrough(t testing.TB, launcher []string, flags ...string) *Server {
 	return server
 }
 
+// StartProxy is Start for `weir proxy`, in front of the brokers at some addresses, with commas between.
+func StartProxy(t testing.TB, upstream string, flags ...string) *Server {
+	t.Helper()
+	server := prepare(t, "127.0.0.1:0", append([]string{"--upstream", upstream}, flags...))
+	server.subcommand = "proxy"
+	server.launch()()
+	return server
+}
+
 func prepare(t testing.TB, address string, flags []string) *Server {
-	server := &Server{t: t, binary: Binary(t), address: address, flags: flags}
+	server := &Server{t: t, binary: Binary(t), subcommand: "serve", address: address, flags: flags}
 	if !slices.Contains(flags, "--memory") {
 		server.dataDir = filepath.Join(t.TempDir(), "data")
 	}
@@ -191,7 +201,7 @@ func (s *Server) Upgrade() {
 // launch starts the process, and leaves the wait to the caller: a node is not ready without others.
 func (s *Server) launch() (awaitReady func()) {
 	s.t.Helper()
-	arguments := []string{"serve", "--http", "off"}
+	arguments := []string{s.subcommand, "--http", "off"}
 	// The flag would replace a test's own listeners.
 	if !slices.ContainsFunc(s.flags, func(flag string) bool { return strings.HasPrefix(flag, "listeners=") }) {
 		arguments = append(arguments, "--listen", s.address)

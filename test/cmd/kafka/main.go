@@ -3,6 +3,7 @@
 //
 //	go run ./cmd/kafka -listen 127.0.0.1:19092
 //	go run ./cmd/kafka -- go test ./...
+//	go run ./cmd/kafka -nodes 3 -- go test ./clients
 //
 // That command finds the broker in WEIR_TEST_KAFKA. If the variable is set
 // already, the command runs against that broker and none is started.
@@ -28,18 +29,25 @@ func main() {
 		options.Settings = append(options.Settings, setting)
 		return nil
 	})
+	nodes := flag.Int("nodes", 1, "run a cluster of this size, with as many replicas, for a command; only on Linux")
 	flag.Parse()
-	if err := run(options, flag.Args()); err != nil {
+	if err := run(options, *nodes, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "kafka:", err)
 		os.Exit(1)
 	}
 }
 
-func run(options kafka.Options, command []string) (err error) {
+func run(options kafka.Options, nodes int, command []string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if running := os.Getenv(kafka.AddressVariable); running != "" && len(command) > 0 {
 		return runAgainst(ctx, running, command)
+	}
+	if nodes > 1 && (len(command) == 0 || options.Listen != "") {
+		return errors.New("-nodes needs a command, and takes no -listen")
+	}
+	if nodes > 1 {
+		return runAgainstCluster(ctx, nodes, options.Settings, command)
 	}
 	if len(command) == 0 {
 		options.Log = os.Stderr

@@ -14,7 +14,9 @@ final class AuditScenarios {
         scene.note("%s", scene.topic);
         scene.createTopic(1);
         scene.write(0, List.of("foo", "bar"));
-        scene.configureGroup("weir.initial.offset", initialOffset);
+        if (!initialOffset.equals("client")) { // which is the default, and all that Kafka has
+            scene.configureGroup("weir.initial.offset", initialOffset);
+        }
         scene.configureGroup("consumer.session.timeout.ms", SESSION_MILLIS);
         var a = quicklyMissed(scene, protocol);
         var b = quicklyMissed(scene, protocol);
