@@ -54,6 +54,7 @@ var mainClasses = map[string]string{
 	"console-share-consumer": "consumer.ConsoleShareConsumer",
 
 	"cluster":             "ClusterTool",
+	"metadata-quorum":     "MetadataQuorumCommand",
 	"leader-election":     "LeaderElectionCommand",
 	"reassign-partitions": "reassign.ReassignPartitionsCommand",
 }

@@ -40,6 +40,7 @@ func TestTools(t *testing.T) {
 	t.Run("formatters", func(t *testing.T) { formatters(t, all[2:]) })
 	t.Run("controller", func(t *testing.T) { controller(t, all[:2].fresh(), all[3]) })
 	t.Run("metadata log", func(t *testing.T) { metadataLog(t, all[:2]) })
+	t.Run("through a proxy", func(t *testing.T) { throughAProxy(t, all[0]) })
 	t.Run("dump-log", func(t *testing.T) { dumpLog(t, weir.DataDir(), theirs, ours) })
 }
 

@@ -1,0 +1,138 @@
+package proxy
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirmq/weir/test/fixture"
+	"github.com/weirmq/weir/test/kafka"
+)
+
+// TestMain gives all the tests one Kafka.
+func TestMain(m *testing.M) {
+	server, err := kafka.Open(context.Background())
+	if err == nil {
+		defer func() { _ = server.Close() }() // the tests are over
+		err = os.Setenv(kafka.AddressVariable, server.Addr())
+	}
+	if err != nil {
+		panic(err)
+	}
+	fixture.Main(m)
+}
+
+// scene is a proxy, with a topic of one partition and a group that is new.
+type scene struct {
+	*fixture.Audited
+	// direct reaches the cluster past the proxy.
+	direct       *fixture.Broker
+	t            *testing.T
+	topic, group string
+}
+
+func newScene(t *testing.T) *scene {
+	t.Helper()
+	address := fixture.Kafka(t)
+	return sceneOf(t, fixture.NewProxy(t, address), fixture.Attach(t, address))
+}
+
+func sceneOf(t *testing.T, audited *fixture.Audited, direct *fixture.Broker) *scene {
+	t.Helper()
+	return &scene{Audited: audited, direct: direct, t: t, topic: direct.CreateTopic(1), group: fixture.Name("group")}
+}
+
+// client makes one that goes through the proxy, under a client id of its own.
+func (s *scene) client(options ...kgo.Opt) *kgo.Client {
+	s.t.Helper()
+	usual := []kgo.Opt{kgo.ClientID(fixture.Name("client")), kgo.FetchMaxWait(100 * time.Millisecond), kgo.MetadataMinAge(100 * time.Millisecond)}
+	return s.Client(append(usual, options...)...)
+}
+
+// member makes a client that reads the topic in the group, and commits only when it is told to.
+func (s *scene) member(options ...kgo.Opt) *kgo.Client {
+	s.t.Helper()
+	return s.client(append([]kgo.Opt{kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.topic), kgo.DisableAutoCommit()}, options...)...)
+}
+
+type poller interface {
+	PollFetches(context.Context) kgo.Fetches
+}
+
+// poll returns the next records, which must be at these offsets.
+func (s *scene) poll(from poller, want ...int64) (records []*kgo.Record) {
+	s.t.Helper()
+	var offsets []int64
+	for ctx := fixture.Context(s.t); len(offsets) < len(want); {
+		fetches := from.PollFetches(ctx)
+		fixture.Must(s.t, fetches.Err())
+		for record := range fetches.RecordsAll() {
+			records, offsets = append(records, record), append(offsets, record.Offset)
+		}
+	}
+	expectEqual(s.t, "the offsets polled", offsets, want)
+	return records
+}
+
+// get decodes what a route of the HTTP API answers, and returns that as text.
+func (s *scene) get(route string, into any) string {
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(fixture.Context(s.t), http.MethodGet, s.URL()+"/api/v1/"+route, http.NoBody)
+	fixture.Must(s.t, err)
+	response, err := http.DefaultClient.Do(request)
+	fixture.Must(s.t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	fixture.Must(s.t, err)
+	if response.StatusCode != http.StatusOK {
+		s.t.Fatalf("%s: %s: %s", route, response.Status, body)
+	}
+	fixture.Must(s.t, json.Unmarshal(body, into))
+	return string(body)
+}
+
+// report is what these tests use of the audit's.
+type report struct {
+	Findings   []fixture.Finding
+	Covered    struct{ Served int }
+	BlindSpots []struct{ Cause string } `json:"blind_spots"`
+}
+
+// verdicts lists a group's findings, but for those of a present risk, and then each blind spot as "blind CAUSE".
+func (s *scene) verdicts(group string) (lines []string) {
+	s.t.Helper()
+	var got report
+	s.get("audit?group="+group, &got)
+	for _, f := range got.Findings {
+		if f.Kind != "at-risk" {
+			lines = append(lines, f.String())
+		}
+	}
+	slices.Sort(lines)
+	for _, spot := range got.BlindSpots {
+		lines = append(lines, fmt.Sprint("blind ", spot.Cause))
+	}
+	return slices.Compact(lines)
+}
+
+func (s *scene) expectVerdicts(want ...string) {
+	s.t.Helper()
+	expectEqual(s.t, "the audit's verdicts", s.verdicts(s.group), want)
+}
+
+func expectEqual[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
