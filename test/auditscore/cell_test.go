@@ -43,6 +43,8 @@ type cell struct {
 	broker *fixture.Broker
 	writer *kgo.Client
 	began  time.Time
+	// prefix keeps the names of its topic and its groups apart from those of other cells, where they share a Kafka.
+	prefix string
 
 	wantsCompany bool
 	ends         []int64 // by partition
@@ -64,19 +66,25 @@ type trap struct {
 }
 
 func newCell(t *testing.T, client client, partitions int32, company bool) *cell {
-	server := weirproc.Start(t, "--memory", "--http", "127.0.0.1:0", "--enable-faults",
-		"--set", "offsets.topic.num.partitions=1",
-		"--set", "group.min.session.timeout.ms=1000",
-		"--set", "group.consumer.min.session.timeout.ms=1000")
-	c := &cell{
-		t: t, client: client, server: server, broker: fixture.Attach(t, server.Addr()), began: time.Now(),
-		wantsCompany: company, ends: make([]int64, partitions), history: map[record]bool{},
+	c := &cell{t: t, client: client, wantsCompany: company, ends: make([]int64, partitions), history: map[record]bool{}}
+	const shortSessions, shortModernSessions = "group.min.session.timeout.ms=1000", "group.consumer.min.session.timeout.ms=1000"
+	if fixture.ThroughProxy() {
+		c.prefix = fixture.Name("cell") + "-"
+		c.server = fixture.NewProxy(t, fixture.Kafka(t, shortSessions, shortModernSessions)).Server
+	} else {
+		c.server = weirproc.Start(t, "--memory", "--http", "127.0.0.1:0", "--enable-faults",
+			"--set", "offsets.topic.num.partitions=1", "--set", shortSessions, "--set", shortModernSessions)
 	}
-	_, err := c.broker.Admin.CreateTopic(fixture.Context(t), partitions, -1, nil, topic)
+	c.broker, c.began = fixture.Attach(t, c.server.Addr()), time.Now()
+	_, err := c.broker.Admin.CreateTopic(fixture.Context(t), partitions, -1, nil, c.named(topic))
 	fixture.Must(t, err)
+	c.broker.AwaitPartitions(c.named(topic), int(partitions))
 	c.writer = c.newWriter()
 	return c
 }
+
+// named is what the broker calls the cell's topic, or one of its groups.
+func (c *cell) named(name string) string { return c.prefix + name }
 
 // newWriter makes a producer that does not compress, since not every client has every codec.
 func (c *cell) newWriter() *kgo.Client {
@@ -100,7 +108,7 @@ func (c *cell) startCompany(metadataAge time.Duration) {
 	relay := witness.Start(c.t, c.server.Addr(), func(format string, arguments ...any) {
 		c.logf("%-10s %s", "no-group", fmt.Sprintf(format, arguments...))
 	})
-	reader := fixture.Attach(c.t, relay.Addr()).Client(kgo.ClientID(clientID), kgo.ConsumeTopics(topic))
+	reader := fixture.Attach(c.t, relay.Addr()).Client(kgo.ClientID(clientID), kgo.ConsumeTopics(c.named(topic)))
 	go func(ctx context.Context) {
 		for ctx.Err() == nil {
 			reader.PollFetches(ctx)
@@ -162,7 +170,7 @@ func (c *cell) write(count int) []record {
 	for partition := range c.ends {
 		for range count {
 			written = append(written, record{Partition: int32(partition), Offset: c.ends[partition]})
-			records = append(records, &kgo.Record{Topic: topic, Partition: int32(partition), Value: []byte("order")})
+			records = append(records, &kgo.Record{Topic: c.named(topic), Partition: int32(partition), Value: []byte("order")})
 			c.ends[partition]++
 		}
 	}
@@ -255,45 +263,56 @@ func (c *cell) wasHanded(group string, r record) bool {
 	return false
 }
 
-// members counts the members of the cell's own group, as the broker sees it.
-func (c *cell) members() int {
-	ctx := fixture.Context(c.t)
+// members lists the ids of those in the cell's own group, as the broker sees it.
+func (c *cell) members() (ids []string) {
+	ctx, group := fixture.Context(c.t), c.named(subjectGroup)
 	if c.client.protocol == "consumer" {
-		groups, err := c.broker.Admin.DescribeConsumerGroups(ctx, subjectGroup)
+		groups, err := c.broker.Admin.DescribeConsumerGroups(ctx, group)
 		fixture.Must(c.t, err)
-		return len(groups[subjectGroup].Members)
+		for _, member := range groups[group].Members {
+			ids = append(ids, member.MemberID)
+		}
+		return ids
 	}
-	groups, err := c.broker.Admin.DescribeGroups(ctx, subjectGroup)
+	groups, err := c.broker.Admin.DescribeGroups(ctx, group)
 	fixture.Must(c.t, err)
-	return len(groups[subjectGroup].Members)
+	for _, member := range groups[group].Members {
+		ids = append(ids, member.MemberID)
+	}
+	return ids
 }
 
 // shortenSession sets the session timeout of KIP-848, which is the broker's to choose.
 func (c *cell) shortenSession() {
-	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
-	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeGroupConfig,
-		ResourceName: subjectGroup,
-		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{
-			{Name: "consumer.session.timeout.ms", Value: kmsg.StringPtr(fmt.Sprint(shortSession.Milliseconds()))},
-		},
-	}}
-	response, err := request.RequestWith(fixture.Context(c.t), c.broker.Client())
-	fixture.Must(c.t, err)
-	fixture.Must(c.t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
+	c.broker.ConfigureGroup(c.named(subjectGroup), fmt.Sprint("consumer.session.timeout.ms=", shortSession.Milliseconds()))
 }
 
+// evict uses Weir's action. Behind a proxy it does what Kafka's admin client does to remove members.
 func (c *cell) evict() {
 	c.logf("evicting the members of %s", subjectGroup)
-	c.call(http.MethodPost, "faults/actions", fmt.Sprintf(`{"action": "evict-member", "group": %q}`, subjectGroup))
+	if !fixture.ThroughProxy() {
+		c.call(http.MethodPost, "faults/actions", fmt.Sprintf(`{"action": "evict-member", "group": %q}`, subjectGroup))
+		return
+	}
+	request := kmsg.LeaveGroupRequest{Group: c.named(subjectGroup)}
+	for _, id := range c.members() {
+		request.Members = append(request.Members, kmsg.LeaveGroupRequestMember{MemberID: id})
+	}
+	response, err := request.RequestWith(fixture.Context(c.t), c.broker.Client())
+	fixture.Must(c.t, err)
+	fixture.Must(c.t, kerr.ErrorForCode(response.ErrorCode))
+	for _, member := range response.Members {
+		fixture.Must(c.t, kerr.ErrorForCode(member.ErrorCode))
+	}
 }
 
 func (c *cell) addPartition() {
 	c.logf("adding a partition")
-	responses, err := c.broker.Admin.CreatePartitions(fixture.Context(c.t), 1, topic)
+	responses, err := c.broker.Admin.CreatePartitions(fixture.Context(c.t), 1, c.named(topic))
 	fixture.Must(c.t, err)
 	fixture.Must(c.t, responses.Error())
 	c.ends = append(c.ends, 0)
+	c.broker.AwaitPartitions(c.named(topic), len(c.ends))
 	c.writer = c.newWriter() // the old one would take seconds to learn of it
 }
 
@@ -302,7 +321,7 @@ func (c *cell) deleteRecordsBelow(starts []int64) {
 	c.logf("deleting the records below %v", starts)
 	offsets := kadm.Offsets{}
 	for partition, start := range starts {
-		offsets.AddOffset(topic, int32(partition), start, -1)
+		offsets.AddOffset(c.named(topic), int32(partition), start, -1)
 	}
 	responses, err := c.broker.Admin.DeleteRecords(fixture.Context(c.t), offsets)
 	fixture.Must(c.t, err)

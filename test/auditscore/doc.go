@@ -3,7 +3,8 @@
 // A cell is one client in one situation, alone or beside other readers with its client id. Each
 // cell has a `weir serve` of its own. The client runs a small service that handles records and then
 // commits, and the audit's findings are compared with what that service was handed. Package witness
-// says what the broker served, without asking the broker.
+// says what the broker served, without asking the broker. With WEIR_TEST_AGAINST=proxy, each cell has
+// a `weir proxy` in its place, and they share one Apache Kafka.
 //
 //	go test                                        # the quick part
 //	go test -whole                                 # every cell, and the table of docs/audit.md

@@ -10,6 +10,9 @@ import (
 // The consumer of a retry topic is served a record before it is due, and again when it is.
 func TestSpringsRetryTopicPassesTheGate(t *testing.T) {
 	t.Parallel()
+	if fixture.ThroughProxy() {
+		t.Skip("its service has fixed names, and cannot share a Kafka")
+	}
 	const retryTopic, retryGroup = topic + "-retry", subjectGroup + "-retry"
 	spring := client{runtime: jvm, library: "spring-retry-topic", protocol: "classic", assignors: javaAssignors}
 	c := newCell(t, spring, 1, false)

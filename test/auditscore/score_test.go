@@ -144,7 +144,8 @@ func (c *cell) report() report {
 	if report.Total != len(report.Findings) {
 		c.t.Fatalf("the report has %d of %d findings", len(report.Findings), report.Total)
 	}
-	for _, f := range report.Findings {
+	for i, f := range report.Findings {
+		report.Findings[i].Group = strings.TrimPrefix(f.Group, c.prefix)
 		c.logf("FINDING %v", f)
 	}
 	c.logf("REPORT %s", body)

@@ -128,7 +128,7 @@ func overrun(c *cell) {
 	c.shortenSession()
 	c.startAndCommit(impatient)
 	held := c.catchMidBatch()
-	c.await("the member is gone", func() bool { return c.members() == 0 })
+	c.await("the member is gone", func() bool { return len(c.members()) == 0 })
 	held.answer <- "ok"
 }
 
