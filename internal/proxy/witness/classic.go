@@ -76,8 +76,8 @@ func (w *Witness) syncGroup(client event.Client, request *kmsg.SyncGroupRequest)
 			return
 		}
 		partitions, _ := wire.AssignedPartitions(response.MemberAssignment)
-		if g, m := w.hear(t, who, event.ClassicProtocol); m != nil {
-			w.assign(t, g, m, generation, partitions, nil)
+		if g, m := w.hear(t, who, event.ClassicProtocol, sched.Forever); m != nil {
+			w.assign(t, g, m, generation, partitions, nil, sched.Forever)
 		}
 	})
 }
@@ -93,7 +93,7 @@ func (w *Witness) classicHeartbeat(client event.Client, request *kmsg.HeartbeatR
 	who := memberOf(client, request.Group, request.MemberID, request.InstanceID)
 	return ifAnswered(func(t *sched.Task, response *kmsg.HeartbeatResponse) {
 		if response.ErrorCode == 0 {
-			w.hear(t, who, event.ClassicProtocol)
+			w.hear(t, who, event.ClassicProtocol, sched.Forever)
 		} else {
 			w.refused(who, response.ErrorCode)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -31,6 +32,7 @@ type heartbeat struct {
 	// owned is what the member says that it has, if hasOwned.
 	owned    []topicPartitions
 	hasOwned bool
+	sentAt   time.Time
 }
 
 // heartbeatAnswer is a response of either protocol.
@@ -40,6 +42,13 @@ type heartbeatAnswer struct {
 	epoch         int32
 	assignment    []topicPartitions
 	hasAssignment bool
+	interval      time.Duration
+}
+
+// dueAt is when an answer must be passed on. librdkafka gives one up after an interval. Kafka tells of an assignment
+// only once, so that member would hold up its group until the rebalance timed out.
+func (h *heartbeat) dueAt(answer *heartbeatAnswer) time.Time {
+	return h.sentAt.Add(max(answer.interval*3/4, upstream.AskTimeout))
 }
 
 func (w *Witness) consumerHeartbeat(t *sched.Task, client event.Client, request *kmsg.ConsumerGroupHeartbeatRequest) Sequel {
@@ -57,7 +66,10 @@ func (w *Witness) consumerHeartbeat(t *sched.Task, client event.Client, request 
 			end(t, nil)
 			return
 		}
-		answer := &heartbeatAnswer{code: response.ErrorCode, memberID: response.MemberID, epoch: response.MemberEpoch, hasAssignment: response.Assignment != nil}
+		answer := &heartbeatAnswer{
+			code: response.ErrorCode, memberID: response.MemberID, epoch: response.MemberEpoch,
+			hasAssignment: response.Assignment != nil, interval: wire.Duration(response.HeartbeatIntervalMillis),
+		}
 		if answer.hasAssignment {
 			for _, topic := range response.Assignment.Topics {
 				answer.assignment = append(answer.assignment, topicPartitions{topic.TopicID, topic.Partitions})
@@ -77,7 +89,10 @@ func (w *Witness) shareHeartbeat(t *sched.Task, client event.Client, request *km
 			end(t, nil)
 			return
 		}
-		answer := &heartbeatAnswer{code: response.ErrorCode, memberID: response.MemberID, epoch: response.MemberEpoch, hasAssignment: response.Assignment != nil}
+		answer := &heartbeatAnswer{
+			code: response.ErrorCode, memberID: response.MemberID, epoch: response.MemberEpoch,
+			hasAssignment: response.Assignment != nil, interval: wire.Duration(response.HeartbeatIntervalMillis),
+		}
 		if answer.hasAssignment {
 			for _, topic := range response.Assignment.TopicPartitions {
 				answer.assignment = append(answer.assignment, topicPartitions{topic.TopicID, topic.Partitions})
@@ -100,6 +115,7 @@ func (w *Witness) beginHeartbeat(t *sched.Task, h *heartbeat) (end func(*sched.T
 	if isJoin {
 		w.beginJoin(t, &h.join)
 	}
+	h.sentAt = t.Now()
 	return func(t *sched.Task, answer *heartbeatAnswer) {
 		acceptedID := ""
 		if answer != nil && answer.code == 0 {
@@ -127,7 +143,7 @@ func (h *heartbeat) departure(m *member) event.MemberLeft {
 }
 
 func (w *Witness) heartbeatAccepted(t *sched.Task, h *heartbeat, answer *heartbeatAnswer) {
-	g, m := w.hear(t, h.who, h.protocol)
+	g, m := w.hear(t, h.who, h.protocol, h.dueAt(answer))
 	if m == nil || !answer.hasAssignment && !h.hasOwned {
 		return
 	}
@@ -155,7 +171,7 @@ func (w *Witness) heartbeatAccepted(t *sched.Task, h *heartbeat, answer *heartbe
 	w.mu.Unlock()
 
 	if isNamed && isNews {
-		w.assign(t, g, m, answer.epoch, assigned, revoking)
+		w.assign(t, g, m, answer.epoch, assigned, revoking, h.dueAt(answer))
 	}
 }
 

@@ -20,7 +20,10 @@ type depth bool
 
 const routine, thorough depth = false, true
 
-var errNotMeasured = errors.New("the cluster has not told the proxy of a partition that is assigned")
+var (
+	errNotMeasured = errors.New("the cluster has not told the proxy of a partition that is assigned")
+	errTooSlow     = errors.New("the cluster answers the proxy more slowly than a member can wait for its assignment")
+)
 
 // inspections is the part of a group that says how well it is seen. One inspection runs at a time.
 type inspections struct {
@@ -96,6 +99,24 @@ func (w *Witness) inspectOrLoseSight(t *sched.Task, g *group) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.loseSight(g, event.CannotAsk, err)
+	}
+}
+
+// inspectBy is inspectOrLoseSight for a response that must be passed on by a deadline. The inspection may go on after that.
+func (w *Witness) inspectBy(t *sched.Task, g *group, deadline time.Time) {
+	if deadline.Equal(sched.Forever) {
+		w.inspectOrLoseSight(t, g)
+		return
+	}
+	var done sched.Signal
+	t.Scope().Go("inspect", func(t *sched.Task) {
+		defer done.Notify()
+		w.inspectOrLoseSight(t, g)
+	})
+	if t.Wait(&done, deadline) != nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.loseSight(g, event.CannotAsk, cmp.Or(t.Err(), errTooSlow))
 	}
 }
 

@@ -131,7 +131,7 @@ func (g *group) leaveJoin(j *join, isAnswered bool) {
 
 // hear is for a member's request that the coordinator has accepted. A member that was reading before the proxy
 // knew of it has its assignment looked up. It returns nil if there is no room.
-func (w *Witness) hear(t *sched.Task, who event.GroupMember, protocol event.GroupProtocol) (*group, *member) {
+func (w *Witness) hear(t *sched.Task, who event.GroupMember, protocol event.GroupProtocol, deadline time.Time) (*group, *member) {
 	w.mu.Lock()
 	g := w.group(who.Group)
 	var m *member
@@ -147,7 +147,7 @@ func (w *Witness) hear(t *sched.Task, who event.GroupMember, protocol event.Grou
 	w.mu.Unlock()
 
 	if isNews {
-		w.inspectOrLoseSight(t, g)
+		w.inspectBy(t, g, deadline)
 	}
 	return g, m
 }
@@ -160,7 +160,7 @@ func (w *Witness) refused(who event.GroupMember, code int16) {
 }
 
 // assign tells the audit what a member is about to learn that it owns.
-func (w *Witness) assign(t *sched.Task, g *group, m *member, generation int32, partitions, revoking []event.Partition) {
+func (w *Witness) assign(t *sched.Task, g *group, m *member, generation int32, partitions, revoking []event.Partition, deadline time.Time) {
 	w.mu.Lock()
 	m.generation = generation
 	m.assigned = partitions
@@ -168,7 +168,7 @@ func (w *Witness) assign(t *sched.Task, g *group, m *member, generation int32, p
 	m.isOwed = !m.hasLeft
 	w.mu.Unlock()
 
-	w.inspectOrLoseSight(t, g)
+	w.inspectBy(t, g, deadline)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()

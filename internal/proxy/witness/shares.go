@@ -132,7 +132,7 @@ func (c *Connection) shareFetch(t *sched.Task, client event.Client, request *kms
 
 func (c *Connection) acquire(t *sched.Task, who event.GroupMember, acquisitions []event.ShareAcquired) {
 	if !c.knows(who) { // it has come back to a proxy that restarted, and fetches before its next heartbeat
-		c.hear(t, who, event.ShareProtocol)
+		c.hear(t, who, event.ShareProtocol, sched.Forever)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
