@@ -17,6 +17,9 @@ func (saramaClient) produce(t *testing.T, job write) {
 	t.Helper()
 	config := sarama.NewConfig()
 	config.Producer.Return.Successes = true // a SyncProducer refuses to start without
+	if fixture.AgainstKafka() {
+		config.Producer.RequiredAcks = sarama.WaitForAll // or a cluster answers before the records can be read
+	}
 	if job.codec != "" {
 		fixture.Must(t, config.Producer.Compression.UnmarshalText([]byte(job.codec)))
 	}
