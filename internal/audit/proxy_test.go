@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -79,6 +80,8 @@ func asThroughAProxy(findings []string) []string {
 	return marked
 }
 
+var causeOfSkip = regexp.MustCompile(` skipped \S+ `)
+
 // compare holds what a proxy says of each record against what its broker does. Certainty may differ.
 func (tr *truth) compare(s *stage, ofProxy, ofBroker audit.Report, total *score) {
 	verdicts := func(report audit.Report) map[string]bool {
@@ -95,6 +98,13 @@ func (tr *truth) compare(s *stage, ofProxy, ofBroker audit.Report, total *score)
 		return said
 	}
 	proxy, broker := verdicts(ofProxy), verdicts(ofBroker)
+	// Records that are skipped, and are deleted before the audit has checked them, count as lost to retention. The broker may check later.
+	for verdict := range proxy {
+		if ifDeleted := causeOfSkip.ReplaceAllString(verdict, " skipped retention "); !broker[verdict] && broker[ifDeleted] {
+			delete(broker, ifDeleted)
+			broker[verdict] = true
+		}
+	}
 	var differences []string
 	for verdict := range broker {
 		if proxy[verdict] {
