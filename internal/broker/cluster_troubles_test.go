@@ -192,3 +192,21 @@ func TestTheFeatureLevelRisesOnlyWhenEveryNodeCanFollow(t *testing.T) {
 		r.until("2/2 2/2 2/2", state)
 	})
 }
+
+func TestANodeThatHearsAndIsNotHeardKeepsNoClientWaiting(t *testing.T) {
+	withACLs := map[string]string{"authorizer.class.name": config.StandardAuthorizer, "super.users": conn.Anonymous}
+	for _, settings := range []map[string]string{nil, withACLs} {
+		withCluster(t, 3, node.Options{Settings: settings}, nil, func(r *clusterRig) {
+			find := &kmsg.FindCoordinatorRequest{CoordinatorKey: "g"}
+			unheard := r.machine(3)
+			r.ok(kerr.ErrorForCode(r.at(1).do(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"g"}}).(*kmsg.FindCoordinatorResponse).Coordinators[0].ErrorCode))
+			for _, other := range []int32{1, 2} {
+				defer r.world.Cut(unheard.Process.IP(), r.machine(other).Process.IP())()
+			}
+			r.sleep(6 * time.Second)
+			began := r.task.Now()
+			_, _ = unheard.Connect(r.task, "late").Send(find, 3).Wait(r.task, began.Add(time.Minute)) // a refusal will do, and so will hanging up
+			r.wantBetween("finding a coordinator", r.task.Now().Sub(began), 0, 100*time.Millisecond)
+		})
+	}
+}

@@ -66,8 +66,14 @@ func (r *Router) AwaitLeader(t *sched.Task, topic *meta.Topic, index int32, dead
 // IsServing is a condition for AwaitLeader.
 func IsServing(leader replica.Leader) bool { return leader.Serving }
 
-// ElectionDeadline is when an election that begins now has had time enough.
-func (r *Router) ElectionDeadline(t *sched.Task) time.Time { return t.Now().Add(failoverPatience(r)) }
+// ElectionDeadline is when an election that begins now has had time enough. It is now on a node that is out of
+// touch, which would not hear the result: its client is better off asking another.
+func (r *Router) ElectionDeadline(t *sched.Task) time.Time {
+	if !r.IsCurrent() {
+		return t.Now()
+	}
+	return t.Now().Add(failoverPatience(r))
+}
 
 // AwaitTopicLeaders gives new partitions the moment that they need to elect, which spares clients a back-off.
 func (r *Router) AwaitTopicLeaders(t *sched.Task, name string, deadline time.Time) {
