@@ -91,3 +91,15 @@ func TestAFollowerSendsOnlyWhatTheLeaderHasObserved(t *testing.T) {
 		heal()
 	})
 }
+
+func TestANodeWhoseReplicaHasMovedAwayRefersItsConsumersToTheLeader(t *testing.T) {
+	withRacks(t, config.RackAwareSelector, nil, func(r *clusterRig) {
+		r.addReplica("t", 0, 3)
+		r.await("1@0 [1 3] in sync [1 3]")
+		r.sleep(2 * time.Second)
+		row := r.at(2).do(fetchInRack("west", 0)).(*kmsg.FetchResponse).Topics[0].Partitions[0]
+		if row.PreferredReadReplica != 1 || row.ErrorCode != 0 || len(row.RecordBatches) > 0 {
+			t.Errorf("got %+v, want only a referral to node 1", row)
+		}
+	})
+}

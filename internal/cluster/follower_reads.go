@@ -36,7 +36,7 @@ func (r *Router) NearerReplica(topic TopicRef, index int32, rack string, isReach
 
 // Followed is this node's copy of a partition that another leads.
 type Followed struct {
-	// Log has only what is committed, and may lag behind the leader's.
+	// Log has only what is committed, and may lag behind the leader's. It is nil if the replica has moved away.
 	Log    *partition.Partition
 	ID     PartitionID
 	Leader replica.Leader
@@ -48,6 +48,9 @@ type Followed struct {
 // leaderEpoch is the one that the consumer knows, or -1.
 func (r *Router) FollowedFor(topic TopicRef, index, leaderEpoch int32, rack string) (*Followed, error) {
 	group, leader := r.replicaOf(topic, index)
+	if group == nil {
+		leader = r.leaderElsewhere(topic, index)
+	}
 	isInRack := rack != "" && config.BrokerRack.Get(r.catalog.Settings()) == rack
 	switch {
 	case !isInRack, !leader.Serving, leader.Node == r.Self():
@@ -56,6 +59,9 @@ func (r *Router) FollowedFor(topic TopicRef, index, leaderEpoch int32, rack stri
 		return nil, kerr.FencedLeaderEpoch
 	case leaderEpoch > leader.Epoch:
 		return nil, kerr.UnknownLeaderEpoch
+	}
+	if group == nil { // franz-go would go on asking here, as the leader has not changed
+		return &Followed{Leader: leader}, nil
 	}
 	mayServe := slices.Contains(leader.InSync, r.Self()) && group.IsFit(r.Self())
 	return &Followed{Log: group.Partition(), ID: PartitionID{group.Key().Topic, index}, Leader: leader, MayServe: mayServe}, nil
@@ -69,4 +75,15 @@ func (r *Router) replicaOf(topic TopicRef, index int32) (*replica.Group, replica
 	}
 	group := held.groups[index]
 	return group, group.Leader()
+}
+
+// leaderElsewhere is for a partition that has no replica here. It is zero if no follower can have served it.
+func (r *Router) leaderElsewhere(ref TopicRef, index int32) replica.Leader {
+	image := r.catalog.Image()
+	topic := ref.In(image)
+	followersServe := config.ReplicaSelector.Get(r.catalog.Settings()) == config.RackAwareSelector && image.FeatureLevel() >= levelFollowerReads
+	if !followersServe || topic == nil || r.catalog.CheckExists(ref, index) != nil {
+		return replica.Leader{}
+	}
+	return r.LeaderOf(image, topic, index)
 }

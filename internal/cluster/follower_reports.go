@@ -20,6 +20,7 @@ import (
 type ReadReports struct {
 	env     *Env
 	catalog *Catalog
+	view    View
 	call    Call[readReport, []bool]
 
 	mu sched.Mutex // guards all below
@@ -50,7 +51,7 @@ type readReport struct {
 }
 
 func newReadReports(n *Node) *ReadReports {
-	r := &ReadReports{env: &n.env, catalog: n.Catalog, leadersTold: map[uint64][]int32{}, clients: map[int32]map[uint64]event.Client{}}
+	r := &ReadReports{env: &n.env, catalog: n.Catalog, view: n.Router, leadersTold: map[uint64][]int32{}, clients: map[int32]map[uint64]event.Client{}}
 	r.mu.Init(n.env.Scope.Host(), sched.RankLeaf)
 	r.call = Declare(n.Calls, "partition.reads", r.observe)
 	n.Listen(Listener{OnNode: func(node int32, _ bool) { r.forgetClientsOf(node) }})
@@ -64,7 +65,12 @@ func (r *ReadReports) Report(t *sched.Task, leader int32, client event.Client, r
 		r.leadersTold[client.Connection] = append(told, leader)
 	}
 	r.mu.Unlock()
-	areObserved, err := r.call.On(t, leader, readReport{Client: client, Reads: reads})
+	var areObserved []bool
+	var err error
+	// The other partitions of the Fetch wait meanwhile.
+	sched.Within(t, "report", failoverPatience(r.view), func(t *sched.Task) {
+		areObserved, err = r.call.On(t, leader, readReport{Client: client, Reads: reads})
+	})
 	if err != nil || len(areObserved) != len(reads) {
 		return make([]bool, len(reads))
 	}

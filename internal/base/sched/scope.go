@@ -2,8 +2,10 @@ package sched
 
 import (
 	"container/list"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Scope is a set of tasks and child scopes that are canceled and joined as one:
@@ -138,4 +140,16 @@ func FanOut(t *Task, name string, count, width int, fn func(t *Task, i int)) {
 		})
 	}
 	scope.Join(t)
+}
+
+// Within runs fn as a task that is canceled after a time, and returns when it has ended. It tells whether fn had the time that it needed.
+func Within(t *Task, name string, limit time.Duration, fn func(*Task)) (wasInTime bool) {
+	scope := t.scope.Child()
+	defer scope.Stop(t)
+	var done Signal
+	scope.Go(name, func(t *Task) {
+		defer done.Notify()
+		fn(t)
+	})
+	return !errors.Is(t.Wait(&done, t.Now().Add(limit)), ErrDeadline)
 }

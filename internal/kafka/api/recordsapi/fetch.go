@@ -198,6 +198,10 @@ func look(req *kmsg.FetchRequest, parts []fetchedPartition, maxBytes int64) (eno
 }
 
 func (f *fetchedPartition) read(request partition.ReadRequest) {
+	if f.partition == nil { // it is referred away from a replica that has gone
+		f.Bounds = partition.Bounds{Start: -1, Stable: -1, HighWatermark: -1}
+		return
+	}
 	if f.lastFetchedEpoch >= 0 {
 		epoch, end := f.partition.EndOfEpoch(f.lastFetchedEpoch)
 		f.Bounds = f.partition.Bounds()
