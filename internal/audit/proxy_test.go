@@ -168,11 +168,7 @@ func TestACommitThatMovedPastAProxyIsABlindSpotAndNoSkip(t *testing.T) {
 		s.write(2)
 		s.stopAt(2)
 		s.write(3)
-		s.directly(func() {
-			stranger := s.start("b", "g", earliest)
-			stranger.commit(5)
-			stranger.leave()
-		})
+		s.commitDirectly(5)
 		s.start("c", "g", earliest)
 		s.want()
 		s.wantBlindSpots(audit.Bypassed)

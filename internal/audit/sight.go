@@ -83,3 +83,16 @@ func (m *model) commitFound(seen sighting, e event.CommitFound) {
 	p.Committed = e.Offset
 	m.followCommit(p)
 }
+
+// EachFollowed visits every pair of a group and a partition that the audit follows, in no fixed order. The visitor runs under no lock.
+func (a *Audit) EachFollowed(visit func(group, topic string, isShared bool)) {
+	var followed []storedProgress
+	a.lockModel()
+	a.model.eachProgress(func(p *progress) {
+		followed = append(followed, storedProgress{Group: p.Group, Partition: p.Partition, Shared: p.Shared})
+	})
+	a.mu.Unlock()
+	for _, p := range followed {
+		visit(p.Group, p.Topic, p.Shared)
+	}
+}

@@ -32,7 +32,7 @@ const (
 	compactionInterval          = time.Minute
 	compactionBytes             = 8 << 20
 	maxOpenFiles                = 16
-	// auditShare is the part of the memory that the audit may take.
+	// auditShare is the part of the memory that the audit may take, and so may the witness.
 	auditShare = 16
 )
 
@@ -41,7 +41,7 @@ var errNotAttached = errcode.New(kerr.BrokerNotAvailable, "the audit is waiting 
 // Auditor keeps the audit and the history of a proxy. It is safe for concurrent use.
 //
 // What an earlier run stored can be understood only beside the cluster's topics. So the audit attaches once those
-// have been measured. Until then clients are served unseen, which leaves the same blind spots as any restart.
+// have been measured. Until then clients are served unseen, which leaves a blind spot for all groups.
 type Auditor struct {
 	proxy   *Proxy
 	storage partition.Env
@@ -51,7 +51,8 @@ type Auditor struct {
 	storedTopics []string
 	tries        int
 
-	attached atomic.Pointer[attachment]
+	attached        atomic.Pointer[attachment]
+	hasServedUnseen atomic.Bool
 }
 
 type attachment struct {
@@ -128,22 +129,29 @@ func (a *Auditor) attach(t *sched.Task) bool {
 		return false
 	}
 
+	isWhole := err == nil
+	memoryBytes := conn.AssumedMemory(o.MemoryBytes) / auditShare
 	digests := config.AuditDuplicateWrites.Get(o.Settings)
 	opened, err := audit.Open(t, audit.Env{
 		Scope: p.background, Logger: o.Logger, Logs: upstream.Logs{Cluster: p.Cluster, DigestsWrites: digests}, Store: locallog.Store{Log: a.log},
-		MemoryBytes: conn.AssumedMemory(o.MemoryBytes) / auditShare, Committed: a.history.ObserveCommit, IsInProxy: true,
+		MemoryBytes: memoryBytes, Committed: a.history.ObserveCommit, IsInProxy: true,
 		Delivered: func(e event.Delivered) { a.history.Observe(o.Scope.Host().Now(), e) },
 	})
 	if err != nil {
 		o.Logger.Error("the audit cannot open, so clients are served unseen", "error", err)
 		return true
 	}
-	env := witness.Env{Host: o.Scope.Host(), Logger: o.Logger, Cluster: p.Cluster, Observer: a.observeOnceAttached}
+	env := witness.Env{Host: o.Scope.Host(), Logger: o.Logger, Cluster: p.Cluster, Observer: a.observeOnceAttached, MemoryBytes: memoryBytes}
 	if digests {
 		env.Inflating = a.Inflating()
 	}
 	attached := &attachment{opened, witness.New(env)}
+	opened.EachFollowed(attached.witness.Resume)
 	a.attached.Store(attached)
+	if !isWhole || a.hasServedUnseen.Load() {
+		opened.Observe(t.Now(), event.SightLost{Obstacle: event.CannotAsk})
+		opened.Observe(t.Now(), event.SightRegained{})
+	}
 	p.background.Go("poll", attached.witness.Poll)
 	return true
 }
@@ -163,6 +171,9 @@ func (a *Auditor) observeOnceAttached(at time.Time, e event.Event) {
 
 // connect returns nil until the audit has attached.
 func (a *Auditor) connect() *witness.Connection {
+	if a.attached.Load() == nil {
+		a.hasServedUnseen.Store(true)
+	}
 	if attached := a.attached.Load(); attached != nil {
 		return attached.witness.Connect()
 	}

@@ -36,6 +36,7 @@ type link struct {
 	// host is where the client reaches the proxy, and clientAddress where it comes from.
 	host, clientAddress string
 
+	login     login
 	exchanges *sched.Queue[*exchange]
 	// witnessed is nil until the audit has opened. The client's reader sets it.
 	witnessed atomic.Pointer[witness.Connection]
@@ -86,10 +87,32 @@ func (l *link) relay(t *sched.Task, call *conn.Call, request kmsg.Request) conn.
 		}
 		return conn.Respond(conn.NoResponse)
 	}
+	if l.askForLess(request) {
+		call.Reencode(request)
+	}
 	if !l.expect(t, x) || call.Forward(t, l.socket) != nil {
 		return conn.HangUp()
 	}
 	return conn.Reply{Finish: x.await}
+}
+
+// askForLess keeps the responses of a proxy with little memory from filling it, and tells whether it has changed the request.
+// A consumer takes a smaller response as it does from a broker with a lower fetch.max.bytes.
+func (l *link) askForLess(request kmsg.Request) bool {
+	const responsesAtOnce, brokersDefaultBytes = 8, 55 << 20
+	var maxBytes *int32
+	switch request := request.(type) {
+	case *kmsg.FetchRequest:
+		maxBytes = &request.MaxBytes
+	case *kmsg.ShareFetchRequest:
+		maxBytes = &request.MaxBytes
+	}
+	most := l.proxy.limits.WorkingBytes / responsesAtOnce
+	if maxBytes == nil || most >= brokersDefaultBytes || int64(*maxBytes) <= most {
+		return false
+	}
+	*maxBytes = int32(most)
+	return true
 }
 
 func (l *link) relayToken(t *sched.Task, token []byte) conn.Finisher {

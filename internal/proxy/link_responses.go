@@ -73,7 +73,7 @@ func (l *link) checkSize(size int) error {
 	case size < 0 || !l.hasResponded && int64(size) > most:
 		return replyError{fmt.Errorf("it declares a response of %d bytes; check that this is a broker's port for clients", size)}
 	case int64(bufpool.Capacity(wire.SizeBytes+size)) > most:
-		return replyError{fmt.Errorf("it declares a response of %d bytes, and the proxy's memory allows %d; lower the client's fetch.max.bytes", size, most/2)}
+		return replyError{fmt.Errorf("it declares a response of %d bytes, and the proxy's memory allows %d; give it more memory", size, most/2)}
 	}
 	return nil
 }
@@ -101,6 +101,7 @@ func (l *link) readResponse(t *sched.Task, frames *wire.Reader, x *exchange, siz
 		l.client.Release(held)
 	}}
 	if x.isBareToken {
+		l.login.step(buffer.Bytes[wire.SizeBytes:])
 		relayed.Response = new(kmsg.SASLAuthenticateResponse)
 		x.response = relayed
 		return nil
@@ -132,6 +133,8 @@ func (l *link) overhear(now time.Time, response kmsg.Response) {
 	case *kmsg.SASLAuthenticateResponse:
 		if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
 			l.report(now, loginRefused, fmt.Errorf("%w: %.300s", err, wire.OrEmpty(response.ErrorMessage)))
+		} else {
+			l.login.step(response.SASLAuthBytes)
 		}
 	}
 }

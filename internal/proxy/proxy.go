@@ -46,6 +46,8 @@ type Options struct {
 	Seeds []string
 	// Dial connects a client to a broker. It must show no credential of the proxy's.
 	Dial func(t *sched.Task, address string) (sys.Conn, error)
+	// NeedsLogin is set if the cluster takes SASL.
+	NeedsLogin bool
 	// Client asks the cluster under the proxy's own login.
 	Client upstream.Client
 

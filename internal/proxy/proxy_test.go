@@ -319,3 +319,35 @@ func FuzzReply(f *testing.F) {
 		})
 	})
 }
+
+func TestAProxyWithLittleMemoryAsksForSmallerResponses(t *testing.T) {
+	play(t, func(r *rig) {
+		r.limits.WorkingBytes = 32 << 20
+		client, err := r.process.Dial(r.task, netip.AddrPortFrom(r.process.IP(), proxyPortNumber).String())
+		r.must(err)
+		defer client.Close()
+		format := kmsg.NewRequestFormatter(kmsg.FormatterClientID("test"))
+		fetch := &kmsg.FetchRequest{Version: 12, MaxBytes: 50 << 20, Rack: "west"}
+		r.must(client.Write(r.task, format.AppendRequest(nil, fetch, 7)))
+		arrived, err := r.read(r.accept())
+		fetch.MaxBytes = 4 << 20
+		if want := format.AppendRequest(nil, fetch, 7); err != nil || !bytes.Equal(arrived, want) {
+			t.Errorf("the broker got %x, %v, want %x", arrived, err, want)
+		}
+	})
+}
+
+func TestAClientThatHasNotLoggedInGetsNoFurtherThanTheProxy(t *testing.T) {
+	play(t, func(r *rig) {
+		r.options.NeedsLogin = true
+		client, err := r.process.Dial(r.task, netip.AddrPortFrom(r.process.IP(), proxyPortNumber).String())
+		r.must(err)
+		r.must(client.Write(r.task, kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.JoinGroupRequest{Group: "g"}, 7)))
+		if arrived, err := r.read(r.accept()); err == nil {
+			t.Errorf("the broker got %x", arrived)
+		}
+		if !strings.Contains(r.log.String(), "JoinGroup before it had logged in") {
+			t.Errorf("the log does not say why:\n%s", r.log.String())
+		}
+	})
+}

@@ -3,7 +3,6 @@ package proxy
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -47,18 +46,21 @@ func (r relay) Begin(t *sched.Task, call *conn.Call, request kmsg.Request) conn.
 		l = r.startLink(call, to, address, socket)
 	}
 
-	if handshake, isHandshake := request.(*kmsg.SASLHandshakeRequest); isHandshake && handshake.Version == 0 {
-		call.RelayBareTokens(bareTokensOf(handshake.Mechanism), l.relayToken)
+	switch request := request.(type) {
+	case *kmsg.ApiVersionsRequest, *kmsg.SASLAuthenticateRequest:
+	case *kmsg.SASLHandshakeRequest:
+		l.login.begin(request.Mechanism)
+		if request.Version == 0 {
+			call.RelayBareTokens(int(tokensOf(request.Mechanism)), l.relayToken)
+		}
+	default:
+		// The broker would hang up too. Before it did, the witness would have kept things, and asked for them, for a stranger.
+		if r.options.NeedsLogin && !l.login.isDone.Load() {
+			l.report(t.Now(), loginRefused, fmt.Errorf("the client sent %s before it had logged in, and the cluster needs SASL", kmsg.NameForKey(request.Key())))
+			return conn.HangUp()
+		}
 	}
 	return l.relay(t, call, request)
-}
-
-// bareTokensOf is how many tokens a client sends under a mechanism. Those of a mechanism that the broker refuses never come.
-func bareTokensOf(mechanism string) int {
-	if strings.HasPrefix(mechanism, "SCRAM-") {
-		return 2
-	}
-	return 1
 }
 
 // dial returns the first failure if every address fails.

@@ -118,7 +118,7 @@ func (p *Proxy) start(ctx context.Context) error {
 	_, port, _ := config.SplitAddress(plan.Address)
 	options := proxy.Options{
 		Scope: scope, Logger: p.logger, Settings: values, Disk: disk,
-		Seeds: p.options.Upstream.Seeds, Dial: p.dial, Client: taskClient{p.options.Upstream.Own},
+		Seeds: p.options.Upstream.Seeds, Dial: p.dial, NeedsLogin: p.options.Upstream.As != nil, Client: taskClient{p.options.Upstream.Own},
 		Listeners: listeners, Listen: listenLike, HasNoFixedPort: port == 0,
 		LookUpHost: p.host.LookUpHost, MaxDescriptors: host.MaxDescriptors(), MemoryBytes: host.MemoryBytes(),
 	}

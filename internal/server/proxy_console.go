@@ -60,7 +60,7 @@ func (p *Proxy) asking(question func(*proxy.Proxy) error) func() error {
 func allows(operations int32, wanted acl.Operation) bool { return operations&(1<<wanted) != 0 }
 
 // requireOfCluster asks whether the viewer may do something with the cluster. One whom the operator has let in
-// may. So may anybody while a cluster that knows no names is down, since that is when metrics are wanted most.
+// may. While a cluster that knows no names is down, anybody may describe it, since that is when metrics are wanted most.
 func (p *Proxy) requireOfCluster(ctx context.Context, wanted acl.Operation) error {
 	who, err := p.viewers.of(ctx)
 	if err != nil || who.isBorrowing {
@@ -70,7 +70,7 @@ func (p *Proxy) requireOfCluster(ctx context.Context, wanted acl.Operation) erro
 	defer cancel()
 	response, err := who.Request(ctx, upstream.AnyBroker, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true})
 	switch {
-	case err != nil && who.isAnonymous:
+	case err != nil && who.isAnonymous && wanted == acl.Describe:
 		return nil
 	case err != nil:
 		return errcode.New(kerr.BrokerNotAvailable, "the cluster does not say what you may do: %w", err)

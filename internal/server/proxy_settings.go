@@ -43,6 +43,8 @@ func planProxy(options ProxyOptions) (values config.Values, plan config.Listener
 	_, advertisedPort, _ := config.SplitAdvertised(plan.Advertised)
 	hasKeyStore := slices.ContainsFunc(options.Settings, func(a config.Assignment) bool { return strings.HasPrefix(a.Name, "ssl.keystore.") })
 	switch {
+	case options.AnonymousHTTP && options.Upstream.HasLogin:
+		err = errors.New("--http-anonymous would lend the proxy's own login to everybody; let users log in with their passwords for the cluster, or name some with --user")
 	case len(planned) > 1:
 		err = errors.New("a proxy has one listener, as it leads to one of the cluster's; start a proxy for each")
 	case plan.UsesSASL():

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -34,7 +35,7 @@ const (
 // viewers is who may use a proxy's HTTP side, and under which login the cluster is asked for them.
 //
 // A user of the cluster logs in there, so its ACLs decide what it sees. Only those whom the operator has let
-// in, by --user or --http-anonymous, look through the proxy's own login, and they cannot write with it.
+// in by --user look through the proxy's own login, and they cannot write with it.
 type viewers struct {
 	cluster Upstream
 	logger  *slog.Logger
@@ -60,6 +61,24 @@ type viewer struct {
 	isBorrowing bool
 	// isAnonymous is set if the cluster knows nobody's name.
 	isAnonymous bool
+}
+
+// discreet is a Requester whose failures name no broker's address.
+type discreet struct {
+	Requester
+	logger *slog.Logger
+}
+
+func (d discreet) Request(ctx context.Context, broker int32, request kmsg.Request) (kmsg.Response, error) {
+	response, err := d.Requester.Request(ctx, broker, request)
+	if err == nil {
+		return response, nil
+	}
+	d.logger.Debug("the cluster did not answer the console", "api", kmsg.NameForKey(request.Key()), "error", err)
+	if code, isCode := errors.AsType[*kerr.Error](err); isCode {
+		return nil, code
+	}
+	return nil, cmp.Or(ctx.Err(), errors.New("it cannot be reached; the proxy's log says why"))
 }
 
 func newViewers(options ProxyOptions, logger *slog.Logger) *viewers {
@@ -109,10 +128,11 @@ func (v *viewers) isTrusted(user string, hash [sha256.Size]byte) bool {
 
 // logIn tries a password over a new connection.
 func (v *viewers) logIn(ctx context.Context, user, password string, hash [sha256.Size]byte) error {
-	requester, err := v.cluster.As(user, password)
+	plain, err := v.cluster.As(user, password)
 	if err != nil {
 		return err
 	}
+	requester := discreet{plain, v.logger}
 	ctx, cancel := context.WithTimeout(ctx, upstream.AskTimeout)
 	defer cancel()
 	_, err = requester.Request(ctx, upstream.AnyBroker, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
@@ -154,7 +174,7 @@ func (v *viewers) keep(user string, fresh *session) (unused *session) {
 }
 
 func (v *viewers) ownViewer() viewer {
-	return viewer{Requester: v.cluster.Own, isBorrowing: v.cluster.HasLogin, isAnonymous: !v.cluster.HasLogin}
+	return viewer{Requester: discreet{v.cluster.Own, v.logger}, isBorrowing: v.cluster.HasLogin, isAnonymous: !v.cluster.HasLogin}
 }
 
 // of returns the viewer behind an HTTP request that has been let in.

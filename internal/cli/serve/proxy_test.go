@@ -138,7 +138,7 @@ func TestAProxyPassesLoginsOnAndLendsItsOwnToNobody(t *testing.T) {
 		{"admin:a", "GET", "/api/v1/cluster", "", 200, proxy.kafka, broker.kafka},
 		{"admin:a", "GET", "/api/v1/nodes/1/configs", "", 200, "advertised.listeners", broker.kafka},
 		{"operator:o", "GET", "/api/v1/topics/secret/trace?key=k", "", 200, `"written"`, "error"},
-		{"operator:o", "GET", "/metrics", "", 200, `weir_proxy_upstream_failures_total{cause="login_refused"} 1`, "error\":"},
+		{"operator:o", "GET", "/metrics", "", 200, `weir_proxy_upstream_failures_total{cause="login_refused"}`, `login_refused"} 0`},
 		{"operator:o", "POST", "/api/v1/topics/open/records", record, 403, "only reads", "offset"},
 	} {
 		status, text := proxy.call(t, c.user, c.method, c.path, c.body)

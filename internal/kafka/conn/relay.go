@@ -2,7 +2,9 @@ package conn
 
 import (
 	"encoding/binary"
+	"slices"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/sched"
@@ -49,6 +51,17 @@ func (c *Call) Attachment() any { return c.connection.attachment }
 func (c *Call) Header() wire.Header {
 	header, _ := wire.ParseHeader(c.frame)
 	return header
+}
+
+// Reencode has Forward send a request that the handler has changed. The header stays as it came.
+func (c *Call) Reencode(request kmsg.Request) {
+	_, rest := wire.ParseHeader(c.frame)
+	in := kbin.Reader{Src: rest}
+	in.NullableString()
+	if request.IsFlexible() {
+		kmsg.SkipTags(&in)
+	}
+	c.frame = request.AppendTo(slices.Clone(c.frame[:len(c.frame)-len(in.Src)]))
 }
 
 // Forward writes a pipelined request to another server, as it came. If that stalls, the client

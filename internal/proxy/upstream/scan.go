@@ -29,18 +29,13 @@ func (l *Log) Scan(t *sched.Task, client Client, offsets audit.Span, stable int6
 			return err
 		}
 		reached, err := visitBatches(row, visit)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case reached > next:
-			next = reached
-		case isolation == readCommitted && row.LastStableOffset > next: // compaction has left nothing here
-			next = row.LastStableOffset
-		case isolation == readUncommitted && row.HighWatermark >= offsets.To:
-			return nil
-		default:
+		}
+		if reached <= next { // a broker steps over compaction's holes, so this is no sign that there is nothing
 			return refusal(kerr.OffsetNotAvailable.Code, "the topic", l.Name.Topic)
 		}
+		next = reached
 	}
 	return nil
 }

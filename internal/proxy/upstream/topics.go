@@ -21,6 +21,7 @@ const (
 	metadataLag = 5 * time.Second
 	// missPatience is how long a topic that could not be found is not asked for again.
 	missPatience = 10 * time.Second
+	maxNameBytes = 249 // of a topic
 	maxMisses    = 10_000
 	// firstWithTopicIDs is a version of Metadata.
 	firstWithTopicIDs = 10
@@ -108,7 +109,7 @@ func (topic *Topic) Log(index int32) *Log {
 
 // Find returns a partition's log, and asks the cluster about one that is not known. It returns nil if that does not help.
 func (c *Cluster) Find(t *sched.Task, ref Ref, index int32) *Log {
-	if log := c.Topic(ref).Log(index); log != nil || !c.mayAskFor(t.Now(), ref) {
+	if log := c.Topic(ref).Log(index); log != nil || len(ref.Name) > maxNameBytes || !c.mayAskFor(t.Now(), ref) {
 		return log
 	}
 	_, _ = c.describe(t, []Ref{ref}) // a group that needs the topic finds out why at its inspection

@@ -1,7 +1,7 @@
 package witness
 
 import (
-	"maps"
+	"fmt"
 	"slices"
 	"time"
 
@@ -41,8 +41,8 @@ func (g *group) moveCommit(p event.Partition, offset int64) (previous int64) {
 	return previous
 }
 
-// applyCommits takes the coordinator's word for the topics that were not known, and for the others if isQuiet. It needs the lock.
-func (w *Witness) applyCommits(g *group, topics []string, positions []upstream.Position, isQuiet bool) {
+// learnCommits takes the coordinator's word for the topics whose commits were not known. It needs the lock.
+func (w *Witness) learnCommits(g *group, topics []string, positions []upstream.Position) {
 	isNew := map[string]bool{}
 	for _, name := range topics {
 		if topic := g.topic(name); topic.commits == nil {
@@ -51,40 +51,69 @@ func (w *Witness) applyCommits(g *group, topics []string, positions []upstream.P
 		}
 	}
 	for _, p := range positions {
-		if !p.IsUnstable && (isQuiet || isNew[p.Topic]) && g.moveCommit(p.Partition, p.Offset) != p.Offset {
+		if isNew[p.Topic] && !p.IsUnstable && g.moveCommit(p.Partition, p.Offset) != p.Offset {
 			w.emit(event.CommitFound{Group: g.id, Partition: p.Partition, Offset: p.Offset})
+		}
+		if isNew[p.Topic] && p.IsUnstable { // it will be found a little later
+			g.doubt(p.Partition)
 		}
 	}
 }
 
-// beginChange comes before a request that may move a group's offsets in some topics. It makes sure that those in force
-// are known. Unless it returns nil, endChange must follow.
-func (w *Witness) beginChange(t *sched.Task, id string, topics []string, isMembers bool) *group {
-	w.mu.Lock()
-	g := w.group(id)
-	if g == nil {
-		w.mu.Unlock()
-		return nil
+// applyCommits tells whether somebody has committed past the proxy. It needs the lock.
+func (w *Witness) applyCommits(g *group, found *findings) (isBypassed bool) {
+	w.learnCommits(g, found.topics, found.positions)
+	for _, p := range found.positions {
+		if p.IsUnstable && g.mayHaveMoved(p.Partition) { // the doubt lasts
+			g.doubt(p.Partition)
+		}
+		if p.IsUnstable || !g.wasStill(p.Partition, found) || g.moveCommit(p.Partition, p.Offset) == p.Offset {
+			continue
+		}
+		if p.Offset >= 0 && !g.mayHaveMoved(p.Partition) {
+			isBypassed = true
+			g.hasMissed = true
+			w.loseSight(g, event.Bypassed, fmt.Errorf("its offset in partition %d of %q has moved without passing the proxy", p.Index, p.Topic))
+		}
+		w.emit(event.CommitFound{Group: g.id, Partition: p.Partition, Offset: p.Offset})
 	}
-	mayBeStale := !isMembers && g.protocol != "" && t.Now().Sub(g.inspectedAt) > recentInspection && g.failure == nil
+	return isBypassed
+}
+
+// lookBeforeTool makes sure that a group is as it was last seen, before a request from outside it moves its offsets.
+func (w *Witness) lookBeforeTool(t *sched.Task, g *group) {
+	w.mu.Lock()
+	mayBeStale := g.protocol != "" && t.Now().Sub(g.inspectedAt) > recentInspection
 	w.mu.Unlock()
 	if mayBeStale {
 		w.inspectOrLoseSight(t, g)
 	}
-	w.loadCommits(t, g, topics)
+}
 
+// byTool is the sequel of an administrator's request that may move any offset of a group. apply runs under the lock,
+// if there is an answer. A group that the proxy does not know needs none.
+func byTool[R kmsg.Response](t *sched.Task, w *Witness, id string, apply func(*group, R)) Sequel {
+	w.mu.Lock()
+	g := w.groups[id]
+	w.mu.Unlock()
+	if g == nil {
+		return nil
+	}
+	w.lookBeforeTool(t, g)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	g.beginChange()
-	return g
-}
+	g.beginMove(wholeGroup)
 
-func (g *group) beginChange() {
-	g.changing++
-	g.changes++
+	return func(_ *sched.Task, response kmsg.Response) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		typed, isAnswered := response.(R)
+		g.endMove(wholeGroup, !isAnswered)
+		if isAnswered {
+			apply(g, typed)
+		}
+	}
 }
-
-func (g *group) endChange() { g.changing-- }
 
 func (w *Witness) loadCommits(t *sched.Task, g *group, topics []string) {
 	w.mu.Lock()
@@ -96,16 +125,19 @@ func (w *Witness) loadCommits(t *sched.Task, g *group, topics []string) {
 	}
 
 	var positions []upstream.Position
-	coordinator, err := w.env.Cluster.CoordinatorOf(t, g.id)
-	if err == nil {
-		positions, err = coordinator.Commits(t, unknown, false)
-	}
+	err := briefly(t, func(t *sched.Task) error {
+		coordinator, err := w.env.Cluster.CoordinatorOf(t, g.id)
+		if err == nil {
+			positions, err = coordinator.Commits(t, unknown, false)
+		}
+		return err
+	})
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
 	case err == nil:
-		w.applyCommits(g, unknown, positions, false)
+		w.learnCommits(g, unknown, positions)
 	case g.protocol != "":
 		w.loseSight(g, event.CannotAsk, err)
 	default:
@@ -125,6 +157,10 @@ type commits struct {
 	generation int32
 	rows       rowFinder[commit]
 	topics     []string
+	partitions []event.Partition
+
+	group    *group
+	outcomes []commitOutcome
 }
 
 func (w *Witness) addCommit(t *sched.Task, c *commits, topic upstream.Ref, index int32, offset int64) {
@@ -134,6 +170,7 @@ func (w *Witness) addCommit(t *sched.Task, c *commits, topic upstream.Ref, index
 	}
 	c.rows.logOf = func(row commit) *upstream.Log { return row.log }
 	c.rows.rows = append(c.rows.rows, commit{log, offset})
+	c.partitions = append(c.partitions, log.Name)
 	if len(c.topics) == 0 || c.topics[len(c.topics)-1] != log.Name.Topic {
 		c.topics = append(c.topics, log.Name.Topic)
 	}
@@ -145,11 +182,54 @@ type commitOutcome struct {
 	code int16
 }
 
-func (w *Witness) addOutcome(to []commitOutcome, c *commits, topic upstream.Ref, index int32, code int16) []commitOutcome {
+func (w *Witness) addOutcome(c *commits, topic upstream.Ref, index int32, code int16) {
 	if row, found := c.rows.find(w.env.Cluster.Topic(topic).Log(index)); found {
-		return append(to, commitOutcome{row, code})
+		c.outcomes = append(c.outcomes, commitOutcome{row, code})
 	}
-	return to
+}
+
+// beginCommits makes sure that the offsets in force are known. Unless it returns false, endCommits must follow.
+func (w *Witness) beginCommits(t *sched.Task, c *commits, isMembers bool) bool {
+	w.mu.Lock()
+	c.group = w.group(c.who.Group)
+	if c.group != nil {
+		c.group.beginMove(nil) // which keeps it
+	}
+	w.mu.Unlock()
+	if c.group == nil {
+		return false
+	}
+	if !isMembers {
+		w.lookBeforeTool(t, c.group)
+	}
+	w.loadCommits(t, c.group, c.topics)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c.group.beginMove(c.partitions)
+	c.group.endMove(nil, false)
+	return true
+}
+
+// endCommits has keep note each offset that was accepted, under the lock.
+func (w *Witness) endCommits(c *commits, producerID int64, keep func(p event.Partition, offset int64) (previous int64)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	isInDoubt := len(c.outcomes) < len(c.partitions)
+	for _, outcome := range c.outcomes {
+		if outcome.code != 0 {
+			isInDoubt = isInDoubt || kerr.IsRetriable(kerr.ErrorForCode(outcome.code))
+			w.commitRefused(c, outcome)
+			continue
+		}
+		c.group.isConfirmed = true
+		w.emit(event.Committed{
+			GroupMember: c.who, Partition: outcome.log.Name, Generation: c.generation,
+			Offset: outcome.offset, Previous: keep(outcome.log.Name, outcome.offset), ProducerID: producerID,
+		})
+	}
+	c.group.endMove(c.partitions, isInDoubt)
+	w.dropIfUnconfirmed(c.group)
 }
 
 func (w *Witness) commitOffsets(t *sched.Task, client event.Client, request *kmsg.OffsetCommitRequest) Sequel {
@@ -159,33 +239,19 @@ func (w *Witness) commitOffsets(t *sched.Task, client event.Client, request *kms
 			w.addCommit(t, c, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition, row.Offset)
 		}
 	}
-	g := w.beginChange(t, request.Group, c.topics, request.MemberID != "")
-	if g == nil {
+	if !w.beginCommits(t, c, request.MemberID != "") {
 		return nil
 	}
 
 	return then(func(_ *sched.Task, response *kmsg.OffsetCommitResponse) {
-		var outcomes []commitOutcome
 		if response != nil {
 			for _, topic := range response.Topics {
 				for _, row := range topic.Partitions {
-					outcomes = w.addOutcome(outcomes, c, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition, row.ErrorCode)
+					w.addOutcome(c, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition, row.ErrorCode)
 				}
 			}
 		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		defer g.endChange()
-		for _, outcome := range outcomes {
-			if outcome.code != 0 {
-				w.commitRefused(c, outcome)
-				continue
-			}
-			w.emit(event.Committed{
-				GroupMember: c.who, Partition: outcome.log.Name, Generation: c.generation,
-				Offset: outcome.offset, Previous: g.moveCommit(outcome.log.Name, outcome.offset), ProducerID: batch.NoProducerID,
-			})
-		}
+		w.endCommits(c, batch.NoProducerID, c.group.moveCommit)
 	})
 }
 
@@ -246,8 +312,8 @@ func (w *Witness) offsetsFetched(t *sched.Task, who event.GroupMember, told []up
 		w.mu.Unlock()
 		return
 	}
-	isUnexplained := g.changing == 0 && g.obstacle == "" && slices.ContainsFunc(told, func(p upstream.Position) bool {
-		return g.topics[p.Topic] != nil && g.topics[p.Topic].isSubscribed && p.Offset != g.commitIn(p.Partition)
+	isUnexplained := g.obstacle == "" && slices.ContainsFunc(told, func(p upstream.Position) bool {
+		return g.topics[p.Topic] != nil && g.topics[p.Topic].isSubscribed && !g.isMoving(p.Partition) && p.Offset != g.commitIn(p.Partition)
 	})
 	w.mu.Unlock()
 	if isUnexplained {
@@ -258,77 +324,5 @@ func (w *Witness) offsetsFetched(t *sched.Task, who event.GroupMember, told []up
 	defer w.mu.Unlock()
 	for _, p := range told {
 		w.emit(event.OffsetFetched{GroupMember: who, Partition: p.Partition, Offset: p.Offset})
-	}
-}
-
-func (w *Witness) deleteOffsets(t *sched.Task, request *kmsg.OffsetDeleteRequest) Sequel {
-	g := w.beginChange(t, request.Group, nil, false)
-	if g == nil {
-		return nil
-	}
-	return then(func(_ *sched.Task, response *kmsg.OffsetDeleteResponse) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		defer g.endChange()
-		if response == nil || response.ErrorCode != 0 {
-			return
-		}
-		for _, topic := range response.Topics {
-			for _, row := range topic.Partitions {
-				if row.ErrorCode == 0 {
-					w.removeCommit(g, event.Partition{Topic: topic.Topic, Index: row.Partition}, event.RemovedOnRequest)
-				}
-			}
-		}
-	})
-}
-
-// removeCommit needs the lock.
-func (w *Witness) removeCommit(g *group, p event.Partition, reason event.RemovalReason) {
-	if previous := g.moveCommit(p, -1); previous >= 0 {
-		w.emit(event.OffsetRemoved{Group: g.id, Partition: p, Offset: previous, Reason: reason})
-	}
-}
-
-func (w *Witness) deleteGroups(t *sched.Task, request *kmsg.DeleteGroupsRequest) Sequel {
-	var groups []*group
-	for _, id := range request.Groups {
-		if w.follows(id) {
-			groups = append(groups, w.beginChange(t, id, nil, false))
-		}
-	}
-	groups = slices.DeleteFunc(groups, func(g *group) bool { return g == nil })
-
-	return then(func(_ *sched.Task, response *kmsg.DeleteGroupsResponse) {
-		isDeleted := map[string]bool{}
-		if response != nil {
-			for _, row := range response.Groups {
-				isDeleted[row.Group] = row.ErrorCode == 0
-			}
-		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		for _, g := range groups {
-			g.endChange()
-			if isDeleted[g.id] {
-				w.removeOffsets(g)
-			}
-		}
-	})
-}
-
-func (w *Witness) follows(group string) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.groups[group] != nil
-}
-
-// removeOffsets needs the lock.
-func (w *Witness) removeOffsets(g *group) {
-	for _, name := range slices.Sorted(maps.Keys(g.topics)) {
-		for _, index := range slices.Sorted(maps.Keys(g.topics[name].commits)) {
-			w.removeCommit(g, event.Partition{Topic: name, Index: index}, event.RemovedWithGroup)
-		}
-		w.removeShares(g, name, event.RemovedWithGroup)
 	}
 }

@@ -103,7 +103,7 @@ func (c *Connection) fetched(t *sched.Task, client event.Client, named []positio
 func (c *Connection) outOfRange(t *sched.Task, client event.Client, log *upstream.Log) {
 	offset, bounds := c.positions[log], log.Bounds()
 	if bounds.Start <= offset && offset <= bounds.End {
-		_, _ = c.env.Cluster.Measure(t, []string{log.Name.Topic}) // failing that, the client's own reset will tell
+		c.measureBriefly(t, []string{log.Name.Topic}) // failing that, the client's own reset will tell
 	}
 	if start := log.Bounds().Start; bounds.Start <= offset && offset < start {
 		c.fetching(client, position{log: log, offset: offset})

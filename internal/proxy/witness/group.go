@@ -37,9 +37,11 @@ type group struct {
 	// joins counts those in flight. nameless has those whose member gets its id only with the response.
 	joins    int
 	nameless []*namelessJoin
-	// changing counts the requests in flight that may move an offset, and changes those that have ever begun.
-	changing int
-	changes  uint64
+	// moves counts the requests in flight that may move an offset.
+	moves     int
+	movements map[event.Partition]movement
+	// isConfirmed is set once the cluster has accepted a request for it. Until then it is kept only while one is in flight.
+	isConfirmed bool
 	// loadAgainAt is when to ask again for commits that the cluster would not give.
 	loadAgainAt time.Time
 
@@ -60,6 +62,7 @@ type groupTopic struct {
 // member is one that has used this proxy.
 type member struct {
 	event.GroupMember
+	costBytes    int64
 	pollInterval time.Duration
 	heardAt      time.Time
 	joins        int // in flight
@@ -88,16 +91,34 @@ type namelessJoin struct {
 func (w *Witness) group(id string) *group {
 	g := w.groups[id]
 	if g == nil {
-		if !w.hasRoom() {
+		if !w.makeRoom(id) {
 			return nil
 		}
-		g = &group{id: id, members: map[string]*member{}, topics: map[string]*groupTopic{}}
+		g = &group{id: id, members: map[string]*member{}, topics: map[string]*groupTopic{}, movements: map[event.Partition]movement{}}
 		g.turn = sched.NewSemaphore(1)
 		w.groups[id] = g
-		w.tracked++
 	}
 	g.usedAt = w.env.Host.Now()
 	return g
+}
+
+// dropIfUnconfirmed keeps a client that the cluster refuses from filling the proxy.
+func (w *Witness) dropIfUnconfirmed(g *group) {
+	if !g.isConfirmed && g.protocol == "" && g.joins == 0 && g.moves == 0 {
+		w.forgetGroup(g)
+	}
+}
+
+func (w *Witness) forgetGroup(g *group) {
+	if w.groups[g.id] != g {
+		return
+	}
+	for _, m := range g.sortedMembers() {
+		w.forgetMember(g, m)
+	}
+	w.regainSight(g)
+	delete(w.groups, g.id)
+	w.trackedBytes -= costOf(g.id)
 }
 
 func (g *group) topic(name string) *groupTopic {
@@ -120,12 +141,13 @@ func (g *group) sortedMembers() (members []*member) {
 func (w *Witness) member(g *group, who event.GroupMember) *member {
 	m := g.members[who.MemberID]
 	if m == nil {
-		if !w.hasRoom() {
+		names := []string{who.MemberID, who.InstanceID, who.ID}
+		if !w.makeRoom(names...) {
 			return nil
 		}
-		m = &member{GroupMember: who, isResumed: true}
+		m = &member{GroupMember: who, isResumed: true, costBytes: costOf(names...)}
+		m.Group = g.id // and not the request's copy of it
 		g.members[who.MemberID] = m
-		w.tracked++
 	}
 	m.Client = who.Client
 	m.heardAt = w.env.Host.Now()
@@ -133,13 +155,16 @@ func (w *Witness) member(g *group, who event.GroupMember) *member {
 }
 
 func (w *Witness) forgetMember(g *group, m *member) {
-	delete(g.members, m.MemberID)
-	w.tracked--
+	if g.members[m.MemberID] == m {
+		delete(g.members, m.MemberID)
+		w.trackedBytes -= m.costBytes
+	}
 }
 
 // ignore is for a group whose members turn out not to be consumers.
 func (w *Witness) ignore(g *group) {
 	g.isOfOthers = true
+	g.isConfirmed = true
 	g.protocol = ""
 	for _, m := range g.sortedMembers() {
 		w.departUnseen(g, m)

@@ -211,6 +211,7 @@ func (w *Witness) streamsHeartbeat(request *kmsg.StreamsGroupHeartbeatRequest) S
 		defer w.mu.Unlock()
 		if g := w.group(request.Group); g != nil {
 			g.protocol = ""
+			g.isConfirmed = true
 			w.loseSight(g, event.UnknownProtocol, errStreamsProtocol)
 		}
 	})

@@ -22,7 +22,7 @@ const routine, thorough depth = false, true
 
 var (
 	errNotMeasured = errors.New("the cluster has not told the proxy of a partition that is assigned")
-	errTooSlow     = errors.New("the cluster answers the proxy more slowly than a member can wait for its assignment")
+	errTooSlow     = errors.New("the cluster answers the proxy more slowly than a client can be kept waiting")
 )
 
 // inspections is the part of a group that says how well it is seen. One inspection runs at a time.
@@ -43,11 +43,7 @@ type inspections struct {
 
 // findings is what one inspection has been told.
 type findings struct {
-	number uint64
-	// changes is the group's count at the start, at which wasQuiet says that none was in flight.
-	changes  uint64
-	wasQuiet bool
-
+	number    uint64
 	members   []upstream.Member
 	topics    []string
 	positions []upstream.Position
@@ -72,7 +68,7 @@ func (w *Witness) inspect(t *sched.Task, g *group, wanted depth) error {
 	}
 	g.begun++
 	g.depth = wanted
-	found := &findings{number: g.begun, changes: g.changes, wasQuiet: g.changing == 0}
+	found := &findings{number: g.begun}
 	protocol := g.protocol
 	w.mu.Unlock()
 
@@ -93,31 +89,40 @@ func (w *Witness) inspect(t *sched.Task, g *group, wanted depth) error {
 	return g.failure
 }
 
-// inspectOrLoseSight is for the moments at which the audit could misjudge what follows.
-func (w *Witness) inspectOrLoseSight(t *sched.Task, g *group) {
-	if err := w.inspect(t, g, thorough); err != nil {
+// inspectOrLoseSight is for the moments at which the audit could misjudge what follows, while a client waits.
+// A group that the cluster has just failed to tell of is left to the next poll, and its clients wait for nothing.
+func (w *Witness) inspectOrLoseSight(t *sched.Task, g *group) { w.inspectBy(t, g, sched.Forever) }
+
+// inspectBy is inspectOrLoseSight for a response that must also be passed on by a deadline.
+func (w *Witness) inspectBy(t *sched.Task, g *group, deadline time.Time) {
+	if w.cannotAsk(g) {
+		return
+	}
+	limit := holdLimit
+	if !deadline.Equal(sched.Forever) {
+		limit = min(limit, deadline.Sub(t.Now()))
+	}
+	if err := within(t, limit, func(t *sched.Task) error { return w.inspect(t, g, thorough) }); err != nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.loseSight(g, event.CannotAsk, err)
 	}
 }
 
-// inspectBy is inspectOrLoseSight for a response that must be passed on by a deadline. The inspection may go on after that.
-func (w *Witness) inspectBy(t *sched.Task, g *group, deadline time.Time) {
-	if deadline.Equal(sched.Forever) {
-		w.inspectOrLoseSight(t, g)
-		return
+func (w *Witness) cannotAsk(g *group) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return g.obstacle == event.CannotAsk
+}
+
+// briefly gives up on questions that a client has waited long enough for.
+func briefly(t *sched.Task, ask func(*sched.Task) error) error { return within(t, holdLimit, ask) }
+
+func within(t *sched.Task, limit time.Duration, ask func(*sched.Task) error) (err error) {
+	if !sched.Within(t, "ask", limit, func(t *sched.Task) { err = ask(t) }) {
+		return errTooSlow
 	}
-	var done sched.Signal
-	t.Scope().Go("inspect", func(t *sched.Task) {
-		defer done.Notify()
-		w.inspectOrLoseSight(t, g)
-	})
-	if t.Wait(&done, deadline) != nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.loseSight(g, event.CannotAsk, cmp.Or(t.Err(), errTooSlow))
-	}
+	return err
 }
 
 func (w *Witness) ask(t *sched.Task, g *group, protocol event.GroupProtocol, wanted depth, found *findings) error {
@@ -196,13 +201,13 @@ func (w *Witness) topicsOf(g *group, described []upstream.Member) (topics []stri
 	return slices.Sorted(maps.Keys(names)), hasNew
 }
 
-// isQuiet tells whether no request that passed the proxy can have moved an offset during the inspection.
-func (g *group) isQuiet(found *findings) bool { return found.wasQuiet && g.changes == found.changes }
-
 func (w *Witness) hasMoved(g *group, found *findings) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return g.isQuiet(found) && slices.ContainsFunc(found.positions, func(p upstream.Position) bool {
+	return slices.ContainsFunc(found.positions, func(p upstream.Position) bool {
+		if !g.wasStill(p.Partition, found) {
+			return false
+		}
 		if g.protocol == event.ShareProtocol {
 			return g.sharePartition(p.Partition).hasNews(p.Offset)
 		}
@@ -216,11 +221,13 @@ func (w *Witness) apply(g *group, found *findings) {
 		g.topic(name).isSubscribed = true
 	}
 	w.findStrangers(g, found)
+	isBypassed := len(g.strangers) > 0
 	if g.protocol == event.ShareProtocol {
 		w.applyShareStarts(g, found)
-	} else {
-		w.applyCommits(g, found.topics, found.positions, g.isQuiet(found))
+	} else if w.applyCommits(g, found) {
+		isBypassed = true
 	}
+	g.forgetMoves(found)
 
 	listed := map[string]upstream.Member{}
 	for _, m := range found.members {
@@ -238,7 +245,7 @@ func (w *Witness) apply(g *group, found *findings) {
 		}
 	}
 
-	if len(g.strangers) == 0 {
+	if !isBypassed {
 		w.regainSight(g)
 	}
 	for _, m := range members {

@@ -51,8 +51,17 @@ func (w *Witness) beginJoin(t *sched.Task, j *join) {
 	unmeasured := slices.DeleteFunc(slices.Clone(j.topics), func(name string) bool { return g.topic(name).isSubscribed || g.topic(name).hasEnds })
 	w.mu.Unlock()
 
-	ends, err := w.measurePatiently(t, unmeasured)
-	j.unmeasured = err
+	var ends map[string][]int64
+	switch {
+	case len(unmeasured) == 0:
+	case w.cannotAsk(g):
+		j.unmeasured = errNotMeasured
+	default:
+		j.unmeasured = briefly(t, func(t *sched.Task) (err error) {
+			ends, err = w.measurePatiently(t, unmeasured)
+			return err
+		})
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, name := range unmeasured {
@@ -71,8 +80,12 @@ func (w *Witness) endJoin(j *join, memberID string, isAnswered bool) *member {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	defer w.dropIfUnconfirmed(g)
 	defer g.leaveJoin(j, isAnswered)
 	if memberID == "" {
+		if m := j.member; isAnswered && m != nil && m.joins == 1 && m.admittedAt == 0 && m.isResumed {
+			w.forgetMember(g, m) // only this request has named it
+		}
 		return nil
 	}
 

@@ -187,7 +187,7 @@ func (c *Connection) closeShareSession(now time.Time) {
 
 // applyShareStarts needs the lock.
 func (w *Witness) applyShareStarts(g *group, found *findings) {
-	if !g.isQuiet(found) {
+	if !g.wasStill(wholeGroup[0], found) {
 		return
 	}
 	for _, p := range found.positions {
@@ -218,28 +218,17 @@ func (w *Witness) awaitShareStarts(t *sched.Task, g *group) {
 }
 
 func (w *Witness) alterShareStarts(t *sched.Task, request *kmsg.AlterShareGroupOffsetsRequest) Sequel {
-	g := w.beginChange(t, request.GroupID, nil, false)
-	if g == nil {
-		return nil
-	}
 	wanted := map[event.Partition]int64{}
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
 			wanted[event.Partition{Topic: topic.Topic, Index: row.Partition}] = row.StartOffset
 		}
 	}
-
-	return then(func(_ *sched.Task, response *kmsg.AlterShareGroupOffsetsResponse) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		defer g.endChange()
-		if response == nil || response.ErrorCode != 0 {
-			return
-		}
+	return byTool(t, w, request.GroupID, func(g *group, response *kmsg.AlterShareGroupOffsetsResponse) {
 		for _, topic := range response.Topics {
 			for _, row := range topic.Partitions {
 				name := event.Partition{Topic: topic.Topic, Index: row.Partition}
-				if offset, wasAsked := wanted[name]; wasAsked && row.ErrorCode == 0 {
+				if offset, wasAsked := wanted[name]; wasAsked && response.ErrorCode == 0 && row.ErrorCode == 0 {
 					w.resetShare(g.sharePartition(name), offset)
 				}
 			}
@@ -257,19 +246,9 @@ func (w *Witness) resetShare(s *sharePartition, offset int64) {
 }
 
 func (w *Witness) deleteShareStarts(t *sched.Task, request *kmsg.DeleteShareGroupOffsetsRequest) Sequel {
-	g := w.beginChange(t, request.GroupID, nil, false)
-	if g == nil {
-		return nil
-	}
-	return then(func(_ *sched.Task, response *kmsg.DeleteShareGroupOffsetsResponse) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		defer g.endChange()
-		if response == nil || response.ErrorCode != 0 {
-			return
-		}
+	return byTool(t, w, request.GroupID, func(g *group, response *kmsg.DeleteShareGroupOffsetsResponse) {
 		for _, topic := range response.Topics {
-			if topic.ErrorCode == 0 && g.topics[topic.Topic] != nil {
+			if response.ErrorCode == 0 && topic.ErrorCode == 0 && g.topics[topic.Topic] != nil {
 				w.removeShares(g, topic.Topic, event.RemovedOnRequest)
 			}
 		}

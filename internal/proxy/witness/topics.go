@@ -16,7 +16,7 @@ func (w *Witness) deleteRecords(t *sched.Task, request *kmsg.DeleteRecordsReques
 	for _, topic := range request.Topics {
 		topics = append(topics, topic.Topic)
 	}
-	measured, _ := w.env.Cluster.Measure(t, topics) // the history goes without a topic that was not
+	measured := w.measureBriefly(t, topics) // the history goes without a topic that was not
 	starts := map[*upstream.Log]int64{}
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
@@ -49,4 +49,13 @@ func (w *Witness) topicsDeleted(t *sched.Task, response *kmsg.DeleteTopicsRespon
 			w.env.Cluster.Forget(t.Now(), ref)
 		}
 	}
+}
+
+// measureBriefly returns the ends of the topics that could be measured while a client waits.
+func (w *Witness) measureBriefly(t *sched.Task, topics []string) (ends map[string][]int64) {
+	_ = briefly(t, func(t *sched.Task) (err error) { // ends lacks the others
+		ends, err = w.env.Cluster.Measure(t, topics)
+		return err
+	})
+	return ends
 }

@@ -56,7 +56,8 @@ func (w *Witness) transactor(id string) *transaction {
 	x := w.transactions[id]
 	if x == nil {
 		x = &transaction{}
-		if len(w.transactions) < MaxTracked {
+		if w.transactionBytes+costOf(id) <= w.env.MemoryBytes {
+			w.transactionBytes += costOf(id)
 			w.transactions[id] = x
 		}
 	}
@@ -160,34 +161,22 @@ func (w *Witness) commitInTransaction(t *sched.Task, client event.Client, reques
 			w.addCommit(t, c, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition, row.Offset)
 		}
 	}
-	g := w.beginChange(t, request.Group, c.topics, true)
-	if g == nil {
+	if !w.beginCommits(t, c, true) {
 		return nil
 	}
 
 	return then(func(_ *sched.Task, response *kmsg.TxnOffsetCommitResponse) {
-		var outcomes []commitOutcome
 		if response != nil {
 			for _, topic := range response.Topics {
 				for _, row := range topic.Partitions {
-					outcomes = w.addOutcome(outcomes, c, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition, row.ErrorCode)
+					w.addOutcome(c, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition, row.ErrorCode)
 				}
 			}
 		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		defer g.endChange()
-		for _, outcome := range outcomes {
-			if outcome.code != 0 {
-				w.commitRefused(c, outcome)
-				continue
-			}
-			name := outcome.log.Name
-			w.open(who).hold(pendingCommit{g, name, outcome.offset})
-			w.emit(event.Committed{
-				GroupMember: c.who, Partition: name, Generation: c.generation, Offset: outcome.offset, Previous: g.commitIn(name), ProducerID: who.ProducerID,
-			})
-		}
+		w.endCommits(c, who.ProducerID, func(p event.Partition, offset int64) (previous int64) {
+			w.open(who).hold(pendingCommit{c.group, p, offset})
+			return c.group.commitIn(p)
+		})
 	})
 }
 
@@ -212,16 +201,17 @@ func (w *Witness) endTransaction(request *kmsg.EndTxnRequest) Sequel {
 		x.mayHaveCommitted = wasInDoubt || request.Commit
 	}
 	for _, p := range pending {
-		p.group.beginChange()
+		p.group.beginMove([]event.Partition{p.Partition})
 	}
 
 	return then(func(t *sched.Task, response *kmsg.EndTxnResponse) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
+		isInDoubt := response == nil || kerr.IsRetriable(kerr.ErrorForCode(response.ErrorCode))
 		for _, p := range pending {
-			p.group.endChange()
+			p.group.endMove([]event.Partition{p.Partition}, isInDoubt)
 		}
-		if response == nil || kerr.IsRetriable(kerr.ErrorForCode(response.ErrorCode)) {
+		if isInDoubt {
 			return
 		}
 		x := w.transactions[who.TransactionalID]

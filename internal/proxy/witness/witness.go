@@ -15,8 +15,10 @@ import (
 const (
 	// PollInterval is how often each group that has members is inspected, besides at its assignments.
 	PollInterval = 10 * time.Second
-	// MaxTracked bounds the groups and their members together. As many transactional ids are kept.
-	MaxTracked = 200_000
+	// holdLimit is how long a client's request or response may wait for the proxy's own questions, all together.
+	holdLimit = 3 * time.Second
+	// entryBytes allows for a group, a member or a transactional id, without its names.
+	entryBytes = 1 << 10
 	// maxInspections run at once, in a poll or for a report.
 	maxInspections = 8
 )
@@ -27,6 +29,8 @@ type Env struct {
 	Logger   *slog.Logger
 	Cluster  *upstream.Cluster
 	Observer event.Observer
+	// MemoryBytes bounds the groups and their members together. Transactional ids may take as much.
+	MemoryBytes int64
 	// Inflating is where batches are digested. If it is nil, none is.
 	Inflating *batch.Pool
 }
@@ -39,9 +43,9 @@ type Witness struct {
 	mu           sched.Mutex
 	groups       map[string]*group
 	transactions map[string]*transaction
-	// tracked counts groups and members. hasOverflowed is set once one has been left out for lack of room.
-	tracked       int
-	hasOverflowed bool
+	// trackedBytes is the cost of groups and members. hasOverflowed is set once one has been left out for lack of room.
+	trackedBytes, transactionBytes int64
+	hasOverflowed                  bool
 }
 
 // New returns a witness that knows of no group.
@@ -94,36 +98,66 @@ func (w *Witness) chooseGroups(isWanted func(*group) bool) (chosen []*group) {
 	return chosen
 }
 
-// hasRoom is asked before one more group or member is kept. It needs the lock.
-func (w *Witness) hasRoom() bool {
-	if w.tracked >= MaxTracked && !w.hasOverflowed {
+func costOf(names ...string) int64 {
+	cost := int64(entryBytes)
+	for _, name := range names {
+		cost += int64(len(name))
+	}
+	return cost
+}
+
+// makeRoom charges for a group or a member with those names, unless it does not fit. It needs the lock.
+func (w *Witness) makeRoom(names ...string) bool {
+	if cost := costOf(names...); w.trackedBytes+cost <= w.env.MemoryBytes {
+		w.trackedBytes += cost
+		return true
+	}
+	if !w.hasOverflowed {
 		w.hasOverflowed = true
-		w.env.Logger.Warn("the audit is blind, as there are more groups and members than the proxy keeps", "limit", MaxTracked)
+		w.env.Logger.Warn("the audit is blind, as there are more groups and members than the proxy's memory holds", "bytes", w.env.MemoryBytes)
 		w.emit(event.SightLost{Obstacle: event.TooMany})
 	}
-	return w.tracked < MaxTracked
+	return false
+}
+
+// Resume is for a group that an earlier run followed in a topic, so that a report finds what has become of it since.
+func (w *Witness) Resume(id, topic string, isShared bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	g := w.group(id)
+	if g == nil {
+		return
+	}
+	g.protocol = event.ClassicProtocol
+	if isShared {
+		g.protocol = event.ShareProtocol
+	}
+	g.topic(topic).isSubscribed = true
 }
 
 // sweep forgets what has long been idle. A group that the audit follows is kept while there is room.
 func (w *Witness) sweep(now time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	isCrowded := w.tracked > MaxTracked/2
+	isCrowded := w.trackedBytes > w.env.MemoryBytes/2
 	for _, id := range slices.Sorted(maps.Keys(w.groups)) {
 		g := w.groups[id]
 		w.sweepMembers(now, g)
-		isIdle := len(g.members) == 0 && g.joins == 0 && g.changing == 0 && now.Sub(g.usedAt) > forgetAfter
+		isIdle := len(g.members) == 0 && g.joins == 0 && g.moves == 0 && now.Sub(g.usedAt) > forgetAfter
 		if isIdle && (isCrowded || g.protocol == "" && g.obstacle == "") {
-			w.regainSight(g)
-			delete(w.groups, id)
-			w.tracked--
+			w.forgetGroup(g)
 		}
 	}
 	if w.hasOverflowed && !isCrowded {
 		w.hasOverflowed = false
 		w.emit(event.SightRegained{})
 	}
-	maps.DeleteFunc(w.transactions, func(_ string, x *transaction) bool { return x.isStale(now) })
+	for id, x := range w.transactions { // unordered: each is judged alone
+		if x.isStale(now) {
+			delete(w.transactions, id)
+			w.transactionBytes -= costOf(id)
+		}
+	}
 }
 
 // TopicDeleted is told of a topic that the cluster no longer has.
