@@ -9,6 +9,7 @@ import (
 	"github.com/weirmq/weir/internal/sim/node"
 	"github.com/weirmq/weir/internal/storage/datadir"
 	"github.com/weirmq/weir/internal/storage/journal"
+	"github.com/weirmq/weir/internal/storage/salvage"
 )
 
 const stagedBytes = 200 << 10
@@ -50,5 +51,27 @@ func TestAStagedBatchThatIsDamagedBeforeItsCommitIsKnownIsCopiedAgain(t *testing
 		r.sleep(5 * time.Second)
 		r.write(0, "a")
 		r.awaitHeld(3, "[0,2)=xa")
+	})
+}
+
+func TestACheckVerifiesABatchThatIsOnlyStaged(t *testing.T) {
+	withCluster(t, 3, node.Options{}, nil, func(r *clusterRig) {
+		id := r.node.Broker.TopicID("t")
+		r.write(0, "a")
+		r.isolate(1)
+		write := r.sizedWrite("t", stagedBytes)
+		r.at(1).conn.Send(write, 9)
+		r.sleep(200 * time.Millisecond)
+		r.machine(1).Kill()
+		disk := r.machine(1).Disk.Files()
+		if report := must(salvage.Check(r.task, disk))(t); len(report.Damages) > 0 || len(report.Notes) != 1 {
+			t.Fatalf("got %+v, want only a note on the tail", report)
+		}
+
+		dir := datadir.PartitionDir("t", datadir.PartitionID{Topic: id})
+		r.ok(disk.FlipBit(path.Join(dir, "00000000000000000000.log"), 8*stagedBytes/2))
+		if found := must(salvage.Check(r.task, disk))(t).Damages; len(found) != 1 || !strings.Contains(found[0].Cause, "a staged batch") {
+			t.Errorf("got %+v, want the staged batch", found)
+		}
 	})
 }

@@ -63,7 +63,7 @@ func (g *Group) applyEntry(t *sched.Task, e *pb.Entry) error {
 		g.appliedEnd.Store(applied.end)
 		g.leader.releaseUncommitted(len(b))
 	case isPointer(e): // the partition has its batch, or would be condemned
-		applied.end = pointerOf(e).header.NextOffset()
+		applied.end = pointerOf(e).Header.NextOffset()
 		g.appliedEnd.Store(applied.end)
 	case e.GetType() == pb.EntryConfChange:
 		var change pb.ConfChange

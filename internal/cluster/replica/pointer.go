@@ -15,10 +15,7 @@ import (
 //
 // A start reads the batch back if the partition lacks it. Other pointers stay in Raft's log until they are
 // applied, which only skips them. A replica does not lead while it has one, as it could not send that entry.
-type pointer struct {
-	place  seglog.Place
-	header batch.Batch
-}
+type pointer = seglog.Staged
 
 const pointerEntryBytes = 1 + 8 + 8 + batch.HeaderBytes
 
@@ -37,7 +34,7 @@ func isPointer(e *pb.Entry) bool {
 func pointerOf(e *pb.Entry) pointer {
 	in := kbin.Reader{Src: e.Data[1:]}
 	place := seglog.Place{SegmentBase: in.Int64(), Position: in.Int64()}
-	return pointer{place: place, header: in.Src}
+	return pointer{Place: place, Header: in.Src}
 }
 
 // resolvePointers comes at a start. It tells whether it has read any batch back, which then must go to
@@ -53,14 +50,14 @@ func (g *Group) resolvePointers() (hasRead bool) {
 		p := pointerOf(e)
 		// A condemned log may count as empty. Its latest batches may be on no other node, and the rest can be copied.
 		isLeftToCopy := g.partition.IsCondemned() && e.GetIndex() <= knownCommit && g.node.heldBytes.Load() >= maxHeldBytes
-		if p.header.BaseOffset() < end || isLeftToCopy {
+		if p.Header.BaseOffset() < end || isLeftToCopy {
 			g.mayHavePointers = true
-			if g.partition.HasApplied(p.header) {
+			if g.partition.HasApplied(p.Header) {
 				log.hardState.commit = max(log.hardState.commit, e.GetIndex())
 			}
 			continue
 		}
-		b, err := g.partition.ReadStaged(p.place, p.header)
+		b, err := g.partition.ReadStaged(p.Place, p.Header)
 		if err != nil {
 			g.mayHavePointers = true
 			g.partition.Condemn(cmp.Or(g.partition.Damage(), err))
@@ -82,7 +79,7 @@ func (g *Group) hasPointers() bool {
 func (g *Group) endOfPointers() int64 {
 	for _, e := range slices.Backward(g.log.entries) {
 		if isPointer(e) {
-			return pointerOf(e).header.NextOffset()
+			return pointerOf(e).Header.NextOffset()
 		}
 	}
 	return 0

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/weirmq/weir/internal/storage/journal"
+	"github.com/weirmq/weir/internal/storage/seglog"
 )
 
 // recovery folds one replica's records, in the journal's order, into its log.
@@ -105,7 +106,7 @@ func (n Needs) Follow(key journal.Key, payload []byte) {
 	if key != (Key{Topic: key.Topic, Index: key.Index}).inJournal() {
 		return
 	}
-	record, err := decodeRecord(&kbin.Reader{Src: payload})
+	record, err := decodeRecord(&kbin.Reader{Src: bytes.Clone(payload)})
 	if err != nil {
 		return
 	}
@@ -123,4 +124,18 @@ func (n Needs) End(key Key, id ID) int64 {
 		return 0
 	}
 	return recovered.snapshots[0].end
+}
+
+// Staged are the batches that a replica's Raft log has only pointers to.
+func (n Needs) Staged(key Key, id ID) (staged []seglog.Staged) {
+	recovered := n[replicaInJournal{key.inJournal(), id}]
+	if recovered == nil {
+		return nil
+	}
+	for _, e := range recovered.log.entries {
+		if isPointer(e) {
+			staged = append(staged, pointerOf(e))
+		}
+	}
+	return staged
 }

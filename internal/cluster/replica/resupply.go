@@ -24,9 +24,9 @@ func (g *Group) resupply(t *sched.Task, visit func(batch.Batch) error) error {
 			b := batchOf(e)
 			if isPointer(e) && r.id == g.id {
 				p := pointerOf(e)
-				delete(latest, p.header.BaseOffset()) // that one lost, even if this one cannot be read
-				if p.header.NextOffset() > syncedEnd {
-					b, _ = g.partition.ReadStaged(p.place, p.header) // the caller names what it did not get
+				delete(latest, p.Header.BaseOffset()) // that one lost, even if this one cannot be read
+				if p.Header.NextOffset() > syncedEnd {
+					b, _ = g.partition.ReadStaged(p.Place, p.Header) // the caller names what it did not get
 				}
 			}
 			if b != nil && r.id == g.id && b.NextOffset() <= appliedEnd {

@@ -38,7 +38,8 @@ type inspection struct {
 
 	spares         map[datadir.PartitionID][]batch.Batch // from the journal
 	needs          replica.Needs
-	reached        map[string]int64 // by directory: what a replica's Raft log rests on
+	reached        map[string]int64           // by directory: what a replica's Raft log rests on
+	staged         map[string][]seglog.Staged // by directory
 	journalDamaged bool
 	repairs        []*seglog.Examination
 	metadata       metadata
@@ -87,7 +88,7 @@ func inspect(t *sched.Task, disk sys.FS, toSalvage bool) (*inspection, error) {
 	in := &inspection{
 		Report: Report{Damages: []Damage{}, Notes: []string{}},
 		disk:   disk, store: seglog.NewStore(t.Scope().Host(), disk, slog.New(slog.DiscardHandler), maxOpenFiles),
-		spares: map[datadir.PartitionID][]batch.Batch{}, needs: replica.Needs{}, reached: map[string]int64{},
+		spares: map[datadir.PartitionID][]batch.Batch{}, needs: replica.Needs{}, reached: map[string]int64{}, staged: map[string][]seglog.Staged{},
 	}
 	defer in.store.Close()
 	if err := in.readJournal(); err != nil {
@@ -202,10 +203,12 @@ func (in *inspection) findNeededReplicas() (dirs []string) {
 		for index, placement := range topic.Placements {
 			own, kept := placement.On(in.node.Node)
 			id := datadir.PartitionID{Topic: topic.ID, Index: int32(index)}
-			end := in.needs.End(replica.Key{Topic: id.Topic, Index: id.Index}, replica.NewID(own.Node, image.SerialOf(own)))
-			if kept && end > 0 {
+			key, raftID := replica.Key{Topic: id.Topic, Index: id.Index}, replica.NewID(own.Node, image.SerialOf(own))
+			end, staged := in.needs.End(key, raftID), in.needs.Staged(key, raftID)
+			if kept && (end > 0 || len(staged) > 0) {
 				dir := datadir.ReplicaDir(datadir.PartitionDir(topic.Name, id), own.Serial, placement.Born)
 				in.reached[dir] = end
+				in.staged[dir] = staged
 				dirs = append(dirs, dir)
 			}
 		}
@@ -240,7 +243,7 @@ func lastRunStart(spares []batch.Batch) int64 {
 
 // readLog reports damage in the image of template, and tells whether offsets are lost.
 func (in *inspection) readLog(t *sched.Task, dir string, template Damage, spares []batch.Batch, visit func(batch.Batch) error) (lost bool, err error) {
-	evidence := seglog.Evidence{Reached: in.reached[dir], Spares: spares, OpenTransactions: partition.OpenTransactions}
+	evidence := seglog.Evidence{Reached: in.reached[dir], Spares: spares, Staged: in.staged[dir], OpenTransactions: partition.OpenTransactions}
 	if len(spares) > 0 && in.journalDamaged {
 		evidence.Reached = spares[len(spares)-1].NextOffset() // no start will replay them
 	} else if len(spares) > 0 {

@@ -32,6 +32,8 @@ type Evidence struct {
 	Reached int64
 	// Spares are sound copies of some of its batches, in order.
 	Spares []batch.Batch
+	// Staged are batches that may lie past its end, and that a start would read back.
+	Staged []Staged
 	// OpenTransactions, if it is set, reads from a State's snapshot the first offset of each producer's open transaction.
 	OpenTransactions func(snapshot []byte) (map[int64]int64, error)
 }
@@ -39,7 +41,7 @@ type Evidence struct {
 // Examination is the result of reading a whole log that is not open.
 type Examination struct {
 	Damages []Damage
-	// TornTail is what the next start will cut, as it was never acknowledged; nil if nothing.
+	// TornTail is what the next start will cut, once it has read back what is staged there; nil if nothing.
 	TornTail       *Damage
 	Batches, Bytes int64
 
@@ -48,6 +50,7 @@ type Examination struct {
 	visit    func(batch.Batch) error
 	segments []*examinedSegment
 	markers  lostMarkers
+	end      int64 // the offset that it has got to
 	// stateIsLost means that the checkpoint must go, and the next start scan the whole log.
 	stateIsLost bool
 }
@@ -92,7 +95,23 @@ func Examine(t *sched.Task, store *Store, dir string, evidence Evidence, visit f
 			return nil, err
 		}
 	}
+	e.examineStaged()
 	return e, nil
+}
+
+func (e *Examination) examineStaged() {
+	for _, staged := range e.evidence.Staged {
+		if staged.Header.BaseOffset() < e.end {
+			continue
+		}
+		if _, err := e.log.ReadStaged(staged.Place, staged.Header); err != nil {
+			e.Damages = append(e.Damages, Damage{
+				Path:     path.Join(e.log.dir, segmentID{Base: staged.SegmentBase}.fileName(DataSuffix)),
+				Position: staged.Position, Bytes: staged.Header.Size(), Cause: "a staged batch: " + causeOf(err),
+				Lost: []Offsets{{staged.Header.BaseOffset(), staged.Header.NextOffset() - 1}},
+			})
+		}
+	}
 }
 
 func (e *Examination) listSegments(due int64) {
@@ -150,6 +169,7 @@ func (e *Examination) examineSegment(t *sched.Task, i int, due int64) error {
 		if err != nil {
 			return err
 		}
+		e.end = at.Offset
 		if cause == nil && (at.Offset >= reaches || s.Generation > 0 && s.summary == nil && w.limit != unbounded) {
 			break
 		} else if cause == nil && !s.data.exists {
@@ -170,7 +190,7 @@ func (e *Examination) examineSegment(t *sched.Task, i int, due int64) error {
 			next.Offset = max(at.Offset, min(reaches, due))
 		}
 		e.noteHole(s, hole{at.Position, next.Position - at.Position, at.Offset, next.Offset}, cause)
-		at = next
+		at, e.end = next, next.Offset
 		if at.Position == s.size && at.Offset >= reaches {
 			break
 		}

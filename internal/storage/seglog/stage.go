@@ -23,6 +23,12 @@ import (
 // Place is where a batch was staged.
 type Place struct{ SegmentBase, Position int64 }
 
+// Staged is what an owner keeps of a staged batch.
+type Staged struct {
+	Place
+	Header batch.Batch
+}
+
 // tail is what lies past a log's end. The log's lock guards it.
 type tail struct {
 	staged []Place // in order, with gaps where batches that are not staged will go
