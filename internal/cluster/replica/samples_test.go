@@ -76,7 +76,7 @@ func TestAPointerIsStoredAsRecorded(t *testing.T) {
 	place := seglog.Place{SegmentBase: 0x11, Position: 0x12}
 	e := pointerTo(&pb.Entry{Data: append([]byte{batchEntry}, staged...)}, place)
 	expectBytes(t, e.Data, "73 0000000000000011 0000000000000012"+hex.EncodeToString(staged[:61]))
-	if read := pointerOf(e); !isPointer(e) || read.place != place || read.header.Size() != staged.Size() {
+	if read := pointerOf(e); !isPointer(e) || read.Place != place || read.Header.Size() != staged.Size() {
 		t.Errorf("it is read as %+v", read)
 	}
 }
