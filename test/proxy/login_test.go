@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -45,9 +46,12 @@ func newSecuredScene(t *testing.T, ofProxy grant) *scene {
 	}
 	user := s.newUser(kadm.ScramSha512)
 	s.allow(user, ofProxy)
-	s.Audited = fixture.NewProxy(t, listener[1], "--http-anonymous",
+	s.Audited = fixture.NewProxy(t, listener[1], "--user", fixture.User+":"+fixture.Password,
 		"--command-property", "security.protocol=SASL_PLAINTEXT", "--command-property", "sasl.mechanism=SCRAM-SHA-512", "--command-property",
 		fmt.Sprintf("sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;", user, scramPassword))
+	s.CommandConfig = filepath.Join(t.TempDir(), "console.properties")
+	fixture.Must(t, os.WriteFile(s.CommandConfig, fmt.Appendf(nil, "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n"+
+		"sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username=%q password=%q;\n", fixture.User, fixture.Password), 0o600))
 	return s
 }
 

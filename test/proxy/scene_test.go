@@ -89,6 +89,9 @@ func (s *scene) get(route string, into any) string {
 	s.t.Helper()
 	request, err := http.NewRequestWithContext(fixture.Context(s.t), http.MethodGet, s.URL()+"/api/v1/"+route, http.NoBody)
 	fixture.Must(s.t, err)
+	if s.CommandConfig != "" {
+		request.SetBasicAuth(fixture.User, fixture.Password)
+	}
 	response, err := http.DefaultClient.Do(request)
 	fixture.Must(s.t, err)
 	defer response.Body.Close()

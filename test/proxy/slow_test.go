@@ -24,7 +24,7 @@ func TestAnAssignmentDoesNotWaitForASlowCluster(t *testing.T) {
 	slow.Weir("fault", "add", "delay", "--api", "ListOffsets", "--delay", "2s")
 	s.member(kgo.ServerSideBalancer())
 	fixture.Eventually(t, func() error {
-		if !strings.Contains(s.Server.Log(), "more slowly than a member can wait") {
+		if !strings.Contains(s.Server.Log(), "the cluster answers the proxy more slowly") {
 			return errors.New("the proxy has not stopped waiting")
 		}
 		return nil
