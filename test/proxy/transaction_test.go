@@ -2,14 +2,26 @@ package proxy
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirmq/weir/test/fixture"
 )
+
+// worker reads the topic in the group, and writes to another in transactions.
+func (s *scene) worker(output string, options ...kgo.Opt) *kgo.GroupTransactSession {
+	s.t.Helper()
+	worker, err := kgo.NewGroupTransactSession(append(options, kgo.SeedBrokers(s.Addr()), kgo.ClientID("worker"), kgo.TransactionalID(fixture.Name("worker")),
+		kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.DefaultProduceTopic(output))...)
+	fixture.Must(s.t, err)
+	s.t.Cleanup(worker.Close)
+	return worker
+}
 
 // The worker copies three records, aborts, and copies them again. So its output has aborted records at 0 to 2, and committed ones at 4 to 6.
 func TestAPipelineThatAborts(t *testing.T) {
@@ -17,10 +29,7 @@ func TestAPipelineThatAborts(t *testing.T) {
 	s := newScene(t)
 	output := s.direct.CreateTopic(1)
 	s.Write(s.topic, "a", "b", "c")
-	worker, err := kgo.NewGroupTransactSession(kgo.SeedBrokers(s.Addr()), kgo.ClientID("worker"), kgo.TransactionalID(fixture.Name("worker")),
-		kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.DefaultProduceTopic(output))
-	fixture.Must(t, err)
-	defer worker.Close()
+	worker := s.worker(output)
 	for _, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
 		input := s.poll(worker, 0, 1, 2)
 		fixture.Must(t, worker.Begin())
@@ -31,9 +40,7 @@ func TestAPipelineThatAborts(t *testing.T) {
 		fixture.Must(t, err)
 		expectEqual(t, "whether the transaction committed", committed, bool(end))
 	}
-	// To rewind, the client drops a connection that has a fetch in flight. Any audit then only infers that the reader is the same.
-	verdicts := strings.Join(s.verdicts(s.group), ", ")
-	expectEqual(t, "the audit's verdicts", strings.Replace(verdicts, "certain", "inferred", 1), "redelivered aborted-transaction 0:0-2 inferred")
+	s.expectRewoundAfterAbort()
 	s.Weir("audit", "--group", s.group, "--fail-on", "skipped,redelivered")
 
 	careful, careless := *s, *s
@@ -51,6 +58,54 @@ func TestAPipelineThatAborts(t *testing.T) {
 	expectEqual(t, "the trace of the aborted output", traced["1"], []string{"written", "transaction-aborted"})
 	expectEqual(t, "the trace of the committed output", traced["5"], []string{"written", "transaction-committed"})
 	expectEqual(t, "what the careless group did with the aborted output", traced["1 "+careless.group], []string{"served"})
+}
+
+// The worker learns of the timeout from a write that is refused, and so must the audit: a client may rewind before it sends anything else.
+func TestARewindAfterATimeoutIsNoSkip(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	output := s.direct.CreateTopic(1)
+	s.Write(s.topic, "a", "b", "c")
+	worker := s.worker(output, kgo.TransactionTimeout(15*time.Second))
+	write := func() error { return worker.ProduceSync(fixture.Context(t), kgo.StringRecord("copy")).FirstErr() }
+
+	s.poll(worker, 0, 1, 2)
+	fixture.Must(t, worker.Begin())
+	fixture.Must(t, write())
+	fixture.Eventually(t, func() error {
+		if s.direct.Ends(output)[0] < 2 {
+			return errors.New("the transaction has no marker yet")
+		}
+		return nil
+	})
+	if write() == nil {
+		t.Fatal("a write was accepted after the timeout")
+	}
+	var traced struct {
+		Records []struct {
+			Steps []struct{ Kind, Cause string }
+		}
+	}
+	s.get("topics/"+output+"/trace?partition=0&offset=0", &traced)
+	expectEqual(t, "the steps of the aborted record", fmt.Sprint(traced.Records), "[{[{written } {transaction-aborted timeout}]}]")
+	_, err := worker.End(fixture.Context(t), kgo.TryAbort)
+	fixture.Must(t, err)
+
+	s.poll(worker, 0, 1, 2)
+	fixture.Must(t, worker.Begin())
+	fixture.Must(t, write())
+	committed, err := worker.End(fixture.Context(t), kgo.TryCommit)
+	fixture.Must(t, err)
+	expectEqual(t, "whether the transaction committed", committed, true)
+	s.expectRewoundAfterAbort()
+}
+
+// expectRewoundAfterAbort takes either certainty. To rewind, the client drops a connection that has a fetch
+// in flight, and any audit then only infers that the reader is the same.
+func (s *scene) expectRewoundAfterAbort() {
+	s.t.Helper()
+	verdicts := strings.Join(s.verdicts(s.group), ", ")
+	expectEqual(s.t, "the audit's verdicts", strings.Replace(verdicts, "certain", "inferred", 1), "redelivered aborted-transaction 0:0-2 inferred")
 }
 
 // trace runs `weir trace` on the topic. It returns the kinds of the steps, under "OFFSET" and "OFFSET GROUP".

@@ -63,6 +63,8 @@ func (c *Connection) produce(t *sched.Task, client event.Client, request *kmsg.P
 					}
 				case row.ErrorCode == kerr.RequestTimedOut.Code || row.ErrorCode == kerr.NotEnoughReplicasAfterAppend.Code:
 					c.mayHaveWritten(w)
+				case transactionalID != nil:
+					c.noteFencing(event.Transactor{TransactionalID: *transactionalID, ProducerID: w.producerID, Epoch: w.epoch}, row.ErrorCode)
 				}
 			}
 		}

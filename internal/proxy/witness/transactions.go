@@ -96,6 +96,7 @@ func (w *Witness) addPartitions(request *kmsg.AddPartitionsToTxnRequest) Sequel 
 	return ifAnswered(func(_ *sched.Task, response *kmsg.AddPartitionsToTxnResponse) {
 		for _, topic := range response.Topics {
 			for _, row := range topic.Partitions {
+				w.noteFencing(who, row.ErrorCode)
 				if row.ErrorCode == 0 {
 					w.enrol(who, event.Partition{Topic: topic.Topic, Index: row.Partition})
 				}
@@ -105,9 +106,11 @@ func (w *Witness) addPartitions(request *kmsg.AddPartitionsToTxnRequest) Sequel 
 }
 
 func (w *Witness) addOffsets(request *kmsg.AddOffsetsToTxnRequest) Sequel {
+	who := event.Transactor{TransactionalID: request.TransactionalID, ProducerID: request.ProducerID, Epoch: request.ProducerEpoch}
 	return ifAnswered(func(_ *sched.Task, response *kmsg.AddOffsetsToTxnResponse) {
+		w.noteFencing(who, response.ErrorCode)
 		if response.ErrorCode == 0 {
-			w.enrol(event.Transactor{TransactionalID: request.TransactionalID, ProducerID: request.ProducerID, Epoch: request.ProducerEpoch})
+			w.enrol(who)
 		}
 	})
 }
@@ -126,6 +129,23 @@ func (w *Witness) initProducer(request *kmsg.InitProducerIDRequest) Sequel {
 		w.fence(t.Now(), x)
 		x.timeout = wire.Duration(request.TransactionTimeoutMillis)
 	})
+}
+
+// noteFencing sees whether the error with which a producer's request was answered says that its transaction has been aborted.
+// The producer then rewinds, and may ask for a new epoch only afterwards. The abort must be told of first, or it would seem to have had no rewind.
+func (w *Witness) noteFencing(who event.Transactor, code int16) {
+	if !isFencing(code) {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if x := w.transactions[who.TransactionalID]; x != nil && x.Transactor == who && !x.mayHaveCommitted {
+		w.fence(w.env.Host.Now(), x)
+	}
+}
+
+func isFencing(code int16) bool {
+	return code == kerr.ProducerFenced.Code || code == kerr.InvalidProducerEpoch.Code
 }
 
 // fence is for a producer whose epoch is over. It needs the lock.
@@ -169,6 +189,7 @@ func (w *Witness) commitInTransaction(t *sched.Task, client event.Client, reques
 		if response != nil {
 			for _, topic := range response.Topics {
 				for _, row := range topic.Partitions {
+					w.noteFencing(who, row.ErrorCode)
 					w.addOutcome(c, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition, row.ErrorCode)
 				}
 			}
@@ -222,7 +243,7 @@ func (w *Witness) endTransaction(request *kmsg.EndTxnRequest) Sequel {
 		case x == nil || x.Transactor != who || !x.isOpen(): // a retry, or a fenced producer's request
 		case response.ErrorCode == 0:
 			w.decide(x, request.Commit, event.DecidedByProducer)
-		case response.ErrorCode == kerr.ProducerFenced.Code || response.ErrorCode == kerr.InvalidProducerEpoch.Code:
+		case isFencing(response.ErrorCode):
 			x.mayHaveCommitted = wasInDoubt
 			w.fence(t.Now(), x)
 		default:
