@@ -17,7 +17,7 @@ proxy-clients: interop-tools ## Run the stock clients' tests through a proxy, in
 
 proxy-franzgo: ## Run franz-go's own tests through a proxy, in front of PROXY_NODES nodes of Apache Kafka
 	cd test && $(THROUGH_PROXY) -nodes $(PROXY_NODES) $(QUICK_HEARTBEATS) -set group.share.delivery.count.limit=10 -- \
-		go test -count=1 -timeout 15m ./franzgo -nodes $(PROXY_NODES)
+		go test -count=1 -timeout 30m ./franzgo -nodes $(PROXY_NODES)
 
 proxy-failover: ## Kill one of three nodes of Apache Kafka, while a producer and a group work through a proxy
 	cd test && go test -count=1 -v ./proxy -run LeaderIsKilled -failover

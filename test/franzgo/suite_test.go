@@ -102,7 +102,11 @@ func run(t *testing.T, names []string, parallel string) map[string]result {
 	} else {
 		seeds = fixture.New(t, setting).Addr()
 	}
-	command := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout=4m",
+	timeout := "4m"
+	if fixture.AgainstKafka() { // its nodes take much of a small machine
+		timeout, parallel = "10m", "5"
+	}
+	command := exec.CommandContext(t.Context(), "go", "test", "-json", "-count=1", "-vet=off", "-timeout="+timeout,
 		"-parallel="+parallel, "-run=^("+strings.Join(names, "|")+")$", suitePackage)
 	command.Env = append(
 		slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "KGO_") }),
