@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -13,9 +14,14 @@ import (
 func newShareScene(t *testing.T, settings ...string) *scene {
 	t.Helper()
 	s := newScene(t)
+	s.configureShares(settings...)
+	return s
+}
+
+func (s *scene) configureShares(settings ...string) {
+	s.t.Helper()
 	s.direct.ConfigureGroup(s.group, append(settings, "share.auto.offset.reset=earliest")...)
 	s.direct.CreateTopic(1) // the broker applies changes in order, so it has the settings once it serves this
-	return s
 }
 
 // sharer makes a member that fetches only when it is polled.
@@ -27,7 +33,8 @@ func (s *scene) sharer() *kgo.Client {
 // Kafka stores a group's start offset before it moves it. So the one that it reports stays at the record that was finished last.
 func TestRecordsThatAShareGroupGivesUp(t *testing.T) {
 	t.Parallel()
-	const limit = 3
+	// With that much time, the proxy has settled where the group began before Kafka reports any start.
+	const limit, handlingTime = 3, 300 * time.Millisecond
 	const rejected, exhausted = "archived rejected 0:1-1 certain", "archived delivery-limit 0:2-2 inferred"
 	for name, c := range map[string]struct {
 		releases   int
@@ -45,6 +52,7 @@ func TestRecordsThatAShareGroupGivesUp(t *testing.T) {
 			s.direct.Write(s.topic, "good", "bad", "poison")
 			member := s.sharer()
 			records := s.poll(member, 0, 1, 2)
+			time.Sleep(handlingTime)
 			records[0].Ack(kgo.AckAccept)
 			records[1].Ack(kgo.AckReject)
 			poison := records[2]

@@ -68,7 +68,8 @@ type sharePartition struct {
 	seenTo int64
 	start  int64
 	// inheritedTo is where the log ended when the group was found to have a start already. It may have finished anything below, unseen.
-	inheritedTo int64
+	inheritedTo    int64
+	wasSeenToStart bool
 
 	// isUnstarted is set while the group is known to have had no position. The first that it takes is in no
 	// response, so events are held back until the lowest acquisition has surely been seen.
@@ -116,6 +117,7 @@ func (w *Witness) started(s *sharePartition, offset int64) {
 		at = held[0].at
 	}
 	s.isUnstarted = false
+	s.wasSeenToStart = true
 	s.heldBack = nil
 	s.seenTo = max(s.seenTo, offset)
 	w.env.Observer.Emit(at, event.ShareStarted{SharePartition: s.SharePartition, Offset: offset})

@@ -193,7 +193,7 @@ func (w *Witness) applyShareStarts(g *group, found *findings) {
 	for _, p := range found.positions {
 		if log := w.env.Cluster.Topic(upstream.Ref{Name: p.Topic}).Log(p.Index); log != nil {
 			s, now, bounds := g.sharePartition(p.Partition), w.env.Host.Now(), log.Bounds()
-			if s.start < 0 && !s.isUnstarted && p.Offset >= 0 {
+			if s.start < 0 && !s.isUnstarted && !s.wasSeenToStart && p.Offset >= 0 {
 				s.inheritedTo = bounds.HighWatermark
 			}
 			w.passed(now, s, p.Offset, bounds.Start)
