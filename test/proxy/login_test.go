@@ -39,7 +39,7 @@ var (
 // newSecuredScene puts the proxy in front of the reference's listener for SASL, where ACLs apply.
 func newSecuredScene(t *testing.T, ofProxy grant) *scene {
 	t.Helper()
-	s := sceneOf(t, nil, fixture.Attach(t, fixture.Kafka(t)))
+	s := sceneOf(t, nil, fixture.Attach(t, warmKafka(t)))
 	listener := saslListener.FindStringSubmatch(strings.Join(s.direct.Settings(), "\n"))
 	if listener == nil {
 		t.Fatal("the reference has no listener for SASL")

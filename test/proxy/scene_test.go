@@ -3,11 +3,14 @@ package proxy
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,17 +22,43 @@ import (
 	"github.com/weirmq/weir/test/kafka"
 )
 
-// TestMain gives all the tests one Kafka.
+// TestMain gives all the tests one Kafka. Few run at a time, as a proxy reports a blind spot if Kafka keeps it waiting for 3 s.
 func TestMain(m *testing.M) {
 	server, err := kafka.Open(context.Background())
 	if err == nil {
 		defer func() { _ = server.Close() }() // the tests are over
 		err = os.Setenv(kafka.AddressVariable, server.Addr())
 	}
-	if err != nil {
+	if err := errors.Join(err, flag.Set("test.parallel", "3")); err != nil {
 		panic(err)
 	}
-	fixture.Main(m)
+	m.Run()
+}
+
+var warmedUp sync.Once
+
+// warmKafka returns the shared one. A new Kafka is slow to serve each kind of request for the first time, so a proxy of no test's has sent them.
+func warmKafka(t *testing.T) string {
+	t.Helper()
+	address := fixture.Kafka(t)
+	warmedUp.Do(func() {
+		s := sceneOf(t, fixture.NewProxy(t, address), fixture.Attach(t, address))
+		s.Write(s.topic, "foo")
+		for _, options := range [][]kgo.Opt{nil, {kgo.ServerSideBalancer()}} {
+			s.group = fixture.Name("group")
+			member := s.member(options...)
+			fixture.Must(t, member.CommitRecords(fixture.Context(t), s.poll(member, 0)...))
+			member.Close()
+		}
+		s.group = fixture.Name("group")
+		s.configureShares()
+		sharer := s.sharer()
+		s.poll(sharer, 0)[0].Ack(kgo.AckAccept)
+		fixture.Must(t, sharer.FlushAcks(fixture.Context(t)))
+		s.verdicts(s.group)
+		sharer.Close()
+	})
+	return address
 }
 
 // scene is a proxy, with a topic of one partition and a group that is new.
@@ -43,7 +72,7 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	t.Helper()
-	address := fixture.Kafka(t)
+	address := warmKafka(t)
 	return sceneOf(t, fixture.NewProxy(t, address), fixture.Attach(t, address))
 }
 

@@ -14,7 +14,7 @@ import (
 // A second proxy makes Kafka slow: it answers each question in time, but not all of them within an interval.
 func TestAnAssignmentDoesNotWaitForASlowCluster(t *testing.T) {
 	t.Parallel()
-	slow := fixture.NewProxy(t, fixture.Kafka(t))
+	slow := fixture.NewProxy(t, warmKafka(t))
 	s := sceneOf(t, fixture.NewProxy(t, slow.Addr()), slow.Broker)
 	s.direct.Write(s.topic, "foo")
 	first := s.member(kgo.ServerSideBalancer())
