@@ -15,6 +15,7 @@ import (
 	"github.com/weirmq/weir/internal/fault"
 	"github.com/weirmq/weir/internal/sim/client"
 	"github.com/weirmq/weir/internal/sim/node"
+	"github.com/weirmq/weir/internal/storage/partition"
 )
 
 var (
@@ -127,7 +128,7 @@ func scoreRun(t *testing.T, nodes int, seed uint64, given condition, total *scor
 		run := &randomRun{stage: s, condition: given, random: rand.New(rand.NewPCG(seed, 1)), faults: s.node.Faults, groupOf: tr.groupOf}
 		if given.proxied {
 			s.putProxyInFront()
-			tr.joinsCountWhenSent = true
+			tr.readableEnds = s.readableEnds
 		}
 		if given.proxied && !given.kills {
 			run.faults = s.proxy.Faults
@@ -166,14 +167,22 @@ func scoreRun(t *testing.T, nodes int, seed uint64, given condition, total *scor
 }
 
 func (s *stage) ends(topic string) map[event.Partition]int64 {
+	return s.endsBy(topic, func(p *partition.Partition) int64 { return p.Bounds().End })
+}
+
+func (s *stage) readableEnds(topic string) map[event.Partition]int64 {
+	return s.endsBy(topic, func(p *partition.Partition) int64 { return p.Bounds().HighWatermark })
+}
+
+func (s *stage) endsBy(topic string, endOf func(*partition.Partition) int64) map[event.Partition]int64 {
 	ends, acknowledged := map[event.Partition]int64{}, map[event.Partition]int64{}
 	for _, n := range s.nodes {
 		if n.Broker == nil {
 			continue
 		}
 		for i, p := range n.Broker.Replicas(topic) {
-			if ends[p.Name()] = max(ends[p.Name()], p.Bounds().End); n.Broker.Partitions(topic)[i] != nil {
-				acknowledged[p.Name()] = max(acknowledged[p.Name()], p.Bounds().End)
+			if ends[p.Name()] = max(ends[p.Name()], endOf(p)); n.Broker.Partitions(topic)[i] != nil {
+				acknowledged[p.Name()] = max(acknowledged[p.Name()], endOf(p))
 			}
 		}
 	}

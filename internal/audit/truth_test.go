@@ -36,13 +36,13 @@ type truth struct {
 	kills   []time.Time
 	// relayTime is how long the news of a first join may take to reach a partition's leader.
 	relayTime time.Duration
-	// joinsCountWhenSent is set behind a proxy, which has a join before the coordinator does.
-	joinsCountWhenSent bool
-	groupOf            map[string]string                    // by actor
-	endsWhenSent       map[string]map[event.Partition]int64 // by group
-	joined             map[[2]string]time.Time
-	fates              map[groupPartition]*fate
-	logStarts          map[event.Partition]int64
+	// readableEnds is set behind a proxy. That has a join before the coordinator does, and sees no record before its sync.
+	readableEnds func(topic string) map[event.Partition]int64
+	groupOf      map[string]string                    // by actor
+	endsWhenSent map[string]map[event.Partition]int64 // by group
+	joined       map[[2]string]time.Time
+	fates        map[groupPartition]*fate
+	logStarts    map[event.Partition]int64
 }
 
 func newTruth() *truth {
@@ -77,8 +77,8 @@ func (tr *truth) observe(at time.Time, e event.Event) {
 	switch e := e.(type) {
 	case client.Requested:
 		isJoin := e.API == "JoinGroup" || e.API == "ConsumerGroupHeartbeat"
-		if group := tr.groupOf[e.Actor]; tr.joinsCountWhenSent && isJoin && tr.endsWhenSent[group] == nil {
-			tr.endsWhenSent[group] = tr.ends(orders.Topic)
+		if group := tr.groupOf[e.Actor]; tr.readableEnds != nil && isJoin && tr.endsWhenSent[group] == nil {
+			tr.endsWhenSent[group] = tr.readableEnds(orders.Topic)
 		}
 	case event.JoinRequested:
 		tr.groupAt[e.Host] = e.Group
