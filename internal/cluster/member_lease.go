@@ -30,8 +30,6 @@ var errNotCurrent = errcode.New(kerr.BrokerNotAvailable, "the node is out of tou
 type leases struct {
 	// ownEnd is when this node's runs out. It is nil before the first.
 	ownEnd atomic.Pointer[time.Time]
-	// unmet is the renewal that this node is trying for, or nil.
-	unmet  atomic.Pointer[renewal]
 	ownLag lag // belongs to the task that renews
 
 	mu sched.Mutex // guards the rest, which is the controller's
@@ -48,12 +46,6 @@ type leaseTerms struct {
 	Required int64 `json:"Required"`
 	// Enacted is how far the controller has. A node that stays behind that is of no use to clients.
 	Enacted int64 `json:"Enacted"`
-}
-
-// renewal is a series of tries for a lease from one controller.
-type renewal struct {
-	controller int32
-	since      time.Time
 }
 
 // lag is what a node has yet to enact, of what the controller had at some time.
@@ -107,9 +99,6 @@ func (m *member) AwaitCurrent(t *sched.Task) error {
 	// A node that has long been without a controller does not keep each client waiting for one.
 	if end := m.leases.ownEnd.Load(); end != nil && m.ControllerID() < 0 {
 		deadline = end.Add(m.timeout)
-	} else if unmet := m.leases.unmet.Load(); unmet != nil && unmet.controller >= 0 && unmet.controller == m.ControllerID() {
-		// Nor does one that hears a controller, and has long asked it in vain.
-		deadline = unmet.since.Add(failoverPatience(m))
 	}
 	if m.node.metadata.await(t, deadline, m.IsCurrent) != nil {
 		return errNotCurrent
@@ -131,13 +120,9 @@ func (m *member) isDrained(node int32) bool {
 func (m *member) keepLease(t *sched.Task) {
 	const triesPerTimeout = 20
 	for pause := m.timeout; t.Sleep(pause) == nil; {
-		if unmet := m.leases.unmet.Load(); unmet == nil || unmet.controller != m.ControllerID() {
-			m.leases.unmet.Store(&renewal{controller: m.ControllerID(), since: t.Now()})
-		}
-		pause = m.timeout / triesPerTimeout
-		if m.renewLease(t) {
-			m.leases.unmet.Store(nil)
-			pause = m.timeout
+		pause = m.timeout
+		if !m.renewLease(t) {
+			pause = m.timeout / triesPerTimeout
 		}
 	}
 }
