@@ -163,7 +163,8 @@ function TraceView({ trace }: { trace: Trace }) {
         <Notice tone="warn">
           {trace.gaps.map((gap, index) => (
             <div key={index}>
-              {gap.node < 0 ? "The proxy" : `Node ${gap.node}`} may lack steps from {localTime(gap.from)} to {localTime(gap.until)}: {gap.text}.
+              {gap.node < 0 ? "The proxy" : `Node ${gap.node}`} may lack steps from {localTime(gap.from)} to {localTime(gap.until)}:{" "}
+              {gap.text}.
             </div>
           ))}
         </Notice>
