@@ -36,6 +36,8 @@ type link struct {
 	// host is where the client reaches the proxy, and clientAddress where it comes from.
 	host, clientAddress string
 
+	// isCutOff is set when a request could not be forwarded, which is why the client is then hung up on.
+	isCutOff  atomic.Bool
 	login     login
 	exchanges *sched.Queue[*exchange]
 	// witnessed is nil until the audit has opened. The client's reader sets it.
@@ -91,6 +93,7 @@ func (l *link) relay(t *sched.Task, call *conn.Call, request kmsg.Request) conn.
 		call.Reencode(request)
 	}
 	if !l.expect(t, x) || call.Forward(t, l.socket) != nil {
+		l.isCutOff.Store(true)
 		return conn.HangUp()
 	}
 	return conn.Reply{Finish: x.await}
@@ -207,7 +210,7 @@ func (l *link) run(t *sched.Task) {
 		l.proxy.options.Logger.Error("closing a connection; please report this", "client", l.clientAddress, "error", bug, "stack", bug.Stack)
 	}
 	_ = l.socket.Close() // so that no later request is forwarded
-	wasClientThere := l.client.IsOpen()
+	wasClientThere := l.client.IsOpen() || l.isCutOff.Load()
 	if oldest := l.abandon(t); t.Err() == nil {
 		l.explainEnd(t.Now(), oldest, wasClientThere, err)
 	}

@@ -26,15 +26,13 @@ func (l *link) explainEnd(now time.Time, oldest *exchange, wasClientThere bool, 
 	switch {
 	case isBad:
 		l.report(now, badReply, cause)
+	case wasClientThere && !l.hasResponded: // it may have hung up before the first request was on its way
+		l.report(now, hungUp, fmt.Errorf("%w, before any response; check security.protocol in --command-config, and that the broker asks for no client certificate", cause))
 	case oldest == nil:
 	case wasClientThere && oldest.isBareToken:
 		l.report(now, loginRefused, cause)
 	case wasClientThere:
-		cause = fmt.Errorf("%w, in place of a response to %s", cause, oldest.header.Key.Name())
-		if !l.hasResponded {
-			cause = fmt.Errorf("%w; check security.protocol in --command-config, and that the broker asks for no client certificate", cause)
-		}
-		l.report(now, hungUp, cause)
+		l.report(now, hungUp, fmt.Errorf("%w, in place of a response to %s", cause, oldest.header.Key.Name()))
 	case !oldest.dueAt.IsZero() && now.After(oldest.dueAt):
 		l.report(now, slow, fmt.Errorf("the response to %s was %v overdue", oldest.header.Key.Name(), now.Sub(oldest.dueAt).Round(time.Millisecond)))
 	}
