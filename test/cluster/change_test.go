@@ -73,6 +73,8 @@ func TestOneNodeGrowsIntoAClusterThatOutlivesIt(t *testing.T) {
 	fixture.Must(t, err)
 	cluster.LoseDisk(1)
 
+	// A new franz-go client can give up if it draws a dead bootstrap address twice running.
+	broker = fixture.Attach(t, cluster.Node(2).Addr()+","+cluster.Node(3).Addr())
 	writer.broker = broker
 	writer.finish()
 	expectCommit(t, broker, topic)
