@@ -66,8 +66,8 @@ func (r *Router) AwaitLeader(t *sched.Task, topic *meta.Topic, index int32, dead
 // IsServing is a condition for AwaitLeader.
 func IsServing(leader replica.Leader) bool { return leader.Serving }
 
-// ElectionDeadline is when an election that begins now has had time enough. It is now on a node that is out of
-// touch, which would not hear the result: its client is better off asking another.
+// ElectionDeadline is when an election that begins now has had time enough. A node that is out of touch would
+// not hear the result, so it does not wait at all, and its client asks another.
 func (r *Router) ElectionDeadline(t *sched.Task) time.Time {
 	if !r.IsCurrent() {
 		return t.Now()

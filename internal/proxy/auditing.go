@@ -174,6 +174,7 @@ func (a *Auditor) connect() *witness.Connection {
 	if a.attached.Load() == nil {
 		a.hasServedUnseen.Store(true)
 	}
+	// It is loaded again, as the audit may have attached meanwhile and found the flag unset.
 	if attached := a.attached.Load(); attached != nil {
 		return attached.witness.Connect()
 	}
