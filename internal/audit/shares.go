@@ -19,6 +19,7 @@ type returnedRange struct {
 	deliveries int16
 	cause      Cause
 	holder     Member
+	isInferred bool
 }
 
 func spanOf(r event.ShareRange) Span { return Span{r.FirstOffset, r.LastOffset + 1} }
@@ -63,7 +64,10 @@ func (m *model) shareStarted(at time.Time, e event.ShareStarted) {
 	if p == nil {
 		return
 	}
-	if !p.Started || p.Removed != "" && !p.stale {
+	isFirst := !p.Started || p.Removed != "" && !p.stale
+	if isFirst && e.MayBeLower {
+		m.blindSpot(p, Interrupted, Span{p.High, e.Offset}, at)
+	} else if isFirst {
 		m.skip(p, Span{p.High, e.Offset}, cmp.Or(p.Removed, p.firstCause()), at, false)
 	}
 	p.Shared = true
@@ -103,10 +107,16 @@ func (m *model) shareChanged(at time.Time, e event.ShareChanged) {
 	default:
 		return
 	}
-	if e.State == "available" && e.MemberID != "" {
-		holder := m.holder(PreviousOwner, e.Group, e.MemberID, at)[0]
-		p.returned = appendBounded(p.returned, returnedRange{spanOf(e.ShareRange), e.DeliveryCount, cause, holder}, maxReturnedRanges)
+	if e.State != "available" || e.MemberID == "" {
+		return
 	}
+	holder := m.holder(PreviousOwner, e.Group, e.MemberID, at)[0]
+	if e.NextMemberID != "" {
+		owner := m.holder(Owner, e.Group, e.NextMemberID, at)[0]
+		m.suspect(m.newSuspicion(Redelivered, cause, e.Group, e.Partition, spanOf(e.ShareRange), at, holder, owner).inferredIf(e.Inferred))
+		return
+	}
+	p.returned = appendBounded(p.returned, returnedRange{spanOf(e.ShareRange), e.DeliveryCount, cause, holder, e.Inferred}, maxReturnedRanges)
 }
 
 func (m *model) shareAcquired(at time.Time, e event.ShareAcquired) {
@@ -126,7 +136,7 @@ func (m *model) shareAcquired(at time.Time, e event.ShareAcquired) {
 			r := &p.returned[i]
 			again := r.offsets.Within(spanOf(acquired))
 			if acquired.DeliveryCount == r.deliveries+1 && !again.Empty() {
-				m.suspect(m.newSuspicion(Redelivered, r.cause, e.Group, e.Partition, again, at, r.holder, owner))
+				m.suspect(m.newSuspicion(Redelivered, r.cause, e.Group, e.Partition, again, at, r.holder, owner).inferredIf(r.isInferred))
 				r.offsets.From = again.To // the lowest offsets are always handed out first
 			}
 		}

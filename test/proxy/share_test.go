@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -33,8 +32,7 @@ func (s *scene) sharer() *kgo.Client {
 // Kafka stores a group's start offset before it moves it. So the one that it reports stays at the record that was finished last.
 func TestRecordsThatAShareGroupGivesUp(t *testing.T) {
 	t.Parallel()
-	// With that much time, the proxy has settled where the group began before Kafka reports any start.
-	const limit, handlingTime = 3, 300 * time.Millisecond
+	const limit = 3
 	const rejected, exhausted = "archived rejected 0:1-1 certain", "archived delivery-limit 0:2-2 inferred"
 	for name, c := range map[string]struct {
 		releases   int
@@ -52,7 +50,6 @@ func TestRecordsThatAShareGroupGivesUp(t *testing.T) {
 			s.direct.Write(s.topic, "good", "bad", "poison")
 			member := s.sharer()
 			records := s.poll(member, 0, 1, 2)
-			time.Sleep(handlingTime)
 			records[0].Ack(kgo.AckAccept)
 			records[1].Ack(kgo.AckReject)
 			poison := records[2]

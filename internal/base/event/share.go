@@ -21,6 +21,8 @@ type ShareStarted struct {
 	Offset int64 `json:"Offset"`
 	// Policy is the value of share.auto.offset.reset that chose it.
 	Policy string `json:"Policy"`
+	// MayBeLower is set by a proxy that may have missed the first acquisition.
+	MayBeLower bool `json:"-"`
 }
 
 // ShareAcquired is records locked for a member and put in its ShareFetch response.
@@ -76,6 +78,10 @@ type ShareChanged struct {
 	Cause    ShareCause
 	// State is the new one: available, acquired, acknowledged, archiving or archived.
 	State string
+	// Inferred is set by a proxy that cannot be sure of the cause.
+	Inferred bool
+	// NextMemberID is set by a proxy that has already told of the records' next delivery. It went to that member.
+	NextMemberID string
 }
 
 // ShareArchived is records that the group gave up on, once that is stored. The cause

@@ -20,7 +20,8 @@ type Connection struct {
 	client event.Client // as of the latest
 	// The sequels' own.
 	positions map[*upstream.Log]int64 // the last that a Fetch named
-	holder    *holder                 // of the present share session
+	// holder is that of the present share session. The witness's lock guards it.
+	holder *holder
 }
 
 // Sequel is the rest of the witnessing of a request. It must be called once: with the response, before the

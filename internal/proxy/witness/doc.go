@@ -8,5 +8,5 @@
 //     gone, who is there unseen, where the commits are, and where the logs end. inspect.go does that.
 //
 // connection.go is the way in. produce.go, fetch.go and topics.go follow records. group.go has the state of a
-// group, which classic.go, heartbeats.go, commits.go and removals.go keep. transactions.go and shares.go follow the rest.
+// group, which classic.go, heartbeats.go, commits.go and removals.go keep. transactions.go and the share*.go files follow the rest.
 package witness

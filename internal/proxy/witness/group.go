@@ -44,6 +44,7 @@ type group struct {
 	isConfirmed bool
 	// loadAgainAt is when to ask again for commits that the cluster would not give.
 	loadAgainAt time.Time
+	fetches     shareFetches
 
 	inspections
 }

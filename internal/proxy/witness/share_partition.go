@@ -9,12 +9,8 @@ import (
 	"github.com/weirmq/weir/internal/proxy/upstream"
 )
 
-const (
-	// maxDeliveries bounds the ranges of one share partition. Kafka lets fewer records than this be in flight.
-	maxDeliveries = 20_000
-	// startPatience is how long after a partition's first acquisition a lower one may yet be seen, on its way to another member.
-	startPatience = 250 * time.Millisecond
-)
+// maxDeliveries bounds the ranges of one share partition. Kafka lets fewer records than this be in flight.
+const maxDeliveries = 20_000
 
 // The types of acknowledgement, as the protocol numbers them.
 const (
@@ -38,23 +34,6 @@ var ackEffects = map[int8]struct {
 	ackRenew:   {event.ShareRenewed, "acquired"},
 }
 
-// holder is a member over one share session.
-type holder struct {
-	memberID string
-	// closedAt is zero while the session is open.
-	closedAt time.Time
-}
-
-// delivery is records that were acquired together, and are not known to be finished.
-type delivery struct {
-	event.ShareRange
-	holder      *holder
-	lockedUntil time.Time
-	// asked is the acknowledgement that is in flight, or whose answer was lost.
-	asked      int8
-	isReleased bool
-}
-
 // sharePartition is what the wire has shown of one partition of one share group. The witness's lock guards it.
 //
 // No response tells of a lock that lapses, or of a record that reaches the delivery limit. The first is deduced when
@@ -62,6 +41,7 @@ type delivery struct {
 // counts more records as finished than were seen to be.
 type sharePartition struct {
 	event.SharePartition
+	fetches *shareFetches // the group's
 	// deliveries are in the order of their offsets, and do not overlap.
 	deliveries []delivery
 	// seenTo is where the last acquisition, or the last known start, is. It is -1 until either is known.
@@ -71,16 +51,12 @@ type sharePartition struct {
 	inheritedTo    int64
 	wasSeenToStart bool
 
-	// isUnstarted is set while the group is known to have had no position. The first that it takes is in no
-	// response, so events are held back until the lowest acquisition has surely been seen.
-	isUnstarted bool
-	heldBack    []timedEvent
-	lowest      int64
-}
+	// repeats are the later deliveries that may have overtaken a response that is still on its way.
+	repeats []repeat
+	// contested are the deliveries that were followed by another while their release awaited its answer.
+	contested []succession
 
-type timedEvent struct {
-	at    time.Time
-	event event.Event
+	shareStart
 }
 
 func (g *group) sharePartition(p event.Partition) *sharePartition {
@@ -89,41 +65,9 @@ func (g *group) sharePartition(p event.Partition) *sharePartition {
 		topic.shares = map[int32]*sharePartition{}
 	}
 	if topic.shares[p.Index] == nil {
-		topic.shares[p.Index] = &sharePartition{SharePartition: event.SharePartition{Group: g.id, Partition: p}, seenTo: -1, start: -1}
+		topic.shares[p.Index] = &sharePartition{SharePartition: event.SharePartition{Group: g.id, Partition: p}, fetches: &g.fetches, seenTo: -1, start: -1}
 	}
 	return topic.shares[p.Index]
-}
-
-// emitShare keeps the order of a partition's events.
-func (w *Witness) emitShare(at time.Time, s *sharePartition, e event.Event) {
-	if !s.isUnstarted {
-		w.env.Observer.Emit(at, e)
-		return
-	}
-	s.heldBack = append(s.heldBack, timedEvent{at, e})
-	if s.isStartDue(w.env.Host.Now()) || len(s.heldBack) == maxDeliveries {
-		w.started(s, s.lowest)
-	}
-}
-
-func (s *sharePartition) isStartDue(now time.Time) bool {
-	return len(s.heldBack) > 0 && now.Sub(s.heldBack[0].at) >= startPatience
-}
-
-func (w *Witness) started(s *sharePartition, offset int64) {
-	held := s.heldBack
-	at := w.env.Host.Now()
-	if len(held) > 0 {
-		at = held[0].at
-	}
-	s.isUnstarted = false
-	s.wasSeenToStart = true
-	s.heldBack = nil
-	s.seenTo = max(s.seenTo, offset)
-	w.env.Observer.Emit(at, event.ShareStarted{SharePartition: s.SharePartition, Offset: offset})
-	for _, e := range held {
-		w.env.Observer.Emit(e.at, e.event)
-	}
 }
 
 // cut splits deliveries at both ends of some offsets, and returns the indexes of those in between.
@@ -145,40 +89,11 @@ func (s *sharePartition) splitAt(offset int64) int {
 }
 
 func (w *Witness) changed(at time.Time, s *sharePartition, d delivery, cause event.ShareCause, state string) {
-	w.emitShare(at, s, event.ShareChanged{SharePartition: s.SharePartition, ShareRange: d.ShareRange, MemberID: d.holder.memberID, Cause: cause, State: state})
+	w.emitShare(at, s, s.changeOf(d, cause, state))
 }
 
-// ending is when and why a delivery ended without an acknowledgement.
-func (d delivery) ending(now time.Time) (at time.Time, cause event.ShareCause) {
-	closedAt := d.holder.closedAt
-	switch {
-	case d.isReleased || d.asked == ackRelease:
-		return now, event.ShareReleased
-	case !closedAt.IsZero() && closedAt.Before(d.lockedUntil):
-		return closedAt, event.ShareSessionClosed
-	case d.lockedUntil.Before(now):
-		return d.lockedUntil, event.ShareLockExpired
-	default: // its broker has lost the partition, or has seen the connection close first
-		return now, event.ShareSessionClosed
-	}
-}
-
-func (w *Witness) acquired(now time.Time, s *sharePartition, by *holder, e event.ShareAcquired) {
-	for _, r := range e.Ranges {
-		if s.seenTo < 0 || r.FirstOffset < s.lowest {
-			s.lowest = r.FirstOffset
-		}
-		s.seenTo = max(s.seenTo, r.LastOffset+1)
-		from, to := s.cut(r.FirstOffset, r.LastOffset)
-		for _, d := range s.deliveries[from:to] {
-			if at, cause := d.ending(now); !d.isReleased {
-				w.changed(at, s, d, cause, "available")
-			}
-		}
-		s.deliveries = slices.Replace(s.deliveries, from, to, delivery{ShareRange: r, holder: by, lockedUntil: e.LockedUntil, asked: ackNone})
-	}
-	s.deliveries = s.deliveries[max(len(s.deliveries)-maxDeliveries, 0):]
-	w.emitShare(now, s, e)
+func (s *sharePartition) changeOf(d delivery, cause event.ShareCause, state string) event.ShareChanged {
+	return event.ShareChanged{SharePartition: s.SharePartition, ShareRange: d.ShareRange, MemberID: d.holder.memberID, Cause: cause, State: state}
 }
 
 // ack is consecutive offsets that a member acknowledges in one way.
@@ -215,7 +130,7 @@ func (w *Witness) acknowledged(now time.Time, s *sharePartition, d *delivery, lo
 	case ackRelease:
 		d.isReleased = true
 	case ackRenew:
-		d.lockedUntil = now.Add(lockTime)
+		d.lock = lockBetween(d.askedIn.sentAt, now, lockTime)
 	}
 	return kind == ackRelease || kind == ackRenew
 }
@@ -229,12 +144,12 @@ func (s *sharePartition) hasNews(start int64) bool {
 func (w *Witness) passed(now time.Time, s *sharePartition, start, logStart int64) {
 	switch {
 	case s.seenTo < 0 && start < 0:
-		s.isUnstarted = true
+		s.awaitStart(logStart)
 	case !s.isUnstarted:
-	case len(s.heldBack) == 0 && start >= 0:
-		w.started(s, start)
-	case s.isStartDue(now):
-		w.started(s, s.lowest)
+	case start >= 0: // what the proxy has not seen acquired is not acknowledged, so the start has not passed it
+		w.started(s, min(start, s.lowest), false)
+	case len(s.heldBack) > 0 && !s.awaitsFetch():
+		w.startAtLowest(s)
 	default:
 		return
 	}
@@ -284,7 +199,7 @@ func (w *Witness) exhausted(now time.Time, s *sharePartition, p upstream.Positio
 		return
 	}
 	s.deliveries = slices.DeleteFunc(s.deliveries, func(d delivery) bool {
-		hasEnded := d.isReleased || !d.holder.closedAt.IsZero() || d.asked == ackNone && d.lockedUntil.Before(now)
+		hasEnded := d.isReleased || !d.holder.closedAt.IsZero() || d.asked == ackNone && d.lapsesBy.Before(now)
 		wasLast := isOpen(d) && hasEnded && d.DeliveryCount == limit
 		if wasLast {
 			w.finishedUnseen(now, s, d, logStart)
@@ -303,7 +218,7 @@ func (w *Witness) finishedUnseen(now time.Time, s *sharePartition, d delivery, l
 		w.acknowledged(now, s, &d, 0)
 		return
 	}
-	at, cause := d.ending(now)
+	at, cause, _ := d.ending(now)
 	if d.LastOffset < logStart {
 		at, cause = now, event.ShareTrimmed
 	}

@@ -18,6 +18,12 @@ type shareRequest struct {
 	groupID, memberID string
 	epoch             int32
 	acks              []partitionAcks
+	sentAt            time.Time
+	// hasEnded is set once it has been answered, or is known never to be. The witness's lock guards it.
+	hasEnded bool
+	// fetch is a ShareFetch's number among those of its group. It is 0 if the group was not known.
+	fetch uint64
+	group *group
 }
 
 type partitionAcks struct {
@@ -47,46 +53,76 @@ func (w *Witness) addAcks(t *sched.Task, r *shareRequest, topicID [16]byte, inde
 	}
 }
 
-// eachAcked visits the deliveries that a request acknowledges, under the lock.
-func (w *Witness) eachAcked(r *shareRequest, visit func(*upstream.Log, *sharePartition, ack, *delivery) (isKept bool)) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+// eachAcked visits the partitions in which a request acknowledges something. It needs the lock.
+func (w *Witness) eachAcked(r *shareRequest, visit func(partitionAcks, *sharePartition)) {
 	g := w.groups[r.groupID]
 	if g == nil {
 		return
 	}
 	for _, p := range r.acks {
-		topic := g.topics[p.log.Name.Topic]
-		if topic == nil || topic.shares[p.log.Name.Index] == nil {
-			continue
-		}
-		s := topic.shares[p.log.Name.Index]
-		for _, a := range p.acks {
-			s.heldBy(r.memberID, a, func(d *delivery) bool { return visit(p.log, s, a, d) })
+		if topic := g.topics[p.log.Name.Topic]; topic != nil && topic.shares[p.log.Name.Index] != nil {
+			visit(p, topic.shares[p.log.Name.Index])
 		}
 	}
 }
 
-// beginAcks marks them, since another member may be seen to acquire released records before this one is answered.
-func (w *Witness) beginAcks(r *shareRequest) {
-	w.eachAcked(r, func(_ *upstream.Log, _ *sharePartition, a ack, d *delivery) bool {
-		d.asked = a.kind
-		return true
+// beginShareRequest marks what it may do, since another member may be seen to acquire released records before this one is answered.
+func (c *Connection) beginShareRequest(r *shareRequest, isFetch bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if g := c.groups[r.groupID]; g != nil && isFetch {
+		r.group = g
+		r.fetch = g.fetches.begin()
+	}
+	if r.epoch == closingEpoch && c.holder != nil {
+		c.holder.isClosing = true
+	}
+	c.eachAcked(r, func(p partitionAcks, s *sharePartition) {
+		for _, a := range p.acks {
+			s.heldBy(r.memberID, a, func(d *delivery) bool {
+				d.asked = a.kind
+				d.askedIn = r
+				return true
+			})
+		}
 	})
 }
 
 func (w *Witness) endAcks(now time.Time, r *shareRequest, isTaken map[*upstream.Log]bool, lockTime time.Duration) {
-	w.eachAcked(r, func(log *upstream.Log, s *sharePartition, _ ack, d *delivery) bool {
-		if isTaken[log] {
-			return w.acknowledged(now, s, d, lockTime)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	r.hasEnded = true
+	w.eachAcked(r, func(p partitionAcks, s *sharePartition) {
+		got := refused
+		if isTaken[p.log] {
+			got = taken
 		}
-		d.asked = ackNone
-		return true
+		w.settleContested(s, r, got)
+		for _, a := range p.acks {
+			s.heldBy(r.memberID, a, func(d *delivery) bool {
+				if got == taken {
+					return w.acknowledged(now, s, d, lockTime)
+				}
+				d.asked = ackNone
+				return true
+			})
+		}
 	})
 }
 
+// loseShareRequest is for one that gets no answer.
+func (w *Witness) loseShareRequest(r *shareRequest) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	r.hasEnded = true
+	w.eachAcked(r, func(_ partitionAcks, s *sharePartition) { w.settleContested(s, r, unanswered) })
+	if r.group != nil {
+		r.group.fetches.end(r.fetch, false)
+	}
+}
+
 func (c *Connection) shareFetch(t *sched.Task, client event.Client, request *kmsg.ShareFetchRequest) Sequel {
-	r := &shareRequest{groupID: wire.OrEmpty(request.GroupID), memberID: wire.OrEmpty(request.MemberID), epoch: request.ShareSessionEpoch}
+	r := &shareRequest{groupID: wire.OrEmpty(request.GroupID), memberID: wire.OrEmpty(request.MemberID), epoch: request.ShareSessionEpoch, sentAt: t.Now()}
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
 			var acks []ack
@@ -96,9 +132,13 @@ func (c *Connection) shareFetch(t *sched.Task, client event.Client, request *kms
 			c.addAcks(t, r, topic.TopicID, row.Partition, acks)
 		}
 	}
-	c.beginAcks(r)
+	c.beginShareRequest(r, true)
 
-	return ifAnswered(func(t *sched.Task, response *kmsg.ShareFetchResponse) {
+	return then(func(t *sched.Task, response *kmsg.ShareFetchResponse) {
+		if response == nil {
+			c.loseShareRequest(r)
+			return
+		}
 		now, lockTime := t.Now(), wire.Duration(response.AcquisitionLockTimeoutMillis)
 		isTaken := map[*upstream.Log]bool{}
 		var acquisitions []event.ShareAcquired
@@ -121,35 +161,40 @@ func (c *Connection) shareFetch(t *sched.Task, client event.Client, request *kms
 			}
 		}
 		c.endAcks(now, r, isTaken, lockTime)
-		if len(acquisitions) > 0 {
-			c.acquire(t, event.GroupMember{Client: client, Group: r.groupID, MemberID: r.memberID}, acquisitions)
+		who := event.GroupMember{Client: client, Group: r.groupID, MemberID: r.memberID}
+		if len(acquisitions) > 0 && !c.knows(who) { // it has come back to a proxy that restarted, and fetches before its next heartbeat
+			c.hear(t, who, event.ShareProtocol, sched.Forever)
 		}
+		c.endShareFetch(r, lockBetween(r.sentAt, now, lockTime), acquisitions)
 		if r.epoch == closingEpoch {
 			c.closeShareSession(now)
 		}
 	})
 }
 
-func (c *Connection) acquire(t *sched.Task, who event.GroupMember, acquisitions []event.ShareAcquired) {
-	if !c.knows(who) { // it has come back to a proxy that restarted, and fetches before its next heartbeat
-		c.hear(t, who, event.ShareProtocol, sched.Forever)
-	}
+func (c *Connection) endShareFetch(r *shareRequest, locked lock, acquisitions []event.ShareAcquired) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	g := c.group(who.Group)
+	if r.group != nil {
+		r.group.fetches.end(r.fetch, true)
+	}
+	if len(acquisitions) == 0 {
+		return
+	}
+	g := c.group(r.groupID)
 	if g == nil {
 		return
 	}
-	if c.holder == nil || c.holder.memberID != who.MemberID {
-		c.holder = &holder{memberID: who.MemberID}
+	if c.holder == nil || c.holder.memberID != r.memberID {
+		c.holder = &holder{memberID: r.memberID, hasLeft: &c.hasLeft}
 	}
 	for _, e := range acquisitions {
-		c.acquired(t.Now(), g.sharePartition(e.Partition), c.holder, e)
+		c.acquired(c.env.Host.Now(), g.sharePartition(e.Partition), r.fetch, delivery{lock: locked, holder: c.holder, asked: ackNone}, e)
 	}
 }
 
 func (c *Connection) shareAcknowledge(t *sched.Task, request *kmsg.ShareAcknowledgeRequest) Sequel {
-	r := &shareRequest{groupID: wire.OrEmpty(request.GroupID), memberID: wire.OrEmpty(request.MemberID), epoch: request.ShareSessionEpoch}
+	r := &shareRequest{groupID: wire.OrEmpty(request.GroupID), memberID: wire.OrEmpty(request.MemberID), epoch: request.ShareSessionEpoch, sentAt: t.Now()}
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
 			var acks []ack
@@ -159,9 +204,13 @@ func (c *Connection) shareAcknowledge(t *sched.Task, request *kmsg.ShareAcknowle
 			c.addAcks(t, r, topic.TopicID, row.Partition, acks)
 		}
 	}
-	c.beginAcks(r)
+	c.beginShareRequest(r, false)
 
-	return ifAnswered(func(t *sched.Task, response *kmsg.ShareAcknowledgeResponse) {
+	return then(func(t *sched.Task, response *kmsg.ShareAcknowledgeResponse) {
+		if response == nil {
+			c.loseShareRequest(r)
+			return
+		}
 		isTaken := map[*upstream.Log]bool{}
 		for _, topic := range response.Topics {
 			for _, row := range topic.Partitions {
@@ -176,13 +225,12 @@ func (c *Connection) shareAcknowledge(t *sched.Task, request *kmsg.ShareAcknowle
 }
 
 func (c *Connection) closeShareSession(now time.Time) {
-	if c.holder == nil {
-		return
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.holder.closedAt = now
-	c.holder = nil
+	if c.holder != nil {
+		c.holder.closedAt = now
+		c.holder = nil
+	}
 }
 
 // applyShareStarts needs the lock.
@@ -202,18 +250,31 @@ func (w *Witness) applyShareStarts(g *group, found *findings) {
 	}
 }
 
-// awaitShareStarts waits until the next inspection can release every event that is held back now.
-func (w *Witness) awaitShareStarts(t *sched.Task, g *group) {
-	w.mu.Lock()
-	isHolding := false
-	for _, topic := range g.topics { // unordered: any will do
-		for _, s := range topic.shares { // unordered: any will do
-			isHolding = isHolding || len(s.heldBack) > 0 && !s.isStartDue(t.Now())
+// sharePartitions lists a group's in order. It needs the lock.
+func (g *group) sharePartitions() (all []*sharePartition) {
+	for _, name := range slices.Sorted(maps.Keys(g.topics)) {
+		shares := g.topics[name].shares
+		for _, index := range slices.Sorted(maps.Keys(shares)) {
+			all = append(all, shares[index])
 		}
 	}
-	w.mu.Unlock()
-	if isHolding {
-		_ = t.Sleep(startPatience) // the inspection sees a cancellation
+	return all
+}
+
+// settleShares tells all that is held back now, before a report. It first gives the responses that are awaited some time to come.
+func (w *Witness) settleShares(t *sched.Task, g *group) {
+	const step = 50 * time.Millisecond
+	isWaiting := func(s *sharePartition) bool { return s.awaitsFetch() || len(s.contested) > 0 }
+	giveUpAt := t.Now().Add(holdLimit)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for slices.ContainsFunc(g.sharePartitions(), isWaiting) && t.Now().Before(giveUpAt) && t.Err() == nil {
+		w.mu.Unlock()
+		_ = t.Sleep(step) // the loop sees a cancellation
+		w.mu.Lock()
+	}
+	for _, s := range g.sharePartitions() {
+		w.stopWaiting(s)
 	}
 }
 
@@ -238,11 +299,9 @@ func (w *Witness) alterShareStarts(t *sched.Task, request *kmsg.AlterShareGroupO
 
 // resetShare needs the lock.
 func (w *Witness) resetShare(s *sharePartition, offset int64) {
-	if len(s.heldBack) > 0 {
-		w.started(s, s.lowest)
-	}
+	w.stopWaiting(s)
 	w.emit(event.ShareReset{SharePartition: s.SharePartition, Offset: offset, Previous: s.start})
-	*s = sharePartition{SharePartition: s.SharePartition, seenTo: offset, start: offset}
+	*s = sharePartition{SharePartition: s.SharePartition, fetches: s.fetches, seenTo: offset, start: offset}
 }
 
 func (w *Witness) deleteShareStarts(t *sched.Task, request *kmsg.DeleteShareGroupOffsetsRequest) Sequel {
@@ -260,9 +319,7 @@ func (w *Witness) removeShares(g *group, name string, reason event.RemovalReason
 	shares := g.topics[name].shares
 	for _, index := range slices.Sorted(maps.Keys(shares)) {
 		s := shares[index]
-		if len(s.heldBack) > 0 {
-			w.started(s, s.lowest)
-		}
+		w.stopWaiting(s)
 		w.emit(event.ShareRemoved{SharePartition: s.SharePartition, Reason: reason})
 	}
 	g.topics[name].shares = nil

@@ -72,8 +72,8 @@ func (w *Witness) CatchUp(t *sched.Task, id string) (unseen []string) {
 	groups := w.chooseGroups(func(g *group) bool { return id == "" || g.id == id })
 	failures := make([]error, len(groups))
 	sched.FanOut(t, "catch up", len(groups), maxInspections, func(t *sched.Task, i int) {
-		w.awaitShareStarts(t, groups[i])
 		failures[i] = w.inspect(t, groups[i], thorough)
+		w.settleShares(t, groups[i])
 	})
 
 	w.mu.Lock()
