@@ -186,6 +186,13 @@ type nodeShare struct {
 	epochs     []int32
 }
 
+// newNodeShare has room for all of a small call, such as a transaction's.
+func newNodeShare(node int32, partitions int) nodeShare {
+	const smallCall = 16
+	room := min(partitions, smallCall)
+	return nodeShare{node: node, places: make([]int, 0, room), partitions: make([]PartitionID, 0, room), epochs: make([]int32, 0, room)}
+}
+
 // sortByLeader notes a failure for each unanswered partition that has no leader to ask.
 func (c *Calls) sortByLeader(partitions []PartitionID, unanswered []int, failures []error) (shares []nodeShare) {
 	image := c.catalog.Image()
@@ -204,7 +211,7 @@ func (c *Calls) sortByLeader(partitions []PartitionID, unanswered []int, failure
 		i := slices.IndexFunc(shares, func(share nodeShare) bool { return share.node == leader.Node })
 		if i < 0 {
 			i = len(shares)
-			shares = append(shares, nodeShare{node: leader.Node})
+			shares = append(shares, newNodeShare(leader.Node, len(unanswered)))
 		}
 		share := &shares[i]
 		share.places = append(share.places, place)

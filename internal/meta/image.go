@@ -74,7 +74,7 @@ func (im *Image) Topic(name string) *Topic {
 
 // TopicByID returns the topic with that id, or nil.
 func (im *Image) TopicByID(id [16]byte) *Topic {
-	topic, _ := im.byID.Get(string(id[:]))
+	topic, _ := ordered.GetByID(im.byID, id)
 	return topic
 }
 

@@ -49,6 +49,7 @@ func (k *seriesKey) costBytes() int64 {
 // hint is a cheap hash that mostly tells the series of a stripe apart. A member id ends in random characters.
 func (k *seriesKey) hint() uint32 {
 	hint := uint32(k.topicID[1]) + uint32(k.partition)/stripeCount + uint32(len(k.Kind))
+	hint = hint*31 + uint32(k.ProducerID)
 	for i := max(len(k.MemberID)-3, 0); i < len(k.MemberID); i++ {
 		hint = hint*31 + uint32(k.MemberID[i])
 	}

@@ -25,6 +25,11 @@ func NewMap[V any]() Map[V] { return new(btree.Map[string, V]) }
 // CopyMap takes constant time, as the two share what neither changes. It counts as a write to m.
 func CopyMap[V any](m Map[V]) Map[V] { return m.(*btree.Map[string, V]).Copy() }
 
+// GetByID is Get for a key of 16 bytes. Through the interface, the key would be allocated.
+func GetByID[V any](m Map[V], id [16]byte) (value V, found bool) {
+	return m.(*btree.Map[string, V]).Get(string(id[:]))
+}
+
 // Set keeps items in an order, and has at most one of those that are equal in it. It has no lock.
 type Set[T any] interface {
 	Len() int

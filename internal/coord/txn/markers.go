@@ -38,6 +38,7 @@ func (m *machine) startMarkers(op *coord.Op, x *Transaction) {
 		ProducerID: x.Producer.ID, ProducerEpoch: x.Producer.Epoch, Commit: x.commits(), CoordinatorEpoch: op.LeaderEpoch(),
 	}}
 	op.Go("markers", func(t *sched.Task) {
+		sched.ReserveStack()
 		if c.deliver(t, x.ID, marker, x.Targets) != nil {
 			return
 		}

@@ -3,6 +3,7 @@ package txn
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,6 +17,7 @@ const (
 	lastEpochTag  = 10000 // on the value: an int16
 	topicIDTag    = 10000 // on a topic: a UUID
 	enrolledAtTag = 10001 // on a topic: an int64 for each partition
+	offsetBytes   = 8
 )
 
 func encodeKey(id string) []byte {
@@ -49,8 +51,8 @@ func (x *Transaction) encode() []byte {
 		value.Topics = []kmsg.TxnMetadataValueTopic{} // Kafka's reader takes null only for Empty
 	}
 	for targets := range x.ByTopic() {
-		topic := kmsg.TxnMetadataValueTopic{Topic: targets[0].Topic}
-		var offsets []byte
+		topic := kmsg.TxnMetadataValueTopic{Topic: targets[0].Topic, Partitions: make([]int32, 0, len(targets))}
+		offsets := make([]byte, 0, len(targets)*offsetBytes)
 		for _, target := range targets {
 			topic.Partitions = append(topic.Partitions, target.Index)
 			offsets = binary.BigEndian.AppendUint64(offsets, uint64(target.enrolledAt))
@@ -77,14 +79,24 @@ func decodeValue(data []byte) (*Transaction, error) {
 		protocol: Protocol(value.ClientTransactionVersion), lastEpoch: noEpoch,
 		nextProducerID: value.NextProducerID, previousProducerID: value.PreviousProducerID,
 	}
-	if field := tagged(&value.UnknownTags, lastEpochTag); len(field) == 2 {
-		x.lastEpoch = int16(binary.BigEndian.Uint16(field))
-	}
+	value.UnknownTags.Each(func(tag uint32, field []byte) {
+		if tag == lastEpochTag && len(field) == 2 {
+			x.lastEpoch = int16(binary.BigEndian.Uint16(field))
+		}
+	})
 	for _, topic := range value.Topics {
 		var target Target
 		target.Topic = topic.Topic
-		copy(target.TopicID[:], tagged(&topic.UnknownTags, topicIDTag))
-		offsets := kbin.Reader{Src: tagged(&topic.UnknownTags, enrolledAtTag)}
+		var offsets kbin.Reader
+		topic.UnknownTags.Each(func(tag uint32, field []byte) {
+			switch tag {
+			case topicIDTag:
+				copy(target.TopicID[:], field)
+			case enrolledAtTag:
+				offsets.Src = field
+			}
+		})
+		x.Targets = slices.Grow(x.Targets, len(topic.Partitions))
 		for _, target.Index = range topic.Partitions {
 			target.enrolledAt = offsets.Int64()
 			if !offsets.Ok() {
@@ -94,13 +106,4 @@ func decodeValue(data []byte) (*Transaction, error) {
 		}
 	}
 	return x, nil
-}
-
-func tagged(tags *kmsg.Tags, wanted uint32) (found []byte) {
-	tags.Each(func(tag uint32, field []byte) {
-		if tag == wanted {
-			found = field
-		}
-	})
-	return found
 }
