@@ -12,8 +12,8 @@ cluster-history: ## Check the workloads' histories on three processes, through C
 cluster-franzgo: ## Run franz-go's own tests on three processes, with three replicas
 	cd test && go test -count=1 -timeout 15m ./franzgo -nodes 3
 
-cluster-link: ## Cut one link between three nodes for 100 s, and print the longest pauses of transactions and share groups
-	cd test && go test -count=1 -v ./cluster -run OneBrokenLink -cut-for 100s
+cluster-link: ## Cut one link between three nodes for 100 s, and fail if transactions or share groups pause for 5 s
+	cd test && go test -count=1 -v ./cluster -run OneBrokenLink -cut-for 100s -pause-under 5s
 
 upgrade: ## Build the release UPGRADE_FROM from git history, and upgrade a cluster of it one node at a time, under load
 	cd test && go test -count=1 -p 1 -timeout 15m -v ./cluster ./history -run RollingUpgrade -upgrade-from $(UPGRADE_FROM)

@@ -17,7 +17,10 @@ import (
 	"github.com/weirmq/weir/test/weirproc"
 )
 
-var cutFor = flag.Duration("cut-for", 5*time.Second, "the least time for which TestOneBrokenLinkStopsNothing cuts its link")
+var (
+	cutFor     = flag.Duration("cut-for", 5*time.Second, "the least time for which TestOneBrokenLinkStopsNothing cuts its link")
+	pauseUnder = flag.Duration("pause-under", 0, "on an idle machine, the pause that fails TestOneBrokenLinkStopsNothing; 0 is none")
+)
 
 // Every node leads a partition, and coordinates a transaction and a share group's state. So nodes 1 and 2 each need the other.
 func TestOneBrokenLinkStopsNothing(t *testing.T) {
@@ -43,7 +46,11 @@ func TestOneBrokenLinkStopsNothing(t *testing.T) {
 		}
 		reportPauses := func(when string) {
 			for _, w := range workers {
-				t.Logf("%s, the longest pause of %s was %v", when, w.name, w.takeLongestPause().Round(time.Millisecond))
+				pause := w.takeLongestPause().Round(time.Millisecond)
+				t.Logf("%s, the longest pause of %s was %v", when, w.name, pause)
+				if *pauseUnder > 0 && pause >= *pauseUnder {
+					t.Errorf("that is not under %v", *pauseUnder)
+				}
 			}
 		}
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -30,6 +31,9 @@ func awaitLeaders(t *testing.T, client *kgo.Client, topic string, besides int32,
 		metadata, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}).RequestWith(ctx, client)
 		if err != nil {
 			return err
+		}
+		if err := kerr.ErrorForCode(metadata.Topics[0].ErrorCode); err != nil {
+			return err // the node that was asked has yet to hear of the topic
 		}
 		for _, p := range metadata.Topics[0].Partitions {
 			if p.Leader < 0 || p.Leader == besides || len(p.ISR) != inSync {
@@ -53,8 +57,8 @@ func TestLosingANodeAmongManyPartitionsMovesOnlyWhatItLed(t *testing.T) {
 
 	cluster.Node(victim).Kill()
 	after := awaitLeaders(t, client, topic, victim, 2)
-	if len(after) != many {
-		t.Fatalf("%d partitions have a leader, want %d", len(after), many)
+	if len(before) != many || len(after) != many {
+		t.Fatalf("%d partitions had a leader before, and %d have one now; want %d", len(before), len(after), many)
 	}
 	for index, was := range before {
 		if now := after[index]; was.Leader != victim && now.LeaderEpoch != was.LeaderEpoch {
@@ -68,7 +72,8 @@ func TestLosingANodeAmongManyPartitionsMovesOnlyWhatItLed(t *testing.T) {
 }
 
 // With a round for each partition, each node's share would take 400 s, which is past the client's deadline.
-func TestListingManyOffsetsTakesOneRound(t *testing.T) {
+// The simulator's TestManyItemsOfARequestShareOneRound shows that it is one round.
+func TestListingManyOffsetsTakesNoRoundForEach(t *testing.T) {
 	t.Parallel()
 	const many, delay = 1200, 500 * time.Millisecond
 	cluster := weirproc.StartCluster(t, 3, patient...)
