@@ -21,6 +21,8 @@ type repeat struct {
 	// isBelowCommit is set if nothing but the offset speaks against the reader, and isMove if
 	// it was seen to go there from another.
 	isBelowCommit, isMove bool
+	// isConfirmed is set once every commit that was made before it has had the time to arrive.
+	isConfirmed bool
 	// attempts is how many owners in a row have started here, once that has been counted.
 	attempts int
 	// An episode for the records that trouble followed, and one for the others.

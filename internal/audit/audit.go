@@ -211,6 +211,7 @@ func (a *Audit) digest(t *sched.Task, yielded yield) {
 		a.ledger.dropped.note(class, a.mark, count)
 	}
 	a.discountIfCutOff(t, yielded.suspicions)
+	a.confirmRewinds(t, yielded.suspicions)
 	for _, s := range yielded.suspicions {
 		a.checkAgainstLog(t, s, a.record)
 	}

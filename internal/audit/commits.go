@@ -27,10 +27,7 @@ func (m *model) committed(seen sighting, e event.Committed) {
 	move := Span{max(e.Previous, -1), max(e.Offset, -1)}
 	m.reportSetBack(p)
 	if e.MemberID != "" {
-		m.noteSetBack(seen.at, p, move, committer)
-		if seen.origin != ownNode || m.inProxy {
-			p.excuseOvertakingFetch(seen.at)
-		}
+		m.noteSetBack(seen, p, move, committer)
 	} else {
 		m.commitFromOutside(p, log, identityOf(e.Client), move)
 	}
@@ -60,31 +57,27 @@ func (m *model) commitFromOutside(p *progress, log *logModel, committer identity
 }
 
 // noteSetBack holds a member's backward commit until it is clear that it was no seek.
-func (m *model) noteSetBack(at time.Time, p *progress, move Span, committer Member) {
-	if move.To >= 0 && move.To < move.From {
-		p.setBack = new(m.newSuspicion(AtRisk, BackwardCommit, p.Group, p.Partition, Span{move.To, move.From}, at, committer))
-		m.await(p)
-	}
-}
-
-// excuseOvertakingFetch is for a backward commit that another node has relayed, or that a proxy has seen answered. If the owner
-// has only just gone to that offset, it committed first, and its fetch was the quicker.
-func (p *progress) excuseOvertakingFetch(at time.Time) {
-	if p.setBack == nil || p.tenure == nil {
+func (m *model) noteSetBack(seen sighting, p *progress, move Span, committer Member) {
+	if move.To < 0 || move.To >= move.From {
 		return
 	}
-	offset := p.setBack.offsets.From
-	for _, c := range p.tenure.candidates {
-		if r := c.repeat; c.start == offset && r.isBelowCommit && at.Sub(r.at) <= maxHoldTime {
-			r.cause = Refetch
-			r.isBelowCommit = false
-			p.setBack = nil
-		}
+	t := p.tenure
+	mayBeLate := seen.origin != ownNode || m.inProxy
+	if t != nil && mayBeLate {
+		t.excuseSeeks(seen.at, move.To)
 	}
+	if t != nil && t.hasSought(seen.at, move.To) {
+		return
+	}
+	s := m.newSuspicion(AtRisk, BackwardCommit, p.Group, p.Partition, Span{move.To, move.From}, seen.at, committer)
+	mayMissFetch := t == nil && m.mayMissOwners() || t != nil && t.interrupted
+	p.setBack = new(s.inferredIf(mayMissFetch))
+	m.await(p)
 }
 
-func (m *model) noteMoveToCommit(t *tenure, offset int64) {
-	if p := t.progress; p.setBack != nil && offset == p.Committed {
+// noteFetchAt takes a backward commit to the same offset for a seek.
+func (p *progress) noteFetchAt(offset int64) {
+	if p.setBack != nil && p.setBack.offsets.From == offset {
 		p.setBack = nil
 	}
 }

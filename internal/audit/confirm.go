@@ -2,6 +2,7 @@ package audit
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
@@ -74,10 +75,6 @@ func (a *Audit) discountIfCutOff(t *sched.Task, suspicions []suspicion) {
 	a.lockModel()
 	for i, s := range suspicions {
 		isCutOff[i] = s.progress != nil && s.progress.gaps != s.gaps
-		if s.rewind != nil {
-			suspicions[i].Cause = s.rewind.cause
-			suspicions[i].Expected = s.rewind.expected()
-		}
 	}
 	a.mu.Unlock()
 
@@ -97,6 +94,36 @@ func (a *Audit) discountIfCutOff(t *sched.Task, suspicions []suspicion) {
 			suspicions[i] = s.asBlindSpot(Interrupted)
 		default:
 			suspicions[i] = s.inferredIf(true)
+		}
+	}
+}
+
+// lateAnswerTime is how long after a fetch a proxy may see the answer to a commit that was sent before it.
+const lateAnswerTime = 2 * time.Second
+
+// confirmRewinds gives the fetches from below the commit their final cause. In a cluster, the audit
+// must have caught up with the other nodes. A proxy has nobody to ask, so it waits.
+func (a *Audit) confirmRewinds(t *sched.Task, suspicions []suspicion) {
+	var lastAt time.Time
+	for _, s := range suspicions {
+		if s.rewind != nil {
+			lastAt = later(lastAt, s.At)
+		}
+	}
+	if lastAt.IsZero() {
+		return
+	}
+	wait := lastAt.Add(lateAnswerTime).Sub(t.Now())
+	if a.env.IsInProxy && wait > 0 {
+		_ = t.Sleep(wait) // a proxy that is stopping sees no more answers
+	}
+	a.lockModel()
+	defer a.mu.Unlock()
+	for i, s := range suspicions {
+		if s.rewind != nil && s.Kind == Redelivered {
+			s.rewind.isConfirmed = true
+			suspicions[i].Cause = s.rewind.cause
+			suspicions[i].Expected = s.rewind.expected()
 		}
 	}
 }

@@ -104,7 +104,6 @@ func (m *model) moved(at time.Time, t *tenure, from, s *stream) {
 	c.repeat.isMove = c.repeat.isMove || c.repeat != old.repeat
 	m.dropCandidates(t, func(other *candidate) bool { return other == old })
 	m.admit(at, t, c)
-	m.noteMoveToCommit(t, s.start)
 	if t.search != nil {
 		m.startSettling(at, t)
 	} else if t.greatestDoubt() == noDoubt {

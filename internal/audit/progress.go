@@ -286,6 +286,7 @@ func (p *progress) noteServed(at time.Time, offsets Span) {
 		p.floorServedAt = at
 	}
 	p.High = max(p.High, offsets.To)
+	p.noteFetchAt(offsets.From)
 	if offsets.From <= p.sentInput.From && p.sentInput.From < offsets.To {
 		p.forgetSentInput()
 	}

@@ -38,7 +38,7 @@ func playLinked(t *testing.T, test func(*script, *link)) {
 			return err
 		},
 	}
-	playScriptIn(t, cluster, 4, func(s *script) {
+	playScriptIn(t, audit.Env{Cluster: cluster}, 4, func(s *script) {
 		s.audit.NodeChanged(peerNode, true)
 		s.wait(time.Second)
 		test(s, l)

@@ -28,22 +28,25 @@ type script struct {
 	// aborted is the offsets of an aborted transaction.
 	aborted audit.Span
 	env     audit.Env
+	// divert, if it is set, may take an event that would have gone straight to the audit.
+	divert func(event.Event) (isTaken bool)
 }
 
 // playScript starts with records in the log.
 func playScript(t *testing.T, records int64, test func(*script)) {
 	t.Helper()
-	playScriptIn(t, nil, records, test)
+	playScriptIn(t, audit.Env{}, records, test)
 }
 
-func playScriptIn(t *testing.T, cluster *audit.Cluster, records int64, test func(*script)) {
+// playScriptIn takes from an Env whether the audit is in a cluster or a proxy.
+func playScriptIn(t *testing.T, where audit.Env, records int64, test func(*script)) {
 	t.Helper()
 	err := simhost.New(simhost.Jittery(0)).Run(func(task *sched.Task) {
 		s := &script{T: t, task: task, end: records, commit: -1, stored: map[string][]byte{}, topicID: "id"}
 		scope := task.Scope().Child()
 		defer scope.Cancel()
 		s.env = audit.Env{
-			Scope: scope, Logger: slog.New(slog.DiscardHandler), Logs: s, Store: s, Cluster: cluster,
+			Scope: scope, Logger: slog.New(slog.DiscardHandler), Logs: s, Store: s, Cluster: where.Cluster, IsInProxy: where.IsInProxy,
 			Committed: func(time.Time, event.Committed) {},
 			Delivered: func(e event.Delivered) { s.delivered = append(s.delivered, e) },
 		}
@@ -102,7 +105,9 @@ func (s *script) wait(d time.Duration) { s.ok(s.task.Sleep(d)) }
 
 func (s *script) emit(e event.Event) {
 	s.wait(time.Millisecond)
-	s.audit.Observe(s.task.Now(), e)
+	if s.divert == nil || !s.divert(e) {
+		s.audit.Observe(s.task.Now(), e)
+	}
 }
 
 func (s *script) report(filter audit.Filter) audit.Report {
@@ -126,6 +131,15 @@ func (s *script) want(want ...string) {
 	}
 	if strings.Join(got, "\n") != strings.Join(want, "\n") {
 		s.Fatalf("the audit found:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+// wantOnlyExpected is for a correct service, which may have expected findings and blind spots.
+func (s *script) wantOnlyExpected() {
+	s.Helper()
+	gate := audit.Gate{FailOn: []audit.Pattern{{Kind: audit.Skipped}, {Kind: audit.Redelivered}}}
+	for _, f := range gate.Judge(s.report(audit.Filter{})).Failing {
+		s.Errorf("the audit found %s", summarize(f))
 	}
 }
 

@@ -330,6 +330,9 @@ func (m *model) newcomer(at time.Time, t *tenure, s *stream) *candidate {
 func (m *model) starter(at time.Time, t *tenure, s *stream) *candidate {
 	c := &candidate{stream: s, from: s.start, countedTo: s.start, reach: Span{s.start, s.start}, servedBefore: t.progress.High}
 	c.repeat = m.newRepeat(at, t, s.start)
+	if !t.isZombie {
+		t.noteSeek(c)
+	}
 	return c
 }
 
