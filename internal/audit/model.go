@@ -94,13 +94,15 @@ func newModel(topicID func(string) string) model {
 
 // logModel is all that concerns one partition.
 type logModel struct {
-	name     event.Partition
-	groups   map[string]*progress
-	readers  map[identity]*namesakes
-	sharings []sharing
-	writes   recentWrites
+	name    event.Partition
+	groups  map[string]*progress
+	readers map[identity]*namesakes
+	writes  recentWrites
 	// digestedAtMark is the model's mark when a write was last compared with them.
 	digestedAtMark int64
+	// hasForgottenSharer is set once a proved one has had to make room. Any identity may then be that one.
+	formerSharers      []formerSharer
+	hasForgottenSharer bool
 	// outsiders are the last readers that went without having been any group's.
 	outsiders []outsider
 	// referrals are the last readers that were sent to followers.

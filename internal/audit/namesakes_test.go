@@ -264,9 +264,62 @@ func TestReadersThatShareAConnectionStillDoAfterARestart(t *testing.T) {
 			s.wait(time.Second)
 			sarama.fetch(from, s.end)
 		}
-		gate := audit.Gate{FailOn: []audit.Pattern{{Kind: audit.Skipped}, {Kind: audit.Redelivered}}}
-		for _, f := range gate.Judge(s.report(audit.Filter{})).Failing {
-			s.Errorf("the audit found %s", summarize(f))
-		}
+		s.wantOnlyExpected()
 	})
+}
+
+func TestAZombieThatWasServedJustBeforeItsEvictionLeavesABlindSpotWhenItReadsOn(t *testing.T) {
+	playScript(t, 6, func(s *script) {
+		a := s.readsFromStart(2)
+		s.wait(time.Second)
+		s.provesThatTheIDIsShared()
+		s.emit(event.Disconnected{Client: a.member.Client})
+		a.fetch(2, 4)
+		a.commits(4)
+		a.leaves(event.LeftSessionExpired)
+		s.process().join("b").fetch(4, 6)
+		s.want()
+		a.fetch(4, 6)
+		s.want("blind ambiguous-reader")
+	})
+}
+
+// provesThatTheIDIsShared has a plain consumer read beside the owner, and go.
+func (s *script) provesThatTheIDIsShared() {
+	plain := s.process()
+	plain.fetch(1, 3)
+	plain.fetch(3, 5)
+	plain.hangsUp()
+}
+
+func TestOtherReadersDoNotMakeTheAuditForgetThatAnIDIsShared(t *testing.T) {
+	for name, visit := range map[string]func(*process){
+		"plain ones": func(p *process) { p.fetch(0, 1) },
+		"ones that share their ids": func(p *process) {
+			for _, from := range []int64{0, 2} {
+				p.announces()
+				p.fetch(from, from+1)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			playScript(t, 6, func(s *script) {
+				a := s.readsFromStart(6)
+				a.commits(6)
+				s.wait(time.Second)
+				s.provesThatTheIDIsShared()
+				a.leaves(event.LeftOnRequest)
+				a.hangsUp()
+				for i := range 40 {
+					other := s.process()
+					other.fetcher.ID = fmt.Sprint("other-", i)
+					visit(other)
+					other.hangsUp()
+				}
+				s.process().join("b")
+				s.process().fetch(0, 6) // the plain consumer is back before the owner has started
+				s.want("blind ambiguous-reader")
+			})
+		})
+	}
 }

@@ -35,47 +35,22 @@ type namesakes struct {
 	// servedTo is where all that any of them was served ends. hasRead is set once one has fetched.
 	servedTo int64
 	hasRead  bool
+	sharing  sharing
 	// shareConnections is set once two of them have read over one connection.
 	shareConnections bool
 }
 
 func (log *logModel) namesakesOf(who identity) *namesakes {
 	if log.readers[who] == nil {
-		log.readers[who] = &namesakes{log: log, identity: who}
+		log.readers[who] = &namesakes{log: log, identity: who, sharing: log.recallSharing(who)}
 	}
 	return log.readers[who]
-}
-
-// maxSharedIdentities bounds those that one log remembers.
-const maxSharedIdentities = 16
-
-// sharing is a sign that several applications read a partition under one identity.
-type sharing struct {
-	identity identity
-	// isProved is unset for a stream that no owner has claimed. It may be a former owner's last fetch.
-	isProved bool
-}
-
-func (n *namesakes) mayBeSeveral() bool {
-	return slices.ContainsFunc(n.log.sharings, func(s sharing) bool { return s.identity == n.identity })
-}
-
-// areSeveral tells whether the identity has read the partition for two groups at once, or steadily for none.
-// Any stream may then be a stranger's, so a group is not blamed for where one starts.
-func (n *namesakes) areSeveral() bool {
-	return slices.Contains(n.log.sharings, sharing{n.identity, true})
-}
-
-func (n *namesakes) noteShared(isProved bool) {
-	if n.areSeveral() || !isProved && n.mayBeSeveral() {
-		return
-	}
-	n.log.sharings = appendBounded(without(n.log.sharings, sharing{identity: n.identity}), sharing{n.identity, isProved}, maxSharedIdentities)
 }
 
 func (n *namesakes) releaseIfUnused() {
 	if len(n.streams) == 0 && len(n.tenures) == 0 && n.log.readers[n.identity] == n {
 		delete(n.log.readers, n.identity)
+		n.log.rememberSharing(n)
 	}
 }
 
@@ -273,7 +248,7 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 		m.offerToZombies(at, s)
 	}
 	if len(s.tenures) == 0 && len(s.formerOwners) == 0 {
-		peers.noteShared(false)
+		peers.noteShared(suspected)
 	}
 	if movedFrom != nil {
 		m.closeStream(movedFrom)
@@ -286,7 +261,7 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 
 func (m *model) noteSharedConnection(peers *namesakes) {
 	peers.shareConnections = true
-	peers.noteShared(true)
+	peers.noteShared(proved)
 	for _, t := range peers.tenures {
 		if p := t.progress; p.ConnectionSharer != peers.identity.clientID {
 			p.ConnectionSharer = peers.identity.clientID
@@ -320,7 +295,7 @@ func (m *model) served(at time.Time, e event.Served) {
 		s.firstServedAt = at
 	}
 	if len(s.tenures) == 0 && s.wasServedUnclaimed && len(s.peers.tenures) > 0 {
-		s.peers.noteShared(true)
+		s.peers.noteShared(proved)
 	}
 	s.wasServedUnclaimed = len(s.tenures) == 0
 	s.next = end

@@ -94,7 +94,7 @@ func (m *model) begin(at time.Time, p *progress, owner *member, restored bool) {
 		p.firstOwnedAt = at
 	}
 	if slices.ContainsFunc(peers.tenures, func(other *tenure) bool { return other.progress != p }) {
-		peers.noteShared(true)
+		peers.noteShared(proved)
 	}
 	owner.add(t)
 	peers.tenures = append(peers.tenures, t)

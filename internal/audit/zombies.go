@@ -87,7 +87,10 @@ func (m *model) offerToZombies(at time.Time, s *stream) {
 // dismissIfGone stops following a zombie that is not known to be connected to its coordinator, if the stream that reads on may be a namesake's.
 func (m *model) dismissIfGone(t *tenure, s *stream) {
 	c := t.candidateFor(s)
-	if c != nil && t.isZombie && (t.askedOver == 0 || !m.isAlive(t)) && t.peers.areSeveral() {
+	if c == nil || c.next <= c.countedTo {
+		return
+	}
+	if t.isZombie && (t.askedOver == 0 || !m.isAlive(t)) && t.peers.areSeveral() {
 		m.blindSpot(t.progress, AmbiguousReader, Span{c.countedTo, c.next}, s.servedAt)
 		m.discard(t)
 	}
