@@ -18,7 +18,7 @@ func (m *model) committed(seen sighting, e event.Committed) {
 		return
 	}
 	if e.ProducerID != batch.NoProducerID {
-		m.sentToTransaction(p, e)
+		m.sentToTransaction(seen.at, p, e)
 		return
 	}
 	log := p.log

@@ -18,6 +18,9 @@ func compareMembers(a, b memberKey) int {
 type member struct {
 	event.GroupMember
 	assignment event.Assigned
+	// assignedAt is when it got that. wasReassigned is set if an earlier one gave it any partition.
+	assignedAt    time.Time
+	wasReassigned bool
 	// origin is the node that coordinates it. While that is out of touch, the member may have gone.
 	origin       int32
 	isOutOfTouch bool
@@ -76,6 +79,8 @@ func (m *model) assigned(seen sighting, e event.Assigned) {
 	connection := cmp.Or(e.Connection, owner.Connection)
 	owner.GroupMember = e.GroupMember
 	owner.Connection = connection
+	owner.assignedAt = seen.at
+	owner.wasReassigned = owner.wasReassigned || len(owner.assignment.Partitions) > 0
 	m.setAssignment(owner, e)
 	owner.origin = seen.origin
 	owner.isOutOfTouch = false

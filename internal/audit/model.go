@@ -47,7 +47,7 @@ type model struct {
 
 	// leavers holds, by connection, the departures that a rejoin would show to be overruns.
 	leavers     map[uint64][]*departure
-	abortedAt   map[int64]time.Time // by producer id
+	aborts      map[int64]aborts // by producer id
 	lastAbortAt time.Time
 	// obstacles has, behind a proxy, why some groups cannot be seen now.
 	obstacles map[string]Cause
@@ -86,7 +86,7 @@ func newModel(topicID func(string) string) model {
 		connections:   map[uint64]*connection{},
 		subscriptions: map[subscriptionKey]*subscription{},
 		leavers:       map[uint64][]*departure{},
-		abortedAt:     map[int64]time.Time{},
+		aborts:        map[int64]aborts{},
 		obstacles:     map[string]Cause{},
 		changed:       map[tracked]bool{},
 	}

@@ -332,6 +332,7 @@ func (m *model) starter(at time.Time, t *tenure, s *stream) *candidate {
 	c.repeat = m.newRepeat(at, t, s.start)
 	if !t.isZombie {
 		t.noteSeek(c)
+		t.noteRewind(at, s.start)
 	}
 	return c
 }

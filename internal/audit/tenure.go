@@ -31,6 +31,7 @@ type tenure struct {
 	// counted is what has been counted as served. Candidates that get the same records count them once.
 	counted spanSet
 	recentSeeks
+	rewinds rewinds
 
 	// armed is set by an assignment: the owner's next OffsetFetch is for a position,
 	// and not an application's curiosity.

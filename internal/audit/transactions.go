@@ -11,6 +11,8 @@ type transactionalInput struct {
 	// producerID is that of the last such commit, or -1.
 	producerID                int64
 	committedAt, firstOwnedAt time.Time
+	// sentAt is when offsets were last sent to a transaction.
+	sentAt time.Time
 	// floorServedAt is when the first record beyond the commit was last served.
 	floorServedAt time.Time
 	// sentInput is what the last offsets covered, until that is committed or served again.
@@ -23,7 +25,7 @@ func (in *transactionalInput) forgetSentInput() {
 	in.sentInputAborted = false
 }
 
-func (m *model) sentToTransaction(p *progress, e event.Committed) {
+func (m *model) sentToTransaction(at time.Time, p *progress, e event.Committed) {
 	p.producerID = e.ProducerID
 	t := p.tenure
 	if t == nil || p.sentInputAborted {
@@ -37,9 +39,8 @@ func (m *model) sentToTransaction(p *progress, e event.Committed) {
 			p.sentInput.From = min(p.sentInput.From, c.from)
 		}
 	}
-	// A transaction that aborted before it sent its offsets had its input somewhere among these.
-	abortedAt := m.abortedAt[e.ProducerID]
-	p.sentInputAborted = !p.floorServedAt.IsZero() && abortedAt.After(p.floorServedAt) && abortedAt.After(p.committedAt)
+	p.sentInputAborted = m.hasAbortedInput(t)
+	p.sentAt = at
 }
 
 func (m *model) commitDecided(seen sighting, e event.CommitDecided) {
@@ -69,18 +70,18 @@ func (m *model) transactionDecided(at time.Time, e event.TransactionDecided) {
 	if e.Commit {
 		return
 	}
-	if len(m.abortedAt) >= maxAborters {
-		clear(m.abortedAt)
+	if len(m.aborts) >= maxAborters {
+		clear(m.aborts)
 	}
 	m.lastAbortAt = at
-	m.abortedAt[e.ProducerID] = at
+	m.aborts[e.ProducerID] = aborts{appendBounded(m.aborts[e.ProducerID].times, at, maxAbortsOfAProducer), e.By}
 }
 
 // hasAborted tells whether a transaction that may have held the group's input has
 // aborted since the group last committed. Until a group has committed, any may have.
 func (m *model) hasAborted(p *progress) bool {
 	if p.producerID >= 0 {
-		return m.abortedAt[p.producerID].After(p.committedAt)
+		return m.aborts[p.producerID].countAfter(p.committedAt) > 0
 	}
 	return p.Committed < 0 && m.lastAbortAt.After(p.firstOwnedAt)
 }
