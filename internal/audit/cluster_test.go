@@ -92,9 +92,7 @@ func TestHealthyGroupsUnderFrozenNodesGiveNothing(t *testing.T) {
 				n.Process.Resume()
 			}
 			for _, f := range s.report().Findings {
-				if f.Kind == audit.Skipped {
-					t.Errorf("seed %d: the audit found %s", seed, summarize(f))
-				}
+				t.Errorf("seed %d: the audit found %s", seed, summarize(f))
 			}
 		})
 	}

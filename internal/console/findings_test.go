@@ -20,3 +20,25 @@ func TestEveryCauseHasABundledScenario(t *testing.T) {
 		}
 	}
 }
+
+func TestAFindingOfADeletedTopicMarksNoOffsetOfItsSuccessor(t *testing.T) {
+	for name, test := range map[string]struct {
+		query        FindingQuery
+		keepsDeleted bool
+	}{
+		"the whole list":      {FindingQuery{}, true},
+		"a partition":         {FindingQuery{Partition: new(int32(0))}, true},
+		"from an offset":      {FindingQuery{From: new(int64(40))}, false},
+		"before an offset":    {FindingQuery{Before: new(int64(50))}, false},
+		"between two offsets": {FindingQuery{From: new(int64(0)), Before: new(int64(50))}, false},
+	} {
+		finding := audit.Finding{Kind: audit.Skipped, FirstOffset: 40, LastOffset: 46}
+		if test.query.excludes(finding) {
+			t.Errorf("%s: a finding of the present topic is left out", name)
+		}
+		finding.TopicDeleted = true
+		if isKept := !test.query.excludes(finding); isKept != test.keepsDeleted {
+			t.Errorf("%s: a finding of a deleted topic is kept: %t, want %t", name, isKept, test.keepsDeleted)
+		}
+	}
+}
