@@ -8,7 +8,8 @@
 // The model answers three questions, in this order:
 //
 //   - Who is reading? A Fetch names no group, so streams.go follows each connection through
-//     each partition. search.go and moves.go offer those streams to a partition's owner, and
+//     each partition, and lanes.go tells apart the readers on one connection.
+//     search.go and moves.go offer those streams to a partition's owner, and
 //     candidates.go and vouching.go narrow them down. referrals.go follows them to other replicas.
 //   - What did the owner pass, or get again? verdicts.go and accounting.go compare its
 //     streams with the group's progress.

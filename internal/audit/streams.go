@@ -65,7 +65,7 @@ type connection struct {
 // It nearly always has one stream, and a fetch that does not go on from it is that reader's move
 // to another offset. But sarama sends the fetches of all a client's consumers over one connection.
 // Its consumers cannot move, and each lists both ends of the log before it starts. So where
-// readers start in that way, such a listing announces one more of them.
+// readers start in that way, such a listing may announce one more of them.
 type lane struct {
 	name                         event.Partition
 	streams                      []*stream
@@ -205,6 +205,9 @@ func (m *model) position(at time.Time, client event.Client, name event.Partition
 	if s == nil {
 		return m.startStream(at, l, client, name, offset)
 	}
+	if len(l.streams) > 1 {
+		m.goOnBeside(at, l, s)
+	}
 	s.asked = offset
 	s.superseded = false
 	s.hasSignedOff = false
@@ -230,16 +233,9 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 	peers.streams = append(peers.streams, s)
 	m.streams++
 
-	var movedFrom *stream
-	if len(l.streams) > 0 {
-		last := l.streams[len(l.streams)-1]
-		if s.wasAnnounced() && last.wasAnnounced() {
-			m.noteSharedConnection(peers)
-		}
-		if !peers.shareConnections {
-			movedFrom = last
-			s.formerOwners = slices.Clone(last.formerOwners)
-		}
+	movedFrom := m.predecessorOn(l, s)
+	if movedFrom != nil {
+		s.formerOwners = slices.Clone(movedFrom.formerOwners)
 	}
 	for _, t := range slices.Clone(peers.tenures) { // zombies come before their successors
 		m.offerStream(at, t, movedFrom, s)
@@ -252,23 +248,14 @@ func (m *model) startStream(at time.Time, l *lane, client event.Client, name eve
 	}
 	if movedFrom != nil {
 		m.closeStream(movedFrom)
-	} else if len(l.streams) >= maxStreamsOfALane {
+	} else {
+		m.watchLookalike(at, l, s)
+	}
+	if movedFrom == nil && len(l.streams) >= maxStreamsOfALane {
 		m.closeIdlest(at, l)
 	}
 	l.streams = append(l.streams, s)
 	return s
-}
-
-func (m *model) noteSharedConnection(peers *namesakes) {
-	peers.shareConnections = true
-	peers.noteShared(proved)
-	for _, t := range peers.tenures {
-		if p := t.progress; p.ConnectionSharer != peers.identity.clientID {
-			p.ConnectionSharer = peers.identity.clientID
-			m.touch(p)
-			m.urgent = true
-		}
-	}
 }
 
 // closeIdlest makes room on a lane, at the cost of a stream that is no owner's if there is one.

@@ -47,6 +47,7 @@ type tenure struct {
 
 	// unclaimed covers what its namesakes were served while it had asked for its commit and had no candidate.
 	unclaimed Span
+	lookalike *lookalike
 	// interrupted is set while the audit may have missed events of the group.
 	interrupted bool
 	// isGivenUp is set as well if that is because it had too many candidates.
@@ -99,9 +100,7 @@ func (m *model) begin(at time.Time, p *progress, owner *member, restored bool) {
 	}
 	owner.add(t)
 	peers.tenures = append(peers.tenures, t)
-	if peers.shareConnections || p.ConnectionSharer != "" && p.ConnectionSharer == peers.identity.clientID {
-		m.noteSharedConnection(peers)
-	}
+	m.recallSharedConnection(t, restored)
 	m.touch(p)
 	m.urgent = true
 

@@ -205,6 +205,7 @@ func (m *model) conclude(at time.Time, t *tenure) {
 		p.High = max(p.High, t.unclaimed.To)
 	}
 	t.unclaimed = Span{}
+	m.giveUpOnLookalike(at, t)
 	if t.interrupted {
 		p.High = max(p.High, t.peers.servedTo)
 	}
@@ -263,6 +264,7 @@ func (m *model) openDoubts(t *tenure) (open []suspicion) {
 			unsure = unsure.hull(Span{c.countedTo, c.next})
 		}
 	}
+	unsure = unsure.hull(t.lookalike.offsets())
 	if !unsure.Empty() {
 		open = append(open, m.newSuspicion(unseen, t.reasonForDoubt(), p.Group, p.Partition, unsure, t.since))
 	}
