@@ -25,6 +25,9 @@ const (
 	maxProblems   = 20
 )
 
+// DistantSource is a Source whose nodes may need longer than usual to answer.
+type DistantSource interface{ AskTimeout() time.Duration }
+
 // Problem is why a part of an answer is missing.
 type Problem struct {
 	// Node is null if no one node is to blame.
@@ -52,7 +55,11 @@ func newInquiry(ctx context.Context, source Source) *inquiry {
 }
 
 func ask[R kmsg.Response](q *inquiry, node int32, request kmsg.Request) (R, error) {
-	return askWithin[R](q, askTimeout, node, request)
+	timeout := askTimeout
+	if distant, isDistant := q.source.(DistantSource); isDistant {
+		timeout = max(timeout, distant.AskTimeout())
+	}
+	return askWithin[R](q, timeout, node, request)
 }
 
 func askWithin[R kmsg.Response](q *inquiry, timeout time.Duration, node int32, request kmsg.Request) (none R, err error) {

@@ -7,6 +7,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"math"
@@ -50,6 +51,8 @@ type Options struct {
 	NeedsLogin bool
 	// Client asks the cluster under the proxy's own login.
 	Client upstream.Client
+	// Timeout is how long a broker has to answer it, and how long one exchange of a client may wait for that. 0 is upstream.DefaultTimeout.
+	Timeout time.Duration
 
 	// Listeners take clients at first. They all have one port.
 	Listeners []conn.Listener
@@ -93,7 +96,7 @@ func Open(t *sched.Task, options Options) (*Proxy, error) {
 		options: options, serving: options.Scope.Child(), background: options.Scope.Child(),
 		limits: options.limits(), troubles: newTroubles(host, options.Logger), counts: eventcount.New(),
 	}
-	p.Cluster = upstream.NewCluster(host, options.Client, func(topic string) { p.Auditor.topicDeleted(topic) })
+	p.Cluster = upstream.NewCluster(host, options.Client, cmp.Or(options.Timeout, upstream.DefaultTimeout), func(topic string) { p.Auditor.topicDeleted(topic) })
 	p.connections = conn.NewServer(conn.Env{
 		Scope: p.serving, Logger: options.Logger, Limits: p.limits, LookUpHost: options.LookUpHost,
 		Settings: func() config.Values { return options.Settings }, OnClose: func(time.Time, uint64) {},

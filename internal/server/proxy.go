@@ -21,6 +21,7 @@ import (
 	"github.com/weirmq/weir/internal/host"
 	"github.com/weirmq/weir/internal/host/memfs"
 	"github.com/weirmq/weir/internal/proxy"
+	"github.com/weirmq/weir/internal/proxy/upstream"
 	"github.com/weirmq/weir/internal/storage/datadir"
 )
 
@@ -47,6 +48,8 @@ type Upstream struct {
 	// Own has the proxy's own login, which HasLogin says is a password or a certificate. The proxy closes it.
 	Own      Requester
 	HasLogin bool
+	// Timeout is how long a broker has to answer the proxy's own questions. 0 is the default.
+	Timeout time.Duration
 	// As returns a requester that logs in as a user. It is nil unless the cluster takes passwords.
 	As func(user, password string) (Requester, error)
 }
@@ -77,6 +80,7 @@ type Proxy struct {
 
 // StartProxy returns once the proxy takes clients, which it does even if its cluster is down.
 func StartProxy(ctx context.Context, options ProxyOptions) (*Proxy, error) {
+	options.Upstream.Timeout = cmp.Or(options.Upstream.Timeout, upstream.DefaultTimeout)
 	p := &Proxy{process: newProcess(options.Logger, nil, options.EnableFaults), options: options}
 	p.viewers = newViewers(options, p.logger)
 	p.onClose(p.viewers.close)
@@ -119,6 +123,7 @@ func (p *Proxy) start(ctx context.Context) error {
 	options := proxy.Options{
 		Scope: scope, Logger: p.logger, Settings: values, Disk: disk,
 		Seeds: p.options.Upstream.Seeds, Dial: p.dial, NeedsLogin: p.options.Upstream.As != nil, Client: taskClient{p.options.Upstream.Own},
+		Timeout:   p.options.Upstream.Timeout,
 		Listeners: listeners, Listen: listenLike, HasNoFixedPort: port == 0,
 		LookUpHost: p.host.LookUpHost, MaxDescriptors: host.MaxDescriptors(), MemoryBytes: host.MemoryBytes(),
 	}

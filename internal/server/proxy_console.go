@@ -66,7 +66,7 @@ func (p *Proxy) requireOfCluster(ctx context.Context, wanted acl.Operation) erro
 	if err != nil || who.isBorrowing {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, upstream.AskTimeout)
+	ctx, cancel := context.WithTimeout(ctx, p.options.Upstream.Timeout)
 	defer cancel()
 	response, err := who.Request(ctx, upstream.AnyBroker, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true})
 	switch {
@@ -140,6 +140,9 @@ func (s proxySource) MayWrite(ctx context.Context) error {
 	return nil
 }
 
+// AskTimeout implements console.DistantSource.
+func (s proxySource) AskTimeout() time.Duration { return s.options.Upstream.Timeout }
+
 func (s proxySource) Now() time.Time { return time.Now() }
 
 func (s proxySource) EachRecord(ctx context.Context, b batch.Batch, visit func(*batch.Record) bool) error {
@@ -193,7 +196,7 @@ func (s proxySource) mayRead(ctx context.Context, t *sched.Task, node *proxy.Pro
 		return errcode.New(kerr.UnknownTopicOrPartition, "the topic has been deleted, or the proxy's own login may not describe it")
 	}
 	request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &first.Name.Topic}}, IncludeTopicAuthorizedOperations: true}
-	response, err := upstream.Ask[*kmsg.MetadataResponse](t, taskClient{who}, upstream.AnyBroker, request)
+	response, err := upstream.Ask[*kmsg.MetadataResponse](t, taskClient{who}, node.Cluster.Timeout(), upstream.AnyBroker, request)
 	switch {
 	case err != nil:
 		return errcode.New(kerr.BrokerNotAvailable, "%w", err)

@@ -133,7 +133,7 @@ func (v *viewers) logIn(ctx context.Context, user, password string, hash [sha256
 		return err
 	}
 	requester := discreet{plain, v.logger}
-	ctx, cancel := context.WithTimeout(ctx, upstream.AskTimeout)
+	ctx, cancel := context.WithTimeout(ctx, v.cluster.Timeout)
 	defer cancel()
 	_, err = requester.Request(ctx, upstream.AnyBroker, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
 	if err != nil {

@@ -3,6 +3,8 @@ package serve
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/weirmq/weir/internal/cli/command"
 	"github.com/weirmq/weir/internal/cli/props"
 	"github.com/weirmq/weir/internal/cluster"
+	"github.com/weirmq/weir/internal/proxy/upstream"
 	"github.com/weirmq/weir/internal/server"
 	"github.com/weirmq/weir/internal/server/setup"
 )
@@ -18,6 +21,7 @@ import (
 type proxyFlags struct {
 	flags
 	upstream, commandConfig string
+	timeout                 string
 	commandProperties       []string
 	enableWrites            bool
 }
@@ -56,6 +60,7 @@ func (f *proxyFlags) declare(cmd *cobra.Command) {
 	set := cmd.Flags()
 	set.SortFlags = false
 	set.StringVar(&f.upstream, "upstream", "", "pass clients on to the cluster whose brokers include `HOST:PORT,...`")
+	set.StringVar(&f.timeout, "upstream-timeout", upstream.DefaultTimeout.String(), "wait this `DURATION` for the cluster to answer the audit's questions, and hold a client no longer for them")
 	set.StringVar(&f.commandConfig, "command-config", "", "`FILE` of client properties: how to reach the cluster, and the proxy's own login, which only reads")
 	set.StringArrayVar(&f.commandProperties, "command-property", nil, "one such property, as `KEY=VALUE`; repeatable")
 	set.StringVar(&f.dataDir, "data-dir", "", "keep the audit and the history in `DIR` (default: in memory)")
@@ -72,6 +77,10 @@ func (f *proxyFlags) options(cmd *cobra.Command) (options server.ProxyOptions, e
 	}
 	if f.upstream == "" {
 		return options, command.Usagef("say which cluster to stand in front of, with --upstream HOST:PORT")
+	}
+	timeout, err := time.ParseDuration(f.timeout)
+	if err != nil || timeout <= 0 {
+		return options, f.refuse("upstream-timeout", fmt.Errorf("%q is not a duration above 0, such as 10s", f.timeout))
 	}
 	options = server.ProxyOptions{
 		DataDir: f.dataDir, Listen: f.listen, Advertise: f.advertise,
@@ -104,5 +113,6 @@ func (f *proxyFlags) options(cmd *cobra.Command) (options server.ProxyOptions, e
 	}
 	properties.ResolveProviders()
 	options.Upstream, err = client.Upstream(cmd, seeds, properties)
+	options.Upstream.Timeout = timeout
 	return options, err
 }

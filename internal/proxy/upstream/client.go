@@ -17,8 +17,8 @@ import (
 // AnyBroker stands for whichever broker answers.
 const AnyBroker int32 = -1
 
-// AskTimeout is how long a broker has to answer. A client's request may be waiting meanwhile.
-const AskTimeout = 3 * time.Second
+// DefaultTimeout is how long a broker has to answer, unless the proxy is given another time. A client's request may be waiting meanwhile.
+const DefaultTimeout = 3 * time.Second
 
 // Client sends requests to a cluster under one login.
 type Client interface {
@@ -53,9 +53,9 @@ func (c ReadOnly) Ask(t *sched.Task, deadline time.Time, broker int32, request k
 	return c.Client.Ask(t, deadline, broker, request)
 }
 
-// Ask sends a request with the usual deadline. Its response must be an R.
-func Ask[R kmsg.Response](t *sched.Task, client Client, broker int32, request kmsg.Request) (none R, err error) {
-	response, err := client.Ask(t, t.Now().Add(AskTimeout), broker, request)
+// Ask sends a request whose response must be an R.
+func Ask[R kmsg.Response](t *sched.Task, client Client, timeout time.Duration, broker int32, request kmsg.Request) (none R, err error) {
+	response, err := client.Ask(t, t.Now().Add(timeout), broker, request)
 	if err != nil {
 		return none, fmt.Errorf("asking %s for %s: %w", NameOf(broker), kmsg.NameForKey(request.Key()), err)
 	}

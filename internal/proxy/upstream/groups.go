@@ -33,7 +33,7 @@ type Member struct {
 // CoordinatorOf asks where a group is. That could create the cluster's topic of offsets, so a client must have asked first.
 func (c *Cluster) CoordinatorOf(t *sched.Task, group string) (Coordinator, error) {
 	request := &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorKey: group, CoordinatorKeys: []string{group}}
-	response, err := Ask[*kmsg.FindCoordinatorResponse](t, c.client, AnyBroker, request)
+	response, err := Ask[*kmsg.FindCoordinatorResponse](t, c.client, c.timeout, AnyBroker, request)
 	if err != nil {
 		return Coordinator{}, err
 	}
@@ -70,7 +70,7 @@ func (c Coordinator) Members(t *sched.Task, protocol event.GroupProtocol) (membe
 }
 
 func (c Coordinator) classicMembers(t *sched.Task) (members []Member, err error) {
-	response, err := Ask[*kmsg.DescribeGroupsResponse](t, c.cluster.client, c.broker, &kmsg.DescribeGroupsRequest{Version: 5, Groups: []string{c.group}})
+	response, err := Ask[*kmsg.DescribeGroupsResponse](t, c.cluster.client, c.cluster.timeout, c.broker, &kmsg.DescribeGroupsRequest{Version: 5, Groups: []string{c.group}})
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (c Coordinator) classicMembers(t *sched.Task) (members []Member, err error)
 }
 
 func (c Coordinator) consumerMembers(t *sched.Task) (members []Member, err error) {
-	response, err := Ask[*kmsg.ConsumerGroupDescribeResponse](t, c.cluster.client, c.broker, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{c.group}})
+	response, err := Ask[*kmsg.ConsumerGroupDescribeResponse](t, c.cluster.client, c.cluster.timeout, c.broker, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{c.group}})
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (c Coordinator) consumerMembers(t *sched.Task) (members []Member, err error
 }
 
 func (c Coordinator) shareMembers(t *sched.Task) (members []Member, err error) {
-	response, err := Ask[*kmsg.ShareGroupDescribeResponse](t, c.cluster.client, c.broker, &kmsg.ShareGroupDescribeRequest{GroupIDs: []string{c.group}})
+	response, err := Ask[*kmsg.ShareGroupDescribeResponse](t, c.cluster.client, c.cluster.timeout, c.broker, &kmsg.ShareGroupDescribeRequest{GroupIDs: []string{c.group}})
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +156,7 @@ func (c Coordinator) Commits(t *sched.Task, topics []string, requireStable bool)
 	if len(request.Topics) == 0 {
 		return nil, nil
 	}
-	response, err := Ask[*kmsg.OffsetFetchResponse](t, c.cluster.client, c.broker, request)
+	response, err := Ask[*kmsg.OffsetFetchResponse](t, c.cluster.client, c.cluster.timeout, c.broker, request)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +195,7 @@ func (c Coordinator) ShareStarts(t *sched.Task, topics []string) (positions []Po
 		return nil, nil
 	}
 	request := &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{asked}}
-	response, err := Ask[*kmsg.DescribeShareGroupOffsetsResponse](t, c.cluster.client, c.broker, request)
+	response, err := Ask[*kmsg.DescribeShareGroupOffsetsResponse](t, c.cluster.client, c.cluster.timeout, c.broker, request)
 	if err != nil {
 		return nil, err
 	}

@@ -125,5 +125,5 @@ func (c *Cluster) listOffsets(t *sched.Task, leader int32, logs []*Log, timestam
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: log.Name.Index, CurrentLeaderEpoch: -1, Timestamp: timestamp})
 	}
-	return Ask[*kmsg.ListOffsetsResponse](t, c.client, leader, request)
+	return Ask[*kmsg.ListOffsetsResponse](t, c.client, c.timeout, leader, request)
 }

@@ -62,7 +62,7 @@ func (l *Log) fetch(t *sched.Task, client Client, offset int64, maxBytes int32, 
 	if leader < 0 {
 		return nil, refusal(kerr.LeaderNotAvailable.Code, "the topic", l.Name.Topic)
 	}
-	response, err := Ask[*kmsg.FetchResponse](t, client, leader, wire.FetchOfOne(l.Name, offset, maxBytes, isolation))
+	response, err := Ask[*kmsg.FetchResponse](t, client, l.cluster.timeout, leader, wire.FetchOfOne(l.Name, offset, maxBytes, isolation))
 	if err != nil {
 		return nil, err
 	}

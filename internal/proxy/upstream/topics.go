@@ -21,7 +21,6 @@ const (
 	metadataLag = 5 * time.Second
 	// missPatience is how long a topic that could not be found is not asked for again.
 	missPatience = 10 * time.Second
-	maxNameBytes = 249 // of a topic
 	maxMisses    = 10_000
 	// firstWithTopicIDs is a version of Metadata.
 	firstWithTopicIDs = 10
@@ -33,6 +32,7 @@ const (
 // news only ever moves forward: a topic never loses partitions, and one that was deleted does not come back.
 type Cluster struct {
 	client    Client
+	timeout   time.Duration
 	onDeleted func(topic string)
 	table     atomic.Pointer[table]
 
@@ -64,15 +64,18 @@ type Ref struct {
 }
 
 // NewCluster knows nothing yet. onDeleted is told of each topic that has gone, under no lock.
-func NewCluster(host sched.Host, client Client, onDeleted func(topic string)) *Cluster {
+func NewCluster(host sched.Host, client Client, timeout time.Duration, onDeleted func(topic string)) *Cluster {
 	c := &Cluster{
-		client: newSparing(host, ReadOnly{client}), onDeleted: onDeleted,
+		client: newSparing(host, ReadOnly{client}), timeout: timeout, onDeleted: onDeleted,
 		deletedAt: map[[16]byte]time.Time{}, missedAt: map[Ref]time.Time{},
 	}
 	c.mu.Init(host, sched.RankLeaf)
 	c.table.Store(&table{byName: map[string]*Topic{}, byID: map[[16]byte]*Topic{}})
 	return c
 }
+
+// Timeout is how long a broker has to answer.
+func (c *Cluster) Timeout() time.Duration { return c.timeout }
 
 // IDOf makes up an id from the name if the cluster has none for its topics, as before Kafka 2.8.
 func IDOf(topic *kmsg.MetadataResponseTopic) [16]byte {
@@ -109,7 +112,7 @@ func (topic *Topic) Log(index int32) *Log {
 
 // Find returns a partition's log, and asks the cluster about one that is not known. It returns nil if that does not help.
 func (c *Cluster) Find(t *sched.Task, ref Ref, index int32) *Log {
-	if log := c.Topic(ref).Log(index); log != nil || len(ref.Name) > maxNameBytes || !c.mayAskFor(t.Now(), ref) {
+	if log := c.Topic(ref).Log(index); log != nil || ref.Name != "" && meta.CheckTopicName(ref.Name) != nil || !c.mayAskFor(t.Now(), ref) {
 		return log
 	}
 	_, _ = c.describe(t, []Ref{ref}) // a group that needs the topic finds out why at its inspection
@@ -184,7 +187,7 @@ func (c *Cluster) describe(t *sched.Task, refs []Ref) (*kmsg.MetadataResponse, e
 		}
 	}
 	askedAt := t.Now()
-	response, err := Ask[*kmsg.MetadataResponse](t, c.client, AnyBroker, request)
+	response, err := Ask[*kmsg.MetadataResponse](t, c.client, c.timeout, AnyBroker, request)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/event"
-	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/kafka/wire"
 )
 
@@ -18,9 +17,9 @@ func memberOf(client event.Client, group, memberID string, instanceID *string) e
 	return event.GroupMember{Client: client, Group: group, MemberID: memberID, InstanceID: wire.OrEmpty(instanceID)}
 }
 
-func (w *Witness) joinGroup(t *sched.Task, client event.Client, request *kmsg.JoinGroupRequest) Sequel {
+func (w *Witness) joinGroup(t hold, client event.Client, request *kmsg.JoinGroupRequest) Sequel {
 	if request.ProtocolType != wire.ConsumerProtocolType || len(request.Protocols) == 0 {
-		return w.joinOfOthers(request.Group)
+		return w.joinOfOthers(t, request.Group)
 	}
 	subscription, _ := wire.DecodeSubscription(request.Protocols[0].Metadata)
 	j := &join{
@@ -33,7 +32,7 @@ func (w *Witness) joinGroup(t *sched.Task, client event.Client, request *kmsg.Jo
 	j.isNameless = j.isFresh && (request.Version < firstAskingForID || request.InstanceID != nil)
 	w.beginJoin(t, j)
 
-	return then(func(_ *sched.Task, response *kmsg.JoinGroupResponse) {
+	return then(t, func(_ hold, response *kmsg.JoinGroupResponse) {
 		switch {
 		case response == nil:
 			w.endJoin(j, "", false)
@@ -52,8 +51,8 @@ func (w *Witness) joinGroup(t *sched.Task, client event.Client, request *kmsg.Jo
 	})
 }
 
-func (w *Witness) joinOfOthers(id string) Sequel {
-	return ifAnswered(func(_ *sched.Task, response *kmsg.JoinGroupResponse) {
+func (w *Witness) joinOfOthers(t hold, id string) Sequel {
+	return ifAnswered(t, func(_ hold, response *kmsg.JoinGroupResponse) {
 		if response.ErrorCode != 0 {
 			return
 		}
@@ -65,9 +64,9 @@ func (w *Witness) joinOfOthers(id string) Sequel {
 	})
 }
 
-func (w *Witness) syncGroup(client event.Client, request *kmsg.SyncGroupRequest) Sequel {
+func (w *Witness) syncGroup(t hold, client event.Client, request *kmsg.SyncGroupRequest) Sequel {
 	who, generation := memberOf(client, request.Group, request.MemberID, request.InstanceID), request.Generation
-	return ifAnswered(func(t *sched.Task, response *kmsg.SyncGroupResponse) {
+	return ifAnswered(t, func(t hold, response *kmsg.SyncGroupResponse) {
 		if response.ErrorCode != 0 {
 			w.refused(who, response.ErrorCode)
 			return
@@ -76,8 +75,8 @@ func (w *Witness) syncGroup(client event.Client, request *kmsg.SyncGroupRequest)
 			return
 		}
 		partitions, _ := wire.AssignedPartitions(response.MemberAssignment)
-		if g, m := w.hear(t, who, event.ClassicProtocol, sched.Forever); m != nil {
-			w.assign(t, g, m, generation, partitions, nil, sched.Forever)
+		if g, m := w.hear(t, who, event.ClassicProtocol); m != nil {
+			w.assign(t, g, m, generation, partitions, nil)
 		}
 	})
 }
@@ -89,18 +88,18 @@ func (w *Witness) knows(who event.GroupMember) bool {
 	return g != nil && g.members[who.MemberID] != nil
 }
 
-func (w *Witness) classicHeartbeat(client event.Client, request *kmsg.HeartbeatRequest) Sequel {
+func (w *Witness) classicHeartbeat(t hold, client event.Client, request *kmsg.HeartbeatRequest) Sequel {
 	who := memberOf(client, request.Group, request.MemberID, request.InstanceID)
-	return ifAnswered(func(t *sched.Task, response *kmsg.HeartbeatResponse) {
+	return ifAnswered(t, func(t hold, response *kmsg.HeartbeatResponse) {
 		if response.ErrorCode == 0 {
-			w.hear(t, who, event.ClassicProtocol, sched.Forever)
+			w.hear(t, who, event.ClassicProtocol)
 		} else {
 			w.refused(who, response.ErrorCode)
 		}
 	})
 }
 
-func (w *Witness) leaveGroup(client event.Client, request *kmsg.LeaveGroupRequest) Sequel {
+func (w *Witness) leaveGroup(t hold, client event.Client, request *kmsg.LeaveGroupRequest) Sequel {
 	leavers := request.Members
 	if request.MemberID != "" {
 		leavers = []kmsg.LeaveGroupRequestMember{{MemberID: request.MemberID}}
@@ -118,7 +117,7 @@ func (w *Witness) leaveGroup(client event.Client, request *kmsg.LeaveGroupReques
 		}))
 	}
 
-	return then(func(_ *sched.Task, response *kmsg.LeaveGroupResponse) {
+	return then(t, func(_ hold, response *kmsg.LeaveGroupResponse) {
 		for i, end := range ends {
 			isRefused := response == nil || response.ErrorCode != 0 || i < len(response.Members) && response.Members[i].ErrorCode != 0
 			end(!isRefused)

@@ -81,7 +81,7 @@ func (w *Witness) applyCommits(g *group, found *findings) (isBypassed bool) {
 }
 
 // lookBeforeTool makes sure that a group is as it was last seen, before a request from outside it moves its offsets.
-func (w *Witness) lookBeforeTool(t *sched.Task, g *group) {
+func (w *Witness) lookBeforeTool(t hold, g *group) {
 	w.mu.Lock()
 	mayBeStale := g.protocol != "" && t.Now().Sub(g.inspectedAt) > recentInspection
 	w.mu.Unlock()
@@ -92,7 +92,7 @@ func (w *Witness) lookBeforeTool(t *sched.Task, g *group) {
 
 // byTool is the sequel of an administrator's request that may move any offset of a group. apply runs under the lock,
 // if there is an answer. A group that the proxy does not know needs none.
-func byTool[R kmsg.Response](t *sched.Task, w *Witness, id string, apply func(*group, R)) Sequel {
+func byTool[R kmsg.Response](t hold, w *Witness, id string, apply func(*group, R)) Sequel {
 	w.mu.Lock()
 	g := w.groups[id]
 	w.mu.Unlock()
@@ -115,7 +115,7 @@ func byTool[R kmsg.Response](t *sched.Task, w *Witness, id string, apply func(*g
 	}
 }
 
-func (w *Witness) loadCommits(t *sched.Task, g *group, topics []string) {
+func (w *Witness) loadCommits(t hold, g *group, topics []string) {
 	w.mu.Lock()
 	unknown := slices.DeleteFunc(slices.Clone(topics), func(name string) bool { return g.topics[name] != nil && g.topics[name].commits != nil })
 	isFutile := g.obstacle == event.CannotAsk || t.Now().Before(g.loadAgainAt)
@@ -125,7 +125,7 @@ func (w *Witness) loadCommits(t *sched.Task, g *group, topics []string) {
 	}
 
 	var positions []upstream.Position
-	err := briefly(t, func(t *sched.Task) error {
+	err := t.ask(func(t *sched.Task) error {
 		coordinator, err := w.env.Cluster.CoordinatorOf(t, g.id)
 		if err == nil {
 			positions, err = coordinator.Commits(t, unknown, false)
@@ -163,8 +163,8 @@ type commits struct {
 	outcomes []commitOutcome
 }
 
-func (w *Witness) addCommit(t *sched.Task, c *commits, topic upstream.Ref, index int32, offset int64) {
-	log := w.env.Cluster.Find(t, topic, index)
+func (w *Witness) addCommit(t hold, c *commits, topic upstream.Ref, index int32, offset int64) {
+	log := w.findLog(t, topic, index)
 	if log == nil {
 		return
 	}
@@ -189,7 +189,7 @@ func (w *Witness) addOutcome(c *commits, topic upstream.Ref, index int32, code i
 }
 
 // beginCommits makes sure that the offsets in force are known. Unless it returns false, endCommits must follow.
-func (w *Witness) beginCommits(t *sched.Task, c *commits, isMembers bool) bool {
+func (w *Witness) beginCommits(t hold, c *commits, isMembers bool) bool {
 	w.mu.Lock()
 	c.group = w.group(c.who.Group)
 	if c.group != nil {
@@ -232,7 +232,7 @@ func (w *Witness) endCommits(c *commits, producerID int64, keep func(p event.Par
 	w.dropIfUnconfirmed(c.group)
 }
 
-func (w *Witness) commitOffsets(t *sched.Task, client event.Client, request *kmsg.OffsetCommitRequest) Sequel {
+func (w *Witness) commitOffsets(t hold, client event.Client, request *kmsg.OffsetCommitRequest) Sequel {
 	c := &commits{who: memberOf(client, request.Group, request.MemberID, request.InstanceID), generation: request.Generation}
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
@@ -243,7 +243,7 @@ func (w *Witness) commitOffsets(t *sched.Task, client event.Client, request *kms
 		return nil
 	}
 
-	return then(func(_ *sched.Task, response *kmsg.OffsetCommitResponse) {
+	return then(t, func(_ hold, response *kmsg.OffsetCommitResponse) {
 		if response != nil {
 			for _, topic := range response.Topics {
 				for _, row := range topic.Partitions {
@@ -264,7 +264,7 @@ func (w *Witness) commitRefused(c *commits, outcome commitOutcome) {
 }
 
 // fetchOffsets leaves out a request for all of a group's offsets, which tools send and consumers do not.
-func (w *Witness) fetchOffsets(client event.Client, request *kmsg.OffsetFetchRequest) Sequel {
+func (w *Witness) fetchOffsets(t hold, client event.Client, request *kmsg.OffsetFetchRequest) Sequel {
 	askers := map[string]event.GroupMember{}
 	if request.Topics != nil {
 		askers[request.Group] = event.GroupMember{Client: client, Group: request.Group}
@@ -275,7 +275,7 @@ func (w *Witness) fetchOffsets(client event.Client, request *kmsg.OffsetFetchReq
 		}
 	}
 
-	return ifAnswered(func(t *sched.Task, response *kmsg.OffsetFetchResponse) {
+	return ifAnswered(t, func(t hold, response *kmsg.OffsetFetchResponse) {
 		var told []upstream.Position
 		add := func(topic upstream.Ref, index int32, offset int64, code int16) {
 			if log := w.env.Cluster.Topic(topic).Log(index); log != nil && code == 0 {
@@ -305,7 +305,7 @@ func (w *Witness) fetchOffsets(client event.Client, request *kmsg.OffsetFetchReq
 }
 
 // offsetsFetched takes the zero member for a request that is left out.
-func (w *Witness) offsetsFetched(t *sched.Task, who event.GroupMember, told []upstream.Position) {
+func (w *Witness) offsetsFetched(t hold, who event.GroupMember, told []upstream.Position) {
 	w.mu.Lock()
 	g := w.groups[who.Group]
 	if g == nil || g.protocol == "" || who.Connection == 0 {

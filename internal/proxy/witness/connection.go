@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +18,8 @@ type Connection struct {
 	hasLeft atomic.Bool
 
 	// The requests' own.
-	client event.Client // as of the latest
+	client    event.Client // as of the latest
+	isPatient bool         // its software is among patientSoftware
 	// The sequels' own.
 	positions map[*upstream.Log]int64 // the last that a Fetch named
 	// holder is that of the present share session. The witness's lock guards it.
@@ -28,19 +30,21 @@ type Connection struct {
 // client gets that, or with nil if none will come. It keeps nothing of the response.
 type Sequel func(t *sched.Task, response kmsg.Response)
 
-// then makes a sequel of a function that takes the response by its own type.
-func then[R kmsg.Response](sequel func(t *sched.Task, response R)) Sequel {
+// then makes a sequel of a function that takes the response by its own type. That gets what is left of the request's hold.
+func then[R kmsg.Response](ofRequest hold, sequel func(t hold, response R)) Sequel {
+	left := ofRequest.timeLeft()
 	return func(t *sched.Task, response kmsg.Response) {
 		typed, _ := response.(R)
-		sequel(t, typed)
+		sequel(holdFor(t, left), typed)
 	}
 }
 
 // ifAnswered is then for a request of which nothing is learned unless it is answered.
-func ifAnswered[R kmsg.Response](sequel func(t *sched.Task, response R)) Sequel {
+func ifAnswered[R kmsg.Response](ofRequest hold, sequel func(t hold, response R)) Sequel {
+	left := ofRequest.timeLeft()
 	return func(t *sched.Task, response kmsg.Response) {
 		if typed, isAnswered := response.(R); isAnswered {
-			sequel(t, typed)
+			sequel(holdFor(t, left), typed)
 		}
 	}
 }
@@ -50,51 +54,55 @@ func (w *Witness) Connect() *Connection { return &Connection{Witness: w} }
 
 // Request sees a request before the cluster does, and may ask the cluster first. It keeps none of the
 // request's bytes. It returns nil if the response is of no interest.
-func (c *Connection) Request(t *sched.Task, client event.Client, request kmsg.Request) Sequel {
+func (c *Connection) Request(task *sched.Task, client event.Client, request kmsg.Request) Sequel {
 	c.client = client
+	t := holdFor(task, c.env.Cluster.Timeout())
 	switch request := request.(type) {
+	case *kmsg.ApiVersionsRequest:
+		c.isPatient = slices.Contains(patientSoftware, request.ClientSoftwareName)
+		return nil
 	case *kmsg.ProduceRequest:
 		return c.produce(t, client, request)
 	case *kmsg.FetchRequest:
 		return c.fetch(t, client, request)
 	case *kmsg.ListOffsetsRequest:
-		return c.listOffsets(client, request)
+		return c.listOffsets(t, client, request)
 	case *kmsg.DeleteRecordsRequest:
 		return c.deleteRecords(t, request)
 	case *kmsg.DeleteTopicsRequest:
-		return ifAnswered(c.topicsDeleted)
+		return ifAnswered(t, c.topicsDeleted)
 	case *kmsg.JoinGroupRequest:
 		return c.joinGroup(t, client, request)
 	case *kmsg.SyncGroupRequest:
-		return c.syncGroup(client, request)
+		return c.syncGroup(t, client, request)
 	case *kmsg.HeartbeatRequest:
-		return c.classicHeartbeat(client, request)
+		return c.classicHeartbeat(t, client, request)
 	case *kmsg.LeaveGroupRequest:
-		return c.leaveGroup(client, request)
+		return c.leaveGroup(t, client, request)
 	case *kmsg.ConsumerGroupHeartbeatRequest:
 		return c.consumerHeartbeat(t, client, request)
 	case *kmsg.ShareGroupHeartbeatRequest:
 		return c.shareHeartbeat(t, client, request)
 	case *kmsg.StreamsGroupHeartbeatRequest:
-		return c.streamsHeartbeat(request)
+		return c.streamsHeartbeat(t, request)
 	case *kmsg.OffsetCommitRequest:
 		return c.commitOffsets(t, client, request)
 	case *kmsg.OffsetFetchRequest:
-		return c.fetchOffsets(client, request)
+		return c.fetchOffsets(t, client, request)
 	case *kmsg.OffsetDeleteRequest:
 		return c.deleteOffsets(t, request)
 	case *kmsg.DeleteGroupsRequest:
 		return c.deleteGroups(t, request)
 	case *kmsg.InitProducerIDRequest:
-		return c.initProducer(request)
+		return c.initProducer(t, request)
 	case *kmsg.AddPartitionsToTxnRequest:
-		return c.addPartitions(request)
+		return c.addPartitions(t, request)
 	case *kmsg.AddOffsetsToTxnRequest:
-		return c.addOffsets(request)
+		return c.addOffsets(t, request)
 	case *kmsg.TxnOffsetCommitRequest:
 		return c.commitInTransaction(t, client, request)
 	case *kmsg.EndTxnRequest:
-		return c.endTransaction(request)
+		return c.endTransaction(t, request)
 	case *kmsg.ShareFetchRequest:
 		return c.shareFetch(t, client, request)
 	case *kmsg.ShareAcknowledgeRequest:

@@ -7,7 +7,6 @@ import (
 	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/base/batch"
 	"github.com/weirmq/weir/internal/base/event"
-	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/proxy/upstream"
 )
 
@@ -30,11 +29,11 @@ type position struct {
 }
 
 // fetch tells of each position at once, as the response may be a long poll away.
-func (c *Connection) fetch(t *sched.Task, client event.Client, request *kmsg.FetchRequest) Sequel {
+func (c *Connection) fetch(t hold, client event.Client, request *kmsg.FetchRequest) Sequel {
 	var named []position
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
-			log := c.env.Cluster.Find(t, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition)
+			log := c.findLog(t, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition)
 			if log == nil {
 				continue
 			}
@@ -48,7 +47,7 @@ func (c *Connection) fetch(t *sched.Task, client event.Client, request *kmsg.Fet
 	isolation := request.IsolationLevel
 	closesSession := request.SessionID != 0 && request.SessionEpoch == closingEpoch
 
-	return then(func(t *sched.Task, response *kmsg.FetchResponse) {
+	return then(t, func(t hold, response *kmsg.FetchResponse) {
 		if response != nil {
 			c.fetched(t, client, named, isolation, response)
 		}
@@ -63,7 +62,7 @@ func (w *Witness) fetching(client event.Client, p position) {
 	w.emit(event.Fetching{Client: client, Partition: p.log.Name, Offset: p.offset, LogStart: bounds.Start, LogEnd: bounds.End})
 }
 
-func (c *Connection) fetched(t *sched.Task, client event.Client, named []position, isolation int8, response *kmsg.FetchResponse) {
+func (c *Connection) fetched(t hold, client event.Client, named []position, isolation int8, response *kmsg.FetchResponse) {
 	if c.positions == nil || len(c.positions) > maxPositions {
 		c.positions = map[*upstream.Log]int64{}
 	}
@@ -74,7 +73,7 @@ func (c *Connection) fetched(t *sched.Task, client event.Client, named []positio
 		for _, topic := range response.Topics {
 			for i := range topic.Partitions {
 				row := &topic.Partitions[i]
-				if log := c.env.Cluster.Find(t, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition); log != nil {
+				if log := c.findLog(t, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition); log != nil {
 					visit(log, row)
 				}
 			}
@@ -100,7 +99,7 @@ func (c *Connection) fetched(t *sched.Task, client event.Client, named []positio
 }
 
 // outOfRange asks where the log is, which the response does not say.
-func (c *Connection) outOfRange(t *sched.Task, client event.Client, log *upstream.Log) {
+func (c *Connection) outOfRange(t hold, client event.Client, log *upstream.Log) {
 	offset, bounds := c.positions[log], log.Bounds()
 	if bounds.Start <= offset && offset <= bounds.End {
 		c.measureBriefly(t, []string{log.Name.Topic}) // failing that, the client's own reset will tell
@@ -128,14 +127,14 @@ func (c *Connection) served(client event.Client, log *upstream.Log, isolation in
 	}
 }
 
-func (c *Connection) listOffsets(client event.Client, request *kmsg.ListOffsetsRequest) Sequel {
+func (c *Connection) listOffsets(t hold, client event.Client, request *kmsg.ListOffsetsRequest) Sequel {
 	asked := map[event.Partition]int64{}
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
 			asked[event.Partition{Topic: topic.Topic, Index: row.Partition}] = row.Timestamp
 		}
 	}
-	return ifAnswered(func(t *sched.Task, response *kmsg.ListOffsetsResponse) {
+	return ifAnswered(t, func(t hold, response *kmsg.ListOffsetsResponse) {
 		for _, topic := range response.Topics {
 			for _, row := range topic.Partitions {
 				if len(row.OldStyleOffsets) > 0 {
@@ -144,7 +143,7 @@ func (c *Connection) listOffsets(client event.Client, request *kmsg.ListOffsetsR
 				if row.ErrorCode != 0 {
 					continue
 				}
-				if log := c.env.Cluster.Find(t, upstream.Ref{Name: topic.Topic}, row.Partition); log != nil {
+				if log := c.findLog(t, upstream.Ref{Name: topic.Topic}, row.Partition); log != nil {
 					c.listed(client, log, asked[log.Name], row.Offset)
 				}
 			}

@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/event"
-	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/kafka/wire"
 	"github.com/weirmq/weir/internal/proxy/upstream"
 )
@@ -30,9 +29,10 @@ type heartbeat struct {
 	join
 	epoch int32
 	// owned is what the member says that it has, if hasOwned.
-	owned    []topicPartitions
-	hasOwned bool
-	sentAt   time.Time
+	owned     []topicPartitions
+	hasOwned  bool
+	sentAt    time.Time
+	isPatient bool
 }
 
 // heartbeatAnswer is a response of either protocol.
@@ -45,13 +45,19 @@ type heartbeatAnswer struct {
 	interval      time.Duration
 }
 
-// dueAt is when an answer must be passed on. librdkafka gives one up after an interval. Kafka tells of an assignment
-// only once, so that member would hold up its group until the rebalance timed out.
-func (h *heartbeat) dueAt(answer *heartbeatAnswer) time.Time {
-	return h.sentAt.Add(max(answer.interval*3/4, upstream.AskTimeout))
+// patientSoftware names the clients that wait for a heartbeat's answer as long as for any other.
+var patientSoftware = []string{"apache-kafka-java", "kgo"}
+
+// limit shortens the hold on an answer. librdkafka, which goes by many names, gives an answer up after an interval.
+// Kafka tells of an assignment only once, so that member would hold up its group until the rebalance timed out.
+func (h *heartbeat) limit(t hold, answer *heartbeatAnswer) hold {
+	if h.isPatient || answer.interval <= 0 {
+		return t
+	}
+	return t.until(h.sentAt.Add(answer.interval * 3 / 4))
 }
 
-func (w *Witness) consumerHeartbeat(t *sched.Task, client event.Client, request *kmsg.ConsumerGroupHeartbeatRequest) Sequel {
+func (c *Connection) consumerHeartbeat(t hold, client event.Client, request *kmsg.ConsumerGroupHeartbeatRequest) Sequel {
 	h := &heartbeat{epoch: request.MemberEpoch, hasOwned: request.Topics != nil, join: join{
 		who: memberOf(client, request.Group, request.MemberID, request.InstanceID), protocol: event.ConsumerProtocol,
 		topics: request.SubscribedTopicNames, pollInterval: wire.Duration(request.RebalanceTimeoutMillis),
@@ -59,9 +65,9 @@ func (w *Witness) consumerHeartbeat(t *sched.Task, client event.Client, request 
 	for _, topic := range request.Topics {
 		h.owned = append(h.owned, topicPartitions{topic.TopicID, topic.Partitions})
 	}
-	end := w.beginHeartbeat(t, h)
+	end := c.beginHeartbeat(t, h)
 
-	return then(func(t *sched.Task, response *kmsg.ConsumerGroupHeartbeatResponse) {
+	return then(t, func(t hold, response *kmsg.ConsumerGroupHeartbeatResponse) {
 		if response == nil {
 			end(t, nil)
 			return
@@ -79,12 +85,12 @@ func (w *Witness) consumerHeartbeat(t *sched.Task, client event.Client, request 
 	})
 }
 
-func (w *Witness) shareHeartbeat(t *sched.Task, client event.Client, request *kmsg.ShareGroupHeartbeatRequest) Sequel {
-	end := w.beginHeartbeat(t, &heartbeat{epoch: request.MemberEpoch, join: join{
+func (c *Connection) shareHeartbeat(t hold, client event.Client, request *kmsg.ShareGroupHeartbeatRequest) Sequel {
+	end := c.beginHeartbeat(t, &heartbeat{epoch: request.MemberEpoch, join: join{
 		who: memberOf(client, request.GroupID, request.MemberID, nil), protocol: event.ShareProtocol, topics: request.SubscribedTopicNames,
 	}})
 
-	return then(func(t *sched.Task, response *kmsg.ShareGroupHeartbeatResponse) {
+	return then(t, func(t hold, response *kmsg.ShareGroupHeartbeatResponse) {
 		if response == nil {
 			end(t, nil)
 			return
@@ -103,32 +109,33 @@ func (w *Witness) shareHeartbeat(t *sched.Task, client event.Client, request *km
 }
 
 // beginHeartbeat returns what takes the answer, or nil if none comes.
-func (w *Witness) beginHeartbeat(t *sched.Task, h *heartbeat) (end func(*sched.Task, *heartbeatAnswer)) {
+func (c *Connection) beginHeartbeat(t hold, h *heartbeat) (end func(hold, *heartbeatAnswer)) {
 	if h.epoch == leaveEpoch || h.epoch == leaveForNowEpoch {
-		endLeave := w.beginLeave(h.who.Group, func(g *group) *member { return g.members[h.who.MemberID] }, h.departure)
-		return func(_ *sched.Task, answer *heartbeatAnswer) { endLeave(answer != nil && answer.code == 0) }
+		endLeave := c.beginLeave(h.who.Group, func(g *group) *member { return g.members[h.who.MemberID] }, h.departure)
+		return func(_ hold, answer *heartbeatAnswer) { endLeave(answer != nil && answer.code == 0) }
 	}
 
+	h.sentAt = t.Now()
+	h.isPatient = c.isPatient
 	h.isFresh = h.epoch == joinEpoch
 	h.isNameless = h.who.MemberID == ""
 	isJoin := h.isFresh || h.topics != nil
 	if isJoin {
-		w.beginJoin(t, &h.join)
+		c.beginJoin(t, &h.join)
 	}
-	h.sentAt = t.Now()
-	return func(t *sched.Task, answer *heartbeatAnswer) {
+	return func(t hold, answer *heartbeatAnswer) {
 		acceptedID := ""
 		if answer != nil && answer.code == 0 {
 			acceptedID = cmp.Or(wire.OrEmpty(answer.memberID), h.who.MemberID)
 		}
 		if isJoin {
-			w.endJoin(&h.join, acceptedID, answer != nil)
+			c.endJoin(&h.join, acceptedID, answer != nil)
 		}
 		switch {
 		case acceptedID != "":
-			w.heartbeatAccepted(t, h, answer)
+			c.heartbeatAccepted(h.limit(t, answer), h, answer)
 		case answer != nil:
-			w.refused(h.who, answer.code)
+			c.refused(h.who, answer.code)
 		}
 	}
 }
@@ -142,8 +149,8 @@ func (h *heartbeat) departure(m *member) event.MemberLeft {
 	return left
 }
 
-func (w *Witness) heartbeatAccepted(t *sched.Task, h *heartbeat, answer *heartbeatAnswer) {
-	g, m := w.hear(t, h.who, h.protocol, h.dueAt(answer))
+func (w *Witness) heartbeatAccepted(t hold, h *heartbeat, answer *heartbeatAnswer) {
+	g, m := w.hear(t, h.who, h.protocol)
 	if m == nil || !answer.hasAssignment && !h.hasOwned {
 		return
 	}
@@ -171,7 +178,7 @@ func (w *Witness) heartbeatAccepted(t *sched.Task, h *heartbeat, answer *heartbe
 	w.mu.Unlock()
 
 	if isNamed && isNews {
-		w.assign(t, g, m, answer.epoch, assigned, revoking, h.dueAt(answer))
+		w.assign(t, g, m, answer.epoch, assigned, revoking)
 	}
 }
 
@@ -185,10 +192,10 @@ func among(some, others []event.Partition, areWanted bool) []event.Partition {
 }
 
 // namePartitions sorts them, and tells whether it could name them all.
-func (w *Witness) namePartitions(t *sched.Task, topics []topicPartitions) (partitions []event.Partition, areAllNamed bool) {
+func (w *Witness) namePartitions(t hold, topics []topicPartitions) (partitions []event.Partition, areAllNamed bool) {
 	areAllNamed = true
 	for _, topic := range topics {
-		if first := w.env.Cluster.Find(t, upstream.Ref{ID: topic.id}, 0); first != nil {
+		if first := w.findLog(t, upstream.Ref{ID: topic.id}, 0); first != nil {
 			partitions = event.AppendPartitions(partitions, first.Name.Topic, topic.indexes)
 		} else {
 			areAllNamed = false
@@ -202,8 +209,8 @@ func (w *Witness) namePartitions(t *sched.Task, topics []topicPartitions) (parti
 
 var errStreamsProtocol = errors.New("it uses the streams protocol")
 
-func (w *Witness) streamsHeartbeat(request *kmsg.StreamsGroupHeartbeatRequest) Sequel {
-	return ifAnswered(func(_ *sched.Task, response *kmsg.StreamsGroupHeartbeatResponse) {
+func (w *Witness) streamsHeartbeat(t hold, request *kmsg.StreamsGroupHeartbeatRequest) Sequel {
+	return ifAnswered(t, func(_ hold, response *kmsg.StreamsGroupHeartbeatResponse) {
 		if response.ErrorCode != 0 {
 			return
 		}

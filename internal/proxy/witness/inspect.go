@@ -20,10 +20,7 @@ type depth bool
 
 const routine, thorough depth = false, true
 
-var (
-	errNotMeasured = errors.New("the cluster has not told the proxy of a partition that is assigned")
-	errTooSlow     = errors.New("the cluster answers the proxy more slowly than a client can be kept waiting")
-)
+var errNotMeasured = errors.New("the cluster has not told the proxy of a partition that is assigned")
 
 // inspections is the part of a group that says how well it is seen. One inspection runs at a time.
 type inspections struct {
@@ -91,18 +88,11 @@ func (w *Witness) inspect(t *sched.Task, g *group, wanted depth) error {
 
 // inspectOrLoseSight is for the moments at which the audit could misjudge what follows, while a client waits.
 // A group that the cluster has just failed to tell of is left to the next poll, and its clients wait for nothing.
-func (w *Witness) inspectOrLoseSight(t *sched.Task, g *group) { w.inspectBy(t, g, sched.Forever) }
-
-// inspectBy is inspectOrLoseSight for a response that must also be passed on by a deadline.
-func (w *Witness) inspectBy(t *sched.Task, g *group, deadline time.Time) {
+func (w *Witness) inspectOrLoseSight(t hold, g *group) {
 	if w.cannotAsk(g) {
 		return
 	}
-	limit := holdLimit
-	if !deadline.Equal(sched.Forever) {
-		limit = min(limit, deadline.Sub(t.Now()))
-	}
-	if err := within(t, limit, func(t *sched.Task) error { return w.inspect(t, g, thorough) }); err != nil {
+	if err := t.ask(func(t *sched.Task) error { return w.inspect(t, g, thorough) }); err != nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.loseSight(g, event.CannotAsk, err)
@@ -113,16 +103,6 @@ func (w *Witness) cannotAsk(g *group) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return g.obstacle == event.CannotAsk
-}
-
-// briefly gives up on questions that a client has waited long enough for.
-func briefly(t *sched.Task, ask func(*sched.Task) error) error { return within(t, holdLimit, ask) }
-
-func within(t *sched.Task, limit time.Duration, ask func(*sched.Task) error) (err error) {
-	if !sched.Within(t, "ask", limit, func(t *sched.Task) { err = ask(t) }) {
-		return errTooSlow
-	}
-	return err
 }
 
 func (w *Witness) ask(t *sched.Task, g *group, protocol event.GroupProtocol, wanted depth, found *findings) error {

@@ -30,7 +30,7 @@ type join struct {
 }
 
 // beginJoin notes where the topics end before the coordinator hears of the member. A group is owed what is written from then on.
-func (w *Witness) beginJoin(t *sched.Task, j *join) {
+func (w *Witness) beginJoin(t hold, j *join) {
 	w.mu.Lock()
 	g := w.group(j.who.Group)
 	j.group = g
@@ -57,7 +57,7 @@ func (w *Witness) beginJoin(t *sched.Task, j *join) {
 	case w.cannotAsk(g):
 		j.unmeasured = errNotMeasured
 	default:
-		j.unmeasured = briefly(t, func(t *sched.Task) (err error) {
+		j.unmeasured = t.ask(func(t *sched.Task) (err error) {
 			ends, err = w.measurePatiently(t, unmeasured)
 			return err
 		})
@@ -144,7 +144,7 @@ func (g *group) leaveJoin(j *join, isAnswered bool) {
 
 // hear is for a member's request that the coordinator has accepted. A member that was reading before the proxy
 // knew of it has its assignment looked up. It returns nil if there is no room.
-func (w *Witness) hear(t *sched.Task, who event.GroupMember, protocol event.GroupProtocol, deadline time.Time) (*group, *member) {
+func (w *Witness) hear(t hold, who event.GroupMember, protocol event.GroupProtocol) (*group, *member) {
 	w.mu.Lock()
 	g := w.group(who.Group)
 	var m *member
@@ -160,7 +160,7 @@ func (w *Witness) hear(t *sched.Task, who event.GroupMember, protocol event.Grou
 	w.mu.Unlock()
 
 	if isNews {
-		w.inspectBy(t, g, deadline)
+		w.inspectOrLoseSight(t, g)
 	}
 	return g, m
 }
@@ -173,7 +173,7 @@ func (w *Witness) refused(who event.GroupMember, code int16) {
 }
 
 // assign tells the audit what a member is about to learn that it owns.
-func (w *Witness) assign(t *sched.Task, g *group, m *member, generation int32, partitions, revoking []event.Partition, deadline time.Time) {
+func (w *Witness) assign(t hold, g *group, m *member, generation int32, partitions, revoking []event.Partition) {
 	w.mu.Lock()
 	m.generation = generation
 	m.assigned = partitions
@@ -181,7 +181,7 @@ func (w *Witness) assign(t *sched.Task, g *group, m *member, generation int32, p
 	m.isOwed = !m.hasLeft
 	w.mu.Unlock()
 
-	w.inspectBy(t, g, deadline)
+	w.inspectOrLoseSight(t, g)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()

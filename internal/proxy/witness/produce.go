@@ -27,22 +27,22 @@ type write struct {
 }
 
 // produce learns nothing under acks=0, as only a response has the offsets.
-func (c *Connection) produce(t *sched.Task, client event.Client, request *kmsg.ProduceRequest) Sequel {
+func (c *Connection) produce(t hold, client event.Client, request *kmsg.ProduceRequest) Sequel {
 	if request.Acks == acksNone {
 		return nil
 	}
 	var writes []write
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
-			log := c.env.Cluster.Find(t, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition)
+			log := c.findLog(t, upstream.Ref{Name: topic.Topic, ID: topic.TopicID}, row.Partition)
 			if b, _, err := batch.Split(row.Records); log != nil && err == nil {
-				writes = append(writes, write{log, int64(b.Count()), b.ProducerID(), b.ProducerEpoch(), c.digest(t, b), log.Bounds().HighWatermark})
+				writes = append(writes, write{log, int64(b.Count()), b.ProducerID(), b.ProducerEpoch(), c.digest(t.Task, b), log.Bounds().HighWatermark})
 			}
 		}
 	}
 	acks, transactionalID := request.Acks, request.TransactionID
 
-	return then(func(_ *sched.Task, response *kmsg.ProduceResponse) {
+	return then(t, func(_ hold, response *kmsg.ProduceResponse) {
 		if response == nil {
 			for _, w := range writes {
 				c.mayHaveWritten(w)

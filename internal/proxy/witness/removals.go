@@ -10,7 +10,7 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 )
 
-func (w *Witness) deleteOffsets(t *sched.Task, request *kmsg.OffsetDeleteRequest) Sequel {
+func (w *Witness) deleteOffsets(t hold, request *kmsg.OffsetDeleteRequest) Sequel {
 	return byTool(t, w, request.Group, func(g *group, response *kmsg.OffsetDeleteResponse) {
 		for _, topic := range response.Topics {
 			for _, row := range topic.Partitions {
@@ -29,7 +29,7 @@ func (w *Witness) removeCommit(g *group, p event.Partition, reason event.Removal
 	}
 }
 
-func (w *Witness) deleteGroups(t *sched.Task, request *kmsg.DeleteGroupsRequest) Sequel {
+func (w *Witness) deleteGroups(t hold, request *kmsg.DeleteGroupsRequest) Sequel {
 	var sequels []Sequel
 	for _, id := range request.Groups {
 		sequel := byTool(t, w, id, func(g *group, response *kmsg.DeleteGroupsResponse) {

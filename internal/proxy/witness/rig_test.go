@@ -44,7 +44,7 @@ func play(t *testing.T, test func(*rig)) {
 		defer scope.Cancel()
 		r := &rig{T: t, task: task, position: -1}
 		logger := slog.New(slog.DiscardHandler)
-		cluster := upstream.NewCluster(scope.Host(), r, func(string) {})
+		cluster := upstream.NewCluster(scope.Host(), r, upstream.DefaultTimeout, func(string) {})
 		r.ok(cluster.Refresh(task))
 		var err error
 		r.audit, err = audit.Open(task, audit.Env{

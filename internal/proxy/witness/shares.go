@@ -46,9 +46,9 @@ func appendAcks(to []ack, first, last int64, kinds []int8) []ack {
 	return to
 }
 
-func (w *Witness) addAcks(t *sched.Task, r *shareRequest, topicID [16]byte, index int32, acks []ack) {
+func (w *Witness) addAcks(t hold, r *shareRequest, topicID [16]byte, index int32, acks []ack) {
 	acks = slices.DeleteFunc(acks, func(a ack) bool { return a.first < 0 || a.last < a.first || a.last+1 < a.last })
-	if log := w.env.Cluster.Find(t, upstream.Ref{ID: topicID}, index); log != nil && len(acks) > 0 {
+	if log := w.findLog(t, upstream.Ref{ID: topicID}, index); log != nil && len(acks) > 0 {
 		r.acks = append(r.acks, partitionAcks{log, acks})
 	}
 }
@@ -121,7 +121,7 @@ func (w *Witness) loseShareRequest(r *shareRequest) {
 	}
 }
 
-func (c *Connection) shareFetch(t *sched.Task, client event.Client, request *kmsg.ShareFetchRequest) Sequel {
+func (c *Connection) shareFetch(t hold, client event.Client, request *kmsg.ShareFetchRequest) Sequel {
 	r := &shareRequest{groupID: wire.OrEmpty(request.GroupID), memberID: wire.OrEmpty(request.MemberID), epoch: request.ShareSessionEpoch, sentAt: t.Now()}
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
@@ -134,7 +134,7 @@ func (c *Connection) shareFetch(t *sched.Task, client event.Client, request *kms
 	}
 	c.beginShareRequest(r, true)
 
-	return then(func(t *sched.Task, response *kmsg.ShareFetchResponse) {
+	return then(t, func(t hold, response *kmsg.ShareFetchResponse) {
 		if response == nil {
 			c.loseShareRequest(r)
 			return
@@ -144,7 +144,7 @@ func (c *Connection) shareFetch(t *sched.Task, client event.Client, request *kms
 		var acquisitions []event.ShareAcquired
 		for _, topic := range response.Topics {
 			for _, row := range topic.Partitions {
-				log := c.env.Cluster.Find(t, upstream.Ref{ID: topic.TopicID}, row.Partition)
+				log := c.findLog(t, upstream.Ref{ID: topic.TopicID}, row.Partition)
 				isTaken[log] = response.ErrorCode == 0 && row.AcknowledgeErrorCode == 0
 				if log == nil || len(row.AcquiredRecords) == 0 {
 					continue
@@ -163,7 +163,7 @@ func (c *Connection) shareFetch(t *sched.Task, client event.Client, request *kms
 		c.endAcks(now, r, isTaken, lockTime)
 		who := event.GroupMember{Client: client, Group: r.groupID, MemberID: r.memberID}
 		if len(acquisitions) > 0 && !c.knows(who) { // it has come back to a proxy that restarted, and fetches before its next heartbeat
-			c.hear(t, who, event.ShareProtocol, sched.Forever)
+			c.hear(t, who, event.ShareProtocol)
 		}
 		c.endShareFetch(r, lockBetween(r.sentAt, now, lockTime), acquisitions)
 		if r.epoch == closingEpoch {
@@ -193,7 +193,7 @@ func (c *Connection) endShareFetch(r *shareRequest, locked lock, acquisitions []
 	}
 }
 
-func (c *Connection) shareAcknowledge(t *sched.Task, request *kmsg.ShareAcknowledgeRequest) Sequel {
+func (c *Connection) shareAcknowledge(t hold, request *kmsg.ShareAcknowledgeRequest) Sequel {
 	r := &shareRequest{groupID: wire.OrEmpty(request.GroupID), memberID: wire.OrEmpty(request.MemberID), epoch: request.ShareSessionEpoch, sentAt: t.Now()}
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
@@ -206,7 +206,7 @@ func (c *Connection) shareAcknowledge(t *sched.Task, request *kmsg.ShareAcknowle
 	}
 	c.beginShareRequest(r, false)
 
-	return then(func(t *sched.Task, response *kmsg.ShareAcknowledgeResponse) {
+	return then(t, func(t hold, response *kmsg.ShareAcknowledgeResponse) {
 		if response == nil {
 			c.loseShareRequest(r)
 			return
@@ -265,7 +265,7 @@ func (g *group) sharePartitions() (all []*sharePartition) {
 func (w *Witness) settleShares(t *sched.Task, g *group) {
 	const step = 50 * time.Millisecond
 	isWaiting := func(s *sharePartition) bool { return s.awaitsFetch() || len(s.contested) > 0 }
-	giveUpAt := t.Now().Add(holdLimit)
+	giveUpAt := t.Now().Add(w.env.Cluster.Timeout())
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for slices.ContainsFunc(g.sharePartitions(), isWaiting) && t.Now().Before(giveUpAt) && t.Err() == nil {
@@ -278,7 +278,7 @@ func (w *Witness) settleShares(t *sched.Task, g *group) {
 	}
 }
 
-func (w *Witness) alterShareStarts(t *sched.Task, request *kmsg.AlterShareGroupOffsetsRequest) Sequel {
+func (w *Witness) alterShareStarts(t hold, request *kmsg.AlterShareGroupOffsetsRequest) Sequel {
 	wanted := map[event.Partition]int64{}
 	for _, topic := range request.Topics {
 		for _, row := range topic.Partitions {
@@ -304,7 +304,7 @@ func (w *Witness) resetShare(s *sharePartition, offset int64) {
 	*s = sharePartition{SharePartition: s.SharePartition, fetches: s.fetches, seenTo: offset, start: offset}
 }
 
-func (w *Witness) deleteShareStarts(t *sched.Task, request *kmsg.DeleteShareGroupOffsetsRequest) Sequel {
+func (w *Witness) deleteShareStarts(t hold, request *kmsg.DeleteShareGroupOffsetsRequest) Sequel {
 	return byTool(t, w, request.GroupID, func(g *group, response *kmsg.DeleteShareGroupOffsetsResponse) {
 		for _, topic := range response.Topics {
 			if response.ErrorCode == 0 && topic.ErrorCode == 0 && g.topics[topic.Topic] != nil {

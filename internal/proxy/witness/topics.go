@@ -11,7 +11,7 @@ import (
 )
 
 // deleteRecords asks first where the logs start, so that it is not blamed for what retention took.
-func (w *Witness) deleteRecords(t *sched.Task, request *kmsg.DeleteRecordsRequest) Sequel {
+func (w *Witness) deleteRecords(t hold, request *kmsg.DeleteRecordsRequest) Sequel {
 	var topics []string
 	for _, topic := range request.Topics {
 		topics = append(topics, topic.Topic)
@@ -26,7 +26,7 @@ func (w *Witness) deleteRecords(t *sched.Task, request *kmsg.DeleteRecordsReques
 		}
 	}
 
-	return ifAnswered(func(_ *sched.Task, response *kmsg.DeleteRecordsResponse) {
+	return ifAnswered(t, func(_ hold, response *kmsg.DeleteRecordsResponse) {
 		for _, topic := range response.Topics {
 			for _, row := range topic.Partitions {
 				log := w.env.Cluster.Topic(upstream.Ref{Name: topic.Topic}).Log(row.Partition)
@@ -39,7 +39,7 @@ func (w *Witness) deleteRecords(t *sched.Task, request *kmsg.DeleteRecordsReques
 	})
 }
 
-func (w *Witness) topicsDeleted(t *sched.Task, response *kmsg.DeleteTopicsResponse) {
+func (w *Witness) topicsDeleted(t hold, response *kmsg.DeleteTopicsResponse) {
 	for _, topic := range response.Topics {
 		ref := upstream.Ref{ID: topic.TopicID}
 		if topic.TopicID == [16]byte{} {
@@ -52,8 +52,8 @@ func (w *Witness) topicsDeleted(t *sched.Task, response *kmsg.DeleteTopicsRespon
 }
 
 // measureBriefly returns the ends of the topics that could be measured while a client waits.
-func (w *Witness) measureBriefly(t *sched.Task, topics []string) (ends map[string][]int64) {
-	_ = briefly(t, func(t *sched.Task) (err error) { // ends lacks the others
+func (w *Witness) measureBriefly(t hold, topics []string) (ends map[string][]int64) {
+	_ = t.ask(func(t *sched.Task) (err error) { // ends lacks the others
 		ends, err = w.env.Cluster.Measure(t, topics)
 		return err
 	})

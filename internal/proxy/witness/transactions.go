@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirmq/weir/internal/base/event"
-	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/kafka/wire"
 	"github.com/weirmq/weir/internal/proxy/upstream"
 )
@@ -91,9 +90,9 @@ func (w *Witness) enrol(who event.Transactor, partitions ...event.Partition) {
 	}
 }
 
-func (w *Witness) addPartitions(request *kmsg.AddPartitionsToTxnRequest) Sequel {
+func (w *Witness) addPartitions(t hold, request *kmsg.AddPartitionsToTxnRequest) Sequel {
 	who := event.Transactor{TransactionalID: request.TransactionalID, ProducerID: request.ProducerID, Epoch: request.ProducerEpoch}
-	return ifAnswered(func(_ *sched.Task, response *kmsg.AddPartitionsToTxnResponse) {
+	return ifAnswered(t, func(_ hold, response *kmsg.AddPartitionsToTxnResponse) {
 		for _, topic := range response.Topics {
 			for _, row := range topic.Partitions {
 				w.noteFencing(who, row.ErrorCode)
@@ -105,9 +104,9 @@ func (w *Witness) addPartitions(request *kmsg.AddPartitionsToTxnRequest) Sequel 
 	})
 }
 
-func (w *Witness) addOffsets(request *kmsg.AddOffsetsToTxnRequest) Sequel {
+func (w *Witness) addOffsets(t hold, request *kmsg.AddOffsetsToTxnRequest) Sequel {
 	who := event.Transactor{TransactionalID: request.TransactionalID, ProducerID: request.ProducerID, Epoch: request.ProducerEpoch}
-	return ifAnswered(func(_ *sched.Task, response *kmsg.AddOffsetsToTxnResponse) {
+	return ifAnswered(t, func(_ hold, response *kmsg.AddOffsetsToTxnResponse) {
 		w.noteFencing(who, response.ErrorCode)
 		if response.ErrorCode == 0 {
 			w.enrol(who)
@@ -115,11 +114,11 @@ func (w *Witness) addOffsets(request *kmsg.AddOffsetsToTxnRequest) Sequel {
 	})
 }
 
-func (w *Witness) initProducer(request *kmsg.InitProducerIDRequest) Sequel {
+func (w *Witness) initProducer(t hold, request *kmsg.InitProducerIDRequest) Sequel {
 	if request.TransactionalID == nil {
 		return nil
 	}
-	return ifAnswered(func(t *sched.Task, response *kmsg.InitProducerIDResponse) {
+	return ifAnswered(t, func(t hold, response *kmsg.InitProducerIDResponse) {
 		if response.ErrorCode != 0 {
 			return
 		}
@@ -173,7 +172,7 @@ func (w *Witness) decide(x *transaction, commit bool, by event.Decider) {
 	x.close()
 }
 
-func (w *Witness) commitInTransaction(t *sched.Task, client event.Client, request *kmsg.TxnOffsetCommitRequest) Sequel {
+func (w *Witness) commitInTransaction(t hold, client event.Client, request *kmsg.TxnOffsetCommitRequest) Sequel {
 	who := event.Transactor{TransactionalID: request.TransactionalID, ProducerID: request.ProducerID, Epoch: request.ProducerEpoch}
 	c := &commits{who: memberOf(client, request.Group, request.MemberID, request.InstanceID), generation: request.Generation}
 	for _, topic := range request.Topics {
@@ -185,7 +184,7 @@ func (w *Witness) commitInTransaction(t *sched.Task, client event.Client, reques
 		return nil
 	}
 
-	return then(func(_ *sched.Task, response *kmsg.TxnOffsetCommitResponse) {
+	return then(t, func(_ hold, response *kmsg.TxnOffsetCommitResponse) {
 		if response != nil {
 			for _, topic := range response.Topics {
 				for _, row := range topic.Partitions {
@@ -210,7 +209,7 @@ func (x *transaction) hold(next pendingCommit) {
 	}
 }
 
-func (w *Witness) endTransaction(request *kmsg.EndTxnRequest) Sequel {
+func (w *Witness) endTransaction(t hold, request *kmsg.EndTxnRequest) Sequel {
 	who := event.Transactor{TransactionalID: request.TransactionalID, ProducerID: request.ProducerID, Epoch: request.ProducerEpoch}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -225,7 +224,7 @@ func (w *Witness) endTransaction(request *kmsg.EndTxnRequest) Sequel {
 		p.group.beginMove([]event.Partition{p.Partition})
 	}
 
-	return then(func(t *sched.Task, response *kmsg.EndTxnResponse) {
+	return then(t, func(t hold, response *kmsg.EndTxnResponse) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		isInDoubt := response == nil || kerr.IsRetriable(kerr.ErrorForCode(response.ErrorCode))

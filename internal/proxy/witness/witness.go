@@ -15,8 +15,6 @@ import (
 const (
 	// PollInterval is how often each group that has members is inspected, besides at its assignments.
 	PollInterval = 10 * time.Second
-	// holdLimit is how long a client's request or response may wait for the proxy's own questions, all together.
-	holdLimit = 3 * time.Second
 	// entryBytes allows for a group, a member or a transactional id, without its names.
 	entryBytes = 1 << 10
 	// maxInspections run at once, in a poll or for a report.
