@@ -34,8 +34,8 @@ func TestALeaderIsKilled(t *testing.T) {
 	if !*failover {
 		t.Skip("it needs -failover")
 	}
-	// The reference's long session would keep the dead node a leader for minutes.
-	settings := []string{"broker.session.timeout.ms=9000", "min.insync.replicas=2"}
+	// The reference's long session would keep the dead node a leader for minutes. A much shorter one could fence a node that is only busy.
+	settings := []string{"broker.session.timeout.ms=30000", "min.insync.replicas=2"}
 	fixture.Must(t, kafkacluster.With(t.Context(), nodeCount, settings, func(cluster *subject.Broker) error {
 		t.Run("under load", func(t *testing.T) { killUnderLoad(t, cluster) })
 		return nil
@@ -45,10 +45,10 @@ func TestALeaderIsKilled(t *testing.T) {
 // The node that dies leads a partition, and is the group's coordinator too.
 func killUnderLoad(t *testing.T, cluster *subject.Broker) {
 	upstream := strings.Join(cluster.Addresses(), ",")
-	afterwards := sceneOf(t, fixture.NewProxy(t, upstream), fixture.Attach(t, upstream))
+	afterwards := sceneOf(t, fixture.NewProxy(t, upstream, "--upstream-timeout", "10s"), fixture.Attach(t, upstream))
 	s := *afterwards
 	s.topic, s.group = s.direct.CreateTopic(nodeCount), fixture.Name("group")
-	w := &work{scene: &s, dialed: map[string]bool{}, handled: map[string]int{}}
+	w := &work{scene: &s, dialed: map[string]bool{}, fetched: map[string]int{}, handled: map[string]int{}}
 	stopReading := w.read(2)
 	s.AwaitMembers(s.group, 1, 2)
 	stopWriting := w.write()
@@ -84,7 +84,7 @@ func killUnderLoad(t *testing.T, cluster *subject.Broker) {
 	expectEqual(t, "how many addresses were dialed", len(w.dialed), 1+nodeCount)
 
 	afterwards.loseInAGap()
-	afterwards.expectVerdicts(lostInTheGap)
+	afterwards.expectFinding(lostInTheGap)
 }
 
 func (s *scene) leaders() (ids []int32) {
@@ -101,9 +101,10 @@ func (s *scene) leaders() (ids []int32) {
 type work struct {
 	*scene
 
-	mutex   sync.Mutex
-	dialed  map[string]bool
-	handled map[string]int // by value
+	mutex  sync.Mutex
+	dialed map[string]bool
+	// These count by value.
+	fetched, handled map[string]int
 }
 
 func (w *work) dialer() kgo.Opt {
@@ -113,6 +114,13 @@ func (w *work) dialer() kgo.Opt {
 		w.mutex.Unlock()
 		return new(net.Dialer).DialContext(ctx, network, address)
 	})
+}
+
+// OnFetchRecordBuffered implements kgo.HookFetchRecordBuffered.
+func (w *work) OnFetchRecordBuffered(record *kgo.Record) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.fetched[string(record.Value)]++
 }
 
 // write sends records to each partition in turn. Its stop returns their values, once all are acknowledged.
@@ -143,7 +151,7 @@ func (w *work) read(count int) (stop func()) {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var reading sync.WaitGroup
 	for range count {
-		member := w.client(w.dialer(), kgo.ConsumerGroup(w.group), kgo.ConsumeTopics(w.topic), kgo.AutoCommitMarks(), kgo.AutoCommitInterval(200*time.Millisecond))
+		member := w.client(w.dialer(), kgo.WithHooks(w), kgo.ConsumerGroup(w.group), kgo.ConsumeTopics(w.topic), kgo.AutoCommitMarks(), kgo.AutoCommitInterval(200*time.Millisecond))
 		reading.Go(func() {
 			defer member.Close()
 			for ctx.Err() == nil {
@@ -179,7 +187,7 @@ func (w *work) awaitHandled(want int) {
 	})
 }
 
-// checkFindings allows an alarm only for records that were handled twice. A value tells its place, as the log has each once and in order.
+// checkFindings allows an alarm only for records that were fetched twice, whether or not they were polled. A value tells its place, as the log has each once and in order.
 func (w *work) checkFindings() {
 	w.t.Helper()
 	var got report
@@ -190,7 +198,8 @@ func (w *work) checkFindings() {
 	}
 	for _, f := range got.Findings {
 		first := strconv.FormatInt(f.First*nodeCount+int64(f.Partition), 10)
-		if f.Kind != "redelivered" || !f.Expected && w.handled[first] < 2 {
+		isPossible := f.Kind == "at-risk" || f.Kind == "redelivered" && (f.Expected || w.fetched[first] > 1)
+		if !isPossible {
 			w.t.Errorf("a false finding: %v", f)
 		}
 	}

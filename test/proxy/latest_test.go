@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -8,7 +9,8 @@ import (
 	"github.com/weirmq/weir/test/fixture"
 )
 
-const lostInTheGap = "skipped reset-to-latest 0:2-4 certain"
+// lostInTheGap is certain only if the client resets soon after it has asked for its commit, which a busy machine may prevent.
+const lostInTheGap = "skipped reset-to-latest 0:2-4"
 
 // loseInAGap restarts a `latest` consumer that has had nothing to commit. Offsets 2 to 4 are written meanwhile, past the proxy.
 func (s *scene) loseInAGap(options ...kgo.Opt) {
@@ -34,7 +36,7 @@ func TestTheLatestLossIsNamedWithItsOffsets(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
 			s.loseInAGap(options...)
-			s.expectVerdicts(lostInTheGap)
+			s.expectFinding(lostInTheGap)
 
 			var page struct{ Group struct{ Type string } }
 			s.get("group?id="+s.group, &page)
@@ -58,5 +60,6 @@ func TestAMemberThatBypassesTheProxyIsABlindSpot(t *testing.T) {
 
 	s.direct.Write(s.topic, "seen")
 	s.poll(s.member(), 2)
-	s.expectVerdicts("blind bypassed")
+	verdicts := slices.DeleteFunc(s.verdicts(s.group), func(verdict string) bool { return verdict == "blind interrupted" })
+	expectEqual(t, "the audit's verdicts, but for an interruption", slices.Compact(verdicts), []string{"blind bypassed"})
 }

@@ -61,7 +61,7 @@ func (s *scene) newUser(mechanism kadm.ScramMechanism) string {
 	altered, err := s.direct.Admin.AlterUserSCRAMs(fixture.Context(s.t), nil,
 		[]kadm.UpsertSCRAM{{User: user, Mechanism: mechanism, Iterations: 4096, Password: scramPassword}})
 	fixture.Must(s.t, errors.Join(err, altered.Error()))
-	s.direct.CreateTopic(1) // the broker applies changes in order, so it has the user once it serves this
+	s.awaitMetadata()
 	return user
 }
 
@@ -79,7 +79,7 @@ func (s *scene) allow(user string, may grant) {
 	}
 	create(kadm.NewACLs().Topics(s.topic), may.topic)
 	create(kadm.NewACLs().Groups(s.group), may.group)
-	s.direct.CreateTopic(1) // as in newUser
+	s.awaitMetadata()
 }
 
 // newLogin returns the name and the password of a user that may do what an application does.
@@ -122,7 +122,7 @@ func TestLoginsPassThrough(t *testing.T) {
 			s := newSecuredScene(t, documented)
 			user, password := s.newLogin(mechanism)
 			s.loseInAGap(logIn(mechanism, user, password), withBareTokens())
-			s.expectVerdicts(lostInTheGap)
+			s.expectFinding(lostInTheGap)
 
 			s.direct.Write(s.topic, "for a client of today")
 			s.poll(s.member(logIn(mechanism, user, password)), 6)
@@ -171,7 +171,7 @@ func TestWhatTheAuditSaysWithoutEachACL(t *testing.T) {
 	}{
 		"Describe on the group": {grant{topic: documented.topic}, "blind cannot-ask"},
 		"Describe on the topic": {grant{group: documented.group}, "blind cannot-ask"},
-		"Read on the topic":     {grant{topic: []kadm.ACLOperation{kadm.OpDescribe}, group: documented.group}, "skipped reset-to-latest 0:2-4 inferred"},
+		"Read on the topic":     {grant{topic: []kadm.ACLOperation{kadm.OpDescribe}, group: documented.group}, lostInTheGap + " inferred"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

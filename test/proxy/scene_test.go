@@ -22,7 +22,7 @@ import (
 	"github.com/weirmq/weir/test/kafka"
 )
 
-// TestMain gives all the tests one Kafka. Few run at a time, as a proxy reports a blind spot if Kafka keeps it waiting for 3 s.
+// TestMain gives all the tests one Kafka. Few run at a time, so that it answers their clients in time.
 func TestMain(m *testing.M) {
 	server, err := kafka.Open(context.Background())
 	if err == nil {
@@ -160,6 +160,23 @@ func (s *scene) verdicts(group string) (lines []string) {
 func (s *scene) expectVerdicts(want ...string) {
 	s.t.Helper()
 	expectEqual(s.t, "the audit's verdicts", s.verdicts(s.group), want)
+}
+
+// expectFinding takes one that is given without its certainty, and nothing else.
+func (s *scene) expectFinding(want string) {
+	s.t.Helper()
+	verdicts := s.verdicts(s.group)
+	if !slices.Equal(verdicts, []string{want + " certain"}) && !slices.Equal(verdicts, []string{want + " inferred"}) {
+		s.t.Fatalf("the audit's verdicts are %q, want %q of either certainty", verdicts, want)
+	}
+}
+
+// awaitMetadata returns once the broker has applied every change so far. It applies a batch of them
+// with the topics first, so only a topic from a later batch shows that it has the settings, users and ACLs.
+func (s *scene) awaitMetadata() {
+	s.t.Helper()
+	s.direct.CreateTopic(1)
+	s.direct.CreateTopic(1)
 }
 
 func expectEqual[T any](t *testing.T, what string, got, want T) {

@@ -20,7 +20,7 @@ func newShareScene(t *testing.T, settings ...string) *scene {
 func (s *scene) configureShares(settings ...string) {
 	s.t.Helper()
 	s.direct.ConfigureGroup(s.group, append(settings, "share.auto.offset.reset=earliest")...)
-	s.direct.CreateTopic(1) // the broker applies changes in order, so it has the settings once it serves this
+	s.awaitMetadata()
 }
 
 // sharer makes a member that fetches only when it is polled.

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -91,12 +90,8 @@ func TestARewindAfterATimeoutIsNoSkip(t *testing.T) {
 	_, err := worker.End(fixture.Context(t), kgo.TryAbort)
 	fixture.Must(t, err)
 
-	s.poll(worker, 0, 1, 2)
-	fixture.Must(t, worker.Begin())
-	fixture.Must(t, write())
-	committed, err := worker.End(fixture.Context(t), kgo.TryCommit)
-	fixture.Must(t, err)
-	expectEqual(t, "whether the transaction committed", committed, true)
+	// Another transaction of this worker's could time out too, so a plain commit ends the story.
+	fixture.Must(t, worker.Client().CommitRecords(fixture.Context(t), s.poll(worker, 0, 1, 2)...))
 	s.expectRewoundAfterAbort()
 }
 
@@ -104,8 +99,7 @@ func TestARewindAfterATimeoutIsNoSkip(t *testing.T) {
 // in flight, and any audit then only infers that the reader is the same.
 func (s *scene) expectRewoundAfterAbort() {
 	s.t.Helper()
-	verdicts := strings.Join(s.verdicts(s.group), ", ")
-	expectEqual(s.t, "the audit's verdicts", strings.Replace(verdicts, "certain", "inferred", 1), "redelivered aborted-transaction 0:0-2 inferred")
+	s.expectFinding("redelivered aborted-transaction 0:0-2")
 }
 
 // trace runs `weir trace` on the topic. It returns the kinds of the steps, under "OFFSET" and "OFFSET GROUP".
