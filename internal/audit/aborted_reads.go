@@ -1,11 +1,25 @@
 package audit
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 )
+
+// markerPatience is how long a proxy's report waits for a transaction's markers. Kafka answers EndTxn before it has written them.
+const markerPatience, markerRetry = time.Second, 100 * time.Millisecond
+
+// RemoteLogs are Logs in another cluster, whose bounds are only the last that were heard of.
+type RemoteLogs interface {
+	Logs
+	// Measure brings the bounds of some topics up to date, as far as it can.
+	Measure(t *sched.Task, topics []string) (ends map[string][]int64, err error)
+	// HadTransactions tells whether a transaction's records were served from a topic of that name that has just been deleted.
+	HadTransactions(topic string) bool
+}
 
 // uncommittedRead is records served under read_uncommitted whose fate has not been checked.
 // Most clients read in that way and few meet an aborted record, so it is kept cheap until one does.
@@ -62,7 +76,7 @@ func (a *Audit) checkUncommittedReads(t *sched.Task, reads []uncommittedRead, ha
 			continue
 		}
 		log := a.logAt(read.log)
-		if log == nil && hasSeenAbort && a.env.Logs.TopicID(read.log.Topic) != read.log.topicID {
+		if log == nil && a.mayHaveHeldAborted(read.log.Topic, hasSeenAbort) && a.env.Logs.TopicID(read.log.Topic) != read.log.topicID {
 			a.record(read.suspicion().asBlindSpot(deletedUnchecked), read.offsets)
 			continue
 		}
@@ -71,6 +85,62 @@ func (a *Audit) checkUncommittedReads(t *sched.Task, reads []uncommittedRead, ha
 			a.checkUncommittedRead(t, log, read)
 		}
 	}
+}
+
+// mayHaveHeldAborted is for a topic that has been deleted. A proxy does not see every abort, but it does see what is served.
+func (a *Audit) mayHaveHeldAborted(topic string, hasSeenAbort bool) bool {
+	if remote, isRemote := a.env.Logs.(RemoteLogs); isRemote {
+		return remote.HadTransactions(topic)
+	}
+	return hasSeenAbort
+}
+
+// settleOpenReads asks another cluster whether the transactions have ended that reads wait for, and checks those reads.
+func (a *Audit) settleOpenReads(t *sched.Task) error {
+	remote, isRemote := a.env.Logs.(RemoteLogs)
+	if !isRemote {
+		return nil
+	}
+	if err := a.flushing.Acquire(t, 1); err != nil {
+		return err
+	}
+	defer a.flushing.Release(1)
+	giveUpAt := t.Now().Add(markerPatience)
+	for len(a.openReads) > 0 {
+		var topics []string
+		for _, read := range a.openReads {
+			topics = append(topics, read.log.Topic)
+		}
+		slices.Sort(topics)
+		_, _ = remote.Measure(t, slices.Compact(topics)) // a read that stays open is a blind spot
+		a.checkUncommittedReads(t, nil, false)
+		if len(a.openReads) == 0 || t.Now().After(giveUpAt) || t.Sleep(markerRetry) != nil {
+			break
+		}
+	}
+	return a.store(t)
+}
+
+// blindSpotsOfOpenReads is for a proxy, which cannot tell an open transaction from an aborted one whose marker it has not heard of.
+// It needs the flushing semaphore.
+func (a *Audit) blindSpotsOfOpenReads(filter Filter) (spots []BlindSpot) {
+	if _, isRemote := a.env.Logs.(RemoteLogs); !isRemote {
+		return nil
+	}
+	for _, read := range a.openReads {
+		f := read.suspicion().Finding
+		if log := a.logAt(read.log); !filter.matches(f.Group, f.Topic) || log != nil && !log.MayHoldAborted(read.offsets) {
+			continue
+		}
+		spots = append(spots, BlindSpot{
+			Cause: Interrupted, Kinds: []Kind{AbortedRead}, Group: f.Group, Topic: f.Topic,
+			Offsets: &BlindOffsets{f.Partition, read.offsets.From, read.offsets.To - 1},
+			Explanation: fmt.Sprintf("Offsets %d to %d of %s-%d were served under read_uncommitted, and the cluster has not shown that their transactions have ended.",
+				read.offsets.From, read.offsets.To-1, f.Topic, f.Partition),
+			Fix: "Run the gate once the transactions have ended, or set isolation.level=read_committed.",
+		})
+	}
+	return spots
 }
 
 // joinOpenReads takes the reads that earlier flushes kept, and adds later ones.

@@ -35,8 +35,8 @@ type Report struct {
 	BlindSpots []BlindSpot `json:"blind_spots"`
 	// Dropped counts the findings that were forgotten to keep within the limits.
 	Dropped int64 `json:"dropped"`
-	// IsForProxysLogin is set if the asker looks through a proxy's own login. Restrict then hides the name of
-	// a group that the cluster refuses to that login, but not that there is such a group.
+	// IsForProxysLogin is set if the asker looks through a proxy's own login. Restrict then hides the names
+	// in a blind spot that the cluster refuses to that login, but not that there is one.
 	IsForProxysLogin bool `json:"-"`
 }
 
@@ -67,6 +67,13 @@ type BlindOffsets struct {
 var kindsOfAnOwner = []Kind{Skipped, Redelivered}
 
 func (s BlindSpot) isSameAs(other BlindSpot) bool { return s.Explanation == other.Explanation }
+
+func (s BlindSpot) withoutNames() BlindSpot {
+	return BlindSpot{
+		Cause: s.Cause, Kinds: s.Kinds, Fix: s.Fix,
+		Explanation: fmt.Sprintf("A group or a topic that the proxy's own login may not describe has the blind spot %s, so findings of the kinds %v may be missing.", s.Cause, s.Kinds),
+	}
+}
 
 func blindSpotOf(f Finding) BlindSpot {
 	spot := BlindSpot{Cause: f.Cause, Kinds: kindsOfAnOwner, Group: f.Group, Topic: f.Topic, Explanation: f.Explanation, Fix: f.Fix}
@@ -137,18 +144,24 @@ func (r Report) Names() (groups, topics []string) {
 // Restrict leaves out what concerns a group or topic that is not allowed. Either name may be empty.
 func (r *Report) Restrict(isAllowed func(group, topic string) bool) {
 	r.Findings = slices.DeleteFunc(r.Findings, func(f Finding) bool { return !isAllowed(f.Group, f.Topic) })
-	hidesRefusal := slices.ContainsFunc(r.BlindSpots, func(s BlindSpot) bool { return s.Cause == CannotAsk && !isAllowed(s.Group, s.Topic) })
-	r.BlindSpots = slices.DeleteFunc(r.BlindSpots, func(s BlindSpot) bool { return !isAllowed(s.Group, s.Topic) })
-	if hidesRefusal && r.IsForProxysLogin {
-		r.BlindSpots = append(r.BlindSpots, BlindSpotOfGroup("", CannotAsk))
-	}
+	var nameless []BlindSpot
+	r.BlindSpots = slices.DeleteFunc(r.BlindSpots, func(s BlindSpot) bool {
+		if isAllowed(s.Group, s.Topic) {
+			return false
+		}
+		if spot := s.withoutNames(); r.IsForProxysLogin && !slices.ContainsFunc(nameless, spot.isSameAs) {
+			nameless = append(nameless, spot)
+		}
+		return true
+	})
+	r.BlindSpots = append(r.BlindSpots, nameless...)
 	r.Covered.Readers = slices.DeleteFunc(r.Covered.Readers, func(c ReaderCoverage) bool { return !isAllowed(c.Group, c.Topic) })
 	r.Covered.Topics = slices.DeleteFunc(r.Covered.Topics, func(c TopicCoverage) bool { return !isAllowed("", c.Topic) })
 	r.Covered.addUp()
 }
 
 // Report covers every request that was answered before the call, for which it may
-// wait half a second, or closingTime. The findings that it returns with an id have been stored.
+// wait half a second, or closingTime, and in a proxy markerPatience more. The findings that it returns with an id have been stored.
 func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
 	if err := a.judgeAll(t); err != nil {
 		return Report{}, err
@@ -181,6 +194,7 @@ func (a *Audit) Report(t *sched.Task, filter Filter) (Report, error) {
 			report.Findings = append(report.Findings, f)
 		}
 	}
+	report.BlindSpots = append(report.BlindSpots, a.blindSpotsOfOpenReads(filter)...)
 	for _, kind := range slices.Sorted(maps.Keys(a.ledger.dropped.Marks)) {
 		if a.ledger.dropped.Marks[kind] >= filter.Since {
 			report.BlindSpots = append(report.BlindSpots, blindSpotOfDropped(kind))
@@ -203,8 +217,10 @@ func (a *Audit) judgeAll(t *sched.Task) error {
 			return err
 		}
 	}
-	_, err := a.flush(t, true)
-	return err
+	if _, err := a.flush(t, true); err != nil {
+		return err
+	}
+	return a.settleOpenReads(t)
 }
 
 // presentStates lists what holds now, and goes when a commit or an owner's next step mends it.
