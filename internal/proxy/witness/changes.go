@@ -2,6 +2,7 @@ package witness
 
 import (
 	"maps"
+	"time"
 
 	"github.com/weirmq/weir/internal/base/event"
 )
@@ -19,6 +20,9 @@ type movement struct {
 	endedAt uint64
 	// isInDoubt is set if one may have been applied, though no answer has said so.
 	isInDoubt bool
+	// acceptedAt is when the last plain commit was seen to be accepted, and acceptedOver is its connection.
+	acceptedAt   time.Time
+	acceptedOver uint64
 }
 
 func (g *group) beginMove(partitions []event.Partition) {
@@ -34,13 +38,36 @@ func (g *group) endMove(partitions []event.Partition, isInDoubt bool) {
 	g.moves--
 	for _, p := range partitions {
 		m := g.movements[p]
-		g.movements[p] = movement{inFlight: m.inFlight - 1, endedAt: g.begun, isInDoubt: m.isInDoubt || isInDoubt}
+		m.inFlight--
+		m.endedAt = g.begun
+		m.isInDoubt = m.isInDoubt || isInDoubt
+		g.movements[p] = m
 	}
 }
 
 // doubt is for an offset that the next inspection may find moved.
 func (g *group) doubt(p event.Partition) {
-	g.movements[p] = movement{inFlight: g.movements[p].inFlight, endedAt: g.begun, isInDoubt: true}
+	m := g.movements[p]
+	m.endedAt = g.begun
+	m.isInDoubt = true
+	g.movements[p] = m
+}
+
+// takeInOrder tells whether an accepted commit can count as the latest. Two that overlap on different connections
+// may have been applied in either order. The higher then counts, until an inspection finds which is in force.
+func (g *group) takeInOrder(c *commits, accepted commit, now time.Time) bool {
+	p := accepted.log.Name
+	if last := g.movements[p]; last.acceptedOver != c.who.Connection && last.acceptedAt.After(c.sentAt) {
+		g.doubt(p)
+		if accepted.offset < g.commitIn(p) {
+			return false
+		}
+	}
+	m := g.movements[p]
+	m.acceptedAt = now
+	m.acceptedOver = c.who.Connection
+	g.movements[p] = m
+	return true
 }
 
 // isMoving tells whether a request that may move an offset is in flight.

@@ -104,7 +104,7 @@ func (w *Witness) leaveGroup(t hold, client event.Client, request *kmsg.LeaveGro
 	if request.MemberID != "" {
 		leavers = []kmsg.LeaveGroupRequestMember{{MemberID: request.MemberID}}
 	}
-	var ends []func(hasLeft bool)
+	var ends []func(code int16)
 	for _, leaver := range leavers {
 		find := func(g *group) *member { return g.leaver(leaver) }
 		ends = append(ends, w.beginLeave(request.Group, find, func(m *member) event.MemberLeft {
@@ -119,8 +119,14 @@ func (w *Witness) leaveGroup(t hold, client event.Client, request *kmsg.LeaveGro
 
 	return then(t, func(_ hold, response *kmsg.LeaveGroupResponse) {
 		for i, end := range ends {
-			isRefused := response == nil || response.ErrorCode != 0 || i < len(response.Members) && response.Members[i].ErrorCode != 0
-			end(!isRefused)
+			switch {
+			case response == nil:
+				end(noAnswer)
+			case response.ErrorCode == 0 && i < len(response.Members):
+				end(response.Members[i].ErrorCode)
+			default:
+				end(response.ErrorCode)
+			}
 		}
 	})
 }

@@ -119,6 +119,10 @@ func (w *Witness) loadCommits(t hold, g *group, topics []string) {
 	w.mu.Lock()
 	unknown := slices.DeleteFunc(slices.Clone(topics), func(name string) bool { return g.topics[name] != nil && g.topics[name].commits != nil })
 	isFutile := g.obstacle == event.CannotAsk || t.Now().Before(g.loadAgainAt)
+	if !isFutile && !w.makeRoomForTopics(g, unknown) {
+		isFutile = true
+		w.overflow()
+	}
 	w.mu.Unlock()
 	if len(unknown) == 0 || isFutile {
 		return
@@ -160,6 +164,7 @@ type commits struct {
 	partitions []event.Partition
 
 	group    *group
+	sentAt   time.Time
 	outcomes []commitOutcome
 }
 
@@ -206,6 +211,7 @@ func (w *Witness) beginCommits(t hold, c *commits, isMembers bool) bool {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	c.sentAt = t.Now()
 	c.group.beginMove(c.partitions)
 	c.group.endMove(nil, false)
 	return true
@@ -223,6 +229,9 @@ func (w *Witness) endCommits(c *commits, producerID int64, keep func(p event.Par
 			continue
 		}
 		c.group.isConfirmed = true
+		if producerID == batch.NoProducerID && !c.group.takeInOrder(c, outcome.commit, w.env.Host.Now()) {
+			continue
+		}
 		w.emit(event.Committed{
 			GroupMember: c.who, Partition: outcome.log.Name, Generation: c.generation,
 			Offset: outcome.offset, Previous: keep(outcome.log.Name, outcome.offset), ProducerID: producerID,

@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -31,6 +32,7 @@ type group struct {
 	isOfOthers bool
 	members    map[string]*member
 	topics     map[string]*groupTopic
+	topicBytes int64 // what is charged for them
 	generation int32
 	usedAt     time.Time
 
@@ -55,6 +57,8 @@ type groupTopic struct {
 	// Until then, ends may hold that for a join in flight.
 	isSubscribed, hasEnds bool
 	ends                  []int64
+	// absentAt is when it was subscribed to, if it did not exist then.
+	absentAt time.Time
 	// commits is nil until the cluster has been asked for them. It has only the partitions that have one.
 	commits map[int32]int64
 	shares  map[int32]*sharePartition
@@ -73,6 +77,8 @@ type member struct {
 	// leaving is set while its own request to leave is in flight, and hasLeft once the audit has been told of its end.
 	leaving *event.MemberLeft
 	hasLeft bool
+	// mayHaveLeft is such a request whose outcome is not known. It stands until the member is heard again.
+	mayHaveLeft *event.MemberLeft
 
 	generation         int32
 	assigned, revoking []event.Partition
@@ -92,7 +98,7 @@ type namelessJoin struct {
 func (w *Witness) group(id string) *group {
 	g := w.groups[id]
 	if g == nil {
-		if !w.makeRoom(id) {
+		if !w.makeRoom(costOf(id)) {
 			return nil
 		}
 		g = &group{id: id, members: map[string]*member{}, topics: map[string]*groupTopic{}, movements: map[event.Partition]movement{}}
@@ -119,7 +125,7 @@ func (w *Witness) forgetGroup(g *group) {
 	}
 	w.regainSight(g)
 	delete(w.groups, g.id)
-	w.trackedBytes -= costOf(g.id)
+	w.trackedBytes -= costOf(g.id) + g.topicBytes
 }
 
 func (g *group) topic(name string) *groupTopic {
@@ -143,7 +149,7 @@ func (w *Witness) member(g *group, who event.GroupMember) *member {
 	m := g.members[who.MemberID]
 	if m == nil {
 		names := []string{who.MemberID, who.InstanceID, who.ID}
-		if !w.makeRoom(names...) {
+		if !w.makeRoom(costOf(names...)) {
 			return nil
 		}
 		m = &member{GroupMember: who, isResumed: true, costBytes: costOf(names...)}
@@ -186,6 +192,7 @@ func (g *group) admit(m *member, protocol event.GroupProtocol) {
 func (m *member) startAfresh() {
 	m.hasLeft = false
 	m.leaving = nil
+	m.mayHaveLeft = nil
 	m.admittedAt = 0
 	m.isResumed = false
 	m.assigned = nil
@@ -204,8 +211,8 @@ func (w *Witness) depart(m *member, left event.MemberLeft) {
 
 // departUnseen is for a member that the coordinator no longer has.
 func (w *Witness) departUnseen(g *group, m *member) {
-	if m.leaving != nil {
-		w.depart(m, *m.leaving)
+	if asked := cmp.Or(m.mayHaveLeft, m.leaving); asked != nil {
+		w.depart(m, *asked)
 		return
 	}
 	left := event.MemberLeft{GroupMember: m.GroupMember, Reason: event.LeftSessionExpired}

@@ -112,7 +112,7 @@ func (c *Connection) shareHeartbeat(t hold, client event.Client, request *kmsg.S
 func (c *Connection) beginHeartbeat(t hold, h *heartbeat) (end func(hold, *heartbeatAnswer)) {
 	if h.epoch == leaveEpoch || h.epoch == leaveForNowEpoch {
 		endLeave := c.beginLeave(h.who.Group, func(g *group) *member { return g.members[h.who.MemberID] }, h.departure)
-		return func(_ hold, answer *heartbeatAnswer) { endLeave(answer != nil && answer.code == 0) }
+		return func(_ hold, answer *heartbeatAnswer) { endLeave(cmp.Or(answer, &heartbeatAnswer{code: noAnswer}).code) }
 	}
 
 	h.sentAt = t.Now()

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 )
@@ -27,6 +29,8 @@ type join struct {
 	nameless *namelessJoin
 	// unmeasured is why the ends of some topic are not known.
 	unmeasured error
+	// lacksRoom is set if its topics do not fit, and have been left out.
+	lacksRoom bool
 }
 
 // beginJoin notes where the topics end before the coordinator hears of the member. A group is owed what is written from then on.
@@ -39,6 +43,10 @@ func (w *Witness) beginJoin(t hold, j *join) {
 		return
 	}
 	g.joins++
+	if !w.makeRoomForTopics(g, j.topics) {
+		j.topics = nil
+		j.lacksRoom = true
+	}
 	if j.isNameless {
 		j.nameless = &namelessJoin{clientID: j.who.ID}
 		g.nameless = append(g.nameless, j.nameless)
@@ -81,6 +89,7 @@ func (w *Witness) endJoin(j *join, memberID string, isAnswered bool) *member {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	defer w.dropIfUnconfirmed(g)
+	defer w.weighTopics(g)
 	defer g.leaveJoin(j, isAnswered)
 	if memberID == "" {
 		if m := j.member; isAnswered && m != nil && m.joins == 1 && m.admittedAt == 0 && m.isResumed {
@@ -89,6 +98,9 @@ func (w *Witness) endJoin(j *join, memberID string, isAnswered bool) *member {
 		return nil
 	}
 
+	if j.lacksRoom {
+		w.overflow()
+	}
 	j.who.MemberID = memberID
 	m := w.member(g, j.who)
 	if m == nil {
@@ -97,6 +109,7 @@ func (w *Witness) endJoin(j *join, memberID string, isAnswered bool) *member {
 	if j.isFresh {
 		m.startAfresh()
 	}
+	m.mayHaveLeft = nil
 	if j.pollInterval > 0 {
 		m.pollInterval = j.pollInterval
 	}
@@ -111,6 +124,9 @@ func (w *Witness) endJoin(j *join, memberID string, isAnswered bool) *member {
 			topic.isSubscribed = true
 			requested.Topics = append(requested.Topics, name)
 			requested.Ends[name] = topic.ends
+			if len(topic.ends) == 0 {
+				topic.absentAt = w.env.Host.Now()
+			}
 		case j.unmeasured != nil:
 			w.loseSight(g, event.CannotAsk, j.unmeasured)
 		}
@@ -157,6 +173,7 @@ func (w *Witness) hear(t hold, who event.GroupMember, protocol event.GroupProtoc
 	}
 	isNews := m.admittedAt == 0 && m.isResumed && !m.hasLeft
 	g.admit(m, protocol)
+	m.mayHaveLeft = nil
 	w.mu.Unlock()
 
 	if isNews {
@@ -188,8 +205,11 @@ func (w *Witness) assign(t hold, g *group, m *member, generation int32, partitio
 	w.tell(g, m)
 }
 
-// beginLeave returns what ends it, given whether the coordinator has let the member go. describe runs under the lock.
-func (w *Witness) beginLeave(group string, find func(*group) *member, describe func(*member) event.MemberLeft) (end func(hasLeft bool)) {
+// noAnswer stands for the code of a response that never came.
+var noAnswer = kerr.NetworkException.Code
+
+// beginLeave returns what ends it, given the code that it was answered with. describe runs under the lock.
+func (w *Witness) beginLeave(group string, find func(*group) *member, describe func(*member) event.MemberLeft) (end func(code int16)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var m *member
@@ -197,17 +217,18 @@ func (w *Witness) beginLeave(group string, find func(*group) *member, describe f
 		m = find(g)
 	}
 	if m == nil {
-		return func(bool) {}
+		return func(int16) {}
 	}
 	left := describe(m)
 	m.leaving = &left
-	return func(hasLeft bool) {
+	return func(code int16) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if hasLeft {
+		m.leaving = nil
+		if code == 0 {
 			w.depart(m, left)
-		} else {
-			m.leaving = nil
+		} else if kerr.IsRetriable(kerr.ErrorForCode(code)) {
+			m.mayHaveLeft = &left
 		}
 	}
 }

@@ -41,6 +41,7 @@ func (c *Connection) produce(t hold, client event.Client, request *kmsg.ProduceR
 		}
 	}
 	acks, transactionalID := request.Acks, request.TransactionID
+	sentAt := t.Now()
 
 	return then(t, func(_ hold, response *kmsg.ProduceResponse) {
 		if response == nil {
@@ -59,7 +60,7 @@ func (c *Connection) produce(t hold, client event.Client, request *kmsg.ProduceR
 				case row.ErrorCode == 0 && row.BaseOffset >= 0:
 					c.wrote(client, w, row.BaseOffset, acks)
 					if transactionalID != nil {
-						c.enrol(event.Transactor{TransactionalID: *transactionalID, ProducerID: w.producerID, Epoch: w.epoch}, w.log.Name)
+						c.enrol(event.Transactor{TransactionalID: *transactionalID, ProducerID: w.producerID, Epoch: w.epoch}, sentAt, w.log.Name)
 					}
 				case row.ErrorCode == kerr.RequestTimedOut.Code || row.ErrorCode == kerr.NotEnoughReplicasAfterAppend.Code:
 					c.mayHaveWritten(w)

@@ -150,7 +150,9 @@ func (w *Witness) deliver(now time.Time, s *sharePartition, d delivery) {
 			w.emitShare(at, s, change)
 		}
 	}
-	s.deliveries = slices.Replace(s.deliveries, from, to, d)
+	if from < to || !w.hasOverflowed {
+		s.deliveries = slices.Replace(s.deliveries, from, to, d)
+	}
 }
 
 // tellLate tells of a delivery's end after the next has been told of.

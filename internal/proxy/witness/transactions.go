@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,14 +26,27 @@ type transaction struct {
 	timeout time.Duration
 	usedAt  time.Time
 
-	// beganAt is zero unless one is open.
+	// closedAt is when the last one was seen to end. A request that was sent before then belongs to no later one.
+	closedAt time.Time
+
+	// beganAt is zero unless one is open. It is when its first request was sent, as the coordinator's clock starts no earlier.
 	beganAt    time.Time
 	partitions []event.Partition
 	isEnrolled map[event.Partition]bool
 	pending    []pendingCommit
-	// mayHaveCommitted is set once a commit has been asked for, and not refused for good.
+	askedEnd
+	// hasSuccessor is set once the coordinator has begun to end it for an InitProducerId.
+	hasSuccessor bool
+}
+
+// askedEnd is the first EndTxn that has not been refused for good.
+type askedEnd struct {
+	// endAskedAt is zero if there is none.
+	endAskedAt       time.Time
 	mayHaveCommitted bool
 }
+
+func (e askedEnd) isAbortAsked() bool { return !e.endAskedAt.IsZero() && !e.mayHaveCommitted }
 
 type pendingCommit struct {
 	group *group
@@ -47,7 +61,7 @@ func (x *transaction) isStale(now time.Time) bool {
 }
 
 func (x *transaction) close() {
-	*x = transaction{Transactor: x.Transactor, timeout: x.timeout, usedAt: x.usedAt}
+	*x = transaction{Transactor: x.Transactor, timeout: x.timeout, usedAt: x.usedAt, closedAt: x.closedAt}
 }
 
 // transactor needs the lock. Without room, it returns one that is not kept.
@@ -64,24 +78,33 @@ func (w *Witness) transactor(id string) *transaction {
 	return x
 }
 
-// open is for a request that the cluster has accepted in a transaction. It needs the lock.
-func (w *Witness) open(who event.Transactor) *transaction {
+// open is for a request that the cluster has accepted in a transaction. If that has since been seen
+// to end, it returns one that is not kept. It needs the lock.
+func (w *Witness) open(who event.Transactor, sentAt time.Time) *transaction {
 	x := w.transactor(who.TransactionalID)
-	if x.Transactor != who || x.mayHaveCommitted { // the last one has ended unseen
+	if sentAt.Before(x.closedAt) || x.Transactor != who && sentAt.Before(x.beganAt) {
+		x = &transaction{}
+	}
+	hasEndedUnseen := x.Transactor != who || !x.endAskedAt.IsZero() && !sentAt.Before(x.endAskedAt)
+	if hasEndedUnseen && x.isAbortAsked() {
+		w.decide(x, false, event.DecidedByProducer)
+	}
+	if hasEndedUnseen {
 		x.close()
 	}
 	x.Transactor = who
 	if !x.isOpen() {
-		x.beganAt = x.usedAt
+		x.beganAt = sentAt
 		x.isEnrolled = map[event.Partition]bool{}
 	}
+	x.beganAt = earlier(x.beganAt, sentAt)
 	return x
 }
 
-func (w *Witness) enrol(who event.Transactor, partitions ...event.Partition) {
+func (w *Witness) enrol(who event.Transactor, sentAt time.Time, partitions ...event.Partition) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	x := w.open(who)
+	x := w.open(who, sentAt)
 	for _, p := range partitions {
 		if !x.isEnrolled[p] {
 			x.isEnrolled[p] = true
@@ -92,12 +115,13 @@ func (w *Witness) enrol(who event.Transactor, partitions ...event.Partition) {
 
 func (w *Witness) addPartitions(t hold, request *kmsg.AddPartitionsToTxnRequest) Sequel {
 	who := event.Transactor{TransactionalID: request.TransactionalID, ProducerID: request.ProducerID, Epoch: request.ProducerEpoch}
+	sentAt := t.Now()
 	return ifAnswered(t, func(_ hold, response *kmsg.AddPartitionsToTxnResponse) {
 		for _, topic := range response.Topics {
 			for _, row := range topic.Partitions {
 				w.noteFencing(who, row.ErrorCode)
 				if row.ErrorCode == 0 {
-					w.enrol(who, event.Partition{Topic: topic.Topic, Index: row.Partition})
+					w.enrol(who, sentAt, event.Partition{Topic: topic.Topic, Index: row.Partition})
 				}
 			}
 		}
@@ -106,10 +130,11 @@ func (w *Witness) addPartitions(t hold, request *kmsg.AddPartitionsToTxnRequest)
 
 func (w *Witness) addOffsets(t hold, request *kmsg.AddOffsetsToTxnRequest) Sequel {
 	who := event.Transactor{TransactionalID: request.TransactionalID, ProducerID: request.ProducerID, Epoch: request.ProducerEpoch}
+	sentAt := t.Now()
 	return ifAnswered(t, func(_ hold, response *kmsg.AddOffsetsToTxnResponse) {
 		w.noteFencing(who, response.ErrorCode)
 		if response.ErrorCode == 0 {
-			w.enrol(who)
+			w.enrol(who, sentAt)
 		}
 	})
 }
@@ -119,12 +144,16 @@ func (w *Witness) initProducer(t hold, request *kmsg.InitProducerIDRequest) Sequ
 		return nil
 	}
 	return ifAnswered(t, func(t hold, response *kmsg.InitProducerIDResponse) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if x := w.transactions[*request.TransactionalID]; x != nil && x.isOpen() && response.ErrorCode == kerr.ConcurrentTransactions.Code {
+			x.hasSuccessor = true
+		}
 		if response.ErrorCode != 0 {
 			return
 		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
 		x := w.transactor(*request.TransactionalID)
+		x.hasSuccessor = true
 		w.fence(t.Now(), x)
 		x.timeout = wire.Duration(request.TransactionTimeoutMillis)
 	})
@@ -149,19 +178,29 @@ func isFencing(code int16) bool {
 
 // fence is for a producer whose epoch is over. It needs the lock.
 func (w *Witness) fence(now time.Time, x *transaction) {
-	by := event.DecidedBySuccessor
-	if x.timeout > 0 && now.Sub(x.beganAt) >= x.timeout {
+	var by event.Decider // it stays empty if the wire does not show why
+	switch {
+	case x.isAbortAsked():
+		by = event.DecidedByProducer
+	case x.timeout > 0 && now.Sub(x.beganAt) >= x.timeout:
 		by = event.DecidedByTimeout
+	case x.hasSuccessor:
+		by = event.DecidedBySuccessor
 	}
 	if x.isOpen() && !x.mayHaveCommitted {
 		w.decide(x, false, by)
 	}
 	x.close()
+	x.closedAt = now
 }
 
-// decide needs the lock.
+// decide dates an abort from the request for it, as the producer may rewind without waiting for an answer. It needs the lock.
 func (w *Witness) decide(x *transaction, commit bool, by event.Decider) {
-	w.emit(event.TransactionDecided{Transactor: x.Transactor, Partitions: x.partitions, Commit: commit, By: by})
+	at := w.env.Host.Now()
+	if !commit && x.isAbortAsked() {
+		at = x.endAskedAt
+	}
+	w.env.Observer.Emit(at, event.TransactionDecided{Transactor: x.Transactor, Partitions: x.partitions, Commit: commit, By: by})
 	for _, p := range x.pending {
 		previous := p.group.commitIn(p.Partition)
 		if commit {
@@ -194,7 +233,7 @@ func (w *Witness) commitInTransaction(t hold, client event.Client, request *kmsg
 			}
 		}
 		w.endCommits(c, who.ProducerID, func(p event.Partition, offset int64) (previous int64) {
-			w.open(who).hold(pendingCommit{c.group, p, offset})
+			w.open(who, c.sentAt).hold(pendingCommit{c.group, p, offset})
 			return c.group.commitIn(p)
 		})
 	})
@@ -214,11 +253,12 @@ func (w *Witness) endTransaction(t hold, request *kmsg.EndTxnRequest) Sequel {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var pending []pendingCommit
-	var wasInDoubt bool
+	var formerly askedEnd
+	sentAt := t.Now()
 	if x := w.transactions[who.TransactionalID]; x != nil && x.Transactor == who && x.isOpen() {
 		pending = slices.Clone(x.pending)
-		wasInDoubt = x.mayHaveCommitted
-		x.mayHaveCommitted = wasInDoubt || request.Commit
+		formerly = x.askedEnd
+		x.askedEnd = askedEnd{cmp.Or(formerly.endAskedAt, sentAt), formerly.mayHaveCommitted || request.Commit}
 	}
 	for _, p := range pending {
 		p.group.beginMove([]event.Partition{p.Partition})
@@ -236,17 +276,18 @@ func (w *Witness) endTransaction(t hold, request *kmsg.EndTxnRequest) Sequel {
 		}
 		x := w.transactions[who.TransactionalID]
 		if x == nil && response.ErrorCode == 0 { // it began before the proxy started
-			x = w.open(who)
+			x = w.open(who, sentAt)
 		}
 		switch {
-		case x == nil || x.Transactor != who || !x.isOpen(): // a retry, or a fenced producer's request
+		case x == nil || x.Transactor != who || !x.isOpen() || sentAt.Before(x.beganAt): // a retry, a late answer, or a fenced producer's request
 		case response.ErrorCode == 0:
 			w.decide(x, request.Commit, event.DecidedByProducer)
+			x.closedAt = t.Now()
 		case isFencing(response.ErrorCode):
-			x.mayHaveCommitted = wasInDoubt
+			x.askedEnd = formerly
 			w.fence(t.Now(), x)
 		default:
-			x.mayHaveCommitted = wasInDoubt
+			x.askedEnd = formerly
 		}
 	})
 }

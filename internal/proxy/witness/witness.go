@@ -15,8 +15,6 @@ import (
 const (
 	// PollInterval is how often each group that has members is inspected, besides at its assignments.
 	PollInterval = 10 * time.Second
-	// entryBytes allows for a group, a member or a transactional id, without its names.
-	entryBytes = 1 << 10
 	// maxInspections run at once, in a poll or for a report.
 	maxInspections = 8
 )
@@ -27,7 +25,7 @@ type Env struct {
 	Logger   *slog.Logger
 	Cluster  *upstream.Cluster
 	Observer event.Observer
-	// MemoryBytes bounds the groups and their members together. Transactional ids may take as much.
+	// MemoryBytes bounds the groups with their members and topics. Transactional ids may take as much.
 	MemoryBytes int64
 	// Inflating is where batches are digested. If it is nil, none is.
 	Inflating *batch.Pool
@@ -41,7 +39,7 @@ type Witness struct {
 	mu           sched.Mutex
 	groups       map[string]*group
 	transactions map[string]*transaction
-	// trackedBytes is the cost of groups and members. hasOverflowed is set once one has been left out for lack of room.
+	// trackedBytes is the cost of groups, members and topics. hasOverflowed is set once one has been left out for lack of room.
 	trackedBytes, transactionBytes int64
 	hasOverflowed                  bool
 }
@@ -96,28 +94,6 @@ func (w *Witness) chooseGroups(isWanted func(*group) bool) (chosen []*group) {
 	return chosen
 }
 
-func costOf(names ...string) int64 {
-	cost := int64(entryBytes)
-	for _, name := range names {
-		cost += int64(len(name))
-	}
-	return cost
-}
-
-// makeRoom charges for a group or a member with those names, unless it does not fit. It needs the lock.
-func (w *Witness) makeRoom(names ...string) bool {
-	if cost := costOf(names...); w.trackedBytes+cost <= w.env.MemoryBytes {
-		w.trackedBytes += cost
-		return true
-	}
-	if !w.hasOverflowed {
-		w.hasOverflowed = true
-		w.env.Logger.Warn("the audit is blind, as there are more groups and members than the proxy's memory holds", "bytes", w.env.MemoryBytes)
-		w.emit(event.SightLost{Obstacle: event.TooMany})
-	}
-	return false
-}
-
 // Resume is for a group that an earlier run followed in a topic, so that a report finds what has become of it since.
 func (w *Witness) Resume(id, topic string, isShared bool) {
 	w.mu.Lock()
@@ -141,12 +117,15 @@ func (w *Witness) sweep(now time.Time) {
 	for _, id := range slices.Sorted(maps.Keys(w.groups)) {
 		g := w.groups[id]
 		w.sweepMembers(now, g)
+		w.sweepTopics(now, g)
 		isIdle := len(g.members) == 0 && g.joins == 0 && g.moves == 0 && now.Sub(g.usedAt) > forgetAfter
 		if isIdle && (isCrowded || g.protocol == "" && g.obstacle == "") {
 			w.forgetGroup(g)
 		}
 	}
-	if w.hasOverflowed && !isCrowded {
+	if w.trackedBytes > w.env.MemoryBytes {
+		w.overflow()
+	} else if w.hasOverflowed && !isCrowded {
 		w.hasOverflowed = false
 		w.emit(event.SightRegained{})
 	}
