@@ -61,7 +61,7 @@ func TestAGapWithoutACommitIsRememberedAcrossARestart(t *testing.T) {
 func TestAWriteDuringTheFirstJoin(t *testing.T) {
 	playBoth(t, nil, func(s *stage) {
 		s.write(1)
-		_, err := s.node.Faults.Add(fault.Rule{Action: fault.Delay, API: "OffsetFetch", Delay: 2 * time.Second, Count: 1})
+		_, err := s.node.Faults.Add(fault.Rule{Action: fault.Delay, API: "OffsetFetch", ClientID: "shared", Delay: 2 * time.Second, Count: 1})
 		s.ok(err)
 		s.join("a", "g")
 		s.wait(time.Second)
