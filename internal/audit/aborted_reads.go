@@ -17,8 +17,6 @@ type RemoteLogs interface {
 	Logs
 	// Measure brings the bounds of some topics up to date, as far as it can.
 	Measure(t *sched.Task, topics []string) (ends map[string][]int64, err error)
-	// HadTransactions tells whether a transaction's records were served from a topic of that name that has just been deleted.
-	HadTransactions(topic string) bool
 }
 
 // uncommittedRead is records served under read_uncommitted whose fate has not been checked.
@@ -29,6 +27,8 @@ type uncommittedRead struct {
 	log     logKey
 	offsets Span
 	at      time.Time
+	// mayHoldTransactions is all that is known of the records once their topic has been deleted.
+	mayHoldTransactions bool
 	// owner is nil if the reader's group is not known.
 	owner *formerOwner
 }
@@ -43,7 +43,7 @@ func (m *model) noteUncommittedRead(s *stream) {
 	if s.uncommitted.Empty() {
 		return
 	}
-	read := uncommittedRead{stream: s, log: logKey{Partition: s.peers.log.name}, offsets: s.uncommitted, at: s.servedAt}
+	read := uncommittedRead{stream: s, log: logKey{Partition: s.peers.log.name}, offsets: s.uncommitted, at: s.servedAt, mayHoldTransactions: s.mayHoldTransactions}
 	if last := len(m.yield.reads) - 1; last >= 0 && m.yield.reads[last].log.Topic == read.log.Topic && m.yield.reads[last].log.topicID != goneTopicID {
 		read.log.topicID = m.yield.reads[last].log.topicID
 	} else {
@@ -53,6 +53,7 @@ func (m *model) noteUncommittedRead(s *stream) {
 		read.owner = s.formerOwners[0]
 	}
 	s.uncommitted = Span{}
+	s.mayHoldTransactions = false
 	m.yield.reads = append(m.yield.reads, read)
 }
 
@@ -69,14 +70,14 @@ func (read uncommittedRead) suspicion() suspicion {
 }
 
 // checkUncommittedReads keeps those that reach into an open transaction for a later flush.
-func (a *Audit) checkUncommittedReads(t *sched.Task, reads []uncommittedRead, hasSeenAbort bool) {
+func (a *Audit) checkUncommittedReads(t *sched.Task, reads []uncommittedRead) {
 	mayHaveTransactions := map[logKey]bool{} // spares asking a log once for each of its readers
 	for _, read := range a.joinOpenReads(reads) {
-		if may, isKnown := mayHaveTransactions[read.log]; isKnown && !may {
+		if may, isKnown := mayHaveTransactions[read.log]; isKnown && !may && !read.mayHoldTransactions {
 			continue
 		}
 		log := a.logAt(read.log)
-		if log == nil && a.mayHaveHeldAborted(read.log.Topic, hasSeenAbort) && a.env.Logs.TopicID(read.log.Topic) != read.log.topicID {
+		if log == nil && read.mayHoldTransactions && a.env.Logs.TopicID(read.log.Topic) != read.log.topicID {
 			a.record(read.suspicion().asBlindSpot(deletedUnchecked), read.offsets)
 			continue
 		}
@@ -85,14 +86,6 @@ func (a *Audit) checkUncommittedReads(t *sched.Task, reads []uncommittedRead, ha
 			a.checkUncommittedRead(t, log, read)
 		}
 	}
-}
-
-// mayHaveHeldAborted is for a topic that has been deleted. A proxy does not see every abort, but it does see what is served.
-func (a *Audit) mayHaveHeldAborted(topic string, hasSeenAbort bool) bool {
-	if remote, isRemote := a.env.Logs.(RemoteLogs); isRemote {
-		return remote.HadTransactions(topic)
-	}
-	return hasSeenAbort
 }
 
 // settleOpenReads asks another cluster whether the transactions have ended that reads wait for, and checks those reads.
@@ -113,7 +106,7 @@ func (a *Audit) settleOpenReads(t *sched.Task) error {
 		}
 		slices.Sort(topics)
 		_, _ = remote.Measure(t, slices.Compact(topics)) // a read that stays open is a blind spot
-		a.checkUncommittedReads(t, nil, false)
+		a.checkUncommittedReads(t, nil)
 		if len(a.openReads) == 0 || t.Now().After(giveUpAt) || t.Sleep(markerRetry) != nil {
 			break
 		}
@@ -157,6 +150,7 @@ func (a *Audit) joinOpenReads(reads []uncommittedRead) []uncommittedRead {
 	for _, read := range reads {
 		if i, ok := placeOf[read.stream]; ok {
 			all[i].offsets.To = read.offsets.To
+			all[i].mayHoldTransactions = all[i].mayHoldTransactions || read.mayHoldTransactions
 		} else {
 			all = append(all, read)
 		}

@@ -218,7 +218,7 @@ func (a *Audit) digest(t *sched.Task, yielded yield) {
 	for _, r := range yielded.revisions {
 		a.revise(r)
 	}
-	a.checkUncommittedReads(t, yielded.reads, yielded.hasSeenAbort)
+	a.checkUncommittedReads(t, yielded.reads)
 }
 
 // Close stores all that is known. The node must have stopped serving.

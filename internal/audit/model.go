@@ -71,8 +71,6 @@ type yield struct {
 	reads      []uncommittedRead
 	deliveries []event.Delivered
 	dropped    map[findingClass]int64
-	// hasSeenAbort is set if any transaction has aborted since the node started.
-	hasSeenAbort bool
 }
 
 func newModel(topicID func(string) string) model {
@@ -227,7 +225,6 @@ func (m *model) review(now time.Time) {
 		s.advanced = false
 		m.reviewStream(s)
 	}
-	m.yield.hasSeenAbort = !m.lastAbortAt.IsZero()
 	m.reviewStalled(now)
 	m.waiting = slices.DeleteFunc(m.waiting, func(p *progress) bool {
 		m.reviewUnseen(now, p)

@@ -57,14 +57,14 @@ func (s *stage) readAndDelete() {
 	s.ok(s.admin.DeleteTopic(s.task, orders.Topic))
 }
 
-func TestBehindAProxyADeletionHidesAbortedReadsOnlyInATopicWithTransactions(t *testing.T) {
-	playProxied(t, 1, nil, func(s *stage) {
+func TestADeletionHidesAbortedReadsOnlyInATopicWithTransactions(t *testing.T) {
+	playBoth(t, nil, func(s *stage) {
 		s.ok(s.openTransaction().AbortTransaction(s.task))
 		s.wait(2 * time.Second)
 		s.readAndDelete()
 		s.wantBlindSpots(audit.Interrupted)
 	})
-	playProxied(t, 1, nil, func(s *stage) {
+	playBoth(t, nil, func(s *stage) {
 		other := orders
 		other.Topic = "other"
 		s.ok(s.admin.CreateTopic(s.task, other.Topic, 1, nil))

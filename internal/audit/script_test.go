@@ -172,7 +172,7 @@ func (p *process) join(memberID string) *process {
 func (p *process) fetch(from, to int64) {
 	p.emit(event.Fetching{Client: p.fetcher, Partition: orders, Offset: from, LogStart: p.start, LogEnd: p.end})
 	if to > from {
-		p.emit(event.Served{Client: p.fetcher, Partition: orders, FetchOffset: from, LastOffset: to - 1})
+		p.emit(event.Served{Client: p.fetcher, Partition: orders, FetchOffset: from, LastOffset: to - 1, MayHoldTransactions: !p.aborted.Empty()})
 	}
 }
 

@@ -156,10 +156,10 @@ func TestWhatHappenedJustBeforeATopicWasDeletedIsJudged(t *testing.T) {
 
 func TestAReadOfADeletedTopicIsNotCheckedAgainstItsSuccessor(t *testing.T) {
 	playScript(t, 4, func(s *script) {
+		s.aborted = audit.Span{To: 4}
 		s.process().fetch(0, 4)
 		s.emit(event.TopicDeleted{Topic: orders.Topic})
-		s.topicID, s.aborted = "another", audit.Span{To: 4}
-		s.emit(event.TransactionDecided{})
+		s.topicID = "another"
 		s.want("blind interrupted")
 	})
 }

@@ -104,6 +104,7 @@ type stream struct {
 	delivered               int64
 	firstServedAt, servedAt time.Time
 	uncommitted             Span // served under read_uncommitted
+	mayHoldTransactions     bool // of those records
 
 	abortedRead episode
 }
@@ -294,6 +295,7 @@ func (m *model) served(at time.Time, e event.Served) {
 	}
 	if !e.ReadCommitted {
 		s.uncommitted = s.uncommitted.hull(Span{e.FetchOffset, end})
+		s.mayHoldTransactions = s.mayHoldTransactions || e.MayHoldTransactions
 	}
 	m.markAdvanced(s)
 }

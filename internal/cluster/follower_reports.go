@@ -129,6 +129,7 @@ func (r *ReadReports) emit(now time.Time, client event.Client, read Read) (leads
 	if read.NextOffset > 0 {
 		r.env.Observer.Emit(now, event.Served{
 			Client: client, Partition: p.Name(), FetchOffset: read.Offset, LastOffset: read.NextOffset - 1, ReadCommitted: read.ReadCommitted,
+			MayHoldTransactions: !p.IsDense(),
 		})
 	}
 	return true

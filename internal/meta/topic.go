@@ -41,9 +41,11 @@ func IsInternal(name string) bool {
 	return name == OffsetsTopic || name == TransactionsTopic || name == ShareStateTopic
 }
 
+// MaxTopicNameBytes is Kafka's limit.
+const MaxTopicNameBytes = 249
+
 // CheckTopicName refuses, with INVALID_TOPIC_EXCEPTION, a name that no topic can have.
 func CheckTopicName(name string) error {
-	const longest = 249
 	illegal := func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
 	}
@@ -52,8 +54,8 @@ func CheckTopicName(name string) error {
 		return errcode.New(kerr.InvalidTopicException, "a topic cannot be named %q", name)
 	case strings.ContainsFunc(name, illegal):
 		return errcode.New(kerr.InvalidTopicException, "topic name %.300q may hold only ASCII letters, digits, '.', '_' and '-'", name)
-	case len(name) > longest:
-		return errcode.New(kerr.InvalidTopicException, "the topic name is %d characters long, and the limit is %d", len(name), longest)
+	case len(name) > MaxTopicNameBytes:
+		return errcode.New(kerr.InvalidTopicException, "the topic name is %d characters long, and the limit is %d", len(name), MaxTopicNameBytes)
 	}
 	return nil
 }

@@ -51,6 +51,8 @@ type Served struct {
 	// may begin before it.
 	FetchOffset, LastOffset int64
 	ReadCommitted           bool
+	// MayHoldTransactions is false only if none of the records is part of one.
+	MayHoldTransactions bool `json:"-"`
 }
 
 // OutOfRange is a Fetch for an offset that the log does not hold.

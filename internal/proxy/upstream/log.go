@@ -89,13 +89,6 @@ type Logs struct {
 
 var _ audit.RemoteLogs = Logs{}
 
-// HadTransactions implements audit.RemoteLogs.
-func (l Logs) HadTransactions(topic string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return !l.transactionalGoneAt[topic].IsZero()
-}
-
 // Topics implements audit.Logs.
 func (l Logs) Topics() (topics []audit.Topic) {
 	for _, name := range slices.Sorted(maps.Keys(l.table.Load().byName)) {

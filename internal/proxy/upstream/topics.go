@@ -19,8 +19,6 @@ import (
 const (
 	// metadataLag is how far one broker's metadata may be behind another's.
 	metadataLag = 5 * time.Second
-	// auditLag is well above the time in which the audit gets to the last reads of a deleted topic.
-	auditLag = 10 * time.Minute
 	// missPatience is how long a topic that could not be found is not asked for again.
 	missPatience = 10 * time.Second
 	maxMisses    = 10_000
@@ -41,8 +39,6 @@ type Cluster struct {
 	mu        sched.Mutex // orders the changes of table, and guards the rest
 	deletedAt map[[16]byte]time.Time
 	missedAt  map[Ref]time.Time
-	// transactionalGoneAt has the deleted topics from which a transaction's records were served.
-	transactionalGoneAt map[string]time.Time
 }
 
 // table never changes once it is in use, so that reading it takes no lock.
@@ -71,7 +67,7 @@ type Ref struct {
 func NewCluster(host sched.Host, client Client, timeout time.Duration, onDeleted func(topic string)) *Cluster {
 	c := &Cluster{
 		client: newSparing(host, ReadOnly{client}), timeout: timeout, onDeleted: onDeleted,
-		deletedAt: map[[16]byte]time.Time{}, missedAt: map[Ref]time.Time{}, transactionalGoneAt: map[string]time.Time{},
+		deletedAt: map[[16]byte]time.Time{}, missedAt: map[Ref]time.Time{},
 	}
 	c.mu.Init(host, sched.RankLeaf)
 	c.table.Store(&table{byName: map[string]*Topic{}, byID: map[[16]byte]*Topic{}})
@@ -294,10 +290,6 @@ func (c *Cluster) Forget(now time.Time, ref Ref) {
 	if topic != nil {
 		maps.DeleteFunc(c.deletedAt, func(_ [16]byte, at time.Time) bool { return now.Sub(at) >= metadataLag })
 		c.deletedAt[topic.ID] = now
-		maps.DeleteFunc(c.transactionalGoneAt, func(_ string, at time.Time) bool { return now.Sub(at) >= auditLag })
-		if slices.ContainsFunc(topic.Logs, func(log *Log) bool { return log.transactionsEnd.Load() > 0 }) {
-			c.transactionalGoneAt[topic.Name] = now
-		}
 		c.change(func(next *table) {
 			delete(next.byName, topic.Name)
 			delete(next.byID, topic.ID)

@@ -123,7 +123,10 @@ func (c *Connection) served(client event.Client, log *upstream.Log, isolation in
 		offset = extent.First
 	}
 	if extent.End > offset {
-		c.emit(event.Served{Client: client, Partition: log.Name, FetchOffset: offset, LastOffset: extent.End - 1, ReadCommitted: isolation == readCommitted})
+		c.emit(event.Served{
+			Client: client, Partition: log.Name, FetchOffset: offset, LastOffset: extent.End - 1,
+			ReadCommitted: isolation == readCommitted, MayHoldTransactions: extent.TransactionsEnd > offset,
+		})
 	}
 }
 

@@ -169,6 +169,11 @@ func (b Bounds) Visible(readCommitted bool) int64 {
 func (p *Partition) Bounds() Bounds {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.bounds()
+}
+
+// bounds needs the lock.
+func (p *Partition) bounds() Bounds {
 	start, _ := p.log().Range()
 	start = min(start, p.committed)
 	stable := max(start, p.state.transactions.stable(p.committed))

@@ -29,12 +29,16 @@ type Fetched struct {
 	Bounds Bounds
 	// Aborted lists the aborted transactions in the slice, under ReadCommitted.
 	Aborted []seglog.Aborted
+	// MayHoldTransactions is false if the partition has never had one.
+	MayHoldTransactions bool
 }
 
 // Read returns where the records lie, never their bytes. An offset from the visible
 // end up to the log's end gives an empty result and no error.
 func (p *Partition) Read(r ReadRequest) (Fetched, error) {
-	f := Fetched{Bounds: p.Bounds()}
+	p.mu.Lock()
+	f := Fetched{Bounds: p.bounds(), MayHoldTransactions: p.state.everTransactional}
+	p.mu.Unlock()
 	if p.Deposed() {
 		return f, kerr.NotLeaderForPartition
 	}

@@ -267,7 +267,7 @@ func (h *handlers) reportFetched(t *sched.Task, c api.Call, req *kmsg.FetchReque
 	case part.Length > 0:
 		h.Observer.Emit(t.Now(), event.Served{
 			Client: c.Client, Partition: part.partition.Name(), FetchOffset: part.offset, LastOffset: part.NextOffset - 1,
-			ReadCommitted: req.IsolationLevel == isolationReadCommitted,
+			ReadCommitted: req.IsolationLevel == isolationReadCommitted, MayHoldTransactions: part.MayHoldTransactions,
 		})
 	case errors.Is(part.err, kerr.OffsetOutOfRange):
 		h.Observer.Emit(t.Now(), event.OutOfRange{Client: c.Client, Partition: part.partition.Name(), FetchOffset: part.offset, LogStart: part.Bounds.Start})

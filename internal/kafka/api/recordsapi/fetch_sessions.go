@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/cluster"
+	"github.com/weirmq/weir/internal/meta"
 )
 
 const (
@@ -21,7 +22,6 @@ const (
 	// maxSessionPartitions bounds the partitions of all sessions together. A client
 	// that would pass it goes on without a session.
 	maxSessionPartitions = 1 << 20
-	maxSessionNameBytes  = 249
 )
 
 type fetchKey struct {
@@ -201,7 +201,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 		s.entries = map[fetchKey]*sessionEntry{}
 	}
 	for _, topic := range req.Topics {
-		s.hasLongName = s.hasLongName || len(topic.Topic) > maxSessionNameBytes
+		s.hasLongName = s.hasLongName || len(topic.Topic) > meta.MaxTopicNameBytes
 		for _, part := range topic.Partitions {
 			key := fetchKey{cluster.TopicRef{Name: topic.Topic, ID: topic.TopicID, ByID: req.Version >= 13}, part.Partition}
 			entry := s.entries[key]
