@@ -132,6 +132,18 @@ func (m *model) mayHaveMissed(now time.Time, p *progress, end int64) {
 	}
 }
 
+// restoreUnseen is for an assignment that a node finds when it starts. If the audit had stored no
+// progress for it, the group may have been served anything below the log's end.
+func (m *model) restoreUnseen(now time.Time, group string, name event.Partition, end int64) {
+	if m.progressOf(group, name) != nil {
+		return
+	}
+	if p := m.ensureProgress(now, group, name); p != nil {
+		m.blindSpot(p, Interrupted, Span{0, end}, now)
+		p.High = max(p.High, end)
+	}
+}
+
 // awaitUnseen gives a leader that has resigned the time to say what it served.
 func (m *model) awaitUnseen(now time.Time, p *progress) {
 	if p.unseenTo > p.unseenFrom && p.unseenDueAt.IsZero() {

@@ -101,9 +101,13 @@ func (m *model) assigned(seen sighting, e event.Assigned) {
 	for _, name := range e.Partitions {
 		// A classic leader may assign anything, and a partition that does not exist is owed nothing.
 		exists := name.Index >= 0 && int(name.Index) < len(seen.ends[name.Topic])
-		if exists && m.leads(name) {
-			m.give(seen.at, name, owner, e.Restored)
+		if !exists || !m.leads(name) {
+			continue
 		}
+		if e.Restored && !m.mayMissOwners() {
+			m.restoreUnseen(seen.at, e.Group, name, seen.ends[name.Topic][name.Index])
+		}
+		m.give(seen.at, name, owner, e.Restored)
 	}
 }
 

@@ -404,6 +404,18 @@ func TestACrashOfTheBrokerLeavesABlindSpotAndAnOrderlyStopNone(t *testing.T) {
 	}
 }
 
+func TestACrashJustAfterAGroupsFirstJoinLeavesABlindSpot(t *testing.T) {
+	playDirectly(t, nil, func(s *stage) {
+		s.write(3)
+		s.wait(2 * time.Second)
+		for a := s.join("a", "g", earliest); len(a.Assignment()) == 0; {
+			s.wait(10 * time.Millisecond)
+		}
+		s.ok(s.node.Start(s.task))
+		s.wantBlindSpots(audit.Interrupted)
+	})
+}
+
 func TestAWriteJustAfterACrashCannotBeCompared(t *testing.T) {
 	playDirectly(t, map[string]string{"weir.audit.duplicate.writes": "true"}, func(s *stage) {
 		gate := audit.Gate{FailOn: []audit.Pattern{{Kind: audit.DuplicateWrite}}}
