@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -9,7 +10,7 @@ import (
 	"github.com/weirmq/weir/internal/base/sched"
 )
 
-// timeoutsBetweenHandovers is the pause after a handover that failed.
+// timeoutsBetweenHandovers is the pause before a successor that has failed is tried again.
 const timeoutsBetweenHandovers = 5
 
 // handover moves leadership without failing a write: the partition stops admitting, what
@@ -18,11 +19,21 @@ type handover struct {
 	transferee    uint64 // raft.None unless one is under way
 	drainDeadline time.Time
 	transferBegun bool
-	// notBefore keeps a successor that does not take over from stalling the group again and again.
+	// failed has the successors that did not take over. They are not tried again before
+	// notBefore, or they would stall the group again and again. Others are tried at once.
+	failed    []uint64
 	notBefore time.Time
 }
 
 func (h *handover) underWay() bool { return h.transferee != raft.None }
+
+func (h *handover) giveUp(now time.Time, pause time.Duration) {
+	failed := []uint64{h.transferee}
+	if now.Before(h.notBefore) {
+		failed = append(failed, slices.DeleteFunc(h.failed, func(id uint64) bool { return id == h.transferee })...)
+	}
+	*h = handover{failed: failed, notBefore: now.Add(pause)}
+}
 
 func (g *Group) canTakeOver(id ID, least fitness) bool {
 	f := g.leader.follower(uint64(id))
@@ -34,21 +45,24 @@ func (g *Group) canTakeOver(id ID, least fitness) bool {
 func (g *Group) handOverToAny(now time.Time, least fitness) {
 	for wanted := fit; wanted >= least; wanted-- {
 		for _, id := range g.placement.Voters {
-			if g.canTakeOver(id, wanted) {
-				g.handOverInTurn(now, id)
+			if g.canTakeOver(id, wanted) && g.handOverInTurn(now, id) {
 				return
 			}
 		}
 	}
 }
 
-func (g *Group) handOverInTurn(now time.Time, to ID) {
-	notBefore := g.leader.handover.notBefore
-	if now.Before(notBefore) {
-		g.wakeBy(notBefore)
-	} else if g.takeTurn(true) {
+// handOverInTurn returns false for a successor that has just failed.
+func (g *Group) handOverInTurn(now time.Time, to ID) (isChosen bool) {
+	h := &g.leader.handover
+	if now.Before(h.notBefore) && slices.Contains(h.failed, uint64(to)) {
+		g.wakeBy(h.notBefore)
+		return false
+	}
+	if g.takeTurn(true) {
 		g.beginHandover(now, to)
 	}
+	return true
 }
 
 func (g *Group) beginHandover(now time.Time, to ID) {
@@ -56,7 +70,8 @@ func (g *Group) beginHandover(now time.Time, to ID) {
 	if h.underWay() {
 		return
 	}
-	*h = handover{transferee: uint64(to), drainDeadline: now.Add(g.node.env.Timeout)}
+	h.transferee = uint64(to)
+	h.drainDeadline = now.Add(g.node.env.Timeout)
 	if g.leader.service != nil {
 		g.leader.service.partition.StopAdmitting()
 	}
@@ -104,7 +119,8 @@ func (g *Group) advanceHandover(now time.Time) {
 		g.raft.TransferLeader(h.transferee)
 		h.transferBegun = true
 	case h.transferBegun && g.raft.BasicStatus().LeadTransferee == raft.None: // Raft has given up
-		*h = handover{notBefore: now.Add(timeoutsBetweenHandovers * g.node.env.Timeout)}
+		h.giveUp(now, timeoutsBetweenHandovers*g.node.env.Timeout)
+		g.wake.Notify() // to consider another
 	}
 	if h.underWay() {
 		g.takeTurn(true) // which keeps it
