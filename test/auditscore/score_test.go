@@ -104,6 +104,9 @@ func scoreCell(t *testing.T, client client, situation situation, beside bool) ta
 		own := slices.DeleteFunc(slices.Clone(findings), func(f finding) bool { return cmp.Or(f.Group, subjectGroup) != group })
 		verdict := judge(truth, own)
 		c.logf("%s scores %+v", group, verdict.tally)
+		if unnamed := verdict.lost - verdict.lostNamed; sharedID && unnamed > 0 && len(report.BlindSpots) == 0 {
+			verdict.fault("%d lost records are in no finding, and the report has no blind spot", unnamed)
+		}
 		for _, fault := range verdict.faults {
 			c.logf("FAULT %s: %s", group, fault)
 			t.Errorf("%s: %s", group, fault)

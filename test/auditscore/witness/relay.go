@@ -29,9 +29,10 @@ type Relay struct {
 	port   int32
 	logf   func(format string, arguments ...any)
 
-	mutex sync.Mutex
-	seen  observations
-	hold  *hold // nil unless reading is held back
+	mutex             sync.Mutex
+	seen              observations
+	hold              *hold // nil unless reading is held back
+	hasAskedForCommit bool
 }
 
 type hold struct {
@@ -75,6 +76,7 @@ func (r *Relay) Addr() string { return fmt.Sprintf("127.0.0.1:%d", r.port) }
 
 // HoldReading holds back ListOffsets and Fetch requests until release is called. To the broker,
 // the client is slow to start reading. Reached is closed when the first request is held.
+// Those before the client's first OffsetFetch pass, as they are not its group's.
 func (r *Relay) HoldReading() (reached <-chan struct{}, release func()) {
 	first := make(chan struct{})
 	held := &hold{noteReached: sync.OnceFunc(func() { close(first) }), released: make(chan struct{})}
@@ -90,13 +92,13 @@ func (r *Relay) HoldReading() (reached <-chan struct{}, release func()) {
 }
 
 func (r *Relay) awaitRelease(request kmsg.Request) {
-	if request.Key() != kmsg.Fetch.Int16() && request.Key() != kmsg.ListOffsets.Int16() {
-		return
-	}
+	key := kmsg.Key(request.Key())
 	r.mutex.Lock()
+	r.hasAskedForCommit = r.hasAskedForCommit || key == kmsg.OffsetFetch
+	isReading := r.hasAskedForCommit && (key == kmsg.Fetch || key == kmsg.ListOffsets)
 	held := r.hold
 	r.mutex.Unlock()
-	if held == nil {
+	if held == nil || !isReading {
 		return
 	}
 	held.noteReached()
