@@ -152,6 +152,25 @@ func TestABadRequestClosesOnlyItsConnectionAfterEarlierAnswers(t *testing.T) {
 	})
 }
 
+func TestACommitCountsThoughItsClientHangsUpAtOnce(t *testing.T) {
+	withData(t, node.Options{}, func(r *dataRig) {
+		r.do(&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"g"}})
+		for offset := range int64(20) {
+			c := r.dial()
+			r.ok(r.task.Sleep(time.Second))
+			c.send(frameOf(1, 8, &kmsg.OffsetCommitRequest{Group: "g", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
+				{Topic: "t", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1}}},
+			}}))
+			r.ok(c.socket.Close())
+			r.ok(r.task.Sleep(time.Second))
+			stored := r.do(&kmsg.OffsetFetchRequest{Groups: []kmsg.OffsetFetchRequestGroup{{Group: "g", MemberEpoch: -1}}}).(*kmsg.OffsetFetchResponse).Groups[0]
+			if len(stored.Topics) != 1 || stored.Topics[0].Partitions[0].Offset != offset {
+				r.Fatalf("after a commit of %d, the group has %+v", offset, stored.Topics)
+			}
+		}
+	})
+}
+
 func TestADisconnectEndsALongPoll(t *testing.T) {
 	withData(t, node.Options{}, func(r *dataRig) {
 		before := r.node.Process.Tasks()

@@ -112,8 +112,8 @@ func (c *connection) start() {
 // just before still counts. It stops applying requests once the broker hangs up.
 func (c *connection) respond(t *sched.Task, reading *sched.Scope) {
 	for !c.evicted.Load() {
-		j, err := c.queue.Pop(t)
-		if err != nil || !c.answer(t, &j) {
+		j, isQueued := c.nextJob(t)
+		if !isQueued || !c.answer(t, &j) {
 			break
 		}
 		c.unanswered.Add(-1)
@@ -123,6 +123,15 @@ func (c *connection) respond(t *sched.Task, reading *sched.Scope) {
 	for j, ok := c.queue.TryPop(); ok; j, ok = c.queue.TryPop() {
 		c.release(j.heldBytes)
 	}
+}
+
+// nextJob looks again when its wait is canceled, as the reader may have queued a job and then seen the client go.
+func (c *connection) nextJob(t *sched.Task) (j job, isQueued bool) {
+	j, err := c.queue.Pop(t)
+	if err != nil {
+		return c.queue.TryPop()
+	}
+	return j, true
 }
 
 // answer finishes one request, and tells whether the next may follow.
