@@ -39,7 +39,8 @@ func (b *base) anyBroker() string {
 		return known[0]
 	}
 	first := b.scope.Host().Random() % uint64(len(known))
-	forgiven := b.now().Add(-b.network.requestTimeout)
+	// A failure counts until every other broker can have been tried, or two silent ones could be asked in turn for ever.
+	forgiven := b.now().Add(-time.Duration(len(known)-1) * b.network.requestTimeout)
 	lateFailure := func(address string) int64 { return int64(max(b.standings[address].failedAt.Sub(forgiven), 0)) }
 	return slices.MinFunc(slices.Concat(known[first:], known[:first]), func(one, other string) int {
 		return cmp.Or(cmp.Compare(lateFailure(one), lateFailure(other)), cmp.Compare(b.standings[one].unanswered, b.standings[other].unanswered))
