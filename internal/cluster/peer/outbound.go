@@ -37,10 +37,7 @@ func (l *link) enqueue(kind frameKind, runs [][]byte) (overflowed *sched.Scope) 
 func (l *link) keepDialing(t *sched.Task) {
 	pause := l.network.env.Timeout / pingsPerTimeout
 	for {
-		l.mu.Lock()
-		attempt, relay := l.attempt, l.nextRelay
-		l.nextRelay = nil
-		l.mu.Unlock()
+		attempt, relay := l.beginAttempt()
 		attempt.Go("peer writer", func(t *sched.Task) {
 			defer attempt.Cancel()
 			conn := l.dial(t, relay)
@@ -59,11 +56,19 @@ func (l *link) keepDialing(t *sched.Task) {
 		if errors.Is(err, sched.ErrCanceled) {
 			return
 		}
-		next := l.scope.Child()
-		l.mu.Lock()
-		l.attempt = next
-		l.mu.Unlock()
 	}
+}
+
+// beginAttempt makes an attempt known and takes its relay in one step. Whoever chooses a relay
+// cancels the attempt that is known, which must never be the one that takes that relay.
+func (l *link) beginAttempt() (attempt *sched.Scope, relay *link) {
+	attempt = l.scope.Child()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.attempt = attempt
+	relay = l.nextRelay
+	l.nextRelay = nil
+	return attempt, relay
 }
 
 // dial returns a connection that the other side has accepted, which ends with t's scope, or nil. The relay may be nil.

@@ -68,7 +68,7 @@ func (n *nemesis) excuses(complaint string) bool {
 		return false
 	} else if n.ailing && slices.ContainsFunc(diskErrors, func(err error) bool { return strings.Contains(complaint, err.Error()) }) {
 		return true
-	} else if n.ailing && strings.Contains(complaint, "is damaged at byte") {
+	} else if n.ailing && (strings.Contains(complaint, "is damaged at byte") || strings.Contains(complaint, "after a failed sync, the batch")) {
 		return true // pages that a failed sync has lost, until they are written again; in the end every replica is read whole
 	}
 	return slices.ContainsFunc(n.dismissed, func(id int32) bool {

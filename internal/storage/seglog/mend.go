@@ -97,7 +97,7 @@ func (l *Log) mend(t *sched.Task, dirty []view, precaution bool) error {
 			}
 		}
 		if m.more() && m.at.Offset == from {
-			return fmt.Errorf("after a failed sync, the batch at offset %d can be neither read back from %s (%s) nor found elsewhere; restart Weir on a sound disk, which recovers what is durable",
+			return fmt.Errorf("after a failed sync, the batch at offset %d can be neither read back from %s (%s) nor found elsewhere; a cluster copies it again from another replica, and one node recovers what is durable when it is restarted on a sound disk",
 				from, m.rest[0].segment.data.name(), causeOf(fault))
 		}
 	}
