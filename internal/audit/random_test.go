@@ -83,6 +83,11 @@ func TestALateCommitMakesNoCertainOwnerOfANamesake(t *testing.T) {
 	scoreRun(t, 3, 500598, conditions[3], new(score))
 }
 
+// In this run a fetch from before a crash of the broker arrives after its owner has asked for its commit again.
+func TestWhatWasServedJustBeforeACrashIsNoSkip(t *testing.T) {
+	scoreRun(t, 1, 700588, conditions[2], new(score))
+}
+
 func scoreRandomRuns(t *testing.T, nodes int, conditions []condition) {
 	count := *seeds
 	if testing.Short() {

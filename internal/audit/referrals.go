@@ -35,9 +35,14 @@ func (m *model) referred(at time.Time, e event.Referred) {
 func (m *model) arrive(at time.Time, l *lane, client event.Client, offset int64) announcement {
 	log, who := m.log(l.name), identityOf(client)
 	announced := l.takeAnnouncement()
+	seemedLeft := l.seemsLeft
+	l.seemsLeft = false
 	if client.IsAtFollower() {
 		log.referrals = slices.DeleteFunc(log.referrals, func(r referral) bool { return at.Sub(r.at) > startWindow })
 		i := slices.IndexFunc(log.referrals, func(r referral) bool { return r.identity == who && r.offset == offset })
+		if i < 0 && seemedLeft {
+			log.namesakesOf(who).doubtMoves()
+		}
 		if i < 0 {
 			return announced // it has moved within its connection, or come back over a new one
 		}
@@ -48,9 +53,20 @@ func (m *model) arrive(at time.Time, l *lane, client event.Client, offset int64)
 		for _, s := range slices.Clone(peers.streams) {
 			mayHaveMoved := s.client.IsAtFollower() && s.client.Connection != client.Connection || s.client.IsAtOtherBroker(client)
 			if mayHaveMoved && s.resumesAt(offset) {
+				m.connection(s.client.Connection).lane(l.name).seemsLeft = s.client.IsAtFollower()
 				m.breakOff(at, s)
 			}
 		}
 	}
 	return announced
+}
+
+// doubtMoves is for a reader that seemed to have left its follower, and reads on there. The stream that took its place may be a namesake's.
+func (n *namesakes) doubtMoves() {
+	n.noteShared(proved)
+	for _, t := range n.tenures {
+		for _, c := range t.candidates {
+			c.guessed = true
+		}
+	}
 }

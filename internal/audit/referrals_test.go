@@ -33,6 +33,23 @@ func TestAReaderIsFollowedBetweenReplicas(t *testing.T) {
 	})
 }
 
+func TestANamesakeThatStartsAtTheLeaderIsNoCertainOwner(t *testing.T) {
+	playScript(t, 8, func(s *script) {
+		owner := s.readsFromStart(2)
+		atFollower := owner.atFollower()
+		s.wait(time.Second)
+		owner.isReferred(2)
+		atFollower.fetch(2, 4)
+		s.wait(time.Second)
+		namesake := s.process()
+		namesake.fetch(4, 4)
+		s.wait(time.Second)
+		atFollower.fetch(4, 6)
+		namesake.fetch(7, 8)
+		s.want("skipped seek 4-6 inferred")
+	})
+}
+
 func TestTwoReadersShareAConnectionToAFollower(t *testing.T) {
 	playScript(t, 8, func(s *script) {
 		sarama := s.process().join("a")

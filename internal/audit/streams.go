@@ -72,6 +72,8 @@ type lane struct {
 	listedEarliest, listedLatest bool
 	// announced has the times of the announcements whose readers have yet to start, oldest first.
 	announced []time.Time
+	// seemsLeft is set at a follower, if a reader that began elsewhere was taken for this lane's.
+	seemsLeft bool
 }
 
 // stream is one reader going through one partition over one connection, without a jump.
