@@ -97,8 +97,9 @@ func (l *Log) mend(t *sched.Task, dirty []view, precaution bool) error {
 			}
 		}
 		if m.more() && m.at.Offset == from {
-			return fmt.Errorf("after a failed sync, the batch at offset %d can be neither read back from %s (%s) nor found elsewhere; a cluster copies it again from another replica, and one node recovers what is durable when it is restarted on a sound disk",
-				from, m.rest[0].segment.data.name(), causeOf(fault))
+			// The read's fault is wrapped so that the log counts as damaged, which is what has a cluster mend it.
+			return fmt.Errorf("after a failed sync, the batch at offset %d can be neither read back nor found elsewhere; "+
+				"a cluster copies it from another replica, and one node recovers what is durable when it is restarted on a sound disk: %w", from, fault)
 		}
 	}
 	return nil
