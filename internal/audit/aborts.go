@@ -59,13 +59,17 @@ func (m *model) hasAbortedInput(t *tenure) bool {
 	if t.rewinds.offset == p.sentInput.From && t.rewinds.count >= aborted.countAfter(later(t.since, p.committedAt)) {
 		return false
 	}
-	return !t.hasRewoundElsewhere() && !m.mayBeFromBeforeAssignment(t, aborted)
+	// Once a transaction has committed, the assignment and the rewinds that came with it explain no later abort.
+	if first := t.owner.firstCommitAt; !first.IsZero() && aborted.countAfter(first) > 0 {
+		return !t.hasRewoundElsewhere(later(p.committedAt, first))
+	}
+	return !t.hasRewoundElsewhere(p.committedAt) && !m.mayBeFromBeforeAssignment(t, aborted)
 }
 
 // hasRewoundElsewhere tells whether the input may all have come from the owner's other partitions.
-func (t *tenure) hasRewoundElsewhere() bool {
+func (t *tenure) hasRewoundElsewhere(since time.Time) bool {
 	return slices.ContainsFunc(t.owner.tenures, func(other *tenure) bool {
-		return other != t && other.rewinds.lastAt.After(t.progress.committedAt)
+		return other != t && other.rewinds.lastAt.After(since)
 	})
 }
 

@@ -21,6 +21,8 @@ type member struct {
 	// assignedAt is when it got that. wasReassigned is set if an earlier one gave it any partition.
 	assignedAt    time.Time
 	wasReassigned bool
+	// firstCommitAt is when the first of its transactions since then committed, or zero.
+	firstCommitAt time.Time
 	// origin is the node that coordinates it. While that is out of touch, the member may have gone.
 	origin       int32
 	isOutOfTouch bool
@@ -80,6 +82,7 @@ func (m *model) assigned(seen sighting, e event.Assigned) {
 	owner.GroupMember = e.GroupMember
 	owner.Connection = connection
 	owner.assignedAt = seen.at
+	owner.firstCommitAt = time.Time{}
 	owner.wasReassigned = owner.wasReassigned || len(owner.assignment.Partitions) > 0
 	m.setAssignment(owner, e)
 	owner.origin = seen.origin

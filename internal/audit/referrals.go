@@ -28,6 +28,9 @@ func (m *model) referred(at time.Time, e event.Referred) {
 		m.breakOff(at, s)
 	}
 	log := m.log(e.Partition)
+	if peers := log.readers[identityOf(e.Client)]; peers != nil {
+		peers.referredAt = at
+	}
 	log.referrals = appendBounded(log.referrals, referral{identityOf(e.Client), e.Offset, at, l.takeAnnouncement()}, maxReferrals)
 }
 
@@ -35,13 +38,13 @@ func (m *model) referred(at time.Time, e event.Referred) {
 func (m *model) arrive(at time.Time, l *lane, client event.Client, offset int64) announcement {
 	log, who := m.log(l.name), identityOf(client)
 	announced := l.takeAnnouncement()
-	seemedLeft := l.seemsLeft
-	l.seemsLeft = false
+	seemedLeftAt := l.seemedLeftAt
+	l.seemedLeftAt = time.Time{}
 	if client.IsAtFollower() {
 		log.referrals = slices.DeleteFunc(log.referrals, func(r referral) bool { return at.Sub(r.at) > startWindow })
 		i := slices.IndexFunc(log.referrals, func(r referral) bool { return r.identity == who && r.offset == offset })
-		if i < 0 && seemedLeft {
-			log.namesakesOf(who).doubtMoves()
+		if peers := log.readers[who]; peers != nil && seemedLeftAt.After(peers.referredAt) {
+			peers.doubtMoves()
 		}
 		if i < 0 {
 			return announced // it has moved within its connection, or come back over a new one
@@ -53,7 +56,7 @@ func (m *model) arrive(at time.Time, l *lane, client event.Client, offset int64)
 		for _, s := range slices.Clone(peers.streams) {
 			mayHaveMoved := s.client.IsAtFollower() && s.client.Connection != client.Connection || s.client.IsAtOtherBroker(client)
 			if mayHaveMoved && s.resumesAt(offset) {
-				m.connection(s.client.Connection).lane(l.name).seemsLeft = s.client.IsAtFollower()
+				m.connection(s.client.Connection).lane(l.name).seemedLeftAt = at
 				m.breakOff(at, s)
 			}
 		}

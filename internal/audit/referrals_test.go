@@ -33,6 +33,26 @@ func TestAReaderIsFollowedBetweenReplicas(t *testing.T) {
 	})
 }
 
+func TestAReaderThatIsSlowToReturnToItsFollowerHasNoNamesake(t *testing.T) {
+	playScript(t, 8, func(s *script) {
+		atLeader := s.readsFromStart(2)
+		atFollower := atLeader.atFollower()
+		s.wait(time.Second)
+		atLeader.isReferred(2)
+		atFollower.fetch(2, 3)
+		s.wait(time.Second)
+		atLeader.fetch(3, 4)
+		s.wait(time.Second)
+		atLeader.isReferred(4)
+		s.wait(6 * time.Second)
+		atFollower.fetch(4, 6)
+		atLeader.commits(6)
+		s.wait(time.Second)
+		atFollower.fetch(7, 8)
+		s.want("skipped seek 6-6")
+	})
+}
+
 func TestANamesakeThatStartsAtTheLeaderIsNoCertainOwner(t *testing.T) {
 	playScript(t, 8, func(s *script) {
 		owner := s.readsFromStart(2)

@@ -38,6 +38,8 @@ type namesakes struct {
 	sharing  sharing
 	// shareConnections is set once two of them have read over one connection.
 	shareConnections bool
+	// referredAt is when the leader last sent one of them to a follower.
+	referredAt time.Time
 }
 
 func (log *logModel) namesakesOf(who identity) *namesakes {
@@ -72,8 +74,8 @@ type lane struct {
 	listedEarliest, listedLatest bool
 	// announced has the times of the announcements whose readers have yet to start, oldest first.
 	announced []time.Time
-	// seemsLeft is set at a follower, if a reader that began elsewhere was taken for this lane's.
-	seemsLeft bool
+	// seemedLeftAt is when a reader that began at another replica was taken for this lane's.
+	seemedLeftAt time.Time
 }
 
 // stream is one reader going through one partition over one connection, without a jump.

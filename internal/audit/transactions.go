@@ -55,6 +55,9 @@ func (m *model) commitDecided(seen sighting, e event.CommitDecided) {
 	committer := Member{Role: Committer, At: seen.at.UTC()}
 	if t := p.tenure; t != nil {
 		committer = t.asMember()
+		if t.owner.firstCommitAt.IsZero() {
+			t.owner.firstCommitAt = seen.at
+		}
 		if p.sentInputAborted && t.greatestDoubt() < stray && !t.interrupted {
 			// The application may have kept the records, and tried again from its own memory.
 			m.skip(p, p.sentInput.Within(Span{p.Floor, e.Offset}), AbortedWithoutRewind, seen.at, true, committer)

@@ -1,9 +1,11 @@
 package audit_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/weirmq/weir/internal/audit"
 	"github.com/weirmq/weir/internal/base/event"
 	"github.com/weirmq/weir/internal/base/sched"
 	"github.com/weirmq/weir/internal/sim/client"
@@ -88,6 +90,26 @@ func TestAnAbortNeedsNoRewindInAPartitionThatWasOnlyPrefetched(t *testing.T) {
 		p.seek(0)
 		p.commitThrough(client.Offset{Partition: orders, Offset: 2}, client.Offset{Partition: prefetched, Offset: 2})
 		s.want("g redelivered aborted-transaction 0-1 expected")
+	})
+}
+
+func TestAnAbortAfterACommitIsNotFromBeforeTheAssignment(t *testing.T) {
+	playBoth(t, nil, func(s *stage) {
+		quiet := event.Partition{Topic: "returns"}
+		s.ok(s.admin.CreateTopic(s.task, quiet.Topic, 1, nil))
+		s.write(2)
+		p := s.startPipeline()
+		p.do(func(*sched.Task) error { return p.Subscribe(nil, orders.Topic, quiet.Topic) })
+		s.wait(8 * time.Second)
+		p.commitThrough(client.Offset{Partition: orders, Offset: 2})
+		s.writeTo(quiet, 2)
+		s.wait(time.Second)
+		p.begin()
+		p.abort()
+		p.commitThrough(client.Offset{Partition: quiet, Offset: 2})
+		if !slices.ContainsFunc(s.report().Findings, func(f audit.Finding) bool { return f.Cause == audit.AbortedWithoutRewind && f.Topic == quiet.Topic }) {
+			s.Errorf("the audit found %+v", s.report().Findings)
+		}
 	})
 }
 

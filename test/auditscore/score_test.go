@@ -104,8 +104,8 @@ func scoreCell(t *testing.T, client client, situation situation, beside bool) ta
 		own := slices.DeleteFunc(slices.Clone(findings), func(f finding) bool { return cmp.Or(f.Group, subjectGroup) != group })
 		verdict := judge(truth, own)
 		c.logf("%s scores %+v", group, verdict.tally)
-		if unnamed := verdict.lost - verdict.lostNamed; sharedID && unnamed > 0 && len(report.BlindSpots) == 0 {
-			verdict.fault("%d lost records are in no finding, and the report has no blind spot", unnamed)
+		if unnamed := verdict.lost - verdict.lostNamed; sharedID && unnamed > 0 && !report.isBlindTo(c.prefix+group) {
+			verdict.fault("%d lost records are in no finding, and the group has no blind spot", unnamed)
 		}
 		for _, fault := range verdict.faults {
 			c.logf("FAULT %s: %s", group, fault)
@@ -135,9 +135,18 @@ func (c *cell) finish(groups []string) []int64 {
 
 // report is what the score uses of the audit's report.
 type report struct {
-	Findings   []finding         `json:"findings"`
-	Total      int               `json:"total"`
-	BlindSpots []json.RawMessage `json:"blind_spots"`
+	Findings   []finding   `json:"findings"`
+	Total      int         `json:"total"`
+	BlindSpots []blindSpot `json:"blind_spots"`
+}
+
+type blindSpot struct {
+	Group       string `json:"group"`
+	Explanation string `json:"explanation"`
+}
+
+func (r report) isBlindTo(group string) bool {
+	return slices.ContainsFunc(r.BlindSpots, func(spot blindSpot) bool { return spot.Group == group })
 }
 
 func (c *cell) report() report {
