@@ -80,6 +80,19 @@ func (m *model) resign(now time.Time, name event.Partition) (final []*storedProg
 // deposedLeaderTime is how long after a change of leader a client may still be reading from the old one.
 const deposedLeaderTime = time.Minute
 
+// servedUnseenBelow is the end of what a group may just have been served without the audit's knowledge, or 0.
+// A leader that has been replaced serves on until it learns of it, and a crash loses the news of the last reads.
+func (m *model) servedUnseenBelow(now time.Time, p *progress) int64 {
+	switch log := m.log(p.Partition); {
+	case now.Sub(log.takenOverAt) < deposedLeaderTime:
+		return log.endWhenLed
+	case !m.inCluster && now.Sub(m.crashedAt) < deposedLeaderTime:
+		return p.unseenTo
+	default:
+		return 0
+	}
+}
+
 // handoverTime is how far apart a leader's last word and its successor's start may be, for
 // nothing to have been served between them by a third.
 const handoverTime = 2 * time.Second

@@ -305,11 +305,10 @@ func (m *model) skip(p *progress, offsets Span, cause Cause, at time.Time, infer
 	if offsets.Empty() {
 		return
 	}
-	// A leader that has been replaced serves on until it learns of it, and the group may have read there.
-	log := m.log(p.Partition)
-	if (cause == Seek || cause == CommitPastServed) && at.Sub(log.takenOverAt) < deposedLeaderTime {
-		m.blindSpot(p, Interrupted, offsets.Within(Span{0, log.endWhenLed}), at)
-		offsets.From = max(offsets.From, log.endWhenLed)
+	if cause == Seek || cause == CommitPastServed {
+		unseenTo := m.servedUnseenBelow(at, p)
+		m.blindSpot(p, Interrupted, offsets.Within(Span{0, unseenTo}), at)
+		offsets.From = max(offsets.From, unseenTo)
 	}
 	for _, part := range p.Reported.outside(offsets) {
 		m.suspect(m.suspicionOf(p, Skipped, cause, part, at, members...).inferredIf(inferred || p.inherited))

@@ -88,6 +88,11 @@ func TestWhatWasServedJustBeforeACrashIsNoSkip(t *testing.T) {
 	scoreRun(t, 1, 700588, conditions[2], new(score))
 }
 
+// In this run the broker crashes while a member gives a partition up, and the member then commits what it was last served.
+func TestACommitOfWhatWasServedJustBeforeACrashIsNoSkip(t *testing.T) {
+	scoreRun(t, 1, 800255, conditions[5], new(score))
+}
+
 func scoreRandomRuns(t *testing.T, nodes int, conditions []condition) {
 	count := *seeds
 	if testing.Short() {

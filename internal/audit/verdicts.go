@@ -34,10 +34,6 @@ func (m *model) passageOfStart(at time.Time, t *tenure, start int64) passage {
 	search := t.search
 	// What an earlier owner was served, an application that seeks may have its own record of.
 	passed := passage{offsets: Span{max(p.Floor, p.High), start}, cause: Seek, at: at, members: t.members()}
-	// What may have been served before a crash is about to be a blind spot. After a change of leader, skip sees to that.
-	if !p.unseenDueAt.IsZero() && !m.inCluster {
-		passed.offsets.From = max(passed.offsets.From, p.unseenTo)
-	}
 	listed := search.listingOf(start)
 	switch {
 	case search.hasAsked && start == search.told:

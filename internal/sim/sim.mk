@@ -20,4 +20,4 @@ sim-kafka: ## Check the model clients and the checkers against Apache Kafka
 .PHONY: audit-score
 audit-score: SHELL = bash -o pipefail
 audit-score: ## Score the audit against the truth of random runs, on seeds that it was not tuned on
-	go test -count=1 -timeout 0 ./internal/audit -run Truth -first-seed 800000 -seeds 600 -v | grep -vE '^ *(===|--- PASS)'
+	go test -count=1 -timeout 0 ./internal/audit -run Truth -first-seed 900000 -seeds 600 -v | grep -vE '^ *(===|--- PASS)'
