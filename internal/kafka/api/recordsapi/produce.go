@@ -116,7 +116,7 @@ func (h *handlers) planWrites(t *sched.Task, req *kmsg.ProduceRequest) []write {
 			}
 			if w.Err == nil && req.Acks == -1 {
 				w.Err = h.checkInSync(ref, w.Partition)
-				w.noteIfRefused(t.Now())
+				w.noteIfRefused(t)
 			}
 			writes = append(writes, w)
 		}
@@ -128,13 +128,13 @@ func (h *handlers) planWrites(t *sched.Task, req *kmsg.ProduceRequest) []write {
 func (h *handlers) awaitRoom(t *sched.Task, w *write) {
 	const patienceTimeouts = 3
 	w.Err = w.Partition.AwaitRoom(t, patienceTimeouts*h.Router.FailureTimeout())
-	w.noteIfRefused(t.Now())
+	w.noteIfRefused(t)
 }
 
 // noteIfRefused keeps a producer's later batches behind one that it will send again.
-func (w *write) noteIfRefused(now time.Time) {
+func (w *write) noteIfRefused(t *sched.Task) {
 	if w.Err != nil {
-		w.Partition.NoteAttempt(now, w.Batch)
+		w.Partition.NoteAttempt(t.Now(), w.Batch)
 	}
 }
 
