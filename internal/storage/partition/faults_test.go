@@ -79,7 +79,7 @@ func TestAReplicaIsResuppliedWithWhatAFailedSyncLost(t *testing.T) {
 		r.failSegmentSyncs(faultfs.ErrPagesLost)
 		_ = r.Sync(r.task)
 		r.fault = nil
-		if err := r.Sync(r.task); err == nil || !strings.Contains(err.Error(), "restart Weir") {
+		if err := r.Sync(r.task); err == nil || !strings.Contains(err.Error(), "when it is restarted") {
 			r.Fatalf("with no copy the sync gave %v", err)
 		}
 		if _, err := r.consume(false, 1<<20); !errors.Is(err, kerr.KafkaStorageError) {
