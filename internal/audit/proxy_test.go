@@ -36,8 +36,22 @@ func TestRandomRunsThroughAProxyOnThreeNodesAgainstTheTruth(t *testing.T) {
 
 func (s *stage) putProxyInFront() {
 	s.proxy = node.NewProxy(s.nodes...)
-	if *trace {
-		s.proxy.Observer = func(at time.Time, e event.Event) { s.Logf("%s proxy: %s %+v", at.Format("04:05.000"), e.Kind(), e) }
+	var assigned event.Assigned
+	var assignedAt time.Time
+	s.proxy.Observer = func(at time.Time, e event.Event) {
+		switch e := e.(type) {
+		case event.Assigned:
+			assigned, assignedAt = e, at
+		case event.Disconnected:
+			if e.Connection == assigned.Connection && at.Sub(assignedAt) < time.Millisecond {
+				for _, p := range assigned.Partitions {
+					s.assignedToTheDead = append(s.assignedToTheDead, groupPartition{assigned.Group, p})
+				}
+			}
+		}
+		if *trace {
+			s.Logf("%s proxy: %s %+v", at.Format("04:05.000"), e.Kind(), e)
+		}
 	}
 	s.ok(s.proxy.Start(s.task))
 	s.admin = client.NewAdmin(s.task.Scope(), s.node.Env(s.task))
@@ -87,6 +101,9 @@ func (tr *truth) compare(s *stage, ofProxy, ofBroker audit.Report, total *score)
 	verdicts := func(report audit.Report) map[string]bool {
 		said := map[string]bool{}
 		for _, f := range report.Findings {
+			if f.Cause == audit.Takeover && slices.Contains(s.assignedToTheDead, groupPartition{f.Group, event.Partition{Topic: f.Topic, Index: f.Partition}}) {
+				f.Cause = audit.Handover
+			}
 			for offset := f.FirstOffset; offset <= f.LastOffset; offset++ {
 				// The two hear of a first join, and of a client's death with a response on its way, at slightly different moments.
 				fate := tr.fate(f.Group, event.Partition{Topic: f.Topic, Index: f.Partition})

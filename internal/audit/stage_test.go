@@ -33,6 +33,8 @@ type stage struct {
 	proxy    *node.Proxy // nil unless the clients pass one
 	protocol string
 	written  int
+	// assignedToTheDead has what the proxy passed on to a member that had just died. Only the broker took that member for an owner.
+	assignedToTheDead []groupPartition
 }
 
 func play(t *testing.T, seed uint64, options node.Options, test func(*stage)) {
